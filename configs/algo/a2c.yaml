@@ -1,0 +1,13 @@
+name: a2c
+_target_: rlcore.algorithms.a2c.A2C
+rollout_steps: 8
+lr: 1.0e-3
+lr_schedule: linear
+max_grad_norm: 0.5
+adam_eps: 1.0e-5
+entropy_coef: 0.001
+entropy_schedule: constant
+value_coef: 0.5
+normalize_advantages: false
+initial_log_std: -0.5
+gae_lambda: 0.95

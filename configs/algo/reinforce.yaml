@@ -1,0 +1,15 @@
+name: reinforce
+_target_: rlcore.algorithms.reinforce.Reinforce
+rollout_steps: 32
+lr: 3.0e-3
+lr_schedule: linear
+max_grad_norm: 0.5
+adam_eps: 1.0e-5
+entropy_coef: 0.001
+entropy_schedule: constant
+value_coef: 0.5
+normalize_advantages: false
+initial_log_std: -0.5
+returns: reward_to_go
+baseline: learned
+max_episode_steps: 5000

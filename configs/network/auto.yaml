@@ -1,0 +1,5 @@
+# The CNN for an observation that holds an image, and otherwise the MLP.
+name: auto
+_target_: rlcore.networks.torsos.Auto
+hidden: null
+activation: null

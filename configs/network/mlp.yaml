@@ -1,0 +1,4 @@
+name: mlp
+_target_: rlcore.networks.torsos.MLP
+hidden: [64, 64]
+activation: tanh

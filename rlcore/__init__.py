@@ -1,0 +1,1 @@
+"""Deep reinforcement learning in PyTorch."""

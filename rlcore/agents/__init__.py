@@ -1,0 +1,1 @@
+"""Agents: what training produces, and what `rlcore.load` returns."""

@@ -1,0 +1,181 @@
+"""The types that the parts share.
+
+Shapes: N envs, T steps, B samples, W the width of an observation row, H the width of an action row,
+M the width of a mask (the heads' sizes added up; 0 for continuous actions), K episode statistics.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from gymnasium import Space
+
+Array = np.ndarray
+# Nested dicts and lists of NumPy arrays (no structured or object dtypes), tensors and JSON scalars.
+State = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ImageLayout:
+    """One image of an observation, channels first. Networks see `low..high` as 0..1."""
+
+    shape: tuple[int, int, int]
+    dtype: str  # "uint8" or "float32"
+    low: float
+    high: float
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class ObservationLayout:
+    """How any observation lies in one flat row.
+
+    A row is float32: `numbers` real values, then one index for each of `categories`. With images,
+    the row is uint8 instead: the bytes of those float32 columns, then the bytes of each image.
+    """
+
+    numbers: int
+    categories: tuple[int, ...] = ()
+    images: tuple[ImageLayout, ...] = ()
+
+    @property
+    def columns(self) -> int:
+        return self.numbers + len(self.categories)
+
+    @property
+    def features(self) -> int:
+        """Width of the vector that a network receives, with categories one-hot."""
+        return self.numbers + sum(self.categories)
+
+    @property
+    def dtype(self) -> type:
+        return np.uint8 if self.images else np.float32
+
+    @property
+    def width(self) -> int:
+        if not self.images:
+            return self.columns
+        return 4 * self.columns + sum(image.nbytes for image in self.images)
+
+
+@dataclass(frozen=True)
+class ActionLayout:
+    """How any action lies in one float32 row.
+
+    The row holds a zero-based index for each of `heads`, or else `continuous` real values, for
+    which -1..1 spans the env's bounds and the env clips whatever lies outside.
+    """
+
+    heads: tuple[int, ...] = ()
+    continuous: int = 0
+
+    @property
+    def width(self) -> int:
+        return self.continuous or len(self.heads)
+
+    @property
+    def mask_width(self) -> int:
+        return sum(self.heads)
+
+
+class Step(NamedTuple):
+    """One step of N envs. The arrays are valid until the next step."""
+
+    reward: Array  # [N] float32
+    terminated: Array  # [N] bool: a true ending, which stops bootstrapping
+    truncated: Array  # [N] bool: a cut, such as a time limit
+    next_obs: Array  # [N, W], from before any reset
+    next_mask: Array  # [N, M] bool, from before any reset; may be all false when terminated
+    stats: Array  # [N, K] float32, meaningful where the episode ended
+
+
+class Rollout(NamedTuple):
+    """T steps of N envs: what the agent saw and did, then the fields of `Step`."""
+
+    obs: Array  # [T, N, W]
+    mask: Array  # [T, N, M]
+    action: Array  # [T, N, H]
+    reward: Array
+    terminated: Array
+    truncated: Array
+    next_obs: Array
+    next_mask: Array
+    stats: Array
+
+
+class Estimates(NamedTuple):
+    """What a learner believes about recent experience, in the env's reward units."""
+
+    obs: Array  # [B, W]
+    action: Array  # [B, H]
+    advantage: Array  # [B], before any normalisation
+    value: Array  # [B], the prediction that is being fitted
+    target: Array  # [B], what it is being fitted to
+
+
+class Kernel(NamedTuple):
+    """A compiled env as raw memory, so that compiled code can step it without Python."""
+
+    functions: Array  # [3] int64: the addresses of its reset, observe and step
+    params: Array  # [bytes] uint8
+    states: Array  # [N, bytes] uint8
+
+
+class Policy(Protocol):
+    """Anything that picks actions for a batch."""
+
+    def choose(self, obs: Array, mask: Array, rng: Array, greedy: bool = False) -> Array:
+        """Map obs [N, W] and mask [N, M] to legal actions [N, H], advancing streams `rng` [N]."""
+
+
+class BatchEnv(ABC):
+    """N copies of a task. Each starts its next episode by itself, within the step that ends one.
+
+    Subclasses are built as `Env(num_envs, **keys)`, with the keys of their `configs/env` file.
+    """
+
+    name: str  # for messages
+    num_envs: int
+    observation_space: Space  # of one env, as its users know it
+    action_space: Space
+    obs: Array  # [N, W]: what each env shows now; overwritten by `step`
+    mask: Array  # [N, M] bool
+    # Names with a slash, such as "reward/kill", are charted only; the rest are also reported.
+    stat_names: tuple[str, ...] = ()
+    frames_per_second: float = 30
+    kernel: Kernel | None = None  # set if stepping it is all that `step` does
+    mdp: Any = None  # the `FiniteMDP`, if the env is one; `obs[:, 0]` is then the state's index
+
+    @abstractmethod
+    def reset(self, seed: int) -> None:
+        """Start every env afresh, each on its own random stream derived from `seed`."""
+
+    @abstractmethod
+    def step(self, actions: Array, active: Array | None = None) -> Step:
+        """Take actions [N, H]. Envs with `active` [N] false stand still and report no ending."""
+
+    def state_dict(self) -> State | None:
+        """Everything needed to carry on exactly, or None if that cannot be saved safely."""
+        return None
+
+    def load_state_dict(self, state: State) -> None:
+        raise NotImplementedError
+
+    def render(self) -> Array:
+        """The first env as a picture, [height, width, 3] uint8."""
+        raise NotImplementedError
+
+    def attach(self, agent: Any) -> None:  # noqa: B027
+        """Meet the agent that is about to act here, for envs that are built around it."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release processes and windows."""

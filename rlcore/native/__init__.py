@@ -1,0 +1,1 @@
+"""What all numba code shares: the decorator, random streams, and calling compiled envs."""

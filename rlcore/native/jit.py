@@ -1,0 +1,70 @@
+"""The one way in which rlcore compiles a function."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core.caching import FunctionCache
+
+# Reordering and fused multiply-adds let loops vectorise; NaN and infinity keep their meaning.
+_VECTOR_MATH = {"contract", "reassoc", "nsz", "arcp"}
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and cache on disk.
+
+    The function may not allocate arrays. In return it does no reference counting, which otherwise
+    dominates small functions that pass arrays around.
+    """
+    return _compile(function, fastmath=False)
+
+
+def jit_vectorized(function: Callable[..., Any]) -> Any:
+    """As `jit`, for arithmetic in which the order of rounding does not matter."""
+    return _compile(function, fastmath=_VECTOR_MATH)
+
+
+def _compile(function: Any, fastmath: Any) -> Any:
+    options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, **options)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+class _Cache(FunctionCache):
+    """numba's cache, mended in two ways.
+
+    numba watches only a function's own file, and would go on running the old version of a callee
+    edited elsewhere. This watches its folder and the folders of the compiled functions it imports.
+    numba also writes index and data separately, so parallel jobs take turns.
+    """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self.folders = {Path(function.__code__.co_filename).parent}
+        for value in function.__globals__.values():
+            if isinstance(value, numba.core.dispatcher.Dispatcher):
+                self.folders |= getattr(value._cache, "folders", set())
+        self._cache_file._source_stamp = sorted(map(_digest, self.folders))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._lock():
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with self._lock():
+            super().save_overload(signature, result)
+
+    def _lock(self) -> FileLock:
+        return FileLock(Path(self.cache_path) / "numba.lock")
+
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()

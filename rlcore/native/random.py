@@ -1,0 +1,43 @@
+"""Random streams whose whole state is one integer (SplitMix64), so they save with their owner.
+
+A stream is any record with a uint64 field named `rng`: an element of `streams(...)`, or the state
+of a compiled env.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rlcore.interfaces import Array
+from rlcore.native.jit import jit
+
+STREAM = np.dtype([("rng", np.uint64)])
+
+
+def derive_seed(seed: int, *path: int) -> int:
+    """A seed unrelated to that of any other `(seed, path)`, neighbours included."""
+    return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1, np.uint64)[0] >> 1)
+
+
+def streams(seed: int, count: int) -> Array:
+    """`count` independent streams. Save them as `array["rng"]`."""
+    return np.random.SeedSequence(seed).generate_state(count, np.uint64).view(STREAM)
+
+
+@jit
+def uniform(stream: Any) -> float:
+    """The next number in [0, 1)."""
+    stream.rng += np.uint64(0x9E3779B97F4A7C15)
+    bits = stream.rng
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+@jit
+def normal(stream: Any) -> float:
+    """The next standard normal number, by the Box-Muller transform."""
+    radius = math.sqrt(-2.0 * math.log(1.0 - uniform(stream)))
+    return radius * math.cos(2.0 * math.pi * uniform(stream))
