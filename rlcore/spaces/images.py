@@ -1,0 +1,52 @@
+"""Decides which arrays are images, and where their channels are."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from rlcore.interfaces import ImageLayout
+
+# Anything smaller learns better as normalised numbers. A matrix has to be larger than a stack of
+# planes to count, since small ones are usually boards, tables or stacked vectors.
+_SMALLEST_SIDE = {2: 16, 3: 8, 4: 8}
+# From this side on, planes are an image whatever their bounds: they are too many for an MLP.
+_LARGE_SIDE = 32
+
+
+class Image(NamedTuple):
+    layout: ImageLayout
+    axes: tuple[int, ...]  # the transposition to [frames,] [channels,] height, width
+
+
+def as_image(space: spaces.Box | spaces.MultiBinary) -> Image | None:
+    """How `space` is stored as an image, or None if it is better taken as plain numbers."""
+    rank = len(space.shape)
+    if rank not in _SMALLEST_SIDE or 0 in space.shape:
+        return None
+    axes = tuple(range(rank))
+    if rank > 2 and _channels_last(*space.shape[-3:]):
+        axes = (*axes[:-3], axes[-1], axes[-3], axes[-2])
+    *planes, height, width = (space.shape[axis] for axis in axes)
+
+    low, high = 0.0, 1.0
+    if isinstance(space, spaces.Box):
+        low, high = float(space.low.min()), float(space.high.max())
+    side = min(height, width)
+    pixel_like = -255 <= low < high <= 255
+    if side < _SMALLEST_SIDE[rank] or not (pixel_like or (planes and side >= _LARGE_SIDE)):
+        return None
+
+    fits_bytes = np.dtype(space.dtype).kind != "f" and low >= 0 and high <= 255
+    if not 0 < high - low < 1e9:  # no usable bounds, so networks see the values as they are
+        low, high = 0.0, 1.0
+    shape = (math.prod(planes), height, width)
+    return Image(ImageLayout(shape, "uint8" if fits_bytes else "float32", low, high), axes)
+
+
+def _channels_last(first: int, middle: int, last: int) -> bool:
+    """Two equal neighbours are the sides of a square. Otherwise the shorter end is the channels."""
+    if middle in (first, last):
+        return middle == first
+    return last <= first
