@@ -25,3 +25,13 @@ log_points: 100
 truth: true
 checkpoint_seconds: 30
 resume: null
+
+hydra:
+  job:
+    name: auto  # the algorithm and the env, such as ppo_lane
+  run:
+    dir: runs/${now:%Y-%m-%d_%H-%M-%S}_${hydra.job.name}
+  sweep:
+    dir: runs/${now:%Y-%m-%d_%H-%M-%S}_sweep_${hydra.job.name}
+    subdir: ${hydra.job.override_dirname}  # what was swept, such as gamma-0.9_seed-0
+  output_subdir: null

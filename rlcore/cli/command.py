@@ -1,0 +1,31 @@
+"""What the two commands share: how they end, and where they import users' modules from."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from rlcore.errors import RlcoreError
+
+INTERRUPTED = 130  # the shell's exit code for Ctrl-C
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self) -> None:
+        super().__init__(add_help=False, allow_abbrev=False)
+        self.add_argument("overrides", nargs="*")
+        self.add_argument("-h", "--help", action="store_true")
+
+    def error(self, message: str) -> NoReturn:
+        raise RlcoreError(f"{message}. See --help.")
+
+
+def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
+    """Run a command on the process's arguments. A fault in them is one line, with no traceback."""
+    try:
+        sys.exit(command(sys.argv[1:]))
+    except RlcoreError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(INTERRUPTED)

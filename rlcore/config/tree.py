@@ -1,0 +1,64 @@
+"""Nested dicts, addressed by dotted keys."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from rlcore.errors import RlcoreError
+
+Tree = dict[str, Any]
+
+
+def merged(*layers: Mapping[str, Any]) -> Tree:
+    """A new tree in which later layers win. Dicts are merged; lists are replaced."""
+    tree: Tree = {}
+    for layer in layers:
+        for key, value in layer.items():
+            if isinstance(value, Mapping):
+                tree[key] = merged(tree[key] if isinstance(tree.get(key), dict) else {}, value)
+            else:
+                tree[key] = copy.deepcopy(value)
+    return tree
+
+
+def nested(key: str, value: Any) -> Tree:
+    """`nested("a.b", 1)` is `{"a": {"b": 1}}`."""
+    first, _, rest = key.partition(".")
+    return {first: nested(rest, value) if rest else value}
+
+
+def flattened(tree: Mapping[str, Any], prefix: str = "") -> Tree:
+    """Each leaf by its dotted key."""
+    leaves: Tree = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and value:
+            leaves |= flattened(value, f"{prefix}{key}.")
+        else:
+            leaves[f"{prefix}{key}"] = value
+    return leaves
+
+
+def assign(tree: Any, key: str, value: Any) -> None:
+    """Set a dotted key in place. A number picks an item of a list, as in `network.hidden.0`."""
+    *path, last = key.split(".")
+    try:
+        for part in path:
+            if isinstance(tree, dict) and tree.get(part) is None:
+                tree[part] = {}
+            tree = tree[int(part) if isinstance(tree, list) else part]
+        if isinstance(tree, list):
+            tree[int(last)] = value
+        else:
+            tree[last] = merged({last: tree.get(last)}, {last: value})[last]
+    except (AttributeError, IndexError, TypeError, ValueError):
+        raise RlcoreError(f"There is no key {key}: {'.'.join(path)} has no part {last}.") from None
+
+
+def remove(tree: Any, key: str) -> None:
+    *path, last = key.split(".")
+    try:
+        for part in path:
+            tree = tree[part]
+        del tree[last]
+    except (KeyError, TypeError):
+        raise RlcoreError(f"There is no key {key} to delete.") from None

@@ -1,0 +1,42 @@
+"""Checks a whole composed config, before anything is built from it."""
+
+from rlcore.config.files import PARTS
+from rlcore.config.schemas import built_in_schema, schema_of
+from rlcore.config.tree import Tree, flattened
+from rlcore.errors import RlcoreError
+from rlcore.settings.defaults import constructor_keys
+from rlcore.settings.run import RunSettings
+from rlcore.settings.validation import key_names, validated
+
+
+def validate_config(config: Tree) -> Tree:
+    """The same config with each value of its declared type."""
+    every_key = [key for key in flattened(config) if key.split(".")[0] in PARTS]
+    checked = validated(RunSettings, config, neighbours=every_key)
+    # Users' classes come last, because importing them is slow.
+    for part in sorted(PARTS, key=lambda part: not built_in_schema(_target(config, part))):
+        checked[part] = _validate_part(part, config)
+    return checked
+
+
+def _target(config: Tree, part: str) -> str:
+    target = config[part].get("_target_")
+    if not isinstance(target, str):
+        raise RlcoreError(
+            f"{part}._target_ should name a class, such as my_module.MyClass. To build on a "
+            f"built-in {part}, start your file with `defaults: [NAME]`."
+        )
+    return target
+
+
+def _validate_part(part: str, config: Tree) -> Tree:
+    target = _target(config, part)
+    schema = schema_of(part, target)
+    keys = constructor_keys(config[part])
+    if part == "algo" and "gamma" in schema.keys:
+        keys["gamma"] = config["gamma"]
+    free = {k: keys.pop(k) for k in list(keys) if schema.takes_any_key and k not in schema.keys}
+    checked = validated(schema.settings, keys, f"{part}.", key_names(RunSettings))
+    if not built_in_schema(target):
+        checked = {key: checked[key] for key in keys}
+    return {"name": str(config[part]["name"]), "_target_": target, **checked, **free}

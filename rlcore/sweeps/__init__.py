@@ -1,0 +1,1 @@
+"""Runs the jobs of a multirun, and reports what they show."""
