@@ -1,0 +1,12 @@
+"""The lane game: a one-against-one MOBA lane. docs/lane.md gives the rules.
+
+constants.py, state.py   the numbers, and the records that hold a match
+geometry.py              distances and ranges
+hero.py, defences.py     what heroes do; what minions and towers do
+rules.py                 one step of a match, and its reward terms
+view.py                  the observation and the masks
+scripts.py               the scripted opponents
+env.py, self_play.py     the one-player batched form, and its pool of past selves
+match.py, parallel.py    one two-player match, and its PettingZoo form
+picture.py               drawing
+"""

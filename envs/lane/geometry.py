@@ -1,0 +1,40 @@
+"""Small facts about a position that the rules and the observation share.
+
+`team` and `foe` are `TEAM` records, and points are in `team`'s frame.
+"""
+
+import math
+from typing import Any
+
+from rlcore.native.jit import jit
+
+from . import constants as c
+
+
+@jit
+def distance(hero: Any, x: float, y: float) -> float:
+    return math.sqrt((hero.x - x) ** 2 + (hero.y - y) ** 2)
+
+
+@jit
+def structure_x(foe: Any) -> float:
+    """Where the enemy structure that can be hit stands: the tower, and after it the crystal."""
+    return -c.TOWER_X if foe.tower_health > 0 else -c.CRYSTAL_X
+
+
+@jit
+def power(hero: Any) -> float:
+    """The factor on all damage that a hero deals."""
+    return 1.0 + hero.gold / c.GOLD_FOR_DOUBLE_DAMAGE
+
+
+@jit
+def in_tower_range(team: Any, foe: Any) -> bool:
+    alive = team.hero.respawn == 0
+    return alive and foe.tower_health > 0 and distance(team.hero, -c.TOWER_X, 0.0) <= c.TOWER_RANGE
+
+
+@jit
+def draws_tower_fire(team: Any, foe: Any) -> bool:
+    """Whether the enemy tower would shoot the hero: it prefers minions, unless it is angry."""
+    return in_tower_range(team, foe) and (foe.tower_anger > 0 or team.escort == 0)

@@ -1,0 +1,153 @@
+"""What a hero does in a step. Points are in the frame of its `team`; `foe` is the other."""
+
+from typing import Any
+
+from rlcore.native.jit import jit
+from rlcore.native.random import uniform
+
+from . import constants as c
+from .geometry import distance, in_tower_range, power, structure_x
+
+
+@jit
+def attack_and_cast(team: Any, foe: Any, dice: Any) -> None:
+    """Both heroes do this before either moves, so each aims at what it saw."""
+    hero, target, skill = team.hero, team.action[c.TARGET], team.action[c.SKILL]
+    x, y = hero.x + c.ATTACK_RANGE, hero.y  # with no target, a skill goes straight ahead
+    if target == c.HERO:
+        x, y = -foe.hero.x, foe.hero.y
+    elif target == c.MINION:
+        x, y = -foe.minions[team.prey].x, c.MINION_ROWS[team.prey]
+    elif target == c.STRUCTURE:
+        x, y = structure_x(foe), 0.0
+    gap = distance(hero, x, y)
+
+    if team.action[c.ATTACK] and target != c.NOTHING and gap <= c.ATTACK_RANGE:
+        crit = uniform(dice) < c.CRIT_CHANCE
+        damage = c.ATTACK_DAMAGE * (c.CRIT_FACTOR if crit else 1.0)
+        if target == c.HERO:
+            _hit_hero(team, foe, damage)
+        elif target == c.MINION:
+            _hit_minion(team, foe.minions[team.prey], damage)
+        else:
+            share = c.STRUCTURE_FACTOR * (1.0 if team.escort else c.UNESCORTED_FACTOR)
+            foe.structure_wounds += damage * share * power(hero)
+        hero.attack_cooldown = c.ATTACK_COOLDOWN
+        events = team.events
+        events.attacked, events.crit, events.attack_x, events.attack_y = target, crit, x, y
+
+    if skill == c.BOLT:
+        hero.mana -= c.BOLT_MANA
+        hero.bolt_cooldown = c.BOLT_COOLDOWN
+        bolt = team.bolt
+        bolt.x, bolt.y, bolt.timer = hero.x, hero.y, c.BOLT_STEPS
+        bolt.vx = c.BOLT_SPEED * ((x - hero.x) / gap if gap > 0 else 1.0)
+        bolt.vy = c.BOLT_SPEED * ((y - hero.y) / gap if gap > 0 else 0.0)
+    elif skill == c.ULTIMATE:
+        hero.mana -= c.ULTIMATE_MANA
+        hero.ultimate_cooldown = c.ULTIMATE_COOLDOWN
+        team.blast.x, team.blast.y, team.blast.timer = x, y, c.ULTIMATE_DELAY
+    elif skill == c.FLASH:
+        hero.flash_cooldown = c.FLASH_COOLDOWN
+    elif skill == c.RECALL:
+        hero.recall = c.RECALL_STEPS
+
+
+@jit
+def move(team: Any) -> None:
+    hero, direction = team.hero, team.action[c.MOVE]
+    length = 0.0 if hero.recall else c.HERO_SPEED
+    hero.vx, hero.vy = length * c.MOVE_X[direction], length * c.MOVE_Y[direction]
+    if team.action[c.SKILL] == c.FLASH:
+        length = c.FLASH_DISTANCE
+        direction = c.BACK if direction == c.NOTHING else direction
+    hero.x = min(max(hero.x + length * c.MOVE_X[direction], -c.HALF_LENGTH), c.FARTHEST_X)
+    hero.y = min(max(hero.y + length * c.MOVE_Y[direction], -c.HALF_WIDTH), c.HALF_WIDTH)
+
+
+@jit
+def fly_projectiles(team: Any, foe: Any) -> None:
+    """A bolt stops at the first enemy unit that it touches. A blast hits all under it."""
+    bolt, blast, enemy = team.bolt, team.blast, foe.hero
+    if bolt.timer:
+        bolt.timer -= 1
+        bolt.x += bolt.vx
+        bolt.y += bolt.vy
+        if enemy.respawn == 0 and distance(bolt, -enemy.x, enemy.y) <= c.HERO_RADIUS:
+            _hit_hero(team, foe, c.BOLT_DAMAGE)
+            bolt.timer, team.events.bolt_hit = 0, 1
+        else:
+            for slot in range(c.MINION_SLOTS):
+                minion = foe.minions[slot]
+                gap = distance(bolt, -minion.x, c.MINION_ROWS[slot])
+                if minion.alive and gap <= c.MINION_RADIUS:
+                    _hit_minion(team, minion, c.BOLT_DAMAGE)
+                    bolt.timer = 0
+                    break
+
+    if blast.timer:
+        blast.timer -= 1
+        if blast.timer == 0:
+            team.events.blast_landed = 1
+            if enemy.respawn == 0 and distance(blast, -enemy.x, enemy.y) <= c.ULTIMATE_RADIUS:
+                _hit_hero(team, foe, c.ULTIMATE_DAMAGE)
+                team.events.blast_hit = 1
+            for slot in range(c.MINION_SLOTS):
+                minion = foe.minions[slot]
+                if distance(blast, -minion.x, c.MINION_ROWS[slot]) <= c.ULTIMATE_RADIUS:
+                    _hit_minion(team, minion, c.ULTIMATE_DAMAGE)
+
+
+@jit
+def settle_hero(team: Any, time: int) -> None:
+    """Take this step's wounds, then die, respawn, recall or recover."""
+    hero = team.hero
+    health = hero.health
+    hero.attack_cooldown = max(hero.attack_cooldown - 1, 0)
+    hero.bolt_cooldown = max(hero.bolt_cooldown - 1, 0)
+    hero.ultimate_cooldown = max(hero.ultimate_cooldown - 1, 0)
+    hero.flash_cooldown = max(hero.flash_cooldown - 1, 0)
+
+    team.hero_wounds = min(team.hero_wounds, hero.health)
+    hero.health -= team.hero_wounds
+    if hero.respawn:
+        hero.respawn -= 1
+        if hero.respawn == 0:
+            hero.health = hero.mana = c.FULL
+    elif hero.health == 0:
+        team.tally.death = 1
+        hero.respawn = c.RESPAWN_STEPS + int(c.RESPAWN_GROWTH * time)
+        send_home(hero)
+    else:
+        at_home = hero.x <= c.BASE_EDGE
+        hero.health = min(hero.health + (c.BASE_REGEN if at_home else c.HEALTH_REGEN), c.FULL)
+        hero.mana = min(hero.mana + (c.BASE_REGEN if at_home else c.MANA_REGEN), c.FULL)
+        if team.hero_wounds > 0:
+            hero.recall = 0
+        elif hero.recall == 1:
+            team.events.recalled = 1
+            send_home(hero)
+        elif hero.recall:
+            hero.recall -= 1
+    team.tally.hp = hero.health - health
+
+
+@jit
+def send_home(hero: Any) -> None:
+    hero.x, hero.y, hero.vx, hero.vy, hero.recall = c.SPAWN_X, 0.0, 0.0, 0.0, 0
+
+
+@jit
+def _hit_hero(team: Any, foe: Any, damage: float) -> None:
+    foe.hero_wounds += damage * power(team.hero)
+    if in_tower_range(team, foe):
+        foe.tower_anger = c.TOWER_ANGER_STEPS
+
+
+@jit
+def _hit_minion(team: Any, minion: Any, damage: float) -> None:
+    if minion.health > 0:
+        minion.health -= damage * power(team.hero)
+        if minion.health <= 0:
+            team.tally.last_hit += 1
+            team.hero.gold += c.GOLD_PER_LAST_HIT
