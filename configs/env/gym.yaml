@@ -1,0 +1,10 @@
+# Any Gymnasium env: env=gym env.id=Hopper-v5, or env.id=my_module:MyEnv-v0.
+name: gym
+_target_: rlcore.envs.gym.GymEnv
+id: null
+kwargs: {} # for gymnasium.make, max_episode_steps included
+wrappers: [] # innermost first: a class name, or {_target_: name, ...its arguments}
+atari_preprocessing: auto # auto: for Atari screens, unless wrappers are listed
+info_stats: [] # keys of an episode's last info to chart and report, such as is_success
+workers: 0 # subprocesses that share the envs; 0 steps them in this process
+render_mode: null

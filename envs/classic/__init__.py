@@ -1,0 +1,1 @@
+"""Gymnasium's four classic-control tasks with the same numbers, compiled and stepped in batches."""
