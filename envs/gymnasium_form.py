@@ -43,7 +43,9 @@ class GymnasiumForm(gymnasium.Env):
         super().reset(seed=seed)
         self.batch.reset(int(self.np_random.integers(2**63)))
         self._running = True
-        return self._observation(self.batch.obs[0]), {"action_mask": self.action_masks()}
+        return self._observation(self.batch.obs[0]), {
+            "action_mask": self.action_masks().astype("int8")
+        }
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._running:
@@ -61,8 +63,8 @@ class GymnasiumForm(gymnasium.Env):
         return obs, float(step.reward[0]), terminated, truncated, info
 
     def action_masks(self) -> Array:
-        """1 for each legal value and 0 for the rest; the heads' masks are joined end to end."""
-        return self.batch.mask[0].astype("int8")
+        """Bool [M], the heads' masks joined end to end. `info` has it as int8, for `sample`."""
+        return self.batch.mask[0].copy()
 
     def render(self) -> Any:
         return self.batch.render() if self.render_mode else None

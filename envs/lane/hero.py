@@ -8,6 +8,8 @@ from rlcore.native.random import uniform
 from . import constants as c
 from .geometry import distance, in_tower_range, power, structure_x
 
+_BOLT_HOPS = 3  # a step; one long hop could jump over a minion
+
 
 @jit
 def attack_and_cast(team: Any, foe: Any, dice: Any) -> None:
@@ -66,36 +68,44 @@ def move(team: Any) -> None:
 
 
 @jit
-def fly_projectiles(team: Any, foe: Any) -> None:
-    """A bolt stops at the first enemy unit that it touches. A blast hits all under it."""
-    bolt, blast, enemy = team.bolt, team.blast, foe.hero
-    if bolt.timer:
-        bolt.timer -= 1
-        bolt.x += bolt.vx
-        bolt.y += bolt.vy
+def fly_bolt(team: Any, foe: Any) -> None:
+    """A bolt stops at the first enemy unit that it touches."""
+    bolt, enemy = team.bolt, foe.hero
+    if not bolt.timer:
+        return
+    bolt.timer -= 1
+    for _ in range(_BOLT_HOPS):
+        bolt.x += bolt.vx / _BOLT_HOPS
+        bolt.y += bolt.vy / _BOLT_HOPS
         if enemy.respawn == 0 and distance(bolt, -enemy.x, enemy.y) <= c.HERO_RADIUS:
             _hit_hero(team, foe, c.BOLT_DAMAGE)
             bolt.timer, team.events.bolt_hit = 0, 1
-        else:
-            for slot in range(c.MINION_SLOTS):
-                minion = foe.minions[slot]
-                gap = distance(bolt, -minion.x, c.MINION_ROWS[slot])
-                if minion.alive and gap <= c.MINION_RADIUS:
-                    _hit_minion(team, minion, c.BOLT_DAMAGE)
-                    bolt.timer = 0
-                    break
+            return
+        for slot in range(c.MINION_SLOTS):
+            minion = foe.minions[slot]
+            if minion.alive and distance(bolt, -minion.x, c.MINION_ROWS[slot]) <= c.MINION_RADIUS:
+                _hit_minion(team, minion, c.BOLT_DAMAGE)
+                bolt.timer = 0
+                return
 
+
+@jit
+def drop_blast(team: Any, foe: Any) -> None:
+    """The ultimate lands after a delay, on every enemy unit under it."""
+    blast, enemy = team.blast, foe.hero
+    if not blast.timer:
+        return
+    blast.timer -= 1
     if blast.timer:
-        blast.timer -= 1
-        if blast.timer == 0:
-            team.events.blast_landed = 1
-            if enemy.respawn == 0 and distance(blast, -enemy.x, enemy.y) <= c.ULTIMATE_RADIUS:
-                _hit_hero(team, foe, c.ULTIMATE_DAMAGE)
-                team.events.blast_hit = 1
-            for slot in range(c.MINION_SLOTS):
-                minion = foe.minions[slot]
-                if distance(blast, -minion.x, c.MINION_ROWS[slot]) <= c.ULTIMATE_RADIUS:
-                    _hit_minion(team, minion, c.ULTIMATE_DAMAGE)
+        return
+    team.events.blast_landed = 1
+    if enemy.respawn == 0 and distance(blast, -enemy.x, enemy.y) <= c.ULTIMATE_RADIUS:
+        _hit_hero(team, foe, c.ULTIMATE_DAMAGE)
+        team.events.blast_hit = 1
+    for slot in range(c.MINION_SLOTS):
+        minion = foe.minions[slot]
+        if distance(blast, -minion.x, c.MINION_ROWS[slot]) <= c.ULTIMATE_RADIUS:
+            _hit_minion(team, minion, c.ULTIMATE_DAMAGE)
 
 
 @jit

@@ -12,6 +12,7 @@ from ..builtin import env_keys
 from . import rules
 from .env import LaneEnv
 from .state import MATCH, REWARD_TERMS
+from .view import look
 
 
 class Match:
@@ -53,6 +54,10 @@ class Match:
         _write_stats(self.state, self.weights, stats)
         return stats
 
+    def refresh(self) -> None:
+        """Work out the observations and masks again, after editing `state` by hand."""
+        _look(self.state)
+
     def step(self, actions: Array) -> tuple[Array, bool, bool]:
         """Take actions [2, H]. Returns (rewards [2], terminated, truncated)."""
         self.teams["action"] = actions
@@ -80,6 +85,11 @@ def play_matches(blue: Any, red: Any, matches: int, seed: int, greedy: bool = Tr
 @jit
 def _begin(state: Array) -> None:
     rules.begin(state[0])
+
+
+@jit
+def _look(state: Array) -> None:
+    look(state[0])
 
 
 @jit

@@ -15,7 +15,7 @@ from rlcore.native.random import uniform
 from . import constants as c
 from .defences import minions_fight, settle_minions, settle_structures, tower_shoots
 from .geometry import draws_tower_fire, in_tower_range
-from .hero import attack_and_cast, fly_projectiles, move, send_home, settle_hero
+from .hero import attack_and_cast, drop_blast, fly_bolt, move, send_home, settle_hero
 from .state import REWARD_TERMS, TALLY_NAMES
 from .view import look
 
@@ -61,7 +61,8 @@ def play(match: Any) -> tuple[bool, bool]:
     for side in range(2):
         move(teams[side])
     for side in range(2):
-        fly_projectiles(teams[side], teams[1 - side])
+        fly_bolt(teams[side], teams[1 - side])
+        drop_blast(teams[side], teams[1 - side])
     for side in range(2):
         team, foe = teams[side], teams[1 - side]
         minions_fight(team, foe)
