@@ -1,0 +1,198 @@
+import sys
+from contextlib import closing
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.wrappers import FlattenObservation, FrameStackObservation, TimeLimit
+
+from rlcore.envs.gym import GymEnv
+from rlcore.errors import RlcoreError
+from rlcore.spaces import ObservationCodec
+from tests.envs.gym.toys import Counter, Strict
+
+TOYS = "tests.envs.gym.toys"
+
+
+def started(num_envs=2, seed=0, **keys):
+    env = GymEnv(num_envs, **keys)
+    env.reset(seed)
+    return env
+
+
+def counter(num_envs=2, seed=0, workers=0, **kwargs):
+    return started(num_envs, seed, id=f"{TOYS}:ToyCounter-v0", kwargs=kwargs, workers=workers)
+
+
+def step(env, active=None):
+    return env.step(np.zeros((env.num_envs, 1), np.float32), active)
+
+
+@pytest.mark.parametrize("ending", [(True, False), (False, True), (True, True)])
+def test_an_ending_keeps_its_observation_and_needs_no_filler_step(ending):
+    env = counter(ending=ending)
+    for count in [1, 2, 3] * 3:
+        result = step(env)
+        assert result.reward.tolist() == [1, 1]
+        assert result.next_obs[:, 0].tolist() == [count] * 2
+        assert env.obs[:, 0].tolist() == [count % 3] * 2
+        assert result.terminated.tolist() == [count == 3 and ending[0]] * 2
+        assert result.truncated.tolist() == [count == 3 and not ending[0]] * 2
+
+
+def test_inactive_envs_stand_still():
+    env = counter(length=1)
+    step(env)
+    before = env.obs.copy()
+    result = step(env, np.array([False, True]))
+    assert (result.reward.tolist(), result.terminated.tolist()) == ([0, 1], [False, True])
+    assert (env.obs == before).all(axis=1).tolist() == [True, False]
+
+
+def test_neighbouring_seeds_share_no_stream():
+    draws = [counter(4, seed).obs[:, 1].tolist() for seed in (0, 1, np.int64(0))]
+    assert len({*draws[0], *draws[1]}) == 8
+    assert draws[0] == draws[2]
+
+
+@pytest.mark.parametrize("convention", ["info", "method", "observation"])
+@pytest.mark.parametrize(
+    "wrap", [lambda env: env, FlattenObservation, lambda env: FrameStackObservation(env, 2)]
+)
+def test_masks_are_found_through_wrappers(convention, wrap):
+    inner = Strict(convention)
+    env = started(1, factory=lambda: TimeLimit(wrap(inner), 3))
+    for _ in range(12):
+        assert env.mask[0].tolist() == np.concatenate(inner.masks).tolist()
+        env.step(np.float32([[env.mask[0, :3].argmax(), env.mask[0, 3:].argmax()]]))
+
+
+def test_a_wrapper_may_forbid_more_in_another_convention():
+    class NoFirst(gymnasium.Wrapper):
+        def action_masks(self):
+            return [False] + [True] * 5
+
+    env = started(1, factory=lambda: NoFirst(gymnasium.make("Taxi-v4")))
+    assert not env.mask[0, 0]
+    assert not env.mask[0, 5]  # Taxi's own info: nobody is on board
+
+
+@pytest.mark.parametrize("ending", [(True, False), (False, True)])
+def test_no_legal_action_is_fine_on_a_last_step(ending):
+    env = counter(length=1, ending=ending, fault="empty mask")
+    assert step(env).next_mask.all()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("nan obs", "observation holds NaN"),
+        ("nan reward", "The reward is NaN"),
+        ("two rewards", "should be one number"),
+        ("old step", r"step\(\) should return"),
+        ("old reset", r"reset\(\) should return"),
+        ("short mask", "has 1 entries.*needs 2"),
+        ("empty mask", "no legal action"),
+    ],
+)
+def test_a_faulty_env_is_named_with_its_fault(fault, message):
+    with pytest.raises(RlcoreError, match=f"^ToyCounter-v0: .*{message}"):
+        step(counter(fault=fault))
+
+
+SHARED = Counter()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({}, "needs an id"),
+        ({"id": "cartpol-v1"}, "nearest is CartPole-v1"),
+        ({"id": "no_such_module:Env-v0"}, "no_such_module"),
+        ({"id": "fractions:Fraction"}, "Fraction"),
+        ({"id": "CartPole-v1", "kwargs": {"size": 8}}, "unexpected keyword argument 'size'"),
+        ({"id": "CartPole-v1", "wrappers": ["NoSuchWrapper"]}, "NoSuchWrapper"),
+        ({"id": "CartPole-v1", "wrappers": ["TimeLimit"]}, "TimeLimit failed.*max_episode_steps"),
+        ({"factory": lambda: SHARED}, "same env twice"),
+        ({"factory": lambda: gymnasium.make_vec("CartPole-v1")}, "one gymnasium.Env"),
+    ],
+)
+def test_bad_keys_name_their_cause(keys, message):
+    with pytest.raises(RlcoreError, match=message):
+        GymEnv(2, **keys)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "package", "extra"),
+    [
+        ("LunarLander-v3", "Box2D", "box2d"),
+        ("Hopper-v5", "mujoco", "mujoco"),
+        ("ALE/Pong-v5", "ale_py", "atari"),
+    ],
+)
+def test_a_missing_extra_is_named(monkeypatch, env_id, package, extra):
+    for name in [name for name in sys.modules if f"envs.{extra}" in name or package in name]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(RlcoreError, match=rf"rlcore\[{extra}\]"):
+        GymEnv(1, env_id)
+
+
+def test_wrappers_apply_in_order_with_lists_as_tuples():
+    wrappers = [
+        {"_target_": "FrameStackObservation", "stack_size": 3},
+        {"_target_": "gymnasium.wrappers.ReshapeObservation", "shape": [6, 1]},
+    ]
+    assert GymEnv(1, f"{TOYS}:Counter", wrappers=wrappers).observation_space.shape == (6, 1)
+
+
+def test_last_info_becomes_a_statistic():
+    env = started(id="ToyCounter", kwargs={"length": 1}, info_stats=["is_success"])
+    assert env.step(np.float32([[0], [1]])).stats.tolist() == [[0], [1]]
+    with pytest.raises(RlcoreError, match=r"has success, but.*is_success"):
+        step(started(id="ToyCounter", kwargs={"length": 1}, info_stats=["success"]))
+
+
+def test_an_exposed_table_is_used_only_while_it_describes_the_env():
+    assert GymEnv(1, "FrozenLake-v1").mdp.num_states == 16
+    clipped = [{"_target_": "ClipReward", "max_reward": 0.5}]
+    assert GymEnv(1, "FrozenLake-v1", wrappers=clipped).mdp is None
+    assert GymEnv(1, "CartPole-v1").mdp is None
+
+
+def test_small_float_pictures_become_visible_bytes():
+    env = started(1, id=f"{TOYS}:Strict", render_mode="rgb_array")
+    env.step(np.float32([[env.mask[0, :3].argmax(), env.mask[0, 3:].argmax()]]))
+    np.testing.assert_array_equal(env.render(), np.full((160, 160, 3), 63, np.uint8), strict=True)
+    with pytest.raises(RlcoreError, match="cannot draw"):
+        counter().render()
+
+
+def test_atari_gets_the_usual_preprocessing():
+    pytest.importorskip("ale_py", reason="needs the atari extra")
+    env = started(1, id="ALE/Pong-v5")
+    (image,) = ObservationCodec(env.observation_space).layout.images
+    assert (image.shape, image.dtype) == ((4, 84, 84), "uint8")
+    before = env.obs.reshape(image.shape).copy()
+    np.testing.assert_array_equal(step(env).next_obs.reshape(image.shape)[:3], before[1:])
+
+
+def test_workers_give_the_same_steps_for_a_lambda_over_a_local_registration():
+    def factory():
+        return gymnasium.make("ToyCounter-v0", fault="chatty", disable_env_checker=True)
+
+    local, rng = started(3, factory=factory), np.random.default_rng(0)
+    with closing(started(3, factory=factory, workers=2)) as remote:
+        for active in rng.random((12, 3)) < 0.7:
+            np.testing.assert_equal(step(remote, active), step(local, active))
+            np.testing.assert_equal(remote.obs, local.obs)
+    assert [process.returncode for process in remote.group.processes] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("exit", "worker died.*exited with code 3"), ("raise", "worker.*KeyError.*broken")],
+)
+def test_a_failing_worker_is_named(fault, message):
+    with closing(counter(fault=fault, workers=1)) as env, pytest.raises(RlcoreError, match=message):
+        step(env)
