@@ -1,0 +1,2 @@
+name: policy_iteration
+_target_: rlcore.algorithms.policy_iteration.PolicyIteration

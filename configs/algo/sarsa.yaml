@@ -1,0 +1,9 @@
+name: sarsa
+_target_: rlcore.algorithms.sarsa.Sarsa
+rollout_steps: 32
+lr: 0.5
+lr_half_life: 100
+initial_q: 0.0
+epsilon_start: 1.0
+epsilon_end: 0.1
+epsilon_fraction: 0.5

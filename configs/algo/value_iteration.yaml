@@ -1,0 +1,2 @@
+name: value_iteration
+_target_: rlcore.algorithms.value_iteration.ValueIteration

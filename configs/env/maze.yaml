@@ -1,0 +1,16 @@
+name: maze
+_target_: rlcore.envs.finite.maze.MazeEnv
+# "#" wall, "." floor, "S" start, "G" goal, "T" trap
+layout: |
+  S..#....
+  .#.#.##.
+  .#......
+  .##T.#T.
+  .....#..
+  .#T#...G
+file: null
+slip: 0.1
+step_reward: -0.01
+goal_reward: 1.0
+trap_reward: -1.0
+max_steps: 200

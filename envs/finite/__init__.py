@@ -1,0 +1,1 @@
+"""Envs in which one table, a `FiniteMDP`, is both simulated and solved."""
