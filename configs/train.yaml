@@ -4,6 +4,8 @@ defaults:
   - env: lane
   - network: auto
   - optional preset: ${algo}_${env}
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
 
 gamma: 0.99
 seed: 0

@@ -13,6 +13,8 @@ from rlcore.native.random import streams
 class CompiledEnv(BatchEnv):
     """`params` is a record array [1]; `state_dtype` is a record with a uint64 field `rng`."""
 
+    max_evaluation_envs = 250
+
     def __init__(
         self,
         num_envs: int,
@@ -25,7 +27,9 @@ class CompiledEnv(BatchEnv):
         self.num_envs = num_envs
         self.params = params
         self.states = np.zeros(num_envs, state_dtype)
-        self.kernel = self._kernel = make_kernel(*functions, params, self.states)
+        self._kernel = make_kernel(*functions, params, self.states)
+        if type(self).step is CompiledEnv.step:  # compiled rollouts would bypass an override
+            self.kernel = self._kernel
         self.obs = np.zeros((num_envs, obs_width), np.float32)
         self.mask = np.ones((num_envs, actions.mask_width), bool)
         self._action_shape = (num_envs, actions.width)

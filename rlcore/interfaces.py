@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -99,11 +100,12 @@ class Step(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """T steps of N envs: what the agent saw and did, then the fields of `Step`."""
+    """T steps of N envs: what the agent saw and did, and the fields of `Step`."""
 
     obs: Array  # [T, N, W]
     mask: Array  # [T, N, M]
     action: Array  # [T, N, H]
+    log_prob: Array  # [T, N] of the action, if it was sampled from a policy; otherwise 0
     reward: Array
     terminated: Array
     truncated: Array
@@ -121,6 +123,12 @@ class Estimates(NamedTuple):
     value: Array  # [B], the prediction that is being fitted
     target: Array  # [B], what it is being fitted to
 
+    @classmethod
+    def of(cls, rollout: Rollout, advantage: Array, value: Array, target: Array) -> Estimates:
+        """From figures [T, N] for every step of a rollout."""
+        obs, action = (array.reshape(value.size, -1) for array in (rollout.obs, rollout.action))
+        return cls(obs, action, advantage.ravel(), value.ravel(), target.ravel())
+
 
 class Kernel(NamedTuple):
     """A compiled env as raw memory, so that compiled code can step it without Python."""
@@ -130,11 +138,23 @@ class Kernel(NamedTuple):
     states: Array  # [N, bytes] uint8
 
 
-class Policy(Protocol):
-    """Anything that picks actions for a batch."""
+@dataclass(frozen=True)
+class Setup:
+    """The facts of a run that an algorithm is built around."""
 
-    def choose(self, obs: Array, mask: Array, rng: Array, greedy: bool = False) -> Array:
-        """Map obs [N, W] and mask [N, M] to legal actions [N, H], advancing streams `rng` [N]."""
+    observation_space: Space
+    action_space: Space
+    gamma: float
+    seed: int
+    num_envs: int
+    total_steps: int
+    make_torso: Callable[[ObservationLayout], Any]  # returns a PyTorch module
+    normalize_observations: bool = True
+    normalize_rewards: bool = True
+    device: str = "cpu"
+    threads: int = 1
+    compiled: bool | Literal["auto"] = "auto"
+    mdp: Any = None  # the env's `FiniteMDP`, if it has one; None when only an agent is loaded
 
 
 class BatchEnv(ABC):
@@ -152,8 +172,19 @@ class BatchEnv(ABC):
     # Names with a slash, such as "reward/kill", are charted only; the rest are also reported.
     stat_names: tuple[str, ...] = ()
     frames_per_second: float = 30
+    max_evaluation_envs = 10  # how many copies are worth building to evaluate side by side
     kernel: Kernel | None = None  # set if stepping it is all that `step` does
     mdp: Any = None  # the `FiniteMDP`, if the env is one; `obs[:, 0]` is then the state's index
+
+    @classmethod
+    def frozen_keys(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        """The keys as a new run stores them: with the contents of any file that they name."""
+        return keys
+
+    @classmethod
+    def evaluation_variants(cls, keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        """What a run is evaluated on, as labelled changes to `keys`. The first gives its score."""
+        return {"": {}}
 
     @abstractmethod
     def reset(self, seed: int) -> None:

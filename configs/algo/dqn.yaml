@@ -10,7 +10,7 @@ gradient_steps: 1
 buffer_size: 100_000
 learning_starts: 1000
 target_sync_steps: 500
-n_step: 3
+n_step: 1
 double: true
 dueling: true
 huber_delta: null

@@ -18,6 +18,8 @@ class Agent(ABC):
 
     # True if scores are Q-values and the policy is greedy in them; false if they are logits.
     value_based = False
+    # Set by the compiled learner: collects whole rollouts of a compiled env in one call.
+    compiled_rollouts: Any = None
 
     def __init__(self, observation_space: Space, action_space: Space, gamma: float) -> None:
         self.observations = ObservationCodec(observation_space)
@@ -55,11 +57,19 @@ class Agent(ABC):
         return Rule(self.heads, self.std, not (greedy or self.value_based), float(epsilon))
 
     def choose(
-        self, obs: Array, mask: Array, rng: Array, greedy: bool = False, epsilon: float = 0.0
+        self,
+        obs: Array,
+        mask: Array,
+        rng: Array,
+        greedy: bool = False,
+        epsilon: float = 0.0,
+        log_prob: Array | None = None,
     ) -> Array:
-        """Legal actions [B, H], advancing the streams `rng` [B]."""
+        """Legal actions [B, H]. Advances the streams `rng` [B] and fills `log_prob` [B]."""
         actions = np.empty((len(obs), self.actions.layout.width), np.float32)
-        choose_all(self.rule(greedy, epsilon), self.scores(obs), mask, rng, actions)
+        if log_prob is None:
+            log_prob = np.empty(len(obs), np.float32)
+        choose_all(self.rule(greedy, epsilon), self.scores(obs), mask, rng, actions, log_prob)
         return actions
 
     def probabilities(self, obs: Array, mask: Array, greedy: bool = False) -> Array:
@@ -82,6 +92,9 @@ class Agent(ABC):
 
     def after_update(self, rollout: Rollout) -> None:  # noqa: B027
         """Adapt in ways that had to wait, because they change the policy that collected it."""
+
+    def episodes_restarted(self) -> None:  # noqa: B027
+        """Forget the episodes in progress, as the env could not be restored."""
 
     def is_finite(self) -> bool:
         """False once learning has diverged."""

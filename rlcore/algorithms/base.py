@@ -3,39 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
-
-from gymnasium import Space
+from typing import TYPE_CHECKING, Any
 
 from rlcore.agents.base import Agent
-from rlcore.interfaces import Estimates, ObservationLayout, Rollout, State
+from rlcore.interfaces import Estimates, Rollout, Setup, State
 
 if TYPE_CHECKING:
-    from torch import nn
-
     from rlcore.collect.collector import Collector
-
-
-@dataclass(frozen=True)
-class Setup:
-    """The facts of a run that an algorithm is built around."""
-
-    observation_space: Space
-    action_space: Space
-    gamma: float
-    seed: int
-    num_envs: int
-    total_steps: int
-    make_torso: Callable[[ObservationLayout], nn.Module]
-    normalize_observations: bool = True
-    normalize_rewards: bool = True
-    device: str = "cpu"
-    threads: int = 1
-    compiled: bool | Literal["auto"] = "auto"
-    mdp: Any = None  # the env's `FiniteMDP`, if it has one; None when only an agent is loaded
 
 
 class Algorithm(ABC):
@@ -76,6 +51,9 @@ class Algorithm(ABC):
 
     @abstractmethod
     def load_state_dict(self, state: State) -> None: ...
+
+    def episodes_restarted(self) -> None:  # noqa: B027
+        """Learn that the next rollout will not follow on, as the env could not be restored."""
 
     def path(self) -> str:
         """Which code does the learning, and why, for the log."""

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from rlcore.errors import RlcoreError
 
-INTERRUPTED = 130  # the shell's exit code for Ctrl-C
+EXIT_CODES = {"finished": 0, "failed": 1, "interrupted": 130}  # 130 is the shell's for Ctrl-C
 
 
 class Parser(argparse.ArgumentParser):
@@ -28,4 +28,9 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        sys.exit(INTERRUPTED)
+        sys.exit(EXIT_CODES["interrupted"])
+
+
+def program(name: str) -> str:
+    """The command `train` or `evaluate`, as this user types it."""
+    return f"python {name}.py" if sys.argv[0].endswith(f"{name}.py") else f"rlcore-{name}"

@@ -32,6 +32,7 @@ class Composer:
             if not folder.is_dir():
                 raise RlcoreError(f"The config folder {folder} does not exist.")
         folders = [folder for folder in folders if folder.resolve() != CONFIG_DIR]
+        self.config_dirs = folders
         files = [file] if (file := find_file(folders, "train")) else []
         if config_name not in (None, "train"):
             files.append(_settings_file(str(config_name), folders))
@@ -52,10 +53,16 @@ class Composer:
                 given = merged(given, {part: {rest.split(".")[0]: setting.value}})
         for part in PARTS:
             _fit_to_target(part, config[part], layers, given.get(part, {}))
+        if config.get("resume") is not None:
+            raise RlcoreError("resume is typed on its own, as in `train.py resume=RUN_DIR`.")
         return validate_config(_resolved(config))
 
     def layers(self, settings: list[Setting]) -> Layers:
         return self._layers_for(self._split(settings)[0])
+
+    def compositions(self) -> list[Layers]:
+        """The files behind every config that has been made so far."""
+        return list(self._layers.values())
 
     def _split(self, settings: list[Setting]) -> tuple[dict[str, str], list[Setting]]:
         """Arguments for Hydra by key (choices of files, and its own keys), and plain values."""
@@ -74,6 +81,8 @@ class Composer:
             elif key == "env" and re.search(r":|-v\d+$", str(value)) and isinstance(value, str):
                 choices[key] = "env=gym"
                 values.insert(0, Setting("env.id", value))
+            elif key in GROUPS and (setting.delete or value is None):
+                raise RlcoreError(f"Every run needs a choice of {key}.")
             elif key in GROUPS and isinstance(value, dict):
                 values += [Setting(f"{key}.{name}", item) for name, item in value.items()]
             elif "." not in key and (key in GROUPS or self.loader.options(key)):
@@ -138,7 +147,7 @@ def _settings_file(name: str, folders: list[Path]) -> Path:
 
 
 def _fit_to_target(part: str, node: Tree, layers: Layers, given: Tree) -> None:
-    """Name the node, and drop the built-in keys that were not meant for the user's own class."""
+    """Name the node, and keep for the user's own class only the built-in keys that it needs."""
     built_in, target = layers.built_in.get(part, {}), node.get("_target_")
     replaced = isinstance(target, str) and target != built_in.get("_target_")
     if "name" not in given:
@@ -149,12 +158,10 @@ def _fit_to_target(part: str, node: Tree, layers: Layers, given: Tree) -> None:
         if other.exists():
             raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={other.stem}.")
     if replaced:
-        taken = schema_of(part, str(target)).keys
-        for key in built_in.keys() - given.keys() - {"name", "_target_"}:
-            # Without a class of its own, `built_in` holds only a preset for some other class.
-            meant = "_target_" in built_in and (part != "network" or built_in[key] is not None)
-            if key not in taken or not meant:
-                node.pop(key, None)
+        # Without a class of its own, `built_in` holds only a preset for some other class.
+        wanted = schema_of(part, str(target)).required if "_target_" in built_in else []
+        for key in built_in.keys() - given.keys() - {"name", "_target_", *wanted}:
+            node.pop(key, None)
 
 
 def _resolved(config: Tree) -> Tree:

@@ -61,6 +61,8 @@ class UserFiles(ConfigSource):
             package = "_global_"
         if package == "_global_":
             keys = _with_choices_as_overrides(keys)
+        elif isinstance(keys.get("defaults"), list):  # its built-in namesake is underneath anyway
+            keys["defaults"] = [entry for entry in keys["defaults"] if entry != file.stem]
         return ConfigResult(PROVIDER, str(file), OmegaConf.create(keys), {"package": package})
 
     @staticmethod

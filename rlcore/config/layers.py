@@ -39,7 +39,8 @@ class Loader(ConfigLoaderImpl):
     """
 
     def __init__(self, user_files: UserFiles) -> None:
-        version.setbase("1.3")
+        if version.getbase() is None:  # otherwise we are inside the user's own Hydra app
+            version.setbase("1.3")
         setup_globals()
         super().__init__(create_config_search_path(str(CONFIG_DIR)))
         self.user_files = user_files
@@ -85,7 +86,7 @@ class Loader(ConfigLoaderImpl):
         if result.provider == PROVIDER:
             layers.user_files.append(Path(result.path))
             layers.user = merged(layers.user, keys)
-            self._add_namesake(path, keys)
+            self._add_namesake(path)
         else:
             layers.built_in_files.append(path)
             layers.built_in = merged(layers.built_in, keys)
@@ -93,12 +94,14 @@ class Loader(ConfigLoaderImpl):
         result.config = OmegaConf.masked_copy(result.config, ["hydra"])
         return result
 
-    def _add_namesake(self, path: str, keys: Tree) -> None:
+    def _add_namesake(self, path: str) -> None:
         """A user's `algo/ppo.yaml` need hold only what differs from the built-in one."""
+        group = path.rpartition("/")[0]
         if (file := CONFIG_DIR / f"{path}.yaml").is_file():
             namesake, package = read_file(file)
-            namesake.pop("defaults", None)
-            namesake = namesake if package else nested(path.split("/")[0], namesake)
+            for parent in namesake.pop("defaults", []):
+                self._add_namesake(f"{group}/{parent}")
+            namesake = namesake if package else nested(group, namesake)
             self._layers.built_in = merged(self._layers.built_in, namesake)
 
 

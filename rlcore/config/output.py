@@ -12,9 +12,9 @@ from rlcore.config.tree import Tree
 from rlcore.errors import RlcoreError
 
 
-def slug(text: str) -> str:
+def slug(text: str, length: int = 60) -> str:
     """Text that can be part of a folder's name, and be typed back with no quotes."""
-    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:60]
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:length]
 
 
 def pair_name(configs: list[Tree]) -> str:

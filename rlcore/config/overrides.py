@@ -27,7 +27,7 @@ class Setting:
     delete: bool = False
 
     def argument(self) -> str:
-        return f"~{self.key}" if self.delete else f"{self.key}={_spelled(self.value)}"
+        return f"~{self.key}" if self.delete else f"{self.key}={spelled(self.value)}"
 
 
 def parse_axes(arguments: Iterable[str], loader: ConfigLoader | None = None) -> list[list[Setting]]:
@@ -39,6 +39,11 @@ def parse_axes(arguments: Iterable[str], loader: ConfigLoader | None = None) -> 
         key = override.get_key_element().lstrip("+~")
         axes.pop(key, None)  # the later of two wins
         axes[key] = [Setting(key, v, override.is_delete()) for v in _values(override, argument)]
+    return with_one_gamma(axes)
+
+
+def with_one_gamma(axes: dict[str, list[Setting]]) -> list[list[Setting]]:
+    """The axes, with `algo.gamma` under its other name."""
     if alias := axes.pop("algo.gamma", None):
         same = [Setting("gamma", setting.value, setting.delete) for setting in alias]
         if axes.setdefault("gamma", same) != same:
@@ -54,7 +59,7 @@ def parse_settings(arguments: Iterable[str], advice: str = "") -> list[Setting]:
 def single(axes: list[list[Setting]], advice: str = "") -> list[Setting]:
     for axis in axes:
         if len(axis) > 1:
-            key, values = axis[0].key, ",".join(_spelled(setting.value) for setting in axis[:3])
+            key, values = axis[0].key, ",".join(spelled(setting.value) for setting in axis[:3])
             values += ",..." if len(axis) > 3 else ""
             raise RlcoreError(
                 f"{key}={values} is several values. {advice}A list is written {key}=[{values}], "
@@ -105,11 +110,11 @@ def _spelled_text(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def _spelled(value: Any) -> str:
+def spelled(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_spelled(item)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{spelled(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_spelled, value)) + "]"
+        return "[" + ",".join(map(spelled, value)) + "]"
     if isinstance(value, str):
         return (
             value if re.fullmatch(r"[A-Za-z_][\w./-]*", value, re.ASCII) else _spelled_text(value)

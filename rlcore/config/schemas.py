@@ -9,6 +9,7 @@ import typing
 from typing import Any, NamedTuple
 
 import rlcore.settings
+from rlcore.runs.targets import resolve
 
 # The base class of each part, and how many leading arguments the framework passes itself.
 _BASES = {
@@ -26,6 +27,11 @@ class Schema(NamedTuple):
     def keys(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self.settings)]
 
+    @property
+    def required(self) -> list[str]:
+        fields = dataclasses.fields(self.settings)
+        return [f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING]
+
 
 @functools.cache
 def built_in_schema(target: str) -> Schema | None:
@@ -41,8 +47,6 @@ def built_in_schema(target: str) -> Schema | None:
 def schema_of(part: str, target: str) -> Schema:
     if schema := built_in_schema(target):
         return schema
-    from rlcore.runs.targets import resolve
-
     module, base, passed = _BASES[part]
     return _from_constructor(
         resolve(target, getattr(importlib.import_module(module), base)), passed
@@ -53,13 +57,13 @@ def schema_of(part: str, target: str) -> Schema:
 def _from_constructor(target: type, passed: int) -> Schema:
     """The constructor's arguments and, where it hands `**keys` on, those of its parents."""
     fields: dict[str, Any] = {}
+    takes_any_key = False
     for cls in target.__mro__[:-1]:
-        if "__init__" not in vars(cls) and not built_in_schema(f"{cls.__module__}.{cls.__name__}"):
-            continue
         if inherited := built_in_schema(f"{cls.__module__}.{cls.__name__}"):
             return Schema(_dataclass(target, fields, inherited.settings))
-        if cls.__module__.startswith("torch."):
-            break
+        if "__init__" not in vars(cls) or cls.__module__.startswith("torch."):
+            continue
+        takes_any_key = True
         hints = _hints(cls)
         parameters = list(inspect.signature(cls).parameters.values())
         for parameter in parameters[passed:]:
@@ -70,11 +74,7 @@ def _from_constructor(target: type, passed: int) -> Schema:
                 fields.setdefault(parameter.name, field)
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             return Schema(_dataclass(target, fields))
-    return Schema(_dataclass(target, fields), takes_any_key=bool(fields) or _has_init(target))
-
-
-def _has_init(target: type) -> bool:
-    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(target).parameters.values())
+    return Schema(_dataclass(target, fields), takes_any_key)
 
 
 def _hints(cls: Any) -> dict[str, Any]:

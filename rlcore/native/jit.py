@@ -11,7 +11,7 @@ from filelock import FileLock
 from numba.core.caching import FunctionCache
 
 # Reordering and fused multiply-adds let loops vectorise; NaN and infinity keep their meaning.
-_VECTOR_MATH = {"contract", "reassoc", "nsz", "arcp"}
+_VECTOR_MATH = {"contract", "reassoc", "nsz"}
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -26,6 +26,11 @@ def jit(function: Callable[..., Any]) -> Any:
 def jit_vectorized(function: Callable[..., Any]) -> Any:
     """As `jit`, for arithmetic in which the order of rounding does not matter."""
     return _compile(function, fastmath=_VECTOR_MATH)
+
+
+def jit_inline(function: Callable[..., Any]) -> Any:
+    """For a helper that returns a view of an array, which a `jit` function may not do."""
+    return numba.njit(function, inline="always")
 
 
 def _compile(function: Any, fastmath: Any) -> Any:

@@ -106,11 +106,22 @@ def _linear_solve(chain: sparse.csr_array, rewards: Array, gamma: float) -> Arra
     if size <= _DENSE_STATES:
         return np.linalg.solve(np.eye(size) - gamma * chain.toarray(), rewards)
     system = sparse.eye_array(size, format="csr") - gamma * chain
-    if size > _DIRECT_STATES:
-        # Graphs that make a factorisation fill in mix fast, so a Krylov method finishes on them.
-        # It stalls on grids, and those factorise cheaply.
-        with np.errstate(all="ignore"):
-            values, _ = linalg.lgmres(system, rewards, rtol=1e-15, maxiter=4)
-            if np.abs(system @ values - rewards).max() <= 1e-14 * np.abs(values).max():
-                return values
+    if size > _DIRECT_STATES and (values := _krylov_solve(system, rewards)) is not None:
+        return values
     return linalg.splu(system.tocsc()).solve(rewards)
+
+
+def _krylov_solve(system: sparse.csr_array, rewards: Array) -> Array | None:
+    """The solution to full precision, or None as soon as progress slows.
+
+    Graphs that make a factorisation fill in mix fast, so this finishes on them. It stalls on grids,
+    and those factorise cheaply.
+    """
+    values, residual, earlier = np.zeros(len(rewards)), rewards, np.inf
+    while (error := np.abs(residual).max()) > 1e-14 * np.abs(values).max():
+        if not error < earlier / 10:
+            return None
+        with np.errstate(all="ignore"):
+            values = values + linalg.lgmres(system, residual, maxiter=1, inner_m=40)[0]
+        residual, earlier = rewards - system @ values, error
+    return values if np.isfinite(error) else None

@@ -1,0 +1,3 @@
+_target_: residual.Residual
+width: 32
+blocks: 1

@@ -1,0 +1,47 @@
+"""REINFORCE: one gradient step on each batch of whole episodes.
+
+The critic is trained in every form, because it stands in for the rest of an episode that a time
+limit cut. `baseline` decides only whether it is also subtracted from the returns.
+"""
+
+import numpy as np
+
+from rlcore.algorithms.deep import PolicyGradientAlgorithm
+from rlcore.collect.collector import Collector
+from rlcore.functional.returns import at_episode_start, reward_to_go
+from rlcore.interfaces import Estimates, Rollout, State
+from rlcore.settings.algorithms import ReinforceSettings
+
+
+class Reinforce(ReinforceSettings, PolicyGradientAlgorithm):
+    usual_size = 0.0  # a running mean of the earlier batches' steps
+
+    def collect(self, collector: Collector, steps: int) -> Rollout:
+        return collector.episodes(self.rollout_steps, self.max_episode_steps)
+
+    def estimate(self, rollout: Rollout) -> Estimates:
+        value, next_value = self.agent.rollout_values(rollout)
+        returns = reward_to_go(rollout, next_value, self.gamma)
+        advantage = returns - value if self.baseline == "learned" else returns
+        if self.returns == "trajectory":
+            advantage = at_episode_start(advantage, rollout.terminated | rollout.truncated)
+        return Estimates.of(rollout, advantage, value, target=returns)
+
+    def update(self, rollout: Rollout, steps: int) -> None:
+        size = rollout.reward.size
+        batch = self.batch(rollout, self.estimate(rollout))
+        # The gradient is a sum over steps. Dividing by this batch's own length, as the loss's
+        # mean does, would let short episodes count for more, so divide by the usual length.
+        usual_size = self.usual_size or size
+        batch = batch._replace(advantage=batch.advantage * (size / usual_size))
+        self.usual_size = 0.9 * usual_size + 0.1 * size
+
+        batch, rows = self.learner.upload(batch, np.arange(size))
+        self.learner.step(batch, rows, self.terms(steps), self.learning_rate(steps))
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"usual_size": self.usual_size}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self.usual_size = state["usual_size"]

@@ -1,0 +1,115 @@
+"""`rlcore.train`, for scripts and notebooks."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rlcore.agents.base import Agent
+from rlcore.config.compose import Composer
+from rlcore.config.files import PARTS, read_file
+from rlcore.config.imports import allow_working_directory
+from rlcore.config.overrides import Setting, parse_settings, with_one_gamma
+from rlcore.config.resume import resume_changes
+from rlcore.config.single import start_run
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import BatchEnv
+from rlcore.runs.loading import load
+from rlcore.runs.training import resume_run
+from rlcore.settings.defaults import CONFIG_DIR
+
+Choice = str | type | Mapping[str, Any] | None
+
+
+def train(
+    algo: Choice = None,
+    env: Choice | Callable[[], gymnasium.Env] = None,
+    *,
+    network: Choice = None,
+    run_dir: str | Path | None = None,
+    resume: str | Path | None = None,
+    overrides: Mapping[str, Any] | Iterable[str] = (),
+    config_dir: str | Path | None = None,
+    config_name: str | Path | None = None,
+    **keys: Any,
+) -> Agent:
+    """Train as `train.py` does, in a run folder, and return the agent.
+
+        rlcore.train("dqn", "cartpole", total_steps=50_000)
+        rlcore.train({"name": "ppo", "lr": 1e-3}, lambda: MyEnv(size=8), network={"hidden": [32]})
+        rlcore.train(env="LunarLander-v3", overrides={"algo.lr": 1e-3})
+
+    `algo`, `env` and `network` each take a name, a class, or a dict of keys with an optional
+    `name`. `env` also takes a Gymnasium id, or a function that makes one Gymnasium env. `keys` are
+    the other config keys, and `overrides` is dotted keys or `key=value` strings.
+    Ctrl-C saves the run and raises KeyboardInterrupt; `resume` carries it on.
+    """
+    if isinstance(env, gymnasium.Env):
+        raise RlcoreError("env should make a new env at each call, as in env=lambda: MyEnv().")
+    factory: Any = None
+    if callable(env) and not (isinstance(env, type) and issubclass(env, BatchEnv)):
+        factory, env = env, "gym"
+    parts = dict(zip(PARTS, (algo, env, network), strict=True))
+    keys = {part: choice for part, choice in parts.items() if choice is not None} | keys
+    if run_dir is not None:
+        keys["hydra.run.dir"] = run_dir
+    settings = _settings(keys)
+    if isinstance(overrides, Mapping):
+        settings += _settings(overrides)
+    else:
+        settings += parse_settings(overrides.split() if isinstance(overrides, str) else overrides)
+    settings = [axis[0] for axis in with_one_gamma({s.key: [s] for s in settings})]
+
+    allow_working_directory([resume] if resume else [])
+    if resume:
+        folder = Path(resume).expanduser()
+        summary = resume_run(folder, resume_changes(folder, settings), factory)
+    else:
+        composer = Composer([Path(config_dir)] if config_dir else [], _plain(config_name))
+        folder, summary = start_run(composer.config(settings), composer.layers(settings), factory)
+    if summary["status"] == "interrupted":
+        raise KeyboardInterrupt
+    return load(folder)
+
+
+def _settings(keys: Mapping[str, Any]) -> list[Setting]:
+    settings = []
+    for key, value in keys.items():
+        if key in PARTS and isinstance(value, type):
+            settings += [*_built_on(key, value), Setting(f"{key}._target_", _plain(value))]
+        elif key in PARTS and isinstance(value, Mapping):
+            inner = {key if k == "name" else f"{key}.{k}": item for k, item in value.items()}
+            settings += _settings(inner)
+        else:
+            settings.append(Setting(key, _plain(value)))
+    return settings
+
+
+def _built_on(part: str, cls: type) -> list[Setting]:
+    """Choose the built-in that a class derives from, for its values and tuned settings."""
+    files = sorted((CONFIG_DIR / part).glob("*.yaml"))
+    names = {read_file(file)[0].get("_target_"): file.stem for file in files}
+    for parent in map(_plain, cls.__mro__):
+        if parent in names:
+            return [Setting(part, names[parent])]
+    return [Setting("preset", None)] if part == "env" else []
+
+
+def _plain(value: Any) -> Any:
+    """A value as a config file could hold it, since the run must store it."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, type):
+        return f"{value.__module__}.{value.__qualname__}"
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise RlcoreError(f"{value!r} cannot be stored in a config. Give it to the env in a factory.")

@@ -1,0 +1,60 @@
+"""The text of `--help`."""
+
+from rlcore.settings.defaults import CONFIG_DIR
+
+_TRAIN = """\
+Train an agent.
+
+  {train} algo=ppo env=lane
+  {train} algo=dqn env=gym env.id=my_module:MyEnv-v0 +env.kwargs.size=8
+  {train} -m algo=ppo env=lane gamma=0.5,0.9,0.99 seed=0,1,2
+  {train} resume=RUN_DIR total_steps=2e6
+
+Choices (the default first). Each pair of algo and env brings its tuned settings.
+  algo      {algo}
+  env       {env}
+  network   {network}
+
+Keys
+  gamma                the discount, 0 to 1 (algo.gamma is the same key)
+  seed, num_envs
+  total_steps          environment steps over all envs; 1e6 works
+  device               auto, cpu, cuda or cuda:N
+  threads              auto, or the CPU threads for this run
+  compiled             auto, true or false: the compiled CPU learner
+  algo.lr, algo.rollout_steps, network.hidden=[64,64], env.opponent=hard, ...
+  resume               a run folder to carry on in place
+  hydra.run.dir        where a run goes (default: a new folder under runs/)
+  hydra.sweep.dir      where a sweep goes; name it again to carry a sweep on
+  hydra/launcher       joblib runs a sweep's jobs in parallel, submitit_slurm on a cluster
+
+Options
+  -m, --multirun       run every combination of comma-separated values, and compare them
+  --cfg job            print every key with the value that it would have, and stop
+  --config-dir DIR     also use the config files in DIR, such as DIR/algo/mine.yaml
+  --config-name FILE   read settings from a YAML file
+"""
+
+_EVALUATE = """\
+Evaluate a trained agent.
+
+  {evaluate} run=RUN_DIR episodes=500 seed=7 output=result.json
+  {evaluate} run=RUN_DIR env.opponent=hard video=match.gif
+  {evaluate} run=SWEEP_DIR
+  {evaluate} 'players=[RUN_A,RUN_B,hard]'
+
+Keys, with their defaults. env.KEY=VALUE changes the run's env.
+{keys}"""
+
+
+def train_help(train: str) -> str:
+    choices = {}
+    for group, default in {"algo": "ppo", "env": "lane", "network": "auto"}.items():
+        names = sorted(file.stem for file in (CONFIG_DIR / group).glob("*.yaml"))
+        choices[group] = ", ".join(sorted(names, key=lambda name: name != default))
+    return _TRAIN.format(train=train, **choices)
+
+
+def evaluate_help(evaluate: str) -> str:
+    lines = (CONFIG_DIR / "evaluate.yaml").read_text("utf-8").splitlines()
+    return _EVALUATE.format(evaluate=evaluate, keys="".join(f"  {line}\n" for line in lines))

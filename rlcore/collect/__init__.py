@@ -1,0 +1,1 @@
+"""Turns a policy and an env into experience, and keeps it."""

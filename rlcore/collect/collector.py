@@ -1,0 +1,135 @@
+"""Plays an agent in a batched env and records what happens."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rlcore.agents.base import Agent
+from rlcore.interfaces import Array, BatchEnv, Rollout, State
+from rlcore.native.random import derive_seed, streams
+
+CHUNK_BYTES = 16 << 20  # of observations, when playing for an unknown number of steps
+
+
+class Collector:
+    """Resets the env. The arrays of each rollout are overwritten by the next one."""
+
+    def __init__(self, env: BatchEnv, agent: Agent, seed: int, greedy: bool = False) -> None:
+        self.env = env
+        self.agent = agent
+        self.greedy = greedy
+        self.rng = streams(derive_seed(seed, 1), env.num_envs)
+        self.restart(derive_seed(seed, 2))
+        self._active = np.ones(env.num_envs, bool)
+        self._taken = np.zeros(env.num_envs, np.int64)
+        self._buffer = self._allocate(0)
+
+    def restart(self, seed: int) -> None:
+        """Abandon the episodes in progress."""
+        self.env.reset(seed)
+
+    def steps(self, count: int, epsilon: float = 0.0) -> Rollout:
+        """The next `count` steps of every env, [count, N]."""
+        return self._play(count, count, epsilon, self._active)
+
+    def episodes(self, min_steps: int, max_episode_steps: int) -> Rollout:
+        """Whole episodes, end to end as [steps, 1].
+
+        Each env plays `min_steps` and then finishes its episode, however long, so that long ones
+        are as likely to be in the batch as they are to happen. An episode that goes on for
+        `max_episode_steps` more is cut, and carries on in the next batch.
+        """
+        pieces, owners = [], []
+        everyone = np.ones(self.env.num_envs, bool)
+        for rollout, valid in self.chunks(everyone, min_steps, min_steps - 1 + max_episode_steps):
+            pieces.append([field[valid] for field in rollout])
+            owners.append(np.nonzero(valid)[1])
+        owner = np.concatenate(owners)
+        order = np.argsort(owner, kind="stable")
+        fields = (np.concatenate(parts)[order, None] for parts in zip(*pieces, strict=True))
+        rollout = Rollout(*fields)
+        last_steps = np.cumsum(np.bincount(owner)) - 1
+        rollout.truncated[last_steps[everyone]] = True
+        return rollout
+
+    def chunks(
+        self, active: Array, min_steps: int, max_steps: int
+    ) -> Iterator[tuple[Rollout, Array]]:
+        """Play each `active` [N] env until an episode ends on or after step `min_steps`.
+
+        Yields rollouts [T, N] with which of their steps were played. `active` is cleared as envs
+        finish, so afterwards it marks those that `max_steps` stopped.
+        """
+        count = int(np.clip(CHUNK_BYTES // self.env.obs.nbytes, 1, 128))
+        for start in range(0, max_steps, count):
+            length = min(count, max_steps - start)
+            rollout = self._play(length, min_steps - 1 - start, 0.0, active)
+            yield rollout, np.arange(length)[:, None] < self._taken
+            if not active.any():
+                return
+
+    def state_dict(self) -> State:
+        return {"rng": self.rng["rng"].copy(), "env": self.env.state_dict()}
+
+    def load_state_dict(self, state: State) -> None:
+        self.rng["rng"] = state["rng"]
+        if state["env"] is not None:
+            self.env.load_state_dict(state["env"])
+
+    def _play(self, count: int, pause_from: int, epsilon: float, active: Array) -> Rollout:
+        """An env pauses when an episode ends at step `pause_from` or later."""
+        if len(self._buffer.reward) != count:
+            self._buffer = self._allocate(count)
+        env, agent, out = self.env, self.agent, self._buffer
+        if env.kernel is not None and agent.compiled_rollouts is not None:
+            rule = agent.rule(self.greedy, epsilon)
+            agent.compiled_rollouts(env, rule, self.rng, out, pause_from, active, self._taken)
+            return out
+
+        pausing = pause_from < count
+        self._taken[:] = 0 if pausing else count * active
+        everyone = not pausing and active.all()
+        for t in range(count):
+            out.obs[t], out.mask[t] = env.obs, env.mask
+            if everyone:
+                log_prob = out.log_prob[t]
+                out.action[t] = agent.choose(
+                    env.obs, env.mask, self.rng, self.greedy, epsilon, log_prob
+                )
+            else:
+                self._choose_some(np.flatnonzero(active), t, epsilon)
+            step = env.step(out.action[t], None if everyone else active)
+            out.reward[t], out.terminated[t], out.truncated[t] = step[:3]
+            out.next_obs[t], out.next_mask[t], out.stats[t] = step[3:]
+            if pausing:
+                self._taken += active
+                if t >= pause_from:
+                    active &= ~(step.terminated | step.truncated)
+                    if not active.any():
+                        break
+        return out
+
+    def _choose_some(self, rows: Array, t: int, epsilon: float) -> None:
+        rng, log_prob = self.rng[rows], np.empty(len(rows), np.float32)
+        self._buffer.action[t, rows] = self.agent.choose(
+            self.env.obs[rows], self.env.mask[rows], rng, self.greedy, epsilon, log_prob
+        )
+        self.rng[rows], self._buffer.log_prob[t, rows] = rng, log_prob
+
+    def _allocate(self, count: int) -> Rollout:
+        def zeros(*shape: int, dtype: object = np.float32) -> Array:
+            return np.zeros((count, self.env.num_envs, *shape), dtype)  # type: ignore[call-overload]
+
+        obs, mask_width = self.env.obs, self.env.mask.shape[1]
+        return Rollout(
+            obs=zeros(obs.shape[1], dtype=obs.dtype),
+            mask=zeros(mask_width, dtype=bool),
+            action=zeros(self.agent.actions.layout.width),
+            log_prob=zeros(),
+            reward=zeros(),
+            terminated=zeros(dtype=bool),
+            truncated=zeros(dtype=bool),
+            next_obs=zeros(obs.shape[1], dtype=obs.dtype),
+            next_mask=zeros(mask_width, dtype=bool),
+            stats=zeros(len(self.env.stat_names)),
+        )

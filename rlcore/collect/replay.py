@@ -1,0 +1,172 @@
+"""DQN's memory: a ring of the newest steps, read back as n-step transitions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from rlcore.collect.frames import FrameStore
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import ActionLayout, Array, ObservationLayout, Rollout, State
+from rlcore.native.jit import jit
+from rlcore.native.kernel import copy
+
+MEASURE_AFTER_STEPS = 1000
+
+
+class Steps(NamedTuple):
+    """All of a step but its observations. An env's next step is `num_envs` slots further on."""
+
+    mask: Array  # [capacity, M]
+    action: Array  # [capacity, H]
+    reward: Array  # [capacity]
+    terminated: Array
+    truncated: Array
+    next_mask: Array
+
+
+class Replay:
+    def __init__(
+        self, size: int, num_envs: int, observations: ObservationLayout, actions: ActionLayout
+    ) -> None:
+        self.num_envs = num_envs
+        self.capacity = capacity = max(size // num_envs, 1) * num_envs
+        self.added = 0
+        self._step_bytes = 2 * actions.mask_width + 4 * actions.width + 6
+        self.obs: Any
+        self.next_obs: Any
+        self._frames: FrameStore | None = None
+        if observations.images:
+            self._require_memory(FrameStore.least_bytes_per_step(observations))
+            self._frames = FrameStore(capacity, num_envs, observations)
+            self.obs, self.next_obs = self._frames.obs, self._frames.next_obs
+        else:
+            self._require_memory(2 * 4 * observations.width)
+            self.obs, self.next_obs = np.zeros((2, capacity, observations.width), np.float32)
+        self.steps = Steps(
+            mask=np.zeros((capacity, actions.mask_width), bool),
+            action=np.zeros((capacity, actions.width), np.float32),
+            reward=np.zeros(capacity, np.float32),
+            terminated=np.zeros(capacity, bool),
+            truncated=np.zeros(capacity, bool),
+            next_mask=np.zeros((capacity, actions.mask_width), bool),
+        )
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, rollout: Rollout) -> None:
+        _store_steps(rollout, self.added, self.steps)
+        if self._frames is None:
+            _store_observations(rollout, self.added, self.obs, self.next_obs)
+        else:
+            self._frames.add(rollout, self.added)
+        before, self.added = self.added, self.added + rollout.reward.size
+        # How much frames share is known only once some have arrived.
+        if self._frames is not None and before < MEASURE_AFTER_STEPS <= self.added:
+            self._require_memory(self._frames.bytes_per_step(len(self)))
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        """`count` slots, uniformly."""
+        return (rng.random(count) * len(self)).astype(np.int64)  # a third of `integers`' overhead
+
+    def newest(self, count: int) -> Array:
+        return np.arange(self.added - min(count, len(self)), self.added) % self.capacity
+
+    def transitions(
+        self, slots: Array, n_step: int, gamma: float, scale: float
+    ) -> tuple[Array, ...]:
+        """The fields of a `TDBatch` for `slots` [B], with raw observations and rewards / `scale`.
+
+        A transition spans fewer than `n_step` steps where its episode or the replay ends first.
+        """
+        last = np.empty_like(slots)
+        reward, discount = np.empty(len(slots), np.float32), np.empty(len(slots), np.float32)
+        ring = (self.added % self.capacity, self.num_envs)
+        _look_ahead(self.steps, ring, slots, n_step, float(gamma), scale, last, reward, discount)
+        obs, action = self.obs.take(slots, 0), self.steps.action.take(slots, 0)
+        next_obs, next_mask = self.next_obs.take(last, 0), self.steps.next_mask.take(last, 0)
+        return obs, action, reward, discount, next_obs, next_mask
+
+    def cut(self) -> None:
+        """End every env's trace here, because the next steps will not follow on."""
+        self.steps.truncated[self.newest(self.num_envs)] = True
+
+    def state_dict(self) -> State:
+        """Views, not copies: a replay may fill most of the memory."""
+        state: State = {name: array[: len(self)] for name, array in self._arrays().items()}
+        if self._frames is not None:
+            state["frames"] = self._frames.state_dict(len(self))
+        return state | {"added": self.added}
+
+    def load_state_dict(self, state: State) -> None:
+        self.added = state["added"]
+        for name, array in self._arrays().items():
+            array[: len(self)] = state[name]
+        if self._frames is not None:
+            self._frames.load_state_dict(state["frames"])
+
+    def _arrays(self) -> dict[str, Array]:
+        observations = {} if self._frames else {"obs": self.obs, "next_obs": self.next_obs}
+        return self.steps._asdict() | observations
+
+    def _require_memory(self, observation_bytes: float) -> None:
+        needed = self.capacity * (observation_bytes + self._step_bytes)
+        if needed > (memory := psutil.virtual_memory().total):
+            raise RlcoreError(
+                f"algo.buffer_size={self.capacity:,} needs {needed / 1e9:,.1f} GB for the replay "
+                f"buffer, but this machine has {memory / 1e9:,.1f} GB of memory. Lower it."
+            )
+
+
+@jit
+def _store_steps(rollout: Rollout, added: int, steps: Steps) -> None:
+    count, num_envs = rollout.reward.shape
+    for t in range(count):
+        for n in range(num_envs):
+            slot = (added + t * num_envs + n) % len(steps.reward)
+            copy(rollout.mask[t, n], steps.mask[slot])
+            copy(rollout.action[t, n], steps.action[slot])
+            copy(rollout.next_mask[t, n], steps.next_mask[slot])
+            steps.reward[slot] = rollout.reward[t, n]
+            steps.terminated[slot] = rollout.terminated[t, n]
+            steps.truncated[slot] = rollout.truncated[t, n]
+
+
+@jit
+def _store_observations(rollout: Rollout, added: int, obs: Array, next_obs: Array) -> None:
+    count, num_envs = rollout.reward.shape
+    for t in range(count):
+        for n in range(num_envs):
+            slot = (added + t * num_envs + n) % len(obs)
+            copy(rollout.obs[t, n], obs[slot])
+            copy(rollout.next_obs[t, n], next_obs[slot])
+
+
+@jit
+def _look_ahead(
+    steps: Steps,
+    ring: tuple[int, int],
+    slots: Array,
+    n_step: int,
+    gamma: float,
+    scale: float,
+    last: Array,
+    reward: Array,
+    discount: Array,
+) -> None:
+    unwritten, num_envs = ring
+    for row in range(len(slots)):
+        slot, total, weight = slots[row], 0.0, 1.0
+        for taken in range(1, n_step + 1):
+            total += weight * steps.reward[slot]
+            weight *= gamma
+            if taken == n_step or steps.terminated[slot] or steps.truncated[slot]:
+                break
+            following = (slot + num_envs) % len(steps.reward)
+            if unwritten <= following < unwritten + num_envs:
+                break
+            slot = following
+        last[row] = slot
+        reward[row] = total / scale
+        discount[row] = 0.0 if steps.terminated[slot] else weight

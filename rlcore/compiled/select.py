@@ -1,0 +1,74 @@
+"""Decides between the compiled learner and PyTorch, and says why."""
+
+import functools
+from typing import Any
+
+from torch import nn
+
+from rlcore.agents.neural import NeuralAgent
+from rlcore.compiled.acting import accelerate
+from rlcore.compiled.learner import CompiledPolicyLearner, CompiledTDLearner
+from rlcore.compiled.mlp import Unsupported
+from rlcore.compiled.probe import disagreement
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import Setup
+from rlcore.learners.autograd import TorchLearner
+from rlcore.learners.base import Learner
+from rlcore.learners.batches import PolicyTerms, TDTerms
+
+# Beyond this a matrix outgrows the core's cache, and PyTorch's blocked products are faster.
+LARGEST_FASTER_MATRIX = 512 * 512
+
+
+def select_learner(
+    definition: TorchLearner,
+    agent: NeuralAgent,
+    target_network: nn.Module | None,
+    terms: Any,
+    setup: Setup,
+) -> tuple[Learner, str]:
+    """The learner to use, and a description for the log. It may make `agent` act compiled too."""
+    if setup.compiled is False:
+        return definition, "PyTorch (compiled=false)"
+    try:
+        learner = _checked_learner(definition, agent, target_network, terms, setup)
+    except Unsupported as reason:
+        if setup.compiled is True:
+            raise RlcoreError(
+                f"compiled=true, but the compiled learner does not apply: {reason}. "
+                "Use compiled=auto or compiled=false."
+            ) from None
+        return definition, f"PyTorch (the compiled learner does not apply: {reason})"
+    agent.accelerate(functools.partial(accelerate, threads=setup.threads))
+    return learner, "compiled (its gradient matches autograd's)"
+
+
+def _checked_learner(
+    definition: TorchLearner,
+    agent: NeuralAgent,
+    target_network: nn.Module | None,
+    terms: Any,
+    setup: Setup,
+) -> Learner:
+    if not agent.weights.is_cpu:
+        raise Unsupported("it runs only on the CPU")
+    learner: Learner
+    if type(terms) is PolicyTerms:
+        learner = CompiledPolicyLearner(definition.optimizer, agent.model, terms, setup.threads)
+    elif type(terms) is TDTerms:
+        learner = CompiledTDLearner(definition.optimizer, agent.model, target_network)
+    else:
+        raise Unsupported("it has no kernel for this algorithm's loss")
+    largest = max(parameter.numel() for parameter in agent.model.parameters())
+    if setup.compiled == "auto" and largest > LARGEST_FASTER_MATRIX:
+        raise Unsupported("PyTorch is faster for layers this large")
+
+    # An edit shows on any batch. Rounding that tips one row over a kink hardly does so twice.
+    probe = functools.partial(disagreement, definition, learner, agent, target_network, terms)
+    try:
+        reason = probe(seed=0) and probe(seed=1)
+    except AttributeError as error:
+        raise Unsupported(f"the loss needs more than the built-in batch holds ({error})") from error
+    if reason:
+        raise Unsupported(f"{reason} on a probe batch, so the loss or the network has been edited")
+    return learner

@@ -1,0 +1,41 @@
+"""Checks what is typed beside `resume=RUN_DIR` against the run's stored config."""
+
+from pathlib import Path
+
+from rlcore.config.files import PARTS
+from rlcore.config.overrides import Setting, spelled
+from rlcore.config.tree import Tree, flattened
+from rlcore.errors import RlcoreError
+from rlcore.runs.folder import RunFolder
+from rlcore.settings.run import RunSettings
+from rlcore.settings.validation import unknown_key, validated
+
+CHANGEABLE = ("total_steps", "device", "threads", "compiled", "checkpoint_seconds")
+
+
+def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
+    """The validated changes. A value that the run has already may be typed again."""
+    if not RunFolder(run_dir).holds_run():
+        problem = "is not a run folder" if run_dir.exists() else "does not exist"
+        raise RlcoreError(f"Cannot resume: {run_dir} {problem}.")
+    stored = RunFolder(run_dir).config()
+    leaves = flattened(stored)
+    leaves |= {part: leaves.get(f"{part}.name") for part in PARTS}
+    changes = {}
+    for setting in settings:
+        key, value = setting.key, setting.value
+        if key in CHANGEABLE:
+            changes[key] = value
+        elif key == "hydra.run.dir" and Path(str(value)).resolve() == run_dir.resolve():
+            continue
+        elif key.startswith("hydra"):
+            raise RlcoreError(f"{key} cannot be used with resume, which continues a run in place.")
+        elif key not in leaves:
+            raise RlcoreError(unknown_key(key, leaves))
+        elif value != leaves[key]:
+            raise RlcoreError(
+                f"{key} cannot change on resume: the run has {key}={spelled(leaves[key])}. "
+                f"Only {', '.join(CHANGEABLE)} can."
+            )
+    checked = validated(RunSettings, stored | changes)
+    return {key: checked[key] for key in changes}

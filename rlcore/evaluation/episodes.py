@@ -1,0 +1,74 @@
+"""Plays a fixed number of whole episodes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlcore.agents.base import Agent
+from rlcore.collect.collector import Collector
+from rlcore.evaluation.calibration import Calibration, Trace
+from rlcore.evaluation.intervals import mean_interval, proportion_interval
+from rlcore.interfaces import Array, BatchEnv
+from rlcore.native.random import derive_seed
+
+TRACED_EPISODES = 20
+
+
+@dataclass
+class Evaluation:
+    returns: Array  # [E], undiscounted
+    lengths: Array  # [E]
+    stats: Array  # [E, K]; zero for an episode that was cut
+    stat_names: tuple[str, ...]
+    cut: int  # how many episodes were stopped because the env did not end them
+    calibration: Calibration
+
+    def summary(self) -> dict[str, Any]:
+        """The `eval` part of summary.json."""
+        count = len(self.returns)
+        summary = {
+            "episodes": count,
+            "return_mean": float(self.returns.mean()),
+            "return_ci95": mean_interval(self.returns),
+            "length_mean": float(self.lengths.mean()),
+            "episodes_cut": self.cut,
+        }
+        intervals = {}
+        for name, values in zip(self.stat_names, self.stats.T, strict=True):
+            if "/" not in name:
+                summary[name] = float(values.mean())
+                is_rate = name.endswith("_rate") and np.isin(values, (0, 1)).all()
+                intervals[name] = (
+                    proportion_interval(values.sum(), count) if is_rate else mean_interval(values)
+                )
+        return summary | {"ci95": intervals}
+
+
+def evaluate(
+    agent: Agent, env: BatchEnv, episodes: int, seed: int, greedy: bool, max_episode_steps: int
+) -> Evaluation:
+    """Each env plays one episode a round. Taking the first to finish would favour short ones."""
+    collector = Collector(env, agent, derive_seed(seed, 3), greedy)
+    returns, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
+    stats = np.zeros((episodes, len(env.stat_names)))
+    traces = [Trace() for _ in range(min(episodes, TRACED_EPISODES))]
+    cut = 0
+    for first in range(0, episodes, env.num_envs):
+        count = min(env.num_envs, episodes - first)
+        active = np.arange(env.num_envs) < count
+        for rollout, played in collector.chunks(active, 1, max_episode_steps):
+            returns[first : first + count] += np.where(played, rollout.reward, 0).sum(0, float)[
+                :count
+            ]
+            lengths[first : first + count] += played.sum(0)[:count]
+            ended = played & (rollout.terminated | rollout.truncated)
+            stats[first + np.nonzero(ended)[1]] = rollout.stats[ended]
+            for column, trace in enumerate(traces[first : first + count]):
+                trace.extend(agent, rollout, column, int(played[:, column].sum()))
+        if active.any():
+            cut += int(active.sum())
+            collector.restart(derive_seed(seed, 4, first))
+    return Evaluation(
+        returns, lengths, stats, env.stat_names, cut, Calibration.of(traces, agent.gamma)
+    )

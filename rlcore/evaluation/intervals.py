@@ -1,0 +1,24 @@
+"""95% confidence intervals."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, stdtrit
+
+
+def mean_interval(values: ArrayLike) -> tuple[float, float] | None:
+    """Student's t interval for the mean. One value gives none."""
+    samples = np.asarray(values, np.float64)
+    if len(samples) < 2:
+        return None
+    half = stdtrit(len(samples) - 1, 0.975) * samples.std(ddof=1) / math.sqrt(len(samples))
+    return float(samples.mean() - half), float(samples.mean() + half)
+
+
+def proportion_interval(successes: float, count: int) -> tuple[float, float]:
+    """Wilson's interval, which keeps some width when every trial went the same way."""
+    z = ndtri(0.975)
+    centre = (successes + z**2 / 2) / (count + z**2)
+    half = z / (count + z**2) * math.sqrt(successes * (count - successes) / count + z**2 / 4)
+    return max(float(centre - half), 0.0), min(float(centre + half), 1.0)

@@ -1,0 +1,61 @@
+"""The losses. Tensors are [B] unless stated, and each loss is a mean over the batch."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlcore.functional.heads import best_legal, sum_chosen
+
+
+def policy_gradient_loss(log_prob: Tensor, advantage: Tensor) -> Tensor:
+    """-log pi(a|s) * A, whose gradient is the policy gradient."""
+    return -(log_prob * advantage).mean()
+
+
+def clipped_policy_loss(
+    ratio: Tensor, advantage: Tensor, clip: float, dual_clip: float = math.inf
+) -> Tensor:
+    """PPO's -min(r * A, clip(r, 1 - clip, 1 + clip) * A), where r = pi(a|s) / pi_old(a|s).
+
+    The minimum bounds r from above where A is positive and from below where it is negative.
+    `dual_clip` bounds the latter from above too.
+    """
+    bounded = torch.where(
+        advantage > 0, ratio.clamp(max=1 + clip), ratio.clamp(1 - clip, dual_clip)
+    )
+    return -(bounded * advantage).mean()
+
+
+def value_loss(value: Tensor, target: Tensor, huber_delta: float = math.inf) -> Tensor:
+    """The squared error, growing only linearly beyond `huber_delta`."""
+    if math.isinf(huber_delta):
+        return functional.mse_loss(value, target)
+    return 2 * functional.huber_loss(value, target, delta=huber_delta)
+
+
+def td_target(
+    reward: Tensor,
+    discount: Tensor,
+    next_q: Tensor,
+    selector_q: Tensor,
+    next_mask: Tensor,
+    heads: tuple[int, ...],
+) -> Tensor:
+    """reward + discount * next_q(a'), where a' is the legal action that `selector_q` rates best.
+
+    The Q-values and the mask are [B, M]. Plain DQN selects with `next_q` itself, and double DQN
+    with the online network. `discount` is 0 after termination.
+    """
+    return reward + discount * sum_chosen(next_q, best_legal(selector_q, next_mask, heads), heads)
+
+
+def approximate_kl(ratio: Tensor, log_ratio: Tensor) -> Tensor:
+    """KL(old, new) as the mean of r - 1 - log r, which is unbiased and never negative."""
+    return (ratio - log_ratio).mean() - 1
+
+
+def clip_fraction(ratio: Tensor, clip: float) -> Tensor:
+    """The share of ratios outside 1 - clip .. 1 + clip."""
+    return ((ratio - 1).abs() > clip).float().mean()

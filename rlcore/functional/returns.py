@@ -1,0 +1,50 @@
+"""Returns and advantages over rollouts. Every array is [T, N].
+
+One rule holds throughout: termination stops bootstrapping, and either kind of ending cuts a trace.
+`next_value` is V of the observation that a step led to, before any reset.
+"""
+
+import numpy as np
+
+from rlcore.interfaces import Array, Rollout
+from rlcore.native.jit import jit
+
+
+def gae(rollout: Rollout, value: Array, next_value: Array, gamma: float, lambda_: float) -> Array:
+    """Generalised advantage estimates.
+
+    delta[t] = reward[t] + gamma * next_value[t] - value[t]
+    advantage[t] = delta[t] + gamma * lambda * advantage[t + 1]
+    """
+    delta = rollout.reward + gamma * np.where(rollout.terminated, 0, next_value) - value
+    return discounted_sums(delta, rollout.terminated | rollout.truncated, gamma * lambda_)
+
+
+def reward_to_go(rollout: Rollout, next_value: Array, gamma: float) -> Array:
+    """G[t] = reward[t] + gamma * G[t + 1], with `next_value` for whatever a cut leaves unseen."""
+    cut = rollout.truncated.copy()
+    cut[-1] = True
+    unseen = np.where(cut & ~rollout.terminated, next_value, 0)
+    return discounted_sums(rollout.reward + gamma * unseen, rollout.terminated | cut, gamma)
+
+
+def at_episode_start(values: Array, ended: Array) -> Array:
+    """For each step, `values` at the first step of its episode."""
+    starts = np.zeros(values.shape, np.int64)
+    starts[1:] = ended[:-1] * np.arange(1, len(values))[:, None]
+    return np.take_along_axis(values, np.maximum.accumulate(starts), axis=0)
+
+
+def discounted_sums(terms: Array, ended: Array, discount: float) -> Array:
+    """sums[t] = terms[t] + discount * sums[t + 1], starting afresh at each ending."""
+    sums = np.array(terms, np.float64, order="C")
+    _accumulate_backwards(sums, ended, float(discount))
+    return sums
+
+
+@jit
+def _accumulate_backwards(sums: Array, ended: Array, discount: float) -> None:
+    for t in range(len(sums) - 2, -1, -1):
+        for n in range(sums.shape[1]):
+            if not ended[t, n]:
+                sums[t, n] += discount * sums[t + 1, n]

@@ -1,0 +1,1 @@
+"""Takes gradient steps. The algorithms say on what, and when."""

@@ -1,0 +1,1 @@
+"""What a run shows of itself: charts, the progress bar and the log."""

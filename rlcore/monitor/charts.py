@@ -1,0 +1,94 @@
+"""Writes TensorBoard's event file."""
+
+import io
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
+from tensorboard.plugins.hparams import summary_v2 as hparams
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from rlcore.interfaces import Array, Estimates
+
+
+class Charts:
+    """Writes from the caller's thread, so that a full disk is an error there and not a hang.
+
+    Whatever an earlier process charted from `first_step` on is discarded: a resumed run is about
+    to live through those steps again.
+    """
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        # TensorBoard reads the files in the order of their names.
+        name = f"events.out.tfevents.{time.time():.6f}.rlcore"
+        self._writer = RecordWriter((folder / name).open("xb", buffering=0))
+        self._write(0, file_version="brain.Event:2")
+        self._write(first_step, session_log=SessionLog(status=SessionLog.START))
+
+    def hyperparameters(self, config: dict[str, Any]) -> None:
+        self._write(0, summary=hparams.hparams_pb(dict(_flattened(config))))
+
+    def scalars(self, step: int, scalars: dict[str, float]) -> None:
+        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        self._write(step, summary=Summary(value=values))
+
+    def histogram(self, step: int, tag: str, values: Array) -> None:
+        values = values[np.isfinite(values)].astype(np.float64)
+        if not len(values):
+            return
+        low, high = values.min(), values.max()
+        edges = np.linspace(low, high + 1e-6 * max(abs(high), 1e-6), 41)
+        histogram = HistogramProto(
+            min=low,
+            max=high,
+            num=len(values),
+            sum=values.sum(),
+            sum_squares=np.square(values).sum(),
+            bucket_limit=edges.tolist(),
+            bucket=[0, *np.histogram(values, edges)[0].tolist()],
+        )
+        self._write(step, summary=Summary(value=[Summary.Value(tag=tag, histo=histogram)]))
+
+    def image(self, step: int, tag: str, pixels: Array) -> None:
+        """`pixels` is [height, width, 3] uint8."""
+        Image.fromarray(pixels).save(png := io.BytesIO(), "PNG")
+        height, width, channels = pixels.shape
+        image = Summary.Image(
+            height=height, width=width, colorspace=channels, encoded_image_string=png.getvalue()
+        )
+        self._write(step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _write(self, step: int, **content: Any) -> None:
+        self._writer.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+
+
+def estimate_scalars(estimates: Estimates) -> dict[str, float]:
+    variance = float(estimates.target.var())
+    unexplained = (
+        float((estimates.target - estimates.value).var()) / variance if variance else math.nan
+    )
+    scalars = {
+        "advantage/mean": float(estimates.advantage.mean()),
+        "advantage/std": float(estimates.advantage.std()),
+        "value/mean": float(estimates.value.mean()),
+    }
+    return scalars | ({"value/explained_variance": 1 - unexplained} if variance else {})
+
+
+def _flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif key == "name" and prefix:
+            yield prefix[:-1], str(value)
+        elif key != "_target_":
+            yield f"{prefix}{key}", value if isinstance(value, int | float) else str(value)[:200]

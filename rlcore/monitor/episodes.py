@@ -1,0 +1,50 @@
+"""Follows training episodes across rollouts."""
+
+import numpy as np
+
+from rlcore.interfaces import Array, Rollout, State
+from rlcore.native.jit import jit
+
+
+class EpisodeTracker:
+    def __init__(self, num_envs: int, stat_names: tuple[str, ...]) -> None:
+        stat_tags = (name if "/" in name else f"episode/{name}" for name in stat_names)
+        self._tags = ("episode/return", "episode/length", *stat_tags)
+        self._running = np.zeros((num_envs, 2))  # return and length so far
+        self._totals = np.zeros(1 + len(self._tags))  # the count of episodes, then a sum per tag
+
+    def update(self, rollout: Rollout) -> None:
+        ends = rollout.terminated, rollout.truncated
+        _accumulate(rollout.reward, *ends, rollout.stats, self._running, self._totals)
+
+    def means(self) -> dict[str, float]:
+        """By tag, over the episodes that ended since the last call; empty if none did."""
+        count, *sums = self._totals.tolist()
+        self._totals[:] = 0
+        return {tag: total / count for tag, total in zip(self._tags, sums, strict=True) if count}
+
+    def episodes_restarted(self) -> None:
+        self._running[:] = 0
+
+    def state_dict(self) -> State:
+        return {"running": self._running.copy(), "totals": self._totals.copy()}
+
+    def load_state_dict(self, state: State) -> None:
+        self._running[:], self._totals[:] = state["running"], state["totals"]
+
+
+@jit
+def _accumulate(
+    reward: Array, terminated: Array, truncated: Array, stats: Array, running: Array, totals: Array
+) -> None:
+    for t in range(reward.shape[0]):
+        for n in range(reward.shape[1]):
+            running[n, 0] += reward[t, n]
+            running[n, 1] += 1
+            if terminated[t, n] or truncated[t, n]:
+                totals[0] += 1
+                for index in range(2):
+                    totals[1 + index] += running[n, index]
+                    running[n, index] = 0
+                for index in range(stats.shape[2]):
+                    totals[3 + index] += stats[t, n, index]

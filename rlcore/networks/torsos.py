@@ -1,0 +1,105 @@
+"""Torsos map an observation to a vector. Each is built as `Torso(layout, **keys)`.
+
+`forward` receives features [B, F], then each image of the observation as [B, C, H, W] in 0..1.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import ImageLayout, ObservationLayout
+from rlcore.settings.defaults import default_keys
+
+ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU, "silu": nn.SiLU}
+
+
+class MLP(nn.Module):
+    """Fully connected layers. Images are flattened."""
+
+    def __init__(self, layout: ObservationLayout, hidden: list[int], activation: str) -> None:
+        super().__init__()
+        pixels = sum(math.prod(image.shape) for image in layout.images)
+        self.layers = _dense_layers(layout.features + pixels, hidden, activation)
+
+    def forward(self, features: Tensor, *images: Tensor) -> Tensor:
+        if images:
+            features = torch.cat([features, *(image.flatten(1) for image in images)], 1)
+        return self.layers(features)
+
+
+class CNN(nn.Module):
+    """Convolutions over each image, then fully connected layers over those and the features."""
+
+    def __init__(
+        self,
+        layout: ObservationLayout,
+        hidden: list[int],
+        activation: str,
+        convolutions: list[list[int]] | None,
+    ) -> None:
+        super().__init__()
+        if not layout.images:
+            raise RlcoreError("network=cnn needs an image in the observation; use network=mlp.")
+        stacks = [_convolutions(image, convolutions, activation) for image in layout.images]
+        self.encoders = nn.ModuleList(stack for stack, _ in stacks)
+        width = layout.features + sum(width for _, width in stacks)
+        self.layers = _dense_layers(width, hidden, activation)
+
+    def forward(self, features: Tensor, *images: Tensor) -> Tensor:
+        encoded = [encode(image) for encode, image in zip(self.encoders, images, strict=True)]
+        return self.layers(torch.cat([features, *encoded], 1))
+
+
+class Auto(nn.Module):
+    """Builds the CNN for an observation that holds an image, and otherwise the MLP."""
+
+    def __new__(cls, layout: ObservationLayout, **keys: Any) -> Any:
+        name, torso = ("cnn", CNN) if layout.images else ("mlp", MLP)
+        given = {key: value for key, value in keys.items() if value is not None}
+        return torso(layout, **(default_keys("network", name) | given))
+
+
+def _dense_layers(width: int, hidden: list[int], activation: str) -> nn.Sequential:
+    layers = nn.Sequential()
+    for size in hidden:
+        layers.extend([orthogonal(nn.Linear(width, size)), ACTIVATIONS[activation]()])
+        width = size
+    return layers
+
+
+def _convolutions(
+    image: ImageLayout, convolutions: list[list[int]] | None, activation: str
+) -> tuple[nn.Sequential, int]:
+    """The layers for one image, and the width of their flattened output."""
+    channels, *sides = image.shape
+    if convolutions is None:
+        convolutions = _usual_convolutions(min(sides))
+    layers = nn.Sequential()
+    for size, kernel, stride in convolutions:
+        if kernel > min(sides):
+            raise RlcoreError(
+                f"network.convolutions: a kernel of {kernel} does not fit the "
+                f"{sides[0]}x{sides[1]} that is left of the {image.shape} image."
+            )
+        convolution = orthogonal(nn.Conv2d(channels, size, kernel, stride))
+        layers.extend([convolution, ACTIVATIONS[activation]()])
+        channels, sides = size, [(side - kernel) // stride + 1 for side in sides]
+    return layers.append(nn.Flatten()), channels * math.prod(sides)
+
+
+def _usual_convolutions(side: int) -> list[list[int]]:
+    if side >= 48:
+        return [[32, 8, 4], [64, 4, 2], [64, 3, 1]]  # the Atari DQN's
+    if side >= 16:
+        return [[16, 4, 2], [32, 3, 2]]
+    return [[16, min(side, 3), 1]]
+
+
+def orthogonal(layer: Any, gain: float = math.sqrt(2)) -> Any:
+    """Give a layer orthogonal weights and no bias to begin with."""
+    nn.init.orthogonal_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,28 @@
+"""The keys of `configs/evaluate.yaml`."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from rlcore.settings.types import Count, Natural
+
+
+@dataclass(kw_only=True)
+class EvaluateSettings:
+    run: str | None
+    episodes: Count | None
+    seed: Natural
+    greedy: bool | None
+    max_episode_steps: Count | None
+    output: str | None
+    video: str | None
+    replay: str | None
+    players: list[str] | None
+    matches: Count
+
+    def __post_init__(self) -> None:
+        for key, suffixes in {"video": (".gif", ".mp4"), "replay": (".html",)}.items():
+            file = getattr(self, key)
+            if file is not None and PurePath(file).suffix.lower() not in suffixes:
+                raise ValueError(f"{key}={file} should be a file ending in {' or '.join(suffixes)}")
+        if self.players is not None and len(self.players) < 2:
+            raise ValueError("players should list two or more, as in players=[RUN_DIR,hard]")

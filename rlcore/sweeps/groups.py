@@ -1,0 +1,91 @@
+"""Gathers a sweep's jobs over seeds. Only undiscounted figures from evaluation are read."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlcore.interfaces import Array
+from rlcore.sweeps.folder import Outcome
+from rlcore.sweeps.plan import describe
+from rlcore.sweeps.statistics import bootstrap_interval
+
+RETURN = "return_mean"
+_NOT_FIGURES = ("episodes", "episodes_cut")
+
+
+class Estimate(NamedTuple):
+    seeds: Array  # [S], one value for each finished seed
+    mean: float
+    interval: tuple[float, float] | None  # None with a single seed
+
+
+class Curve(NamedTuple):
+    steps: Array  # [P]
+    mean: Array  # [P]
+    band: tuple[Array, Array] | None
+
+
+@dataclass
+class Group:
+    """The jobs that differ only in their seed."""
+
+    swept: dict[str, Any]
+    outcomes: list[Outcome]
+
+    @property
+    def label(self) -> str:
+        return describe(self.swept) or "all seeds"
+
+    @property
+    def finished(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.status == "finished"]
+
+    @property
+    def seed_count(self) -> str:
+        done, planned = len(self.finished), len(self.outcomes)
+        return str(done) if done == planned else f"{done} of {planned}"
+
+    def figures(self) -> list[str]:
+        names = [name for outcome in self.finished for name in figures(outcome)]
+        return list(dict.fromkeys(names))
+
+    def estimate(self, figure: str) -> Estimate | None:
+        seeds = np.array([row[figure] for row in map(figures, self.finished) if figure in row])
+        if not len(seeds):
+            return None
+        low, high = bootstrap_interval(seeds) if len(seeds) > 1 else (None, None)
+        interval = None if low is None or high is None else (float(low), float(high))
+        return Estimate(seeds, float(seeds.mean()), interval)
+
+    def curve(self, figure: str) -> Curve | None:
+        """The periodic evaluations, over the steps that every finished seed reached."""
+        curves = []
+        for outcome in self.finished:
+            points = outcome.summary.get("curve") or []
+            if points := [(p["steps"], p[figure]) for p in points if _is_number(p.get(figure))]:
+                curves.append(np.array(points, float).T)
+        if not curves:
+            return None
+        steps = min(curves, key=lambda curve: curve[0, -1])[0]
+        values = np.array([np.interp(steps, *curve) for curve in curves])
+        return Curve(steps, values.mean(0), bootstrap_interval(values) if len(values) > 1 else None)
+
+
+def figures(outcome: Outcome) -> dict[str, float]:
+    """A job's final evaluation: its return, episode length and the env's own statistics."""
+    final = outcome.summary.get("eval") or {}
+    return {k: float(v) for k, v in final.items() if k not in _NOT_FIGURES and _is_number(v)}
+
+
+def group_over_seeds(outcomes: list[Outcome]) -> list[Group]:
+    groups: dict[str, Group] = {}
+    for outcome in outcomes:
+        swept = {key: value for key, value in outcome.job.swept.items() if key != "seed"}
+        groups.setdefault(repr(swept), Group(swept, [])).outcomes.append(outcome)
+    return list(groups.values())
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
