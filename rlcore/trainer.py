@@ -55,7 +55,9 @@ class Trainer:
         before = self.steps
         rollout = self.algorithm.collect(self.collector, before)
         after = before + rollout.reward.size
-        period = max(self.total_steps // self.log_points, 1)
+        period = (
+            1 if self.algorithm.logs_every_update else max(self.total_steps // self.log_points, 1)
+        )
         chart = crosses(before, after, period) or before == 0 or after >= self.total_steps
 
         self.monitor.episodes.update(rollout)

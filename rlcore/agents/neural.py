@@ -166,6 +166,7 @@ class QAgent(NeuralAgent):
 
     networks = ("",)
     value_based = True
+    on_policy = False
 
     def __init__(self, setup: Setup, dueling: bool) -> None:
         super().__init__(setup, lambda *parts: QNetwork(*parts, dueling))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rlcore.agents.base import Agent
 from rlcore.interfaces import Array, BatchEnv, Rollout, State
@@ -117,8 +118,8 @@ class Collector:
         self.rng[rows], self._buffer.log_prob[t, rows] = rng, log_prob
 
     def _allocate(self, count: int) -> Rollout:
-        def zeros(*shape: int, dtype: object = np.float32) -> Array:
-            return np.zeros((count, self.env.num_envs, *shape), dtype)  # type: ignore[call-overload]
+        def zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:
+            return np.zeros((count, self.env.num_envs, *shape), dtype)
 
         obs, mask_width = self.env.obs, self.env.mask.shape[1]
         return Rollout(

@@ -6,7 +6,15 @@ import numpy as np
 
 from rlcore.agents.base import Agent
 from rlcore.agents.neural import NeuralAgent
-from rlcore.compiled.mlp import BLOCK, Net, forward, forward_all, inputs_of, outputs_of, view_network
+from rlcore.compiled.mlp import (
+    BLOCK,
+    Net,
+    forward,
+    forward_all,
+    inputs_of,
+    outputs_of,
+    view_network,
+)
 from rlcore.compiled.threads import rows_worth_a_thread, together
 from rlcore.interfaces import Array, BatchEnv, Kernel, Rollout
 from rlcore.native.choose import Rule, choose_one

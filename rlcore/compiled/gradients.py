@@ -8,7 +8,15 @@ import math
 import numpy as np
 
 from rlcore.compiled.elementwise import ONE, ZERO, exp_of_nonpositive, fill_zero
-from rlcore.compiled.mlp import BLOCK, Net, backward, begin_backward, forward_rows, outputs_of, spare_of
+from rlcore.compiled.mlp import (
+    BLOCK,
+    Net,
+    backward,
+    begin_backward,
+    forward_rows,
+    outputs_of,
+    spare_of,
+)
 from rlcore.interfaces import Array
 from rlcore.learners.batches import PolicyBatch, PolicyTerms, TDBatch, TDTerms
 from rlcore.native.choose import LOG_SQRT_2PI, best_legal

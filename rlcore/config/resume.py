@@ -7,10 +7,8 @@ from rlcore.config.overrides import Setting, spelled
 from rlcore.config.tree import Tree, flattened
 from rlcore.errors import RlcoreError
 from rlcore.runs.folder import RunFolder
-from rlcore.settings.run import RunSettings
+from rlcore.settings.run import CHANGEABLE, RunSettings
 from rlcore.settings.validation import unknown_key, validated
-
-CHANGEABLE = ("total_steps", "device", "threads", "compiled", "checkpoint_seconds")
 
 
 def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:

@@ -1,7 +1,6 @@
 """Writes TensorBoard's event file."""
 
 import io
-import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from rlcore.errors import writing
 from rlcore.interfaces import Array, Estimates
 
 
@@ -27,7 +27,9 @@ class Charts:
     def __init__(self, folder: Path, first_step: int) -> None:
         # TensorBoard reads the files in the order of their names.
         name = f"events.out.tfevents.{time.time():.6f}.rlcore"
-        self._writer = RecordWriter((folder / name).open("xb", buffering=0))
+        self._file = folder / name
+        with writing(self._file):
+            self._writer = RecordWriter(self._file.open("xb", buffering=0))
         self._write(0, file_version="brain.Event:2")
         self._write(first_step, session_log=SessionLog(status=SessionLog.START))
 
@@ -68,20 +70,21 @@ class Charts:
         self._writer.close()
 
     def _write(self, step: int, **content: Any) -> None:
-        self._writer.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+        event = Event(wall_time=time.time(), step=step, **content)
+        with writing(self._file):
+            self._writer.write(event.SerializeToString())
 
 
 def estimate_scalars(estimates: Estimates) -> dict[str, float]:
-    variance = float(estimates.target.var())
-    unexplained = (
-        float((estimates.target - estimates.value).var()) / variance if variance else math.nan
-    )
     scalars = {
         "advantage/mean": float(estimates.advantage.mean()),
         "advantage/std": float(estimates.advantage.std()),
         "value/mean": float(estimates.value.mean()),
     }
-    return scalars | ({"value/explained_variance": 1 - unexplained} if variance else {})
+    if variance := float(estimates.target.var()):
+        unexplained = float((estimates.target - estimates.value).var())
+        scalars["value/explained_variance"] = 1 - unexplained / variance
+    return scalars
 
 
 def _flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

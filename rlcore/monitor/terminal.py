@@ -6,6 +6,8 @@ from pathlib import Path
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TextColumn
 
+from rlcore.errors import writing
+
 SECONDS_BETWEEN_LINES = 5
 
 
@@ -13,11 +15,11 @@ class Terminal:
     """Shows a bar on a terminal and plain lines elsewhere. The log always gets the plain lines."""
 
     def __init__(self, log_file: Path, quiet: bool) -> None:
-        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=quiet)
-        self._file = log_file.open("a", encoding="utf-8")
-        self._log = Console(
-            file=self._file, markup=False, emoji=False, soft_wrap=True, force_terminal=False
+        self._console = Console(
+            markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=quiet
         )
+        self._log_file = log_file
+        self._plain = Console(markup=False, emoji=False, soft_wrap=True, color_system=None)
         self._bar: Progress | None = None
         self._last_line = time.monotonic()
 
@@ -26,7 +28,10 @@ class Terminal:
         self.log(message)
 
     def log(self, message: RenderableType) -> None:
-        self._log.print(message)
+        with self._plain.capture() as text:
+            self._plain.print(message)
+        with writing(self._log_file), self._log_file.open("a", encoding="utf-8") as log:
+            log.write(text.get())
 
     def progress(self, steps: int, total: int, speed: float, score: str) -> None:
         minutes, seconds = divmod(round(max(total - steps, 0) / speed), 60)
@@ -53,7 +58,3 @@ class Terminal:
         if self._bar is not None:
             self._bar.stop()
             self._bar = None
-
-    def close(self) -> None:
-        self.end_progress()
-        self._file.close()

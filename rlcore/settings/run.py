@@ -7,6 +7,9 @@ from pydantic import Field
 
 from rlcore.settings.types import Count, Fraction, Natural, Positive
 
+# The keys that may differ when a run is resumed.
+CHANGEABLE = ("total_steps", "device", "threads", "compiled", "checkpoint_seconds")
+
 
 @dataclass(kw_only=True)
 class NormalizeSettings:

@@ -1,0 +1,85 @@
+"""Builds a run's parts from its config, which is plain data by now."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+import torch
+from gymnasium import Space
+
+from rlcore.algorithms.base import Algorithm
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
+from rlcore.runs.targets import resolve
+from rlcore.settings.defaults import constructor_keys
+from rlcore.spaces import ObservationCodec
+
+Config = dict[str, Any]
+EnvFactory = Callable[[], Any] | None
+
+WIDTH_WORTH_A_GPU = 512
+
+
+def env_class(config: Config) -> Any:
+    return resolve(config["env"]["_target_"], BatchEnv)
+
+
+def build_env(config: Config, num_envs: int, factory: EnvFactory, changes: Config) -> BatchEnv:
+    keys = _changed(constructor_keys(config["env"]), changes)
+    return env_class(config)(num_envs, **keys, **({"factory": factory} if factory else {}))
+
+
+def build_algorithm(config: Config) -> Algorithm:
+    return resolve(config["algo"]["_target_"], Algorithm)(**constructor_keys(config["algo"]))
+
+
+def build_setup(config: Config, observations: Space, actions: Space, mdp: Any = None) -> Setup:
+    torso = resolve(config["network"]["_target_"], torch.nn.Module)
+    large = _is_large(config, ObservationCodec(observations).layout)
+    return Setup(
+        observation_space=observations,
+        action_space=actions,
+        gamma=config["gamma"],
+        seed=config["seed"],
+        num_envs=config["num_envs"],
+        total_steps=config["total_steps"],
+        make_torso=functools.partial(torso, **constructor_keys(config["network"])),
+        normalize_observations=config["normalize"]["observations"],
+        normalize_rewards=config["normalize"]["rewards"],
+        device=_device(config["device"], large),
+        threads=_threads(config["threads"], large),
+        compiled=config["compiled"],
+        mdp=mdp,
+    )
+
+
+def _is_large(config: Config, layout: ObservationLayout) -> bool:
+    """Whether arithmetic outweighs the cost of handing work to a GPU or to many threads."""
+    hidden = config["network"].get("hidden")
+    widest = max(hidden, default=0) if isinstance(hidden, list) else 0
+    return bool(layout.images) or widest >= WIDTH_WORTH_A_GPU
+
+
+def _device(asked: str, large: bool) -> str:
+    if asked == "auto":
+        return "cuda" if large and torch.cuda.is_available() else "cpu"
+    if asked != "cpu" and (torch.device(asked).index or 0) >= torch.cuda.device_count():
+        raise RlcoreError(f"device={asked} is not available. Use device=cpu or device=auto.")
+    return asked
+
+
+def _threads(asked: int | str, large: bool) -> int:
+    if isinstance(asked, int):
+        return asked
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, max(psutil.cpu_count(logical=False) or 1, 2) if large else 2)
+
+
+def _changed(keys: Config, changes: Config) -> Config:
+    result = dict(keys)
+    for key, value in changes.items():
+        nested = isinstance(value, dict) and isinstance(keys.get(key), dict)
+        result[key] = _changed(keys[key], value) if nested else value
+    return result

@@ -1,0 +1,90 @@
+"""The checkpoint file: a PyTorch archive of plain data, followed by its SHA-256.
+
+Any change to what is stored raises FORMAT, and comes with a migration from the older ones.
+"""
+
+import hashlib
+import mmap
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import State
+from rlcore.runs.folder import replacing
+
+FORMAT = 1
+_DIGEST_BYTES = 32
+_ARRAY = "__array__"
+
+
+def write_checkpoint(file: Path, state: State) -> None:
+    with replacing(file) as stream:
+        try:
+            torch.save(_packed({"format": FORMAT, **state}), stream)
+        except RuntimeError as error:  # PyTorch buries a failed write under an error of its own
+            raise error.__context__ or error from None
+        stream.seek(0)
+        stream.write(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+
+
+def read_checkpoint(file: Path) -> State:
+    if not _is_intact(file):
+        raise RlcoreError(f"{file} is damaged, or is no rlcore checkpoint: its checksum is wrong.")
+    try:
+        state = _unpacked(torch.load(file, map_location="cpu", weights_only=True))
+        version = int(state["format"])
+    except (pickle.UnpicklingError, RuntimeError, LookupError, TypeError, ValueError):
+        raise RlcoreError(f"{file} is refused: it holds more than a run's plain data.") from None
+    if version != FORMAT:
+        raise RlcoreError(
+            f"{file} has format {version}, and this rlcore reads up to {FORMAT}. Upgrade rlcore."
+        )
+    return state
+
+
+def _is_intact(file: Path) -> bool:
+    try:
+        if file.stat().st_size <= _DIGEST_BYTES:
+            return False
+        with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as m:
+            return hashlib.sha256(memoryview(m)[:-_DIGEST_BYTES]).digest() == m[-_DIGEST_BYTES:]
+    except OSError as error:
+        raise RlcoreError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def _packed(value: Any) -> Any:
+    """Only what a safe load accepts. Anything else would save silently and never load."""
+    if isinstance(value, dict):
+        return {_packed(key): _packed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_packed(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, np.ndarray):
+        raw = np.require(value, requirements="CW").reshape(-1).view(np.uint8)
+        return {_ARRAY: torch.from_numpy(raw), "dtype": value.dtype.str, "shape": value.shape}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, torch.Tensor) or type(value) in (bool, int, float, str, type(None)):
+        return value
+    raise RlcoreError(f"A checkpoint holds only plain data, and not a {type(value).__name__}.")
+
+
+def _unpacked(value: Any) -> Any:
+    if isinstance(value, dict):
+        if _ARRAY in value:
+            raw = value[_ARRAY].numpy()
+            return np.ndarray(value["shape"], _plain_dtype(value["dtype"]), raw)
+        return {key: _unpacked(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_unpacked, value))
+    return value
+
+
+def _plain_dtype(name: str) -> np.dtype:
+    if np.dtype(name).hasobject:
+        raise TypeError(name)
+    return np.dtype(name)

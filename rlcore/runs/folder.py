@@ -1,0 +1,85 @@
+"""The files of a run folder."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from rlcore.errors import RlcoreError, writing
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config_file = path / "config.yaml"
+        self.summary_file = path / "summary.json"
+        self.log_file = path / "train.log"
+        self.last = path / "checkpoints" / "last.pt"
+        self.best = path / "checkpoints" / "best.pt"
+
+    def holds_run(self) -> bool:
+        return any(map(Path.exists, (self.config_file, self.summary_file, self.last, self.best)))
+
+    def config(self) -> dict[str, Any]:
+        return _read_mapping(self.config_file, yaml.safe_load)
+
+    def summary(self) -> dict[str, Any] | None:
+        return _read_mapping(self.summary_file, json.loads) if self.summary_file.exists() else None
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        with replacing(self.config_file) as stream:
+            yaml.safe_dump(config, stream, encoding="utf-8", sort_keys=False, allow_unicode=True)
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        with replacing(self.summary_file) as stream:
+            stream.write(json.dumps(summary, indent=2).encode() + b"\n")
+
+    def locked(self) -> contextlib.AbstractContextManager[Any]:
+        """The right to write here. The system takes it back from a process that is killed."""
+        with writing(self.path):
+            try:
+                return FileLock(self.path / ".lock").acquire(timeout=0)
+            except Timeout:
+                raise RlcoreError(f"Another process is writing the run in {self.path}.") from None
+
+
+def newest_run(root: Path = Path("runs")) -> Path | None:
+    """The run under `root`, sweeps' jobs included, that saved a checkpoint most recently."""
+    files = root.glob("**/checkpoints/last.pt")
+    newest = max(files, key=lambda file: file.stat().st_mtime_ns, default=None)
+    return newest and newest.parent.parent
+
+
+@contextlib.contextmanager
+def replacing(file: Path) -> Iterator[IO[bytes]]:
+    """A stream whose contents become `file` all at once. If anything fails, the old file stays."""
+    partial = file.with_name(f".{file.name}.partial")
+    try:
+        with writing(file):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            partial.unlink(missing_ok=True)
+            with partial.open("x+b") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(file)
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _read_mapping(file: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
+    try:
+        content = parse(file.read_bytes())
+    except OSError as error:
+        raise RlcoreError(f"Cannot read {file}: {error.strerror}.") from None
+    except (ValueError, yaml.YAMLError):
+        content = None
+    if not isinstance(content, dict):
+        raise RlcoreError(f"{file} is damaged.")
+    return content

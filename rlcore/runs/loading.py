@@ -1,0 +1,80 @@
+"""Opens a saved run in order to act."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlcore.agents.base import Agent
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import BatchEnv
+from rlcore.runs.build import Config, build_algorithm, build_env, build_setup, env_class
+from rlcore.runs.checkpoint import read_checkpoint
+from rlcore.runs.folder import RunFolder
+from rlcore.runs.process import seeded_globals
+from rlcore.runs.targets import data_folder
+from rlcore.settings.defaults import constructor_keys
+from rlcore.spaces import space_from_data
+
+FACTORY_NEEDED = "This run's env came from a Python function, which a run cannot store."
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    path: Path
+    config: Config
+    steps: int
+    agent: Agent
+    env_from_factory: bool
+
+    @property
+    def max_evaluation_envs(self) -> int:
+        with as_data(self.path):
+            return env_class(self.config).max_evaluation_envs
+
+    def make_env(self, num_envs: int, /, **changes: Any) -> BatchEnv:
+        """The env on which the run is scored, with `changes` to its keys."""
+        if self.env_from_factory and "id" not in changes:
+            raise RlcoreError(f"{FACTORY_NEEDED} Name it with env.id=module:Class.")
+        with as_data(self.path):
+            variants = env_class(self.config).evaluation_variants
+            scored = next(iter(variants(constructor_keys(self.config["env"])).values()))
+            env = build_env(self.config, num_envs, None, scored | changes)
+        if env.observation_space != self.agent.observations.space or (
+            env.action_space != self.agent.actions.space
+        ):
+            env.close()
+            raise RlcoreError(f"The spaces of {env.name} are not those that the agent learned on.")
+        env.attach(self.agent)
+        return env
+
+
+def load(run: str | Path) -> Agent:
+    """The agent of a run folder's last checkpoint, or of a checkpoint file. It acts on the CPU."""
+    return open_run(run).agent
+
+
+def open_run(run: str | Path) -> SavedRun:
+    path = Path(run).expanduser()
+    file = RunFolder(path).last if path.is_dir() else path
+    if not file.is_file():
+        problem = "holds no checkpoints/last.pt" if path.exists() else "does not exist"
+        raise RlcoreError(f"Cannot load a run: {path} {problem}.")
+    saved = read_checkpoint(file)
+    config = saved["config"]
+    with as_data(path), seeded_globals(0):
+        spaces = map(space_from_data, (saved["observation_space"], saved["action_space"]))
+        agent = build_algorithm(config).build_agent(
+            build_setup(config | {"device": "cpu"}, *spaces)
+        )
+    agent.load_state_dict(saved["agent"])
+    return SavedRun(path, config, saved["steps"], agent, saved["env_from_factory"])
+
+
+def as_data(path: Path) -> contextlib.AbstractContextManager[None]:
+    """Bar imports from whatever came with the run or checkpoint at `path`: its sweep included."""
+    path = path.resolve()
+    if not path.is_dir() and path.parent.name != "checkpoints":
+        return data_folder(None)
+    folder = path if path.is_dir() else path.parent.parent
+    return data_folder(folder.parent if (folder.parent / "sweep.yaml").exists() else folder)
