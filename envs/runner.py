@@ -1,5 +1,7 @@
 """Turns the three compiled functions of `rlcore.native.kernel` into a batched env."""
 
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,10 @@ class CompiledEnv(BatchEnv):
     """`params` is a record array [1]; `state_dtype` is a record with a uint64 field `rng`."""
 
     max_evaluation_envs = 250
+    # A field of the state that only counts up to a time limit. What-if values play on past it.
+    clock: str | None = None
+    # Each head's name and the names of its choices, where the env has them.
+    head_names: Mapping[str, Sequence[str]] = MappingProxyType({})
 
     def __init__(
         self,

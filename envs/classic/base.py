@@ -42,6 +42,7 @@ class ClassicEnv(CompiledEnv):
 
     fields: tuple[str, ...]
     functions: tuple[Any, Any, Any]
+    clock = "steps"
 
     def __init__(self, num_envs: int, max_episode_steps: int) -> None:
         numbers = [(field, np.float64) for field in self.fields]

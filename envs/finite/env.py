@@ -25,6 +25,7 @@ class FiniteEnv(CompiledEnv):
     """`max_steps` truncates episodes. `rates` names sets of states [S] that episodes may end in."""
 
     frames_per_second = 4
+    clock = "steps"
     mdp: FiniteMDP
 
     def __init__(
@@ -38,6 +39,7 @@ class FiniteEnv(CompiledEnv):
         self.name, self.mdp = name, mdp
         self.observation_space = Discrete(mdp.num_states)
         self.action_space = Discrete(mdp.num_actions)
+        self.head_names = {"action": mdp.action_names}
         rates = dict(rates or {})
         if mdp.grid:
             rates["goal_rate"] = np.array([mdp.grid.rows[r][c] == "G" for r, c in mdp.grid.cells])

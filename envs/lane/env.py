@@ -44,6 +44,7 @@ class LaneEnv(CompiledEnv):
 
     name = "lane"
     stat_names = STAT_NAMES
+    head_names = c.HEADS
     max_evaluation_envs = 1000
     frames_per_second = 2 * c.STEPS_PER_SECOND
 
