@@ -1,8 +1,10 @@
-"""What the two commands share: how they end, and where they import users' modules from."""
+"""What the two commands share: how they start and how they end."""
 
 import argparse
+import contextlib
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from rlcore.errors import RlcoreError
@@ -29,6 +31,19 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(EXIT_CODES["interrupted"])
+    except BrokenPipeError:  # as with `--cfg job | head`
+        sys.exit(EXIT_CODES["failed"])
+
+
+@contextlib.contextmanager
+def starting_up() -> Iterator[None]:
+    """Imports make many objects and little garbage, and searching it is a quarter of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def program(name: str) -> str:

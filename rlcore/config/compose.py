@@ -40,8 +40,7 @@ class Composer:
         self._layers: dict[tuple[str, ...], Layers] = {}
 
     def config(self, settings: list[Setting]) -> Tree:
-        choices, values = self._split(settings)
-        layers = self._layers_for(choices)
+        layers, values = self.layers(settings), self._split(settings)[1]
         config = merged(layers.built_in, layers.user)
         given = merged(layers.user)
         for setting in values:
@@ -58,7 +57,15 @@ class Composer:
         return validate_config(_resolved(config))
 
     def layers(self, settings: list[Setting]) -> Layers:
-        return self._layers_for(self._split(settings)[0])
+        """The files that these settings choose. An opponent may have a preset of its own."""
+        choices, values = self._split(settings)
+        layers = self._layers_for(choices)
+        opponent = layers.user.get("env", {}).get("opponent")
+        opponent = {setting.key: setting.value for setting in values}.get("env.opponent", opponent)
+        special = f"{layers.choice('preset')}_{opponent}"
+        if opponent and "preset" not in choices and special in self.loader.options("preset"):
+            return self._layers_for(choices | {"preset": f"preset={special}"})
+        return layers
 
     def compositions(self) -> list[Layers]:
         """The files behind every config that has been made so far."""

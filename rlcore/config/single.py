@@ -8,14 +8,13 @@ from typing import Any
 from rlcore.config.layers import Layers
 from rlcore.config.output import hydra_config, make_output_folder, pair_name
 from rlcore.config.tree import Tree
+from rlcore.runs.training import train_run
 
 
 def start_run(
     config: Tree, layers: Layers, env_factory: Callable[[], Any] | None = None
 ) -> tuple[Path, Tree]:
     """Train in `hydra.run.dir`, and return that folder and the run's summary."""
-    from rlcore.runs.training import train_run
-
     folder = make_output_folder(hydra_config(layers, pair_name([config])), "run", config)
     try:
         return folder, train_run(config, folder, env_factory)

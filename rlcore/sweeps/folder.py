@@ -1,5 +1,6 @@
 """A sweep's folder: the list of its jobs, and what became of each."""
 
+import shlex
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,10 @@ class SweepFolder:
     def write(self, command: str, jobs: list[Job]) -> None:
         manifest = {"command": command, "jobs": [asdict(job) for job in jobs]}
         write_whole(self.manifest, yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True))
+
+    def command_to_continue(self) -> str:
+        words = [word for word in shlex.split(self.read()[0]) if "hydra.sweep.dir=" not in word]
+        return shlex.join([*words, f"hydra.sweep.dir={self.path}"])
 
     def run(self, job: Job) -> RunFolder:
         return RunFolder(self.path / job.name)

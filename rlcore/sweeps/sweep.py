@@ -50,13 +50,8 @@ def run_sweep(jobs: list[Job], root: DictConfig, command: list[str]) -> str:
         statuses = {outcome.status for outcome in write_report(folder)}
     if statuses == {"finished"}:
         return "finished"
-    print(f"To run the jobs that are left: {command_to_continue(folder)}")
+    print(f"To run the jobs that are left: {folder.command_to_continue()}")
     return "failed" if statuses <= {"finished", "failed"} else "interrupted"
-
-
-def command_to_continue(folder: SweepFolder) -> str:
-    words = [word for word in shlex.split(folder.read()[0]) if "hydra.sweep.dir=" not in word]
-    return shlex.join([*words, f"hydra.sweep.dir={folder.path}"])
 
 
 def _run_in_turn(folder: SweepFolder, waiting: dict[int, Job], total: int) -> None:
