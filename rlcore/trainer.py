@@ -55,15 +55,14 @@ class Trainer:
         before = self.steps
         rollout = self.algorithm.collect(self.collector, before)
         after = before + rollout.reward.size
-        period = (
-            1 if self.algorithm.logs_every_update else max(self.total_steps // self.log_points, 1)
-        )
-        chart = crosses(before, after, period) or before == 0 or after >= self.total_steps
+        last = after >= self.total_steps or self.algorithm.converged
+        due = crosses(before, after, max(self.total_steps // self.log_points, 1))
+        chart = due or before == 0 or last or self.algorithm.charts_every_update
 
         self.monitor.episodes.update(rollout)
         self.agent.before_update(rollout)
         if chart:
-            self.monitor.chart_estimates(after, self.algorithm.estimate(rollout))
+            self.monitor.chart_estimates(after, rollout, self.algorithm.estimate(rollout), last)
         self.algorithm.update(rollout, before)
         self.agent.after_update(rollout)
         if not self.agent.is_finite():
@@ -72,7 +71,7 @@ class Trainer:
                 "The last good checkpoint is kept. Try a lower algo.lr."
             )
         self.steps = after
-        if chart or self.algorithm.converged:
+        if chart:
             self.monitor.chart_update(after, self.algorithm.metrics())
 
     def state_dict(self) -> State:

@@ -20,7 +20,7 @@ class Algorithm(ABC):
     """
 
     converged = False  # set it to end the run before `total_steps`
-    logs_every_update = False  # or else `log_points` times a run
+    charts_every_update = False  # or else `log_points` times a run
 
     @abstractmethod
     def build_agent(self, setup: Setup) -> Agent:

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from rlcore.evaluation.table import number
-from rlcore.interfaces import BatchEnv, Estimates, State
+from rlcore.interfaces import BatchEnv, Estimates, Rollout, State
 from rlcore.monitor.charts import Charts, estimate_scalars
 from rlcore.monitor.episodes import EpisodeTracker
 from rlcore.monitor.stopwatch import Stopwatch
@@ -27,10 +27,10 @@ class Monitor:
         self._charted = (0, 0.0)  # the steps and training seconds at the last chart point
         self._refreshed = 0.0
 
-    def chart_estimates(self, steps: int, estimates: Estimates) -> None:
+    def chart_estimates(self, steps: int, rollout: Rollout, estimates: Estimates, last: bool) -> None:
         scalars = estimate_scalars(estimates)
         if self._truth is not None:
-            scalars |= self._truth.scalars(estimates, force=steps >= self._total_steps)
+            scalars |= self._truth.scalars(rollout, estimates, force=last)
         self.charts.scalars(steps, scalars)
         self.charts.histogram(steps, "advantage/estimate", estimates.advantage)
 

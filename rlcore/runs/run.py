@@ -74,7 +74,8 @@ class Run:
         if self.setup.mdp is not None and config["truth"]:
             from rlcore.tabular.truth import Truth  # SciPy's solvers are slow to import
 
-            truth = Truth(self.setup.mdp, self.agent, config["gamma"])
+            gae_lambda = config["algo"].get("gae_lambda", 1.0)
+            truth = Truth(self.setup.mdp, self.agent, config["gamma"], gae_lambda)
         self.scorer = Scorer(config, self.agent, self.env_factory, charts)
         self.trainer = Trainer(
             self.algorithm,
