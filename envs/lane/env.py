@@ -109,6 +109,12 @@ class LaneEnv(CompiledEnv):
             self._pool.record(step.terminated | step.truncated, (1 + wins - losses) / 2)
         return step
 
+    def last_step(self, action: Array) -> None:
+        """Step the first env, and leave its match in `states` as it ended. For replays."""
+        if self._opponent:
+            self._opponent_decides(self._everyone)
+        _step(self.params[0], self.states[0], action, self._result.stats[0])
+
     def state_dict(self) -> State:
         state = super().state_dict()
         # A saved opponent is kept too, since its own run may have trained on by the next resume.
