@@ -31,6 +31,7 @@ resume: null
 hydra:
   job:
     name: auto  # the algorithm and the env, such as ppo_lane
+    chdir: false
   run:
     dir: runs/${now:%Y-%m-%d_%H-%M-%S}_${hydra.job.name}
   sweep:
