@@ -113,7 +113,7 @@ class LaneEnv(CompiledEnv):
         """Step the first env, and leave its match in `states` as it ended. For replays."""
         if self._opponent:
             self._opponent_decides(self._everyone)
-        _step(self.params[0], self.states[0], action, self._result.stats[0])
+        _step_first(self.params, self.states, action, self._result.stats[0])
 
     def state_dict(self) -> State:
         state = super().state_dict()
@@ -178,3 +178,8 @@ def _step(params: Any, match: Any, action: Array, stats: Array) -> tuple[float, 
     if terminated or truncated:
         write_stats(team, params.weights, stats)
     return reward(team, params.weights), terminated, truncated
+
+
+@jit
+def _step_first(params: Array, states: Array, action: Array, stats: Array) -> None:
+    _step(params[0], states[0], action, stats)
