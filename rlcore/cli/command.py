@@ -19,7 +19,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("-h", "--help", action="store_true")
 
     def error(self, message: str) -> NoReturn:
-        raise RlcoreError(f"{message}. See --help.")
+        raise RlcoreError(f"{message}. Keys are typed as key=value: see --help.")
 
 
 def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
@@ -28,6 +28,8 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
         sys.exit(command(sys.argv[1:]))
     except RlcoreError as error:
         sys.exit(f"Error: {error}")
+    except MemoryError as error:
+        sys.exit(f"Error: Out of memory. {error}".strip())
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(EXIT_CODES["interrupted"])

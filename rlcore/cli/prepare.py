@@ -44,6 +44,8 @@ def prepare(options: argparse.Namespace, command: list[str]) -> Work:
     if options.cfg:
         return lambda: _show(jobs)
 
+    if any(job.config["env"].get("id", "") is None for job in jobs):
+        raise RlcoreError("env=gym needs the id of a Gymnasium env, as in env.id=CartPole-v1.")
     if not str(hydra.runtime.choices["hydra/launcher"]).endswith("slurm"):  # GPUs are elsewhere
         for device in {job.config["device"] for job in jobs}:
             check_device(device)

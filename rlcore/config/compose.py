@@ -88,6 +88,8 @@ class Composer:
             elif key == "env" and re.search(r":|-v\d+$", str(value)) and isinstance(value, str):
                 choices[key] = "env=gym"
                 values.insert(0, Setting("env.id", value))
+            elif key == "network" and re.fullmatch(r"[\w.]+\.[A-Z]\w*", str(value)):
+                values.insert(0, Setting("network._target_", value))
             elif key in GROUPS and (setting.delete or value is None):
                 raise RlcoreError(f"Every run needs a choice of {key}.")
             elif key in GROUPS and isinstance(value, dict):
@@ -160,10 +162,10 @@ def _fit_to_target(part: str, node: Tree, layers: Layers, given: Tree) -> None:
     if "name" not in given:
         renamed = replaced and built_in.get("name") == layers.choice(part)
         node["name"] = str(target).rpartition(".")[2] if renamed else layers.choice(part)
-    elif not replaced and given["name"] != built_in.get("name"):
-        other = CONFIG_DIR / part / f"{given['name']}.yaml"
-        if other.exists():
-            raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={other.stem}.")
+    elif "_target_" not in given and (name := given["name"]) != layers.choice(part):
+        # Otherwise `algo.name=sac` would train PPO, and call it SAC.
+        if (CONFIG_DIR / part / f"{layers.choice(part)}.yaml").exists():
+            raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={name}.")
     if replaced:
         # Without a class of its own, `built_in` holds only a preset for some other class.
         wanted = schema_of(part, str(target)).required if "_target_" in built_in else []

@@ -18,6 +18,7 @@ GROUPS = (*PARTS, "preset")
 PROVIDER = "user"
 MAIN = "_main"
 MAX_BYTES = 1_000_000
+MAX_VALUES = 10_000
 _SUFFIXES = (".yaml", ".yml")
 
 
@@ -63,6 +64,7 @@ class UserFiles(ConfigSource):
             keys = _with_choices_as_overrides(keys)
         elif isinstance(keys.get("defaults"), list):  # its built-in namesake is underneath anyway
             keys["defaults"] = [entry for entry in keys["defaults"] if entry != file.stem]
+        keys = merged(*(nested(str(key), value) for key, value in keys.items()))  # `algo.lr: 1`
         return ConfigResult(PROVIDER, str(file), OmegaConf.create(keys), {"package": package})
 
     @staticmethod
@@ -85,20 +87,31 @@ def find_file(folders: list[Path], name: str) -> Path | None:
 
 
 def read_file(file: Path) -> tuple[Tree, str | None]:
-    """A file's keys, with `algo.lr: 1` read as nested, and the name in its `# @package` line."""
+    """A file's keys, and the name in its `# @package` line."""
     if file.stat().st_size > MAX_BYTES:
         raise RlcoreError(f"{file} is over {MAX_BYTES:,} bytes, too large for a config file.")
     try:
+        _check_shape(file, yaml.compose(file.read_bytes(), yaml.SafeLoader))
         with file.open("rb") as stream:
             keys: Any = OmegaConf.to_container(OmegaConf.load(stream))
         head = yaml.reader.Reader(file.read_bytes()).prefix(512)
-    except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
+    except (yaml.YAMLError, OmegaConfBaseException, OSError, RecursionError) as error:
         raise RlcoreError(f"Cannot read {file}: {_yaml_fault(error)}.") from None
-    if not isinstance(keys, dict):
-        raise RlcoreError(f"{file} should hold `key: value` lines, not a list.")
     package = re.search(r"^\W*#\s*@package\s+([\w.]+)", head, re.MULTILINE)
-    keys = merged(*(nested(str(key), value) for key, value in keys.items()))
     return keys, package[1] if package else None
+
+
+def _check_shape(file: Path, root: yaml.Node | None) -> None:
+    if root is not None and root.value and not isinstance(root, yaml.MappingNode):
+        raise RlcoreError(f"{file} should hold `key: value` lines, with a space after the colon.")
+    nodes = [root]
+    for node in nodes:  # which grows, so that an alias counts each time that it is used
+        if isinstance(node, yaml.MappingNode):
+            nodes += [value for _, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        if len(nodes) > MAX_VALUES:
+            raise RlcoreError(f"{file} holds over {MAX_VALUES:,} values, too many for a config.")
 
 
 def _yaml_fault(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """Has Hydra pick the files of a config, and keeps the built-in ones apart from the user's."""
 
+import difflib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +15,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from rlcore.config.files import MAIN, PARTS, PROVIDER, UserFiles, read_file
-from rlcore.config.tree import Tree, merged, nested
+from rlcore.config.tree import Tree, flattened, merged, nested
 from rlcore.errors import RlcoreError
 from rlcore.settings.defaults import CONFIG_DIR
-from rlcore.settings.validation import nearest
+from rlcore.settings.validation import unknown_key
 
 
 @dataclass
@@ -55,8 +56,12 @@ class Loader(ConfigLoaderImpl):
             group, _, name = (error.missing_cfg_file or "").rpartition("/")
             raise RlcoreError(self.no_such_option(group, name)) from None
         except (HydraException, ValueError) as error:
-            lines = (str(error) or str(error.__cause__)).strip().splitlines()
-            raise RlcoreError(lines[0].replace("Could not override", "There is no key")) from None
+            message = (str(error) or str(error.__cause__)).strip().splitlines()[0]
+            if unknown := re.match(r"Could not override '(hydra\..+)'", message):
+                choices = [word for word in overrides if "." not in word.partition("=")[0]]
+                known: Any = OmegaConf.to_container(self.layers(choices).hydra)
+                message = unknown_key(unknown[1], flattened(known))
+            raise RlcoreError(message) from None
         return layers
 
     def options(self, group: str) -> list[str]:
@@ -73,8 +78,9 @@ class Loader(ConfigLoaderImpl):
             return f"To use configs/{group}/{name}.yaml, add --config-dir configs."
         listed = "" if group == "preset" else f" The choices are {', '.join(options)}."
         other = " For any Gymnasium env, type env=gym env.id=ID." if group == "env" else ""
-        guess = nearest(re.sub(r"\W", "_", name), options)
-        return f"There is no {group} {name!r}. Did you mean {group}={guess}?{listed}{other}"
+        close = difflib.get_close_matches(name.lower(), options, n=1)
+        guess = f" Did you mean {group}={close[0]}?" if close else ""
+        return f"There is no {group} {name!r}.{guess}{listed}{other}"
 
     def _load_single_config(self, default: Any, repo: Any) -> Any:
         result = super()._load_single_config(default, repo)

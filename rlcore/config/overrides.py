@@ -59,11 +59,11 @@ def parse_settings(arguments: Iterable[str], advice: str = "") -> list[Setting]:
 def single(axes: list[list[Setting]], advice: str = "") -> list[Setting]:
     for axis in axes:
         if len(axis) > 1:
-            key, values = axis[0].key, ",".join(spelled(setting.value) for setting in axis[:3])
+            key, values = axis[0].key, ",".join(shown(setting.value) for setting in axis[:3])
             values += ",..." if len(axis) > 3 else ""
             raise RlcoreError(
                 f"{key}={values} is several values. {advice}A list is written {key}=[{values}], "
-                "and a decimal has a point."
+                "and a number 0.99 or 1_000_000."
             )
     return [axis[0] for axis in axes]
 
@@ -87,7 +87,7 @@ def _parse(parser: OverridesParser, argument: str) -> Override:
             continue
     raise RlcoreError(
         f"Cannot read {argument!r}: check its brackets and quotes. "
-        "The shell splits at spaces, so write a list as key=[64,64]."
+        "The shell splits at spaces, so type none after a comma."
     )
 
 
@@ -108,6 +108,11 @@ def _values(override: Override, argument: str) -> list[Any]:
 
 def _spelled_text(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def shown(value: Any) -> str:
+    """A value for people to read: as it is typed, but with no quotes around text."""
+    return value if isinstance(value, str) else spelled(value)
 
 
 def spelled(value: Any) -> str:

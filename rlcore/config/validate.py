@@ -1,10 +1,10 @@
 """Checks a whole composed config, before anything is built from it."""
 
-from rlcore.config.files import PARTS
+from rlcore.config.files import PARTS, read_file
 from rlcore.config.schemas import built_in_schema, schema_of
 from rlcore.config.tree import Tree, flattened
 from rlcore.errors import RlcoreError
-from rlcore.settings.defaults import constructor_keys
+from rlcore.settings.defaults import CONFIG_DIR, constructor_keys
 from rlcore.settings.run import RunSettings
 from rlcore.settings.validation import key_names, validated
 
@@ -36,7 +36,16 @@ def _validate_part(part: str, config: Tree) -> Tree:
     if part == "algo" and "gamma" in schema.keys:
         keys["gamma"] = config["gamma"]
     free = {k: keys.pop(k) for k in list(keys) if schema.takes_any_key and k not in schema.keys}
+    for key in sorted(keys.keys() - set(schema.keys)):
+        _refuse_key_of_another(part, key, config[part]["name"])
     checked = validated(schema.settings, keys, f"{part}.", key_names(RunSettings))
     if not built_in_schema(target):
         checked = {key: checked[key] for key in keys}
     return {"name": str(config[part]["name"]), "_target_": target, **checked, **free}
+
+
+def _refuse_key_of_another(part: str, key: str, chosen: str) -> None:
+    files = sorted((CONFIG_DIR / part).glob("*.yaml"))
+    if owners := [file.stem for file in files if key in read_file(file)[0]]:
+        others = "gym" if "gym" in owners else " or ".join(owners)
+        raise RlcoreError(f"{part}.{key} is a key of {part}={others}, not of {part}={chosen}.")

@@ -1,14 +1,21 @@
 """The top-level keys of `configs/train.yaml`."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from rlcore.settings.types import Count, Fraction, Natural, Positive
 
 # The keys that may differ when a run is resumed.
 CHANGEABLE = ("total_steps", "device", "threads", "compiled", "checkpoint_seconds")
+
+
+def _device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name):
+        raise ValueError("auto, cpu, cuda or cuda:N")
+    return name
 
 
 @dataclass(kw_only=True)
@@ -35,8 +42,8 @@ class RunSettings:
     gamma: Fraction
     seed: Natural
     total_steps: Count
-    num_envs: Count
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    num_envs: Annotated[Count, Field(le=100_000)]
+    device: Annotated[str, AfterValidator(_device)]
     threads: Count | Literal["auto"]
     compiled: bool | Literal["auto"]
     normalize: NormalizeSettings

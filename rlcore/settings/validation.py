@@ -26,6 +26,12 @@ _SYNONYMS = {
     "steps": "total_steps",
     "vf_coef": "value_coef",
 }
+_PLAINER = {
+    "a valid integer": "an integer",
+    "a valid number": "a number",
+    "a valid boolean": "true or false",
+    "a valid string": "text",
+}
 _RULES = ConfigDict(extra="forbid", arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
 
@@ -96,14 +102,15 @@ def unknown_key(key: str, known: Iterable[str]) -> str:
 
 
 def _reason(fault: Any) -> str:
-    if fault["type"] == "string_pattern_mismatch":
-        return f"of the form {fault['ctx']['pattern'].strip('^$')}"
+    if fault["type"] == "int_parsing_size":
+        return "smaller"
     if fault["type"] in ("dataclass_type", "dict_type"):
         return "a group of keys"
     if fault["type"] == "list_type":
         return "a list, in square brackets"
     text = fault["msg"].removeprefix("Value error, ").removeprefix("Input should be ")
-    return text.split(", unable to")[0].split(", got a")[0].replace("a valid integer", "an integer")
+    text = text.split(", unable to")[0].split(", got a")[0]
+    return _PLAINER.get(text, text)
 
 
 def _locate(location: tuple[Any, ...], value: Any) -> tuple[str, Any]:

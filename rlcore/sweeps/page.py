@@ -12,7 +12,7 @@ from rlcore.evaluation.table import number
 from rlcore.interfaces import Array
 from rlcore.sweeps.comparison import Comparison, title
 from rlcore.sweeps.folder import Outcome
-from rlcore.sweeps.groups import Curve, Estimate, figures
+from rlcore.sweeps.groups import Curve, Estimate, Group, figures
 from rlcore.sweeps.plan import describe
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes extend them.
@@ -21,9 +21,14 @@ _DASHES = ("none", "7 4", "2 3", "9 3 2 3")
 
 
 class Axis:
-    """Maps values onto the pixels from `start` to `end`, and has round ticks."""
+    """Maps values onto the pixels from `start` to `end`, and has round ticks.
 
-    def __init__(self, values: Iterable[float], start: float, end: float, ticks: int = 4) -> None:
+    A `tight` axis ends at the highest value, and any other at the tick beyond it.
+    """
+
+    def __init__(
+        self, values: Iterable[float], start: float, end: float, ticks: int = 4, tight: bool = False
+    ) -> None:
         low, high = min(values := list(values)), max(values)
         if math.isclose(low, high, abs_tol=1e-12):
             low, high = (0.0, 1.0) if low == 0 else (low - abs(low) / 10, high + abs(high) / 10)
@@ -31,10 +36,12 @@ class Axis:
         step = unit * next(size for size in (1, 2, 5, 10) if unit * size * ticks >= high - low)
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
         self.ticks = [index * step for index in range(first, last + 1)]
+        self.low, self.high = self.ticks[0], high if tight else self.ticks[-1]
+        self.ticks = [tick for tick in self.ticks if tick <= self.high + step * 1e-9]
         self.start, self.end = start, end
 
     def at(self, value: float) -> float:
-        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        share = (value - self.low) / (self.high - self.low)
         return round(float(self.start + share * (self.end - self.start)), 1)
 
 
@@ -59,6 +66,7 @@ def render_page(command: str, comparisons: list[Comparison], outcomes: list[Outc
         seed_axis=_seed_axis,
         curve_axes=_curve_axes,
         points=_points,
+        varies=_varies,
     )
 
 
@@ -70,7 +78,13 @@ def _curve_axes(curves: list[Curve | None], width: int, height: int) -> tuple[Ax
     drawn = [curve for curve in curves if curve]
     values = np.concatenate([line for curve in drawn for line in curve.band or [curve.mean]])
     last = max(curve.steps[-1] for curve in drawn)
-    return Axis([0, last], 52, width - 20, width // 70), Axis(values, height - 26, 8)
+    return Axis([0, last], 52, width - 20, width // 60, tight=True), Axis(values, height - 26, 8)
+
+
+def _varies(groups: list[Group], figure: str) -> bool:
+    """False if a chart would be one flat line."""
+    curves = [curve for group in groups if (curve := group.curve(figure))]
+    return len({value for curve in curves for value in curve.mean}) > 1
 
 
 def _points(x: Axis, y: Axis, steps: Array, values: Array) -> str:

@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from rlcore.config.compose import Composer
 from rlcore.config.output import folder_setting, slug
-from rlcore.config.overrides import MAX_JOBS, Setting, spelled
+from rlcore.config.overrides import MAX_JOBS, Setting, shown
 from rlcore.config.tree import Tree, flattened
 from rlcore.errors import RlcoreError
 from rlcore.sweeps.folder import Job, SweepFolder
@@ -43,10 +43,6 @@ def plan_jobs(composer: Composer, axes: list[list[Setting]]) -> list[Job]:
 
 def describe(swept: dict[str, Any]) -> str:
     return " ".join(f"{key}={shown(value)}" for key, value in swept.items())
-
-
-def shown(value: Any) -> str:
-    return value if isinstance(value, str) else spelled(value)
 
 
 def _folder_name(swept: dict[str, Any]) -> str:

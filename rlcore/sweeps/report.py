@@ -9,12 +9,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rlcore.config.overrides import shown
 from rlcore.evaluation.table import number
 from rlcore.sweeps.comparison import Comparison, compare, title
 from rlcore.sweeps.folder import Outcome, SweepFolder, write_whole
 from rlcore.sweeps.groups import Estimate, group_over_seeds
 from rlcore.sweeps.page import render_page
-from rlcore.sweeps.plan import describe, shown
+from rlcore.sweeps.plan import describe
 
 
 def write_report(folder: SweepFolder) -> list[Outcome]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import io
 import os
 import signal
 import sys
@@ -20,7 +19,7 @@ from rlcore.sweeps.plan import PLACEMENT_KEYS, describe
 from rlcore.sweeps.signals import handling, recorded_signals
 
 
-def attempt(folder: SweepFolder, job: Job) -> str:
+def attempt(folder: SweepFolder, job: Job, quiet: bool = False) -> str:
     """Start the job or carry it on, and return its status. A failure is recorded, not raised."""
     from rlcore.runs.training import resume_run, train_run
 
@@ -29,8 +28,8 @@ def attempt(folder: SweepFolder, job: Job) -> str:
     try:
         if run.holds_run():
             changes = {key: job.config[key] for key in PLACEMENT_KEYS}
-            return resume_run(run.path, changes)["status"]
-        return train_run(job.config, run.path)["status"]
+            return resume_run(run.path, changes, quiet=quiet)["status"]
+        return train_run(job.config, run.path, quiet=quiet)["status"]
     except (Exception, SystemExit) as error:  # a user's env may call sys.exit
         record_failure(folder, job, error)
         return "failed"
@@ -64,9 +63,8 @@ class Worker:
             self._run_under_submitit(folder, job)
         elif not self._stopping(folder):
             print(f"Started {describe(job.swept)}", flush=True)
-            # Jobs share one terminal, and each has its train.log.
-            with self._watching(folder), contextlib.redirect_stdout(io.StringIO()):
-                status = attempt(folder, job)
+            with self._watching(folder):  # quiet, as jobs share one terminal; each has its log
+                status = attempt(folder, job, quiet=True)
             print(f"{status.capitalize()} {describe(job.swept)}", flush=True)
 
     def _run_under_submitit(self, folder: SweepFolder, job: Job) -> None:
