@@ -86,6 +86,10 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
     from rlcore.runs.process import seeded_globals
 
     run = open_run(path)
+    if replay:
+        from rlcore.replay.page import require_lane, write_replay
+
+        require_lane(run)
     env_changes = _checked_env_changes(run.config, env_changes)
     stored, seed = run.config["eval"], settings.seed
     episodes = settings.episodes or stored["episodes"]
@@ -107,8 +111,6 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
                 record(run.agent, env, video, seed, greedy, limit)
             print(f"Wrote {video}")
     if replay:
-        from rlcore.replay.page import write_replay
-
         write_replay(run, replay, seed, greedy, env_changes)
         print(f"Wrote {replay}")
 

@@ -1,0 +1,1 @@
+"""A lane match as one web page, which plays it and explains each decision."""

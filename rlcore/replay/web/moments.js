@@ -1,0 +1,59 @@
+// The key moments: buttons that jump to them, and the what-if values of the one on screen.
+
+const MOMENT_KINDS = { best: "Best", worst: "Worst", ultimate: "Ultimates" };
+
+function momentsView(seek) {
+  const buttons = new Map();
+  for (const [kind, title] of Object.entries(MOMENT_KINDS)) {
+    const ofKind = match.moments.filter((moment) => moment.kind === kind).map(({ step }) => {
+      const figure = kind === "ultimate" ? "" : make("small", {}, signed(match.advantage[step], 1));
+      const button = make(`button.${kind}`, { onclick: () => seek(step) }, clock(step), figure);
+      buttons.set(button, step);
+      return button;
+    });
+    find("#moments").append(make("h3", {}, title), make("div", {}, ...(ofKind.length ? ofKind : [make("small", {}, "none")])));
+  }
+
+  let shown = null;
+  return (frame) => {
+    buttons.forEach((step, button) => button.classList.toggle("current", step === frame));
+    const whatIf = match.moments.find(({ step }) => step === frame)?.whatIf;
+    if (whatIf === shown) return;
+    shown = whatIf;
+    const hint = make("p.hint", {}, "Pick a key moment to see each legal choice played forward many times.");
+    find("#what-if").replaceChildren(...(whatIf ? whatIfPanel(whatIf) : [make("h2", {}, "What if"), hint]));
+  };
+}
+
+function whatIfPanel({ step, head, choices, rollouts, value, value_interval, agent_value }) {
+  const withMargin = (mean, [, high], format = fixed) => [format(mean), make("small", {}, ` ±${fixed(high - mean)}`)];
+  const reach = Math.max(...choices.flatMap((choice) => choice.advantage_interval.map(Math.abs))) || 1;
+  const place = (advantage) => 0.5 + advantage / (2 * reach);
+  const cells = (tag, ...contents) => contents.map((content) => make(tag, {}, ...[content].flat()));
+
+  const rows = choices.map(({ name, taken, q, q_interval, advantage, advantage_interval, agent_q }) => {
+    const [low, high] = advantage_interval;
+    const plot = make(
+      `div.interval.${low > 0 ? "good" : high < 0 ? "bad" : ""}`,
+      {},
+      make("i", { style: { left: percent(place(low)), right: percent(1 - place(high)) } }),
+      make("b", { style: { left: percent(place(advantage)) } }),
+    );
+    const own = match.scoresAreQ ? [fixed(agent_q)] : [];
+    const figures = [...own, withMargin(q, q_interval), withMargin(advantage, advantage_interval, signed)];
+    return make(taken ? "tr.chosen" : "tr", {}, ...cells("td", words(name), ...figures, plot));
+  });
+  const titles = [head, ...(match.scoresAreQ ? ["DQN"] : []), "Q", "advantage", ""];
+  return [
+    make("h2", {}, `What if, at step ${step}`, make("small", {}, `${rollouts} futures each, 95%`)),
+    make("table", {}, make("tr", {}, ...cells("th", ...titles)), ...rows),
+    make(
+      "p",
+      {},
+      "V from these futures ",
+      make("b", {}, ...withMargin(value, value_interval)),
+      match.scoresAreQ ? " · DQN says " : " · the critic says ",
+      make("b.critic", {}, fixed(agent_value)),
+    ),
+  ];
+}

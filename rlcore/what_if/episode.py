@@ -1,0 +1,164 @@
+"""One episode of a saved agent, kept with the env's state at every step."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlcore.collect.collector import Collector
+from rlcore.errors import RlcoreError
+from rlcore.evaluation.intervals import mean_interval
+from rlcore.interfaces import Array, Rollout
+from rlcore.native.random import derive_seed
+from rlcore.runs.loading import SavedRun, open_run
+from rlcore.what_if.futures import Moment, horizon_for, play_futures
+from rlcore.what_if.result import Choice, Interval, WhatIf
+
+MOST_FUTURES = 1_000_000  # of all choices together, each of which is an env in memory
+
+
+def play_episode(
+    run: str | Path, seed: int = 0, greedy: bool | None = None, **env_changes: Any
+) -> "Episode":
+    """Play the episode that `evaluate.py` films or replays with the same seed and settings.
+
+    `run` is a run folder or a checkpoint, and `env_changes` are keys of `env`: `opponent="hard"`.
+    """
+    saved = open_run(run)
+    greedy = saved.config["eval"]["greedy"] if greedy is None else greedy
+    return Episode(saved, seed, greedy, env_changes)
+
+
+class Episode:
+    """`states` [T] has the env's record before each step, and `rollout` [T, 1] all that was seen."""
+
+    def __init__(self, run: SavedRun, seed: int, greedy: bool, env_changes: dict[str, Any]) -> None:
+        _require_whole("seed", seed, 0)
+        self.agent, self.seed, self.greedy = run.agent, seed, greedy
+        self.make_env = functools.partial(run.make_env, **env_changes)
+        env: Any
+        with contextlib.closing(self.make_env(1)) as env:
+            if not hasattr(env, "states"):
+                raise RlcoreError(
+                    f"What-if values need an env whose state can be restored, and {env.name}'s "
+                    "cannot be. Lane, the finite MDPs and other compiled envs can."
+                )
+            if not len(self.agent.heads):
+                raise RlcoreError(f"What-if values need discrete actions, which {env.name} lacks.")
+            self.heads: dict[str, Sequence[str]] = dict(env.head_names) or {
+                f"head {head}": [str(index) for index in range(size)]
+                for head, size in enumerate(self.agent.heads)
+            }
+            collector = Collector(env, self.agent, derive_seed(seed, 3), greedy)
+            states, steps = [], []
+            for _ in range(run.config["eval"]["max_episode_steps"]):
+                states.append(env.states.tobytes())
+                step = collector.steps(1)
+                steps.append([field.copy() for field in step])
+                if step.terminated.any() or step.truncated.any():
+                    break
+        self.states = np.frombuffer(b"".join(states), env.states.dtype)
+        self.rollout = Rollout(*map(np.concatenate, zip(*steps, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def steps_with(self, choice: str | int, head: str | int | None = None) -> list[int]:
+        """The steps at which the agent made a choice, as in `steps_with("ultimate", "skill")`."""
+        column, _, names = self._head(head)
+        taken = self.rollout.action[:, 0, column]
+        return np.flatnonzero(taken == _index_of(choice, names, "choice")).tolist()
+
+    def what_if(
+        self,
+        step: int,
+        head: str | int | None = None,
+        rollouts: int = 500,
+        seed: int = 0,
+        tail: float = 1e-3,
+    ) -> WhatIf:
+        """Go back to `step`, and play each legal choice of `head` forward `rollouts` times.
+
+        The policy picks the other heads and every later action, and all chance is drawn afresh. A
+        future stops when the episode does, or when the discount has fallen to `tail`. Unless it
+        terminated, the agent's own value stands for the rest.
+        """
+        column, head_name, names = self._head(head)
+        legal = np.flatnonzero(self.legal(step, column))
+        _require_whole("rollouts", rollouts, 2, MOST_FUTURES // len(legal))
+        _require_whole("seed", seed, 0)
+        if not 0 < tail < 1:
+            raise RlcoreError(f"tail={tail} should be between 0 and 1.")
+        agent, horizon = self.agent, horizon_for(self.agent.gamma, tail)
+        obs, mask = self.rollout.obs[step], self.rollout.mask[step]
+        with contextlib.closing(self.make_env(len(legal) * rollouts)) as env:
+            collector = Collector(env, agent, seed, self.greedy)
+            futures = play_futures(collector, self.moment(step), column, legal, horizon, seed)
+
+        def of_head(joined: Array) -> Array:
+            return agent.split(joined[0])[column]
+
+        chances = of_head(agent.probabilities(obs, mask, self.greedy))
+        agent_q = of_head(agent.action_values(obs, mask)) if agent.value_based else None
+        values = chances[legal] @ futures.returns
+        choices = tuple(
+            Choice(
+                names[index],
+                index,
+                bool(index == self.rollout.action[step, 0, column]),
+                float(chances[index]),
+                *_mean_and_interval(returns),
+                *_mean_and_interval(returns - values),
+                None if agent_q is None else float(agent_q[index]),
+            )
+            for index, returns in zip(legal.tolist(), futures.returns, strict=True)
+        )
+        return WhatIf(
+            int(step),
+            head_name,
+            choices,
+            *_mean_and_interval(values),
+            agent_value=float(agent.values(obs, mask)[0]),
+            rollouts=rollouts,
+            horizon=horizon,
+            critic_weight=float(futures.critic_weights.mean(1).max()),
+        )
+
+    def moment(self, step: int) -> Moment:
+        return Moment(self.states[step], self.rollout.obs[step, 0], self.rollout.mask[step, 0])
+
+    def legal(self, step: int, head: str | int | None = None) -> Array:
+        """Which choices of a head were legal at a step, as booleans."""
+        _require_whole("step", step, 0, len(self) - 1)
+        return self.agent.split(self.rollout.mask[step, 0])[self._head(head)[0]]
+
+    def _head(self, head: str | int | None) -> tuple[int, str, Sequence[str]]:
+        """A head's place in the action, its name, and the names of its choices."""
+        names = list(self.heads)
+        if head is None and len(names) > 1:
+            raise RlcoreError(f"This env's action has several heads. Name one: {', '.join(names)}.")
+        column = 0 if head is None else _index_of(head, names, "head")
+        return column, names[column], self.heads[names[column]]
+
+
+def _index_of(key: str | int, names: Sequence[str], kind: str) -> int:
+    for index, name in enumerate(names):
+        if key in (name, index):
+            return index
+    raise RlcoreError(f"There is no {kind} {key!r}. Choose from: {', '.join(names)}.")
+
+
+def _require_whole(name: str, value: Any, least: int, most: float = np.inf) -> None:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        limit = f"to {most:,}" if most < np.inf else "up"
+        raise RlcoreError(f"{name}={value!r} should be a whole number from {least} {limit}.")
+
+
+def _mean_and_interval(samples: Array) -> tuple[float, Interval]:
+    interval = mean_interval(samples)
+    assert interval is not None
+    return float(samples.mean()), interval

@@ -1,0 +1,44 @@
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from rlcore.config.compose import compose_config
+from rlcore.replay import moments
+from rlcore.replay.page import write_replay
+from rlcore.runs.loading import open_run
+from rlcore.runs.training import train_run
+from rlcore.what_if import play_episode
+
+BRIEF = ["total_steps=64", "num_envs=2", "algo.rollout_steps=32", "compiled=false", "gamma=0.9"]
+
+
+@pytest.fixture(scope="package")
+def make_replay(tmp_path_factory):
+    """Barely trains a run, and writes its replay with the fewest futures."""
+
+    def make(*overrides, name="run", **env_changes):
+        run = tmp_path_factory.mktemp("replay") / name
+        config = compose_config([*BRIEF, "eval.episodes=1", "eval.times=0", *overrides])
+        train_run(config, run, quiet=True)
+        file = run.parent / "match.html"
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(moments, "STEP_BUDGET", 0)
+            write_replay(open_run(run), file, 0, False, env_changes)
+        data = json.loads(re.search('id="data">(.*?)</script>', file.read_text("utf-8"))[1])
+        episode = play_episode(run, 0, False, **env_changes)
+        return SimpleNamespace(run=run, file=file, data=data, episode=episode)
+
+    return make
+
+
+@pytest.fixture(scope="package")
+def policy(make_replay):
+    return make_replay("env.side=red", name="<b>гонка & \"x'<!--<script>", reward={"hp": 0.5})
+
+
+@pytest.fixture(scope="package")
+def dqn(make_replay, policy):
+    """Against a saved agent."""
+    return make_replay("algo=dqn", "env.side=blue", opponent=str(policy.run))

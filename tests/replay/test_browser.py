@@ -1,0 +1,152 @@
+"""The page in a real browser, with the network off."""
+
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from rlcore.envs.lane import constants as c
+
+CHROMIUM = shutil.which("chromium")
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a replay, and fails the test if the page meets an error or asks for another file."""
+    page = browser.new_page(offline=True, viewport={"width": 1400, "height": 900})
+    errors, requests = [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_page(replay, fragment=""):
+        page.goto(replay.file.as_uri() + fragment)
+        return page
+
+    yield open_page
+    page.close()
+    assert not errors
+    assert len(requests) == 1
+
+
+def step_of(page):
+    return int(page.input_value("#scrubber"))
+
+
+def picture(page):
+    return page.evaluate("document.querySelector('#arena').toDataURL()")
+
+
+def shown(page, selector):
+    """The numbers in elements, in the order of the page's source. NaN for an illegal choice."""
+    texts = page.locator(selector).all_text_contents()
+    plain = [text.split()[0].replace("−", "-").replace("×", "nan").rstrip("%") for text in texts]
+    return np.array(plain, float)
+
+
+def test_it_plays_pauses_and_stops_at_the_end(visit, policy):
+    page, steps = visit(policy), len(policy.episode)
+    start = picture(page)
+    page.click("#play")
+    expect(page.locator("#position")).not_to_contain_text("step 0 ")
+    page.keyboard.press("Space")
+    paused = step_of(page)
+    page.wait_for_timeout(300)
+    assert step_of(page) == paused > 0
+    assert picture(page) != start
+
+    for key in ("End", "ArrowLeft", "ArrowLeft", "+", "Space"):
+        page.keyboard.press(key)
+    expect(page.locator("#position")).to_have_text(f"step {steps} of {steps}")
+    expect(page.locator("#play")).to_have_text("Play")
+    expect(page.locator("#speed")).to_have_text("2×")
+    expect(page.locator("#result")).to_contain_text("normal wins")
+
+
+def test_keys_the_scrubber_the_timeline_and_the_address_all_seek(visit, policy):
+    page, steps = visit(policy, "#40"), len(policy.episode)
+    for key, step in [("ArrowRight", 41), ("Shift+ArrowLeft", 31), ("Home", 0), ("ArrowLeft", 0)]:
+        page.keyboard.press(key)
+        assert step_of(page) == step
+    page.locator("#scrubber").fill("77")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#position")).to_contain_text("step 78 ")
+    expect(page).to_have_url(policy.file.as_uri() + "#78")
+
+    track = page.locator(".row.value .track").bounding_box()
+    page.mouse.move(track["x"] + 10, track["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(track["x"] + track["width"] / 2, track["y"] + 20)
+    assert step_of(page) == pytest.approx(steps / 2, abs=3)
+    page.mouse.up()
+
+    page.click(".event.win")
+    assert step_of(page) == steps - 1
+
+
+@pytest.mark.parametrize("kind", ["policy", "dqn"])
+def test_it_shows_the_agents_own_figures_and_marks_illegal_choices(visit, request, kind):
+    replay, step = request.getfixturevalue(kind), 60
+    page, agent, rollout = visit(replay, f"#{step}"), replay.episode.agent, replay.episode.rollout
+    obs, mask = rollout.obs[step], rollout.mask[step]
+    if kind == "dqn":
+        expected, rounding = agent.q_values(obs[0], mask[0]), 6e-4
+    else:
+        expected, rounding = 100 * agent.probabilities(obs, mask)[0], 0.51
+    assert not mask.all()
+    assert shown(page, ".choice .score") == pytest.approx(
+        np.where(mask[0], expected, np.nan), abs=rounding, nan_ok=True
+    )
+    assert shown(page, ".readout .critic") == pytest.approx(agent.values(obs, mask), abs=6e-3)
+
+    choices = page.locator(".choice")
+    classes = choices.evaluate_all("all => all.map(choice => choice.className)")
+    assert ["illegal" not in names for names in classes] == mask[0].tolist()
+    chosen = np.flatnonzero(["chosen" in names for names in classes])
+    assert (chosen - c.MASK_STARTS).tolist() == rollout.action[step, 0].tolist()
+    corners = choices.evaluate_all("all => all.map(one => `${one.offsetLeft} ${one.offsetTop}`)")
+    assert len(set(corners)) == c.MASK_WIDTH
+    forward = page.locator(".choice[title=forward] .name")
+    expect(forward).to_have_text("→" if kind == "dqn" else "←")
+
+
+def test_it_jumps_to_each_key_moment_and_shows_its_what_if_values(visit, policy):
+    page = visit(policy)
+    for key, kind in {"b": "best", "w": "worst", "u": "ultimate"}.items():
+        moments = [moment for moment in policy.data["moments"] if moment["kind"] == kind]
+        page.click(f"#moments button.{kind} >> nth=0")
+        for moment in [*moments, moments[0]]:
+            assert step_of(page) == moment["step"]
+            exact = [choice["q"] for choice in moment["whatIf"]["choices"]]
+            assert shown(page, "#what-if td:nth-child(2)") == pytest.approx(exact, abs=6e-3)
+            page.keyboard.press(key)
+    page.keyboard.press("End")
+    expect(page.locator("#what-if table")).to_have_count(0)
+
+
+def test_a_runs_name_stays_text(visit, policy):
+    expect(visit(policy).locator("h1 span")).to_have_text(policy.run.name)
+
+
+def test_an_opponents_name_stays_text_and_a_phone_needs_no_sideways_scrolling(visit, policy, dqn):
+    page = visit(dqn)
+    expect(page.locator(".team.red .name")).to_have_text(policy.run.name)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.keyboard.press("b")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
