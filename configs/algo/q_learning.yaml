@@ -2,6 +2,7 @@ name: q_learning
 _target_: rlcore.algorithms.q_learning.QLearning
 rollout_steps: 32
 lr: 0.5
+lr_schedule: linear
 lr_half_life: 100
 initial_q: 0.0
 epsilon_start: 1.0

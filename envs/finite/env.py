@@ -42,7 +42,7 @@ class FiniteEnv(CompiledEnv):
         self.head_names = {"action": mdp.action_names}
         rates = dict(rates or {})
         if mdp.grid:
-            rates["goal_rate"] = np.array([mdp.grid.rows[r][c] == "G" for r, c in mdp.grid.cells])
+            rates["goal_rate"] = mdp.grid.marks == "G"
         self.stat_names = tuple(rates)
 
         starts = np.zeros(np.count_nonzero(mdp.start), OUTCOME)

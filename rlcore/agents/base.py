@@ -18,6 +18,8 @@ class Agent(ABC):
 
     # True if scores are Q-values and the policy is greedy in them; false if they are logits.
     value_based = False
+    # True if values are those of the agent's own policy; false if they aim at the optimal ones.
+    on_policy = True
     # Set by the compiled learner: collects whole rollouts of a compiled env in one call.
     compiled_rollouts: Any = None
 

@@ -7,6 +7,7 @@ import numpy as np
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Setup, State
+from rlcore.native.choose import Rule
 
 MAX_ENTRIES = 20_000_000
 
@@ -19,6 +20,7 @@ class TabularAgent(Agent):
     """
 
     value_based = True
+    on_policy = False
 
     def __init__(self, setup: Setup, initial_q: float = 0.0) -> None:
         super().__init__(setup.observation_space, setup.action_space, setup.gamma)
@@ -57,3 +59,29 @@ class TabularAgent(Agent):
 
     def load_state_dict(self, state: State) -> None:
         self.q[...], self.chosen[...] = state["q"], state["chosen"]
+
+
+class ExploringTabularAgent(TabularAgent):
+    """Its own policy takes a random legal action with chance `epsilon`, and `q` is that policy's."""
+
+    on_policy = True
+    epsilon = 0.0
+
+    def rule(self, greedy: bool, epsilon: float = 0.0) -> Rule:
+        return super().rule(greedy, epsilon if greedy else self.epsilon)
+
+    def probabilities(self, obs: Array, mask: Array, greedy: bool = False) -> Array:
+        epsilon = 0.0 if greedy else self.epsilon
+        uniform = mask / mask.sum(axis=1, keepdims=True)
+        return (1 - epsilon) * super().probabilities(obs, mask) + epsilon * uniform
+
+    def values(self, obs: Array, mask: Array) -> Array:
+        mean = np.where(mask, self.q[self.states(obs)], 0.0).sum(axis=-1) / mask.sum(axis=-1)
+        return (1 - self.epsilon) * super().values(obs, mask) + self.epsilon * mean
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"epsilon": self.epsilon}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self.epsilon = state["epsilon"]

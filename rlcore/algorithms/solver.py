@@ -20,7 +20,7 @@ from rlcore.tabular.solvers import Solution
 class Solver(Algorithm):
     """The envs take one step an iteration, which gives the charts their axis and nothing more."""
 
-    logs_every_update = True
+    charts_every_update = True
 
     @abstractmethod
     def solutions(self, mdp: FiniteMDP, gamma: float) -> Iterator[Solution]:
@@ -38,11 +38,16 @@ class Solver(Algorithm):
         self.agent, self.mdp, self.total_steps = agent, setup.mdp, setup.total_steps
         self._solutions = self.solutions(setup.mdp, setup.gamma)
         self.iterations = 0
-        self._iterate(1)
+        self._iterate(1)  # so that an MDP with no solution is refused before the run begins
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
         # Updates grow longer, so that thousands of sweeps make dozens of points on a chart.
-        return collector.steps(1 + self.iterations // 10)
+        count = 1 + self.iterations // 10
+        # `total_steps` never cuts a solver short: its last update goes on to the end.
+        is_last = steps + count * collector.env.num_envs >= self.total_steps
+        self._iterate(np.inf if is_last else count if steps else 0)
+        self.converged = self.solution.optimal
+        return collector.steps(count)
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over every legal action in every state, each counted once."""
@@ -52,10 +57,7 @@ class Solver(Algorithm):
         return Estimates(states[:, None], actions[:, None], q - values[states], q, target)
 
     def update(self, rollout: Rollout, steps: int) -> None:
-        # `total_steps` never cuts a solver short: its last update goes on to the end.
-        is_last = steps + rollout.reward.size >= self.total_steps
-        self._iterate(np.inf if is_last else len(rollout.reward))
-        self.converged = self.solution.optimal
+        """A solver learns nothing from experience."""
 
     def _iterate(self, count: float) -> None:
         stop = self.iterations + count
@@ -76,6 +78,6 @@ class Solver(Algorithm):
         self.converged = state["converged"]
 
     def report(self, run_dir: Path) -> str:
-        outcome = "Optimal" if self.solution.optimal else "Stopped, not yet optimal,"
-        title = f"{outcome} after {self.iterations:,} iterations at discount {self.agent.gamma}"
-        return report(self.mdp, self.solution.q, self.solution.policy, title, run_dir)
+        values, q, policy, *_ = self.solution
+        title = f"Optimal after {self.iterations:,} iterations at discount {self.agent.gamma}"
+        return report(self.mdp, values, q, policy, title, run_dir)

@@ -8,7 +8,7 @@ import numpy as np
 from rlcore.agents.tabular import TabularAgent
 from rlcore.algorithms.base import Algorithm
 from rlcore.collect.collector import Collector
-from rlcore.functional.schedules import linear
+from rlcore.functional.schedules import linear, scheduled
 from rlcore.interfaces import Array, Estimates, Rollout, Setup, State
 from rlcore.native.jit import jit
 from rlcore.native.random import derive_seed, streams
@@ -28,16 +28,19 @@ class TableLearner(TableLearnerSettings, Algorithm):
         self.agent, self.mdp, self.total_steps = agent, setup.mdp, setup.total_steps
         self.rng = streams(derive_seed(setup.seed, 0), self.rollout_steps * setup.num_envs)
         self.visits = np.zeros(agent.q.shape, np.int64)
-        self.epsilon = self.epsilon_start
+        self._epsilon = self.epsilon_start
         self._losses: list[float] = []
         if setup.mdp is not None:
             agent.q[~setup.mdp.legal] = -np.inf
             agent.q[setup.mdp.terminal] = 0.0
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
-        decay_steps = max(self.epsilon_fraction * self.total_steps, 1)
-        self.epsilon = linear(self.epsilon_start, self.epsilon_end, steps / decay_steps)
-        return collector.steps(self.rollout_steps, self.epsilon)
+        self._epsilon = self.epsilon(steps)
+        return collector.steps(self.rollout_steps, self._epsilon)
+
+    def epsilon(self, steps: int) -> float:
+        progress = steps / max(self.epsilon_fraction * self.total_steps, 1)
+        return float(linear(self.epsilon_start, self.epsilon_end, progress))
 
     def q_of(self, obs: Array, action: Array) -> Array:
         """Q(s, a), [T, N], for obs [T, N, W] and action [T, N, 1]."""
@@ -55,13 +58,14 @@ class TableLearner(TableLearnerSettings, Algorithm):
     def update(self, rollout: Rollout, steps: int) -> None:
         states, actions = self.agent.states(rollout.obs), rollout.action.astype(np.int64)
         samples = states.ravel(), actions.ravel(), self.targets(rollout, self.rng).ravel()
-        rates = float(self.lr), float(self.lr_half_life or np.inf)
+        lr = scheduled(self.lr, self.lr_schedule, steps / self.total_steps)
+        rates = float(lr), float(self.lr_half_life or np.inf)
         self._losses.append(_move_towards(self.agent.q, self.visits, *samples, *rates))
 
     def metrics(self) -> dict[str, float]:
         losses, self._losses = self._losses, []
         metrics = {"loss/value": float(np.mean(losses))} if losses else {}
-        return metrics | {"policy/epsilon": self.epsilon}
+        return metrics | {"policy/epsilon": self._epsilon}
 
     def state_dict(self) -> State:
         return {"visits": self.visits.copy(), "rng": self.rng["rng"].copy()}
@@ -73,8 +77,10 @@ class TableLearner(TableLearnerSettings, Algorithm):
         if self.mdp is None:
             return ""
         policy = self.agent.q.astype(np.float32).argmax(axis=1)  # rounded as when it acts
+        every_state = np.arange(self.mdp.num_states)[:, None]
+        values = self.agent.values(every_state, self.mdp.legal | self.mdp.terminal[:, None])
         title = f"Learned at discount {self.agent.gamma}"
-        return report(self.mdp, self.agent.q, policy, title, run_dir)
+        return report(self.mdp, values, self.agent.q, policy, title, run_dir)
 
 
 @jit

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from rlcore.settings.algorithms import Schedule
 from rlcore.settings.types import Count, Fraction, Positive, Real
 
 
@@ -22,6 +23,7 @@ class PolicyIterationSettings:
 class TableLearnerSettings:
     rollout_steps: Count
     lr: Annotated[Positive, Field(le=1)]
+    lr_schedule: Schedule
     lr_half_life: Positive | None
     initial_q: Real
     epsilon_start: Fraction

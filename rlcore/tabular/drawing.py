@@ -29,7 +29,7 @@ def draw_grid(grid: Grid, values: Array, policy: Array, title: str, path: Path) 
         background[marks == mark] = to_rgb(color)
     axes.imshow(background, interpolation="nearest")
 
-    floor = np.isin(marks[tuple(grid.cells.T)], [".", "S"]) & np.isfinite(values)
+    floor = np.isin(grid.marks, [".", "S"]) & np.isfinite(values)
     (rows, columns), values = grid.cells[floor].T, values[floor]
     shades = np.full(marks.shape, np.nan)
     shades[rows, columns] = values

@@ -35,6 +35,11 @@ class Grid(NamedTuple):
     cells: Array  # [S, 2]: each state's row and column
     arrows: str  # one character for each action
 
+    @property
+    def marks(self) -> Array:
+        """The mark on each state's cell, [S]."""
+        return np.array([self.rows[row][column] for row, column in self.cells.tolist()])
+
 
 class FiniteMDP:
     """States, actions, transitions and rewards. The discount is an argument of each solver.

@@ -1,6 +1,7 @@
 """Shows a table of Q-values by name: as text, as a CSV file, and for grid worlds as a map."""
 
 import csv
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +16,19 @@ _PRINTED_ACTIONS = 8
 _PRINTED_SIDE = 14  # of a map, in cells
 
 
-def report(mdp: FiniteMDP, q: Array, policy: Array, title: str, folder: Path) -> str:
+def report(mdp: FiniteMDP, values: Array, q: Array, policy: Array, title: str, folder: Path) -> str:
     """Write values.csv, and values.png for a grid world, and return the text to print."""
-    values = q[np.arange(len(q)), policy]
+    table = functools.partial(_table, mdp, values, q, policy)
     files = [folder / "values.csv"]
     with files[0].open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream)
-        for state, action, *numbers in _table(mdp, q, policy, range(mdp.num_states), "{!r}"):
+        for state, action, *numbers in table(range(mdp.num_states), "{!r}"):
             writer.writerow([_inert(state), _inert(action), *numbers])
 
-    shown = np.flatnonzero(~mdp.terminal)
+    shown = np.flatnonzero(np.isin(mdp.grid.marks, [".", "S"]) if mdp.grid else ~mdp.terminal)
     if len(shown) > _PRINTED_STATES:  # those in which episodes start say the most
-        shown = np.sort(np.argsort(-mdp.start, kind="stable")[: _PRINTED_STATES // 4])
-    rows = [row[: 3 + _PRINTED_ACTIONS] for row in _table(mdp, q, policy, shown, "{:.4f}")]
+        shown = np.sort(shown[np.argsort(-mdp.start[shown], kind="stable")[: _PRINTED_STATES // 4]])
+    rows = [row[: 3 + _PRINTED_ACTIONS] for row in table(shown, "{:.4f}")]
     parts = [title, _aligned(rows, left=2)]
     if mdp.grid:
         files.append(folder / "values.png")
@@ -39,14 +40,14 @@ def report(mdp: FiniteMDP, q: Array, policy: Array, title: str, folder: Path) ->
 
 
 def _table(
-    mdp: FiniteMDP, q: Array, policy: Array, states: Array | range, number: str
+    mdp: FiniteMDP, values: Array, q: Array, policy: Array, states: Array | range, number: str
 ) -> list[list[str]]:
     rows = [["state", "policy", "V", *(f"Q({name})" for name in mdp.action_names)]]
     for state in states:
         row, action = q[state].tolist(), policy[state]
         name = "(terminal)" if mdp.terminal[state] else mdp.action_names[action]
         cells = [number.format(x) if mdp.legal[state, a] else "" for a, x in enumerate(row)]
-        rows.append([mdp.state_names[state], name, number.format(row[action]), *cells])
+        rows.append([mdp.state_names[state], name, number.format(float(values[state])), *cells])
     return rows
 
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array, Estimates
+from rlcore.functional.returns import gae
+from rlcore.interfaces import Array, Estimates, Rollout
 from rlcore.tabular.bellman import q_from_v, values_or_nan
 from rlcore.tabular.mdp import FiniteMDP
 from rlcore.tabular.solvers import value_iteration
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from rlcore.agents.base import Agent
 
 _TIME_SHARE = 0.05  # of the run, past which points are skipped
+_FREE_SECONDS = 0.02  # before that share applies, so that the shortest runs get curves too
 _ONE_HOT_ENTRIES = 2**22  # the most that a network is asked to expand at once
 _NAMED_STATES = 1000  # larger policies are given by number only
 
@@ -31,60 +33,77 @@ class Truth:
     can happen at discount 1, are left out.
     """
 
-    def __init__(self, mdp: FiniteMDP, agent: Agent, gamma: float) -> None:
-        self.mdp, self.agent, self.gamma = mdp, agent, gamma
+    def __init__(self, mdp: FiniteMDP, agent: Agent, gamma: float, gae_lambda: float = 1.0) -> None:
+        self.mdp, self.agent, self.gamma, self.gae_lambda = mdp, agent, gamma, gae_lambda
         self.optimal = _optimal_values(mdp, gamma)
         self._began, self._spent = time.process_time(), 0.0
 
-    def scalars(self, estimates: Estimates, force: bool = False) -> dict[str, float]:
+    def scalars(
+        self, rollout: Rollout, estimates: Estimates, force: bool = False
+    ) -> dict[str, float]:
         """Scalars by tag. Empty, unless forced, while they have used up their share of the time."""
         now = time.process_time()
-        if not force and self._spent > _TIME_SHARE * (now - self._began):
+        if not force and self._spent > _FREE_SECONDS + _TIME_SHARE * (now - self._began):
             return {}
         with np.errstate(all="ignore"):
-            scalars = self._measure(estimates)
+            scalars = self._measure(rollout, estimates)
         self._spent += time.process_time() - now
         return {f"truth/{tag}": value for tag, value in scalars.items() if math.isfinite(value)}
 
-    def _measure(self, estimates: Estimates) -> dict[str, float]:
+    def _measure(self, rollout: Rollout, estimates: Estimates) -> dict[str, float]:
         mdp, agent = self.mdp, self.agent
         achieved = _agent_values(mdp, _policy(mdp, agent, greedy=False), self.gamma)
-        values = self.optimal if agent.value_based else achieved
+        values = achieved if agent.on_policy else self.optimal
         states, actions = estimates.obs[:, 0].astype(int), estimates.action[:, 0].astype(int)
-        q = q_from_v(mdp, values, self.gamma)[states, actions]
+        pairs = states * mdp.num_actions + actions
+        q = q_from_v(mdp, values, self.gamma).flat[pairs]
         visits = np.bincount(states)
         visited = np.flatnonzero(visits)
         critic = _for_states(mdp, agent.values, visited)
-        bias, variance = bias_and_variance(states * mdp.num_actions + actions, estimates.target - q)
+        # A baseline cannot bias a gradient, so bias is that of the estimate with V(s) added back.
+        unbiased = q if agent.value_based else self._exact_targets(rollout, values)
+        # Q(s, a) - V(s) holds no noise: a value-based learner's is in its targets.
+        noisy = estimates.target if agent.value_based else estimates.advantage
         return {
             "value_error": _rms(critic - values[visited], visits[visited]),
             "advantage_error": _rms(estimates.advantage - (q - values[states])),
-            "advantage_bias": bias,
-            "advantage_variance": variance,
+            "advantage_bias": bias_by_group(pairs, estimates.target - unbiased),
+            "advantage_variance": variance_by_group(pairs, noisy),
             "regret": float(np.maximum(_from_start(mdp, self.optimal - achieved), 0.0)),
         }
 
+    def _exact_targets(self, rollout: Rollout, values: Array) -> Array:
+        """The targets [B] that an exact critic would give on the same rollout.
 
-def bias_and_variance(groups: Array, errors: Array) -> tuple[float, float]:
-    """The RMS over samples of their group's mean error, and the variance within groups.
+        Their mean is Q(s, a). They share the luck of the real targets, so subtracting them, where
+        subtracting Q would do, leaves the bias with far less noise around it.
+        """
+        value, next_value = (values[o[..., 0].astype(int)] for o in (rollout.obs, rollout.next_obs))
+        return (value + gae(rollout, value, next_value, self.gamma, self.gae_lambda)).ravel()
 
-    Both arguments are [B], in order of time. Squaring a group's mean would count its noise as bias,
-    and neighbouring returns share their noise. So the means of the earlier and the later half are
-    multiplied instead.
+
+def bias_by_group(groups: Array, errors: Array) -> float:
+    """The RMS over samples of their group's mean error. Both are [B], in order of time.
+
+    Squaring a group's mean would count its noise as bias, and neighbouring returns share their
+    noise. So the means of the earlier and the later half are multiplied instead.
     """
-    _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    spread = errors - (np.bincount(group, errors) / counts)[group]
-    repeats = len(errors) - len(counts)
-    variance = float(spread @ spread) / repeats if repeats else math.nan
-
-    cell = 2 * group + (np.arange(len(errors)) >= len(errors) // 2)
-    sizes = np.bincount(cell, minlength=2 * len(counts)).reshape(-1, 2)
+    cells = 2 * groups + (np.arange(len(errors)) >= len(errors) // 2)
+    sizes = np.bincount(cells, minlength=2 * groups.max() + 2).reshape(-1, 2)
     both = sizes.all(axis=1)
     if not both.any():
-        return math.nan, variance
-    means = np.bincount(cell, errors, sizes.size).reshape(-1, 2)[both] / sizes[both]
-    squared_bias = np.average(means.prod(axis=1), weights=counts[both])
-    return float(np.sqrt(np.maximum(squared_bias, 0.0))), variance
+        return math.nan
+    means = np.bincount(cells, errors, sizes.size).reshape(-1, 2)[both] / sizes[both]
+    squared_bias = np.average(means.prod(axis=1), weights=sizes[both].sum(axis=1))
+    return float(np.sqrt(np.maximum(squared_bias, 0.0)))
+
+
+def variance_by_group(groups: Array, samples: Array) -> float:
+    """The variance of `samples` [B] within `groups` [B], pooled."""
+    counts = np.bincount(groups)
+    spread = samples - np.bincount(groups, samples)[groups] / counts[groups]
+    repeats = len(samples) - np.count_nonzero(counts)
+    return float(spread @ spread / repeats) if repeats else math.nan
 
 
 def exact_summary(mdp: FiniteMDP, agent: Agent, gamma: float) -> dict[str, Any]:
