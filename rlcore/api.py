@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from rlcore.agents.base import Agent
+from rlcore.algorithms.base import Algorithm
 from rlcore.config.compose import Composer
 from rlcore.config.files import PARTS, read_file
 from rlcore.config.imports import allow_working_directory
@@ -49,8 +50,10 @@ def train(
     """
     if isinstance(env, gymnasium.Env):
         raise RlcoreError("env should make a new env at each call, as in env=lambda: MyEnv().")
+    if callable(algo) and not _is_class(algo, Algorithm):
+        raise RlcoreError(f"{algo!r} is not an algorithm. An env is passed as env=MyEnv.")
     factory: Any = None
-    if callable(env) and not (isinstance(env, type) and issubclass(env, BatchEnv)):
+    if callable(env) and not _is_class(env, BatchEnv):
         factory, env = env, "gym"
     parts = dict(zip(PARTS, (algo, env, network), strict=True))
     keys = {part: choice for part, choice in parts.items() if choice is not None} | keys
@@ -73,6 +76,10 @@ def train(
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt
     return load(folder)
+
+
+def _is_class(value: Any, base: type) -> bool:
+    return isinstance(value, type) and issubclass(value, base)
 
 
 def _settings(keys: Mapping[str, Any]) -> list[Setting]:

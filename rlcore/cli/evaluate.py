@@ -35,6 +35,9 @@ def evaluate(arguments: list[str]) -> int:
     if options.help:
         print(evaluate_help(program("evaluate")), end="")
         return 0
+    for word in options.overrides:
+        if "=" not in word and Path(word).exists():
+            raise RlcoreError(f"To evaluate it, type run={word}.")
     typed: Tree = {}
     for setting in parse_settings(options.overrides):
         assign(typed, setting.key, setting.value)

@@ -8,6 +8,8 @@ from typing import Any
 from rlcore.config.layers import Layers
 from rlcore.config.output import hydra_config, make_output_folder, pair_name
 from rlcore.config.tree import Tree
+from rlcore.errors import RlcoreError
+from rlcore.runs.folder import SWEEP_MANIFEST
 from rlcore.runs.training import train_run
 
 
@@ -16,6 +18,8 @@ def start_run(
 ) -> tuple[Path, Tree]:
     """Train in `hydra.run.dir`, and return that folder and the run's summary."""
     folder = make_output_folder(hydra_config(layers, pair_name([config])), "run", config)
+    if (folder / SWEEP_MANIFEST).exists():
+        raise RlcoreError(f"{folder} holds a sweep. Give the run a folder of its own.")
     try:
         return folder, train_run(config, folder, env_factory)
     finally:

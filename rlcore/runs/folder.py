@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 
 from rlcore.errors import RlcoreError, writing
 
+SWEEP_MANIFEST = "sweep.yaml"  # marks a folder whose subfolders are the runs of a sweep
+
 
 class RunFolder:
     def __init__(self, path: Path) -> None:

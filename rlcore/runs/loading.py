@@ -10,7 +10,7 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv
 from rlcore.runs.build import Config, build_algorithm, build_env, build_setup, env_class
 from rlcore.runs.checkpoint import read_checkpoint
-from rlcore.runs.folder import RunFolder
+from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder
 from rlcore.runs.process import seeded_globals
 from rlcore.runs.targets import data_folder
 from rlcore.settings.defaults import constructor_keys
@@ -77,4 +77,4 @@ def as_data(path: Path) -> contextlib.AbstractContextManager[None]:
     if not path.is_dir() and path.parent.name != "checkpoints":
         return data_folder(None)
     folder = path if path.is_dir() else path.parent.parent
-    return data_folder(folder.parent if (folder.parent / "sweep.yaml").exists() else folder)
+    return data_folder(folder.parent if (folder.parent / SWEEP_MANIFEST).exists() else folder)

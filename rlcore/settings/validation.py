@@ -18,6 +18,8 @@ _SYNONYMS = {
     "batch_size": "minibatch_size",
     "discount": "gamma",
     "ent_coef": "entropy_coef",
+    "env_factory": "env",
+    "env_fn": "env",
     "learning_rate": "lr",
     "n_envs": "num_envs",
     "n_steps": "rollout_steps",

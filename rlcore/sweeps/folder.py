@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import RunFolder, replacing
+from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder, replacing
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -31,7 +31,7 @@ class Outcome:
 class SweepFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.manifest = path / "sweep.yaml"
+        self.manifest = path / SWEEP_MANIFEST
         self.stop_file = path / ".stop"  # how Ctrl-C reaches jobs in other processes and machines
 
     def holds_sweep(self) -> bool:
