@@ -34,7 +34,7 @@ def play_episode(
 
 
 class Episode:
-    """`states` [T] has the env's record before each step, and `rollout` [T, 1] all that was seen."""
+    """`states` [T] has the env's record before each step, and `rollout` [T, 1] what happened."""
 
     def __init__(self, run: SavedRun, seed: int, greedy: bool, env_changes: dict[str, Any]) -> None:
         _require_whole("seed", seed, 0)

@@ -1,4 +1,4 @@
-"""Plays many futures of one moment of a compiled env. Shapes: C first choices, R futures of each."""
+"""Plays many futures of one moment of a compiled env. Shapes: C choices, R futures of each."""
 
 import math
 from collections.abc import Iterator

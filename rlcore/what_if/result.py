@@ -29,7 +29,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class WhatIf:
-    """The legal choices of one head at one step. `result["ultimate"]` finds one by name or index."""
+    """The legal choices of one head at one step. Index it by name, as in `result["bolt"]`."""
 
     step: int
     head: str

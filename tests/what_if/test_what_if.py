@@ -28,7 +28,7 @@ def trained(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def untrained_last_hit(trained):
-    """A policy near 50:50 whose critic is far off, with the exact Q and V of that policy."""
+    """A policy near 50:50 that has hardly learned, with the exact Q and V of that policy."""
     run = trained("env=last_hit", "gamma=0.9", "env.max_steps=6", *BRIEF)
     episodes = (play_episode(run, seed, greedy=False) for seed in range(20))
     episode = next(e for e in episodes if e.rollout.truncated.any() and DANGER in e.states["state"])
@@ -86,11 +86,12 @@ def test_intervals_hold_the_exact_values_of_a_sampled_policy_19_times_in_20(untr
     assert np.mean(held) < 1
 
 
-def test_the_time_limit_does_not_let_a_wrong_critic_in(untrained_last_hit):
+def test_the_time_limit_does_not_let_a_wrong_critic_in(untrained_last_hit, monkeypatch):
     episode, _, values = untrained_last_hit
     exact = values[episode.states["state"][-1]]
+    monkeypatch.setattr(episode.agent, "values", lambda obs, mask: np.full(len(obs), 20.0))
     result = episode.what_if(len(episode) - 1, rollouts=4000)
-    assert abs(result.agent_value - exact) > 1
+    assert result.agent_value == 20
     assert result.value == pytest.approx(exact, abs=np.ptp(result.value_interval))
     assert result.critic_weight <= 1e-3
 

@@ -10,7 +10,7 @@ function showScoreboard(frame) {
     const scores = { kills: totals.kill, "last hits": totals.last_hit, gold: hero.gold };
     find(`.team.${game.SIDES[side]}`).replaceChildren(
       make("b.name", { title: match.names[side] }, match.names[side]),
-      make("div.scores", {}, ...Object.entries(scores).map(([name, score]) => make("span", {}, make("b", {}, score), ` ${name}`))),
+      make("div.scores", {}, ...Object.entries(scores).map(([name, score]) => make("span", {}, `${name} `, make("b", {}, score)))),
       make(
         "div.gauges",
         {},
