@@ -10,10 +10,10 @@ reward:
   last_hit: 0.1
   hp: 0.01
   tower_range: 0.0
-  win: 10.0
-  structure_damage: 0.03
-  hero_damage: 0.02
-  advance: 0.02
+  win: 5.0
+  structure_damage: 0.1
+  hero_damage: 0.05
+  hanging_back: -0.03
 pool:  # for opponent=self
   size: 20
   snapshot_steps: 250_000

@@ -1,15 +1,18 @@
 # @package _global_
-total_steps: 4_000_000
+total_steps: 6_000_000
 num_envs: 128
 normalize:
-  observations: true
+  rewards: false
 eval:
   episodes: 1000
-  periodic_episodes: 50
+  periodic_episodes: 32
+network:
+  activation: relu
 algo:
-  rollout_steps: 64
-  minibatch_size: 1024
-  epochs: 2
-  lr: 2.0e-3
-  entropy_coef: 0.01
+  rollout_steps: 32
+  minibatch_size: 512
+  epochs: 1
+  gae_lambda: 0.9
+  lr: 3.0e-3
+  entropy_coef: 0.02
   entropy_schedule: linear

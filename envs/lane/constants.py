@@ -9,7 +9,7 @@ TIME_LIMIT = 1800
 
 # The map
 HALF_LENGTH = 26.0
-HALF_WIDTH = 5.0
+HALF_WIDTH = 4.0
 SPAWN_X = -24.0
 BASE_EDGE = -22.0  # the base is everything behind this line
 FARTHEST_X = 19.0  # keeps a hero out of the enemy's base
@@ -69,6 +69,7 @@ MINION_DAMAGE = 0.18
 MINION_STRUCTURE_DAMAGE = 0.15
 
 # Structures
+STRUCTURE_RADIUS = 1.2  # a hero's attack need only reach the edge
 TOWER_RANGE = 6.0
 TOWER_COOLDOWN = 10
 TOWER_MINION_DAMAGE = 6.0

@@ -18,7 +18,7 @@ from . import constants as c
 from .rules import STAT_NAMES, begin, play, reward, write_stats
 from .scripts import STYLE, STYLES, Script, decide
 from .self_play import Pool
-from .state import MATCH, OBSERVATION_NAMES, REWARD_TERMS
+from .state import MATCH, OBSERVATION_NAMES, REWARD_TERMS, flat, rows
 
 _PARAMS = np.dtype(
     [
@@ -137,7 +137,7 @@ class LaneEnv(CompiledEnv):
     def _opponent_decides(self, active: Array) -> None:
         seat = np.arange(self.num_envs), 1 - self.states["side"]
         teams, whims = self.states["teams"], self.states["whims"]["rng"]
-        obs, mask, rng = teams["obs"]["row"][seat], teams["mask"][seat] > 0, whims[seat]
+        obs, mask, rng = rows(teams["obs"])[seat], teams["mask"][seat] > 0, whims[seat]
         actions = self._opponent.choose(obs, mask, rng.view(STREAM), self._opponent_greedy)
         seat = seat[0][active], seat[1][active]
         teams["action"][seat], whims[seat] = actions[active], rng[active]
@@ -164,7 +164,7 @@ def _reset(params: Any, match: Any) -> None:
 
 @jit
 def _observe(params: Any, match: Any, obs: Array, mask: Array) -> None:
-    copy(match.teams[match.side].obs.row, obs)
+    copy(flat(match.teams[match.side].obs).row, obs)
     copy(match.teams[match.side].mask, mask)
 
 

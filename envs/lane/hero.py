@@ -24,7 +24,9 @@ def attack_and_cast(team: Any, foe: Any, dice: Any) -> None:
         x, y = structure_x(foe), 0.0
     gap = distance(hero, x, y)
 
-    if team.action[c.ATTACK] and target != c.NOTHING and gap <= c.ATTACK_RANGE:
+    # Only the enemy hero can be a target from further away than an attack reaches.
+    in_reach = gap <= c.ATTACK_RANGE if target == c.HERO else target != c.NOTHING
+    if team.action[c.ATTACK] and in_reach:
         crit = uniform(dice) < c.CRIT_CHANCE
         damage = c.ATTACK_DAMAGE * (c.CRIT_FACTOR if crit else 1.0)
         if target == c.HERO:

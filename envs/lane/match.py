@@ -11,7 +11,7 @@ from rlcore.native.random import derive_seed, streams
 from ..builtin import env_keys
 from . import rules
 from .env import LaneEnv
-from .state import MATCH, REWARD_TERMS
+from .state import MATCH, REWARD_TERMS, rows
 from .view import look
 
 
@@ -35,7 +35,7 @@ class Match:
     @property
     def obs(self) -> Array:
         """[2, W], each from its own side."""
-        return self.teams["obs"]["row"].copy()
+        return rows(self.teams["obs"]).copy()
 
     @property
     def mask(self) -> Array:
@@ -45,7 +45,7 @@ class Match:
     @property
     def reward_terms(self) -> Array:
         """The last step's weighted terms, [2, len(REWARD_TERMS)]. They add up to its reward."""
-        return self.weights * self.teams["tally"]["row"][:, : len(REWARD_TERMS)]
+        return self.weights * rows(self.teams["tally"])[:, : len(REWARD_TERMS)]
 
     @property
     def stats(self) -> Array:

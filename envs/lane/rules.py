@@ -16,7 +16,7 @@ from . import constants as c
 from .defences import minions_fight, settle_minions, settle_structures, tower_shoots
 from .geometry import draws_tower_fire, in_tower_range
 from .hero import attack_and_cast, drop_blast, fly_bolt, move, send_home, settle_hero
-from .state import REWARD_TERMS, TALLY_NAMES
+from .state import REWARD_TERMS, TALLY_NAMES, flat
 from .view import look
 
 STAT_NAMES = (
@@ -41,8 +41,7 @@ def begin(match: Any) -> None:
         match.dice[side].rng = np.uint64(uniform(match) * 2.0**53)
         match.whims[side].rng = np.uint64(uniform(match) * 2.0**53)
         team = match.teams[side]
-        for index in range(len(team.row)):
-            team.row[index] = 0
+        _clear(team)
         team.hero.health = team.hero.mana = team.tower_health = team.crystal_health = c.FULL
         send_home(team.hero)
         settle_minions(team, match.time)
@@ -85,7 +84,7 @@ def reward(team: Any, weights: Array) -> float:
     """The last step's reward, for `weights` in the order of `REWARD_TERMS`."""
     total = 0.0
     for term in range(_TERMS):
-        total += weights[term] * team.tally.row[term]
+        total += weights[term] * flat(team.tally).row[term]
     return total
 
 
@@ -94,27 +93,19 @@ def write_stats(team: Any, weights: Array, stats: Array) -> None:
     """Fill `stats` in the order of `STAT_NAMES`."""
     totals = team.totals
     stats[0], stats[1] = totals.win > 0, totals.win < 0
-    stats[2], stats[3], stats[4], stats[5] = (
-        totals.kill,
-        totals.death,
-        totals.tower,
-        totals.last_hit,
-    )
+    stats[2], stats[3] = totals.kill, totals.death
+    stats[4], stats[5] = totals.tower, totals.last_hit
     stats[6], stats[7], stats[8] = totals.tower_range, totals.tower_dive, totals.illegal
     for term in range(_TERMS):
-        stats[len(stats) - _TERMS + term] = weights[term] * totals.row[term]
+        stats[len(stats) - _TERMS + term] = weights[term] * flat(totals).row[term]
 
 
 @jit
 def _prepare(team: Any) -> None:
     """Forget the last step, and turn each illegal value of the action into doing nothing."""
-    for index in range(_TALLIES):
-        team.tally.row[index] = 0.0
-    events = team.events
-    events.attacked = events.tower_shot = events.crit = events.recalled = 0
-    events.bolt_hit = events.blast_landed = events.blast_hit = 0
+    _clear(team.tally)
+    _clear(team.events)
     team.hero_wounds = team.structure_wounds = 0.0
-    team.tally.advance = -min(team.hero.x, 0.0)  # `_score` adds where the hero ends up
     for head in range(_HEADS):
         value = team.action[head]
         if not (0 <= value < c.HEAD_SIZES[head] and team.mask[c.MASK_STARTS[head] + value]):
@@ -129,6 +120,13 @@ def _score(team: Any, foe: Any) -> None:
     tally.win = int(foe.crystal_health == 0) - int(team.crystal_health == 0)
     tally.structure_damage = foe.structure_wounds - team.structure_wounds
     tally.hero_damage = foe.hero_wounds
-    tally.advance += min(team.hero.x, 0.0)
+    tally.hanging_back = max(-c.TOWER_X - team.hero.x, 0.0) / c.HALF_LENGTH
     for index in range(_TALLIES):
-        team.totals.row[index] += tally.row[index]
+        flat(team.totals).row[index] += flat(tally).row[index]
+
+
+@jit
+def _clear(record: Any) -> None:
+    row = flat(record).row
+    for index in range(len(row)):
+        row[index] = 0

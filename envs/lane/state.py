@@ -5,8 +5,11 @@ Every position in a `TEAM` is in that team's own frame (see constants.py).
 
 from typing import Any
 
+import numba
 import numpy as np
+from numba.extending import intrinsic
 
+from rlcore.interfaces import Array
 from rlcore.native.random import STREAM
 
 from .constants import HEADS, MASK_WIDTH, MINION_SLOTS
@@ -25,10 +28,23 @@ def _leaf_names(dtype: np.dtype, name: str = "") -> list[str]:
     return [leaf for field in dtype.names for leaf in _leaf_names(dtype[field], prefix + field)]
 
 
-def _with_row(record: np.dtype, scalar: type) -> np.dtype:
-    """`record`, whose fields are all `scalar`s, with the same bytes also as one vector, `row`."""
-    row = np.dtype((scalar, (record.itemsize // np.dtype(scalar).itemsize,)))
-    return np.dtype({**(record.fields or {}), "row": (row, 0)})  # type: ignore[arg-type]
+def _row_type(record: np.dtype) -> np.dtype:
+    scalar = record
+    while scalar.names:
+        scalar = scalar[0].base
+    return np.dtype((scalar, (record.itemsize // scalar.itemsize,)))
+
+
+def rows(records: Array) -> Array:
+    """Records [...] whose fields share one type, such as observations, viewed as [..., fields]."""
+    return records.view(_row_type(records.dtype))
+
+
+@intrinsic
+def flat(typing_context: Any, record: Any) -> Any:
+    """`rows` for compiled code: `flat(record).row` is the record's memory as one vector."""
+    same_bytes = numba.from_dtype(np.dtype([("row", _row_type(record.dtype))]))
+    return same_bytes(record), lambda context, builder, signature, arguments: arguments[0]
 
 
 # The observation. docs/lane.md says what each entry means.
@@ -44,7 +60,7 @@ _TEAM_VIEW = np.dtype(
         *_fields("f4", "minions front_dx"),
     ]
 )
-_VIEW = np.dtype(
+VIEW = np.dtype(
     [
         ("own", _TEAM_VIEW),
         ("enemy", _TEAM_VIEW),
@@ -54,8 +70,7 @@ _VIEW = np.dtype(
         *_fields("f4", "tower_margin escort tower_on_me bolt_threat in_blast"),
     ]
 )
-OBSERVATION_NAMES = tuple(_leaf_names(_VIEW))
-VIEW = _with_row(_VIEW, np.float32)
+OBSERVATION_NAMES = tuple(_leaf_names(VIEW))
 
 # What one step did for one side. The reward is the weighted sum of the first group.
 REWARD_TERMS = (
@@ -68,10 +83,10 @@ REWARD_TERMS = (
     "win",
     "structure_damage",
     "hero_damage",
-    "advance",
+    "hanging_back",
 )
 TALLY_NAMES = (*REWARD_TERMS, "tower_dive", "illegal")
-TALLY = _with_row(np.dtype([(name, "f8") for name in TALLY_NAMES]), np.float64)
+TALLY = np.dtype([(name, "f8") for name in TALLY_NAMES])
 
 # What else happened in the last step, for pictures and replays. The rules never read it.
 EVENTS = np.dtype(
@@ -93,7 +108,7 @@ HERO_STATE = np.dtype(
 MINION_STATE = np.dtype([*_fields("f8", "x health"), *_fields("i8", "alive fighting")])
 PROJECTILE = np.dtype([*_fields("f8", "x y vx vy"), ("timer", "i8")])  # absent when `timer` is 0
 
-_TEAM = np.dtype(
+TEAM = np.dtype(
     [
         ("hero", HERO_STATE),
         ("minions", MINION_STATE, (MINION_SLOTS,)),
@@ -116,7 +131,6 @@ _TEAM = np.dtype(
     ],
     align=True,
 )
-TEAM = _with_row(_TEAM, np.uint64)
 
 MATCH = np.dtype(
     [
@@ -126,5 +140,6 @@ MATCH = np.dtype(
         ("time", "i8"),
         ("side", "i8"),  # in the one-player form, the index of the player's team
         ("teams", TEAM, (2,)),  # blue, red
-    ]
+    ],
+    align=True,
 )

@@ -63,7 +63,8 @@ def _write_mask(team: Any, foe: Any) -> None:
     enemy_near = enemy.respawn == 0 and distance(hero, -enemy.x, enemy.y) <= c.SKILL_RANGE
     mask[_TARGETS + c.HERO] = free and enemy_near
     mask[_TARGETS + c.MINION] = free and team.prey >= 0
-    mask[_TARGETS + c.STRUCTURE] = free and distance(hero, structure_x(foe), 0.0) <= c.ATTACK_RANGE
+    structure_gap = distance(hero, structure_x(foe), 0.0) - c.STRUCTURE_RADIUS
+    mask[_TARGETS + c.STRUCTURE] = free and structure_gap <= c.ATTACK_RANGE
 
 
 @jit

@@ -20,7 +20,7 @@ class LaneReward:
     win: Real
     structure_damage: Real
     hero_damage: Real
-    advance: Real
+    hanging_back: Real
 
 
 @dataclass(kw_only=True)

@@ -40,7 +40,7 @@ def test_the_last_info_has_the_result_and_the_picture_stays_on_that_match():
     opening = env.render()
     rewards, _, info = play(env, *start)
     assert info["win"] is True and info["towers"] == 1
-    assert info["kills"] > info["deaths"] and info["last_hits"] > 0
+    assert info["kills"] >= info["deaths"] == 0 and info["last_hits"] > 0
     terms = [value for name, value in info.items() if name.startswith("reward/")]
     assert sum(terms) == pytest.approx(sum(rewards), abs=1e-3)
     assert not np.array_equal(env.render(), opening)

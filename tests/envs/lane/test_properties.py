@@ -10,7 +10,7 @@ from rlcore.envs.lane.env import lane_spaces
 from rlcore.envs.lane.match import Match
 from rlcore.envs.lane.rules import STAT_NAMES
 from rlcore.envs.lane.scripts import Script
-from rlcore.envs.lane.state import MATCH, OBSERVATION_NAMES, VIEW
+from rlcore.envs.lane.state import MATCH, OBSERVATION_NAMES, VIEW, rows
 from rlcore.native.random import streams
 
 REWARD = env_keys("lane")["reward"]
@@ -35,10 +35,10 @@ def steps():
         match, player, rng = Match(REWARD, seed), Erratic(seed), streams(seed, 2)
         over = False
         while not over:
-            before = match.state.tobytes()
+            before = match.state.copy()
             over = any(match.step(player.choose(match.obs, match.mask, rng))[1:])
-            pairs += [before, match.state.tobytes()]
-    return np.frombuffer(b"".join(pairs), MATCH).reshape(-1, 2).T
+            pairs += [before, match.state.copy()]
+    return np.concatenate(pairs).reshape(-1, 2).T
 
 
 def test_the_matches_reach_every_kind_of_event(steps):
@@ -58,8 +58,8 @@ def test_everything_stays_in_bounds(steps):
     assert np.abs(hero["y"]).max() <= c.HALF_WIDTH
     assert np.array_equal(hero["health"] == 0, hero["respawn"] > 0)
     assert np.array_equal(teams["minions"]["health"] > 0, teams["minions"]["alive"])
-    assert np.abs(teams["obs"]["row"]).max() <= 1.5
-    assert teams["obs"]["row"].shape[-1] == len(set(OBSERVATION_NAMES)) == lane_spaces()[0].shape[0]
+    assert np.abs(rows(teams["obs"])).max() <= 1.5
+    assert rows(teams["obs"]).shape[-1] == len(set(OBSERVATION_NAMES)) == lane_spaces()[0].shape[0]
 
 
 def test_nothing_comes_from_nowhere(steps):
@@ -110,18 +110,18 @@ def test_swapping_the_sides_swaps_the_outcome_exactly(steps):
         for field in ("teams", "dice"):
             match.state[field] = before[field][::-1]
         match.step(after["teams"]["action"][::-1])
-        assert np.array_equal(match.teams["row"], after["teams"]["row"][::-1])
+        assert np.array_equal(match.teams, after["teams"][::-1])
 
 
 def test_the_observation_holds_all_that_affects_the_next_step(steps):
     match = Match(REWARD, 0)
     agreed = []
     for before, after in zip(*steps[:, ::5], strict=True):
-        match.state[...] = _match_from(before["teams"]["obs"]["row"][0])
+        match.state[...] = _match_from(rows(before["teams"]["obs"])[0])
         match.state["dice"] = before["dice"]
         match.refresh()
         match.step(after["teams"]["action"])
-        agreed.append(np.allclose(match.obs, after["teams"]["obs"]["row"], atol=1e-4))
+        agreed.append(np.allclose(match.obs, rows(after["teams"]["obs"]), atol=1e-4))
     # float32 can tip a unit that stands exactly at the edge of a range.
     assert np.mean(agreed) > 0.99
 
@@ -181,7 +181,7 @@ def test_a_restored_env_plays_on_exactly_through_later_matches():
 
 
 def test_without_shaping_the_reward_is_exactly_the_five_terms():
-    off = dict.fromkeys(("win", "structure_damage", "hero_damage", "advance"), 0)
+    off = dict.fromkeys(("win", "structure_damage", "hero_damage", "hanging_back"), 0)
     env = make_env("lane", 16, reward=off)
     env.reset(0)
     returns, checked = np.zeros(16), 0
