@@ -10,7 +10,7 @@ from rlcore.envs.lane.state import REWARD_TERMS
 from rlcore.interfaces import Array
 from rlcore.what_if import Episode
 
-_UNDRAWN = {"row", "obs", "mask", "action"}
+_UNDRAWN = {"obs", "mask", "action"}
 
 
 class Frames:
@@ -23,7 +23,7 @@ class Frames:
             env.reset(episode.seed)
             episode.moment(-1).restore(env)
             env.last_step(episode.rollout.action[-1, 0])
-        states = np.frombuffer(episode.states.tobytes() + env.states.tobytes(), env.states.dtype)
+        states = np.concatenate([episode.states, env.states])
         self.teams, self.side = states["teams"], int(states["side"][0])
         self._weights = env.params["weights"][0]
 

@@ -55,5 +55,6 @@ function whatIfPanel({ step, head, choices, rollouts, value, value_interval, age
       match.scoresAreQ ? " · DQN says " : " · the critic says ",
       make("b.critic", {}, fixed(agent_value)),
     ),
+    make("p.hint", {}, "A green interval is better than what the policy does, an orange one worse, and a white one too close to call."),
   ];
 }
