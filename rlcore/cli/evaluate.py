@@ -86,7 +86,7 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
     from rlcore.evaluation.table import cut_notice, evaluation_table
     from rlcore.evaluation.video import record
     from rlcore.runs.loading import open_run
-    from rlcore.runs.process import seeded_globals
+    from rlcore.runs.process import seeded_globals, torch_threads
 
     run = open_run(path)
     if replay:
@@ -99,7 +99,7 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
     limit = settings.max_episode_steps or stored["max_episode_steps"]
     greedy = stored["greedy"] if settings.greedy is None else settings.greedy
 
-    with seeded_globals(seed):
+    with seeded_globals(seed), torch_threads(run.torch_threads):
         count = min(episodes, run.max_evaluation_envs)
         with contextlib.closing(run.make_env(count, **env_changes)) as env:
             summary = play_episodes(run.agent, env, episodes, seed, greedy, limit).summary()
@@ -113,9 +113,9 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
             with contextlib.closing(run.make_env(1, **env_changes)) as env:
                 record(run.agent, env, video, seed, greedy, limit)
             print(f"Wrote {video}")
-    if replay:
-        write_replay(run, replay, seed, greedy, env_changes)
-        print(f"Wrote {replay}")
+        if replay:
+            write_replay(run, replay, seed, greedy, env_changes)
+            print(f"Wrote {replay}")
 
 
 def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
@@ -130,9 +130,11 @@ def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
 def _play_tournament(settings: EvaluateSettings) -> None:
     output, players = _writable(settings.output), settings.players or []
     allow_working_directory(players)
+    from rlcore.runs.process import torch_threads
     from rlcore.tournament import play
 
-    result = play(players, settings.matches, settings.seed, settings.greedy is not False)
+    with torch_threads(1):  # lane's networks are small
+        result = play(players, settings.matches, settings.seed, settings.greedy is not False)
     Console().print(result.table())
     _write_json(output, result.to_dict())
 

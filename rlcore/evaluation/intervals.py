@@ -21,4 +21,5 @@ def proportion_interval(successes: float, count: int) -> tuple[float, float]:
     z = ndtri(0.975)
     centre = (successes + z**2 / 2) / (count + z**2)
     half = z / (count + z**2) * math.sqrt(successes * (count - successes) / count + z**2 / 4)
-    return max(float(centre - half), 0.0), min(float(centre + half), 1.0)
+    low = float(centre - half) if successes > 0 else 0.0
+    return low, float(centre + half) if successes < count else 1.0

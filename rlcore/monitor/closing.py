@@ -10,7 +10,11 @@ from rlcore.monitor.terminal import Terminal
 
 
 def say_finished(
-    terminal: Terminal, folder: Path, summary: dict[str, Any], config: dict[str, Any]
+    terminal: Terminal,
+    folder: Path,
+    summary: dict[str, Any],
+    config: dict[str, Any],
+    in_python: bool,
 ) -> None:
     terminal.say(f"\nTrained for {summary['steps']:,} steps in {summary['train_seconds']:.1f} s.")
     for label, scores in summary.get("eval_against", {"": summary["eval"]}).items():
@@ -24,15 +28,16 @@ def say_finished(
             for key in ("v_start", "v_star_start")
         )
         terminal.say(f"\nThe greedy policy's exact value is {found}; the optimum is {best}.")
+    use = f"rlcore.load({str(folder)!r})" if in_python else _command("evaluate", "run", folder)
     terminal.say(
-        f"\nThe run is in {folder}. Next:\n"
-        f"  {_command('evaluate', 'run', folder)}\n"
+        f"\nThe run is in {folder}. Next:\n  {use}\n"
         f"  tensorboard --logdir {shlex.quote(str(folder))}"
     )
 
 
-def say_interrupted(terminal: Terminal, folder: Path, steps: int) -> None:
-    command = _command("train", "resume", folder)
+def say_interrupted(terminal: Terminal, folder: Path, steps: int, in_python: bool) -> None:
+    call = f"rlcore.train(env=..., resume={str(folder)!r})"
+    command = call if in_python else _command("train", "resume", folder)
     terminal.say(f"Stopped and saved at step {steps:,}. To carry on:\n  {command}")
 
 

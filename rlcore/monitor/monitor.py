@@ -27,7 +27,9 @@ class Monitor:
         self._charted = (0, 0.0)  # the steps and training seconds at the last chart point
         self._refreshed = 0.0
 
-    def chart_estimates(self, steps: int, rollout: Rollout, estimates: Estimates, last: bool) -> None:
+    def chart_estimates(
+        self, steps: int, rollout: Rollout, estimates: Estimates, last: bool
+    ) -> None:
         scalars = estimate_scalars(estimates)
         if self._truth is not None:
             scalars |= self._truth.scalars(rollout, estimates, force=last)

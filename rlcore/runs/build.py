@@ -55,6 +55,13 @@ def build_setup(config: Config, observations: Space, actions: Space, mdp: Any = 
     )
 
 
+def torch_thread_count(config: Config, layout: ObservationLayout) -> int:
+    """On small layers PyTorch's threads only spin, which is ruinous on a busy machine."""
+    if config["threads"] == "auto" and not _is_large(config, layout):
+        return 1
+    return _threads(config["threads"], large=True)
+
+
 def _is_large(config: Config, layout: ObservationLayout) -> bool:
     """Whether arithmetic outweighs the cost of handing work to a GPU or to many threads."""
     hidden = config["network"].get("hidden")

@@ -8,7 +8,14 @@ from typing import Any
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv
-from rlcore.runs.build import Config, build_algorithm, build_env, build_setup, env_class
+from rlcore.runs.build import (
+    Config,
+    build_algorithm,
+    build_env,
+    build_setup,
+    env_class,
+    torch_thread_count,
+)
 from rlcore.runs.checkpoint import read_checkpoint
 from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder
 from rlcore.runs.process import seeded_globals
@@ -31,6 +38,10 @@ class SavedRun:
     def max_evaluation_envs(self) -> int:
         with as_data(self.path):
             return env_class(self.config).max_evaluation_envs
+
+    @property
+    def torch_threads(self) -> int:
+        return torch_thread_count(self.config | {"threads": "auto"}, self.agent.observations.layout)
 
     def make_env(self, num_envs: int, /, **changes: Any) -> BatchEnv:
         """The env on which the run is scored, with `changes` to its keys."""

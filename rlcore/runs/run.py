@@ -12,12 +12,19 @@ from rlcore.monitor.charts import Charts
 from rlcore.monitor.closing import say_finished, say_interrupted
 from rlcore.monitor.monitor import Monitor
 from rlcore.monitor.terminal import Terminal
-from rlcore.runs.build import Config, EnvFactory, build_algorithm, build_env, build_setup
+from rlcore.runs.build import (
+    Config,
+    EnvFactory,
+    build_algorithm,
+    build_env,
+    build_setup,
+    torch_thread_count,
+)
 from rlcore.runs.checkpoint import write_checkpoint
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.process import seeded_globals, stop_requests, torch_threads
 from rlcore.runs.scoring import Scorer
-from rlcore.spaces import space_to_data
+from rlcore.spaces import ObservationCodec, space_to_data
 from rlcore.trainer import Trainer
 
 
@@ -32,7 +39,8 @@ class Run:
             self.env = env = build_env(config, config["num_envs"], env_factory, {})
             stack.callback(env.close)
             self.setup = build_setup(config, env.observation_space, env.action_space, env.mdp)
-            stack.enter_context(torch_threads(self.setup.threads))
+            layout = ObservationCodec(env.observation_space).layout
+            stack.enter_context(torch_threads(torch_thread_count(config, layout)))
             self.agent = self.algorithm.build_agent(self.setup)
             self.algorithm.start(self.agent, self.setup)
             env.attach(self.agent)
@@ -55,7 +63,7 @@ class Run:
             self._save()
             if trainer.finished:
                 return self._finish()
-            say_interrupted(self.terminal, folder.path, trainer.steps)
+            say_interrupted(self.terminal, folder.path, trainer.steps, bool(self.env_factory))
             return self._write_summary("interrupted", signal=signals[0])
         except Exception as error:
             kind = "" if isinstance(error, RlcoreError) else f"{type(error).__name__}: "
@@ -121,7 +129,7 @@ class Run:
         if report := self.algorithm.report(self.folder.path):
             self.terminal.say(report)
         summary = self._write_summary("finished", **results)
-        say_finished(self.terminal, self.folder.path, summary, self.config)
+        say_finished(self.terminal, self.folder.path, summary, self.config, bool(self.env_factory))
         return summary
 
     def _agent_state(self) -> State:
