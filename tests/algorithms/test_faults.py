@@ -1,0 +1,144 @@
+"""Faults that users report in other frameworks, for each algorithm that they can touch."""
+
+import numpy as np
+import pytest
+
+import rlcore
+from rlcore.learners.batches import TDBatch
+from rlcore.runs.checkpoint import read_checkpoint
+from tests.helpers import DEEP, Steady, assert_same, rollout_of, train
+
+BOTH_LEARNERS = pytest.mark.parametrize("compiled", ["compiled=true", "compiled=false"])
+FAST_VALUES = {
+    "ppo": "algo.rollout_steps=4 algo.epochs=2",
+    "a2c": "algo.rollout_steps=2",
+    "reinforce": "algo.rollout_steps=1",
+    "dqn": "algo.learning_starts=8 algo.target_sync_steps=16 algo.n_step=2",
+}
+
+
+@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize(("length", "terminates", "value"), [(3, False, 10), (1, True, 1)])
+def test_a_time_limit_is_no_ending_and_an_ending_is(tmp_path, algo, length, terminates, value):
+    settings = f"algo={algo} gamma=0.9 total_steps=4000 num_envs=4 algo.lr=0.01"
+    train(tmp_path, settings, FAST_VALUES[algo], factory=lambda: Steady(length, terminates))
+    assert rlcore.load(tmp_path).value([1.0]) == pytest.approx(value, rel=0.02)
+
+
+def with_values_as_observed(build, algo, *overrides):
+    """An algorithm whose critic, or every Q-value, is simply the observation."""
+    settings = f"algo={algo} num_envs=1 normalize.observations=false normalize.rewards=false"
+    run = build(settings, "network.hidden=[]", *overrides, factory=Steady)
+    head = run.agent.model.head if algo == "dqn" else run.agent.model.critic.head
+    head.weight.data.fill_(1)
+    if algo == "dqn":
+        run.algorithm.sync_target()
+    return run.algorithm
+
+
+def errors(algorithm, rollout):
+    """Each step's target less its prediction, which for a policy gradient is the advantage."""
+    if hasattr(algorithm, "replay"):
+        algorithm.replay.add(rollout)
+    estimates = algorithm.estimate(rollout)
+    if not hasattr(algorithm, "replay"):
+        assert estimates.advantage == pytest.approx(estimates.target - estimates.value)
+    return (estimates.target - estimates.value).tolist()
+
+
+WHOLE_RETURNS = {
+    "ppo": "algo.gae_lambda=1",
+    "a2c": "algo.gae_lambda=1",
+    "reinforce": "",
+    "dqn": "algo.n_step=4",
+}
+
+
+@pytest.mark.parametrize("algo", DEEP)
+def test_the_next_episode_does_not_leak_in(build, algo):
+    algorithm = with_values_as_observed(build, algo, "gamma=0.9", WHOLE_RETURNS[algo])
+    obs = np.array([1, 1, 100, 100], np.float32).reshape(4, 1, 1)
+    rollout = rollout_of([0] * 4, truncated=[0, 1, 0, 0], obs=obs, next_obs=obs)
+    assert errors(algorithm, rollout)[:2] == pytest.approx([-0.19, -0.1], abs=1e-6)
+
+
+@pytest.mark.parametrize("algo", DEEP)
+def test_a_rollouts_last_step_is_not_lost(build, algo):
+    algorithm = with_values_as_observed(build, algo, "gamma=0.5", WHOLE_RETURNS[algo])
+    assert errors(algorithm, rollout_of([1] * 4)) == [1.875, 1.75, 1.5, 1]
+
+
+@BOTH_LEARNERS
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "algo=ppo algo.rollout_steps=65 algo.minibatch_size=64 algo.epochs=1",
+        "algo=ppo algo.rollout_steps=1 algo.epochs=1",
+        "algo=a2c algo.rollout_steps=1",
+        "algo=reinforce algo.rollout_steps=1",
+    ],
+)
+def test_a_lone_advantage_is_not_normalised(build, settings, compiled):
+    overrides = "num_envs=1 algo.normalize_advantages=true"
+    length = 1 if "reinforce" in settings else 3  # its batches are whole episodes
+    run = build(settings, overrides, compiled, factory=lambda: Steady(length, True))
+    before = run.agent.model.actor.head.bias.clone()
+    run.algorithm.update(run.algorithm.collect(run.collector, 0), 0)
+    assert run.agent.is_finite()
+    assert not run.agent.model.actor.head.bias.equal(before)
+
+
+class ThreeActions(Steady):
+    action_space = type(Steady.action_space)(3)
+
+
+@BOTH_LEARNERS
+@pytest.mark.parametrize("double", [True, False])
+def test_the_td_target_honours_the_mask(build, double, compiled):
+    settings = f"algo=dqn algo.double={double} algo.dueling=false network.hidden=[]"
+    dqn = build(settings, compiled, factory=ThreeActions).algorithm
+    dqn.agent.model.head.weight.data[:, 0].copy_(dqn.agent.weights.new_tensor([1, 100, 2]))
+    dqn.sync_target()
+    zero, one = np.zeros((1, 1), np.float32), np.ones((1, 1), np.float32)
+    batch = TDBatch(zero, zero, zero[0], 0.9 * one[0], one, np.array([[True, False, True]]))
+    dqn.learner.step(*dqn.learner.upload(batch, np.arange(1)), dqn.terms(0), 0.0)
+    assert dqn.learner.latest("loss/value") ** 0.5 == pytest.approx(1.8)  # as Q itself is 0
+
+
+@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("key", ["gamma", "algo.gamma"])
+def test_the_reward_scaler_has_the_runs_discount_and_stops_at_a_cut(build, algo, key):
+    run = build(f"algo={algo} {key}=0.5 num_envs=1", factory=Steady)
+    squares = []
+    for count in range(1, 5):
+        run.agent.before_update(run.collector.steps(1))
+        squares.append(count * run.agent.scaler.scale**2)
+    assert np.sqrt(np.diff([0, *squares])) == pytest.approx([1, 1.5, 1.75, 1])
+
+
+@pytest.mark.parametrize(("num_envs", "rollout_steps"), [(1, 4), (3, 1), (3, 2)])
+def test_periods_need_not_coincide(tmp_path, monkeypatch, num_envs, rollout_steps):
+    syncs = []
+    monkeypatch.setattr("rlcore.algorithms.dqn.DQN.sync_target", lambda _: syncs.append(1))
+    settings = f"algo=dqn env=cartpole num_envs={num_envs} algo.rollout_steps={rollout_steps}"
+    periods = "total_steps=280 algo.target_sync_steps=7 algo.learning_starts=0 eval.times=5"
+    summary = train(tmp_path, settings, periods)
+    assert (len(syncs), len(summary["curve"])) == (40, 5)
+
+
+@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("env", ["env=cartpole", "env=gym env.id=CartPole-v1 compiled=false"])
+def test_evaluation_and_charts_do_not_disturb_training(tmp_path, algo, env):
+    settings = f"algo={algo} {env} total_steps=400 num_envs=4 {FAST_VALUES[algo]}"
+    train(tmp_path / "plain", settings)
+    train(tmp_path / "watched", settings, "eval.times=4 eval.greedy=false log_points=50")
+    plain, watched = (read_checkpoint(file) for file in tmp_path.glob("*/checkpoints/last.pt"))
+    assert_same(plain["agent"], watched["agent"])
+
+
+@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("env", ["env=cartpole", "env=gym env.id=CartPole-v1"])
+def test_neighbouring_seeds_share_no_stream(build, algo, env):
+    runs = [build(f"algo={algo} {env} num_envs=4 compiled=false seed={seed}") for seed in (0, 1)]
+    assert len({row.tobytes() for run in runs for row in run.env.obs}) == 8
+    assert len({int(state) for run in runs for state in run.collector.rng["rng"]}) == 8

@@ -1,0 +1,36 @@
+import os
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from rlcore.runs.run import Run
+from tests.helpers import config_of
+
+# Tests run side by side, a core each.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def build():
+    """Builds a run's parts from overrides, without training or writing anything."""
+    runs = []
+
+    def build_run(*overrides, factory=None):
+        runs.append(Run(config_of(*overrides, *(["env=gym"] if factory else [])), factory))
+        return runs[-1]
+
+    yield build_run
+    for run in reversed(runs):
+        run.close()

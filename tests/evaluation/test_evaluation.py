@@ -1,0 +1,53 @@
+import itertools
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from PIL import Image
+
+from rlcore.evaluation.episodes import evaluate
+from rlcore.evaluation.intervals import mean_interval, proportion_interval
+from rlcore.evaluation.table import cut_notice
+from rlcore.evaluation.video import record
+from tests.helpers import DEEP, Steady
+
+
+@pytest.mark.parametrize("algo", DEEP)
+def test_short_episodes_are_not_favoured(build, algo):
+    lengths = itertools.cycle([1, 100])
+    run = build(f"algo={algo} num_envs=2", factory=lambda: Steady(next(lengths), True))
+    summary = evaluate(run.agent, run.env, 10, 0, True, 1000).summary()
+    assert (summary["episodes"], summary["return_mean"]) == (10, 50.5)
+
+
+def test_an_env_that_never_ends_is_cut_and_says_so(build):
+    run = build("num_envs=2", factory=lambda: Steady(-1))
+    summary = evaluate(run.agent, run.env, 3, 0, True, 150).summary()
+    assert summary["length_mean"] == 150
+    assert cut_notice(summary, 150).startswith("3 of 3 episodes were cut at 150 steps")
+
+
+def test_predictions_are_paired_with_the_returns_that_followed(build):
+    run = build("gamma=0.5 num_envs=1", factory=lambda: Steady(3, True))
+    calibration = evaluate(run.agent, run.env, 1, 0, True, 10).calibration
+    assert calibration.realised.tolist() == [1.75, 1.5, 1]
+    assert calibration.predicted == pytest.approx([run.agent.value([1.0])] * 3)
+
+
+def test_intervals_cover_the_truth_95_times_in_100():
+    rng = np.random.default_rng(0)
+    means = [mean_interval(rng.normal(3, 2, 5)) for _ in range(2000)]
+    rates = [proportion_interval(wins, 200) for wins in rng.binomial(200, 0.9, 2000)]
+    for intervals, truth in ((means, 3), (rates, 0.9)):
+        covered = np.mean([low <= truth <= high for low, high in intervals])
+        assert covered == pytest.approx(0.95, abs=0.015)
+    assert mean_interval([1.0]) is None
+    assert proportion_interval(20, 20) == (pytest.approx(0.839, abs=1e-3), 1)
+
+
+def test_videos_hold_a_frame_a_step(build, tmp_path):
+    run = build("env=pendulum num_envs=1")
+    for name in ("play.gif", "play.mp4"):
+        assert record(run.agent, run.env, tmp_path / name, 0, True, 12) == 12
+    assert Image.open(tmp_path / "play.gif").n_frames == 12
+    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "play.mp4")[0] == 12

@@ -1,0 +1,47 @@
+import pytest
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+
+from tests.helpers import DEEP, Steady, charts_of, train
+
+EVERY_ALGORITHM = {
+    *("episode/return", "episode/length", "eval/return", "advantage/mean", "advantage/std"),
+    *("loss/value", "value/explained_variance", "value/realised_error", "speed/steps_per_second"),
+}
+POLICY = {"loss/policy", "policy/entropy"}
+OWN = {
+    "ppo": POLICY | {"policy/approx_kl", "policy/clip_fraction"},
+    "a2c": POLICY,
+    "reinforce": POLICY,
+    "dqn": {"policy/epsilon"},
+}
+
+
+@pytest.mark.parametrize("algo", DEEP)
+def test_tags_steps_and_hyperparameters(tmp_path, algo):
+    summary = train(tmp_path, f"algo={algo} env=cartpole total_steps=2000 gamma=0.75")
+    charts = charts_of(tmp_path)
+    assert set(charts.Tags()["scalars"]) >= EVERY_ALGORITHM | OWN[algo]
+    assert charts.Tags()["images"] == ["value/predicted_against_realised"]
+    assert charts.Histograms("advantage/estimate")[-1].step == summary["steps"]
+    assert charts.Scalars("loss/value")[-1].step == summary["steps"]
+    (content,) = charts.PluginTagToContent("hparams").values()
+    assert parse_session_start_info_plugin_data(content).hparams["gamma"].number_value == 0.75
+
+
+class Rich(Steady):
+    def step(self, action):
+        obs, reward, *rest = super().step(action)
+        return obs, 1024 * reward, *rest
+
+
+@pytest.mark.parametrize("algo", DEEP)
+def test_charts_are_in_the_envs_own_units(tmp_path, algo):
+    for env in (Steady, Rich):
+        train(tmp_path / env.__name__, f"algo={algo} total_steps=1200", factory=env)
+    plain, rich = charts_of(tmp_path / "Steady"), charts_of(tmp_path / "Rich")
+    assert {point.value for point in plain.Scalars("episode/return")} == {3}
+    assert {point.value for point in plain.Scalars("episode/length")} == {3}
+    powers = {"eval/return": 1, "advantage/mean": 1, "value/mean": 1, "loss/value": 2}
+    for tag, power in powers.items():
+        expected = 1024**power * plain.Scalars(tag)[-1].value
+        assert rich.Scalars(tag)[-1].value == pytest.approx(expected), tag
