@@ -1,6 +1,7 @@
 """Agents made of a PyTorch model and its normalisers."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -137,7 +138,7 @@ class PolicyAgent(NeuralAgent):
     networks = ("actor", "critic")
 
     def __init__(self, setup: Setup, initial_log_std: float) -> None:
-        super().__init__(setup, lambda *parts: ActorCritic(*parts, initial_log_std))
+        super().__init__(setup, functools.partial(ActorCritic, initial_log_std=initial_log_std))
         self._weights_changed()
 
     def values(self, obs: Array, mask: Array | None = None) -> Array:
@@ -169,7 +170,7 @@ class QAgent(NeuralAgent):
     on_policy = False
 
     def __init__(self, setup: Setup, dueling: bool) -> None:
-        super().__init__(setup, lambda *parts: QNetwork(*parts, dueling))
+        super().__init__(setup, functools.partial(QNetwork, dueling=dueling))
 
     def values(self, obs: Array, mask: Array) -> Array:
         return self._head_values(obs, mask)[1].sum(1)

@@ -28,7 +28,7 @@ def write_checkpoint(file: Path, state: State) -> None:
         except RuntimeError as error:  # PyTorch buries a failed write under an error of its own
             raise error.__context__ or error from None
         stream.seek(0)
-        stream.write(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+        stream.write(hashlib.file_digest(stream, "sha256").digest())
 
 
 def read_checkpoint(file: Path) -> State:
@@ -64,7 +64,7 @@ def _packed(value: Any) -> Any:
         items = [_packed(item) for item in value]
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, np.ndarray):
-        raw = np.require(value, requirements="CW").reshape(-1).view(np.uint8)
+        raw = np.require(value, requirements=["C", "W"]).reshape(-1).view(np.uint8)
         return {_ARRAY: torch.from_numpy(raw), "dtype": value.dtype.str, "shape": value.shape}
     if isinstance(value, np.generic):
         return value.item()

@@ -1,11 +1,12 @@
 """The files of a run folder."""
 
 import contextlib
+import io
 import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
@@ -58,7 +59,7 @@ def newest_run(root: Path = Path("runs")) -> Path | None:
 
 
 @contextlib.contextmanager
-def replacing(file: Path) -> Iterator[IO[bytes]]:
+def replacing(file: Path) -> Iterator[io.BufferedRandom]:
     """A stream whose contents become `file` all at once. If anything fails, the old file stays."""
     partial = file.with_name(f".{file.name}.partial")
     try:
