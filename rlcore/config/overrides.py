@@ -78,7 +78,7 @@ def _parse(parser: OverridesParser, argument: str) -> Override:
         # Hydra wants quotes around any text with an "=", a "<" or a letter outside ASCII.
         spellings = [argument]
         if not re.match(r"""['"{]|\w+\(""", text):
-            quoted = re.sub(r"[^,\[\]]+", lambda word: _spelled_text(word[0].strip()), text)
+            quoted = re.sub(r"[^,\[\]]+", lambda word: _quoted_if_odd(word[0].strip()), text)
             spellings.append(f"{key}={quoted}")
     for spelling in spellings:
         try:
@@ -104,6 +104,11 @@ def _values(override: Override, argument: str) -> list[Any]:
     if not values:
         raise RlcoreError(f"{argument} holds no value.")
     return values
+
+
+def _quoted_if_odd(word: str) -> str:
+    """Plain words stay bare, so that numbers, booleans and null keep their types."""
+    return word if re.fullmatch(r"[\w.+-]+", word, re.ASCII) else _spelled_text(word)
 
 
 def _spelled_text(text: str) -> str:

@@ -88,13 +88,18 @@ class Worker:
         early: list[int] = []
         done = threading.Event()
 
+        def run_is_listening() -> bool:
+            return signal.getsignal(signal.SIGTERM) is not hold
+
         def hold(number: int, frame: object) -> None:
-            early.append(number)
+            if run_is_listening():
+                signal.raise_signal(signal.SIGTERM)
+            else:
+                early.append(number)
 
         def watch() -> None:
             while not done.wait(0.5):
-                run_is_listening = signal.getsignal(signal.SIGTERM) is not hold
-                if run_is_listening and (early or self._stopping(folder)):
+                if run_is_listening() and (early or self._stopping(folder)):
                     return os.kill(os.getpid(), signal.SIGTERM)
 
         watcher = threading.Thread(target=watch, daemon=True)

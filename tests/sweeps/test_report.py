@@ -1,0 +1,100 @@
+"""Reports of made-up results, so that the right verdict is known."""
+
+import csv
+import html.parser
+
+import numpy as np
+import pytest
+
+from rlcore.sweeps.comparison import compare
+from rlcore.sweeps.folder import Job, Outcome, SweepFolder
+from rlcore.sweeps.groups import group_over_seeds
+from rlcore.sweeps.report import write_report
+from rlcore.sweeps.statistics import ALPHA, bootstrap_interval, p_value
+
+CONFIG = {"algo": {"name": "ppo"}, "env": {"name": "lane"}}
+
+
+def outcomes(key, scores, **figures):
+    """A finished job for each seed of each value. `figures` are the same in all of them."""
+    found = []
+    for value, seeds in scores.items():
+        for seed, score in enumerate(seeds):
+            final = {"return_mean": score, **figures}
+            curve = [{"steps": 10, "return_mean": 0}, {"steps": 20, **final}]
+            job = Job(f"job{len(found)}", {key: value, "seed": seed}, CONFIG)
+            found.append(Outcome(job, "finished", {"eval": final, "curve": curve}))
+    return found
+
+
+def compared(key, scores, **figures):
+    return compare(group_over_seeds(outcomes(key, scores, **figures)))
+
+
+def test_the_best_is_told_apart_only_from_those_that_the_seeds_separate():
+    scores = {0.5: [1, 1.2, 0.9], 0.9: [8, 12, 9], 0.99: [10, 10.5, 11], 1.0: [3]}
+    (verdict,) = compared("gamma", scores)[0].verdicts
+    assert verdict.standing == {
+        "gamma=0.5": "lower",
+        "gamma=0.9": "not distinguishable",
+        "gamma=0.99": "highest",
+        "gamma=1.0": "too few seeds",
+    }
+    assert not verdict.decisive
+    assert compared("gamma", {g: scores[g] for g in (0.5, 0.99)})[0].verdicts[0].decisive
+
+
+def test_returns_are_not_ranked_across_rewards_or_envs():
+    (comparison,) = compared("env.reward.kill", {1: [1, 2], 9: [90, 91]}, win_rate=0.5)
+    assert [verdict.figure for verdict in comparison.verdicts] == ["win_rate"]
+    assert [len(c.groups) for c in compared("env", {"maze": [1, 2], "taxi": [5, 6]})] == [1, 1]
+
+
+def test_equal_settings_are_seldom_told_apart():
+    sweeps = np.random.default_rng(0).normal(size=(1000, 4, 3))
+    mistakes = 0
+    for settings in sweeps:
+        *others, best = sorted(settings, key=np.mean)
+        mistakes += any(p_value(best, other, 4) < ALPHA for other in others)
+    assert 0 < mistakes <= ALPHA * len(sweeps)
+
+
+def test_the_interval_over_ten_seeds_covers_the_true_mean():
+    low, high = bootstrap_interval(np.random.default_rng(0).normal(size=(10, 500)))
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_curve_ends_where_the_shortest_seed_does():
+    (group,) = group_over_seeds(outcomes("gamma", {0.9: [2, 8]}))
+    group.outcomes[1].summary["curve"][1]["steps"] = 30
+    curve = group.curve("return_mean")
+    assert (list(curve.steps), list(curve.mean)) == ([10, 20], [0, 3])
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.names, self.text = set(), ""
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.names |= {tag, *dict(attributes)}
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_swept_values_stay_text_in_the_page_the_csv_and_the_terminal(tmp_path, capsys):
+    texts = ["<script>alert(1)</script>", "\" onload='x", "=1+1", "@SUM(A1)", "[bold]a,b", "地图"]
+    folder, results = SweepFolder(tmp_path), outcomes("note", {t: [-1, -2] for t in texts})
+    folder.write("train <img src=x>", [outcome.job for outcome in results])
+    for outcome in results:
+        folder.run(outcome.job).write_summary({"status": "finished", **outcome.summary})
+    write_report(folder)
+
+    page, printed = Page((tmp_path / "report.html").read_text("utf-8")), capsys.readouterr().out
+    assert not page.names & {"script", "img", "onload", "src", "link"}
+    assert all(text in page.text and text in printed for text in texts)
+    rows = list(csv.DictReader((tmp_path / "report.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["note"] for row in rows] == [*texts[:2], "'=1+1", "'@SUM(A1)", *texts[4:]]
+    assert {row["return_mean"] for row in rows} == {"-1.5"}

@@ -1,0 +1,62 @@
+"""`rlcore.train`."""
+
+import numpy as np
+import pytest
+
+import rlcore
+from rlcore.algorithms.dqn import DQN
+from rlcore.config.compose import compose_config
+from rlcore.runs.folder import RunFolder
+from tests.sweeps.toys import Fragile
+
+QUICK = {"eval": {"episodes": 2, "times": 0}, "log_points": 1, "threads": 1}
+
+
+class MyDQN(DQN):
+    pass
+
+
+def test_it_makes_the_run_that_the_command_would(tmp_path):
+    agent = rlcore.train(
+        {"name": "ppo", "lr": 0.01},
+        "cartpole",
+        network={"hidden": (8,)},
+        gamma=np.float64(0.5),
+        overrides=["total_steps=512"],
+        run_dir=tmp_path,
+        **QUICK,
+    )
+    typed = "env=cartpole algo.lr=0.01 network.hidden=[8] gamma=0.5 total_steps=512"
+    quick = "eval.episodes=2 eval.times=0 log_points=1 threads=1"
+    assert RunFolder(tmp_path).config() == compose_config(f"{typed} {quick}".split())
+    assert agent.value(np.ones(4)) == rlcore.load(tmp_path).value(np.ones(4))
+
+
+def test_a_subclass_starts_from_the_settings_of_its_parent(tmp_path):
+    rlcore.train(MyDQN, "cartpole", total_steps=8, run_dir=tmp_path, **QUICK)
+    ours, parent = RunFolder(tmp_path).config(), compose_config(["algo=dqn", "env=cartpole"])
+    assert ours["algo"] == parent["algo"] | {"name": "MyDQN", "_target_": f"{__name__}.MyDQN"}
+
+
+def test_ctrl_c_saves_a_run_on_a_factory_and_resume_finishes_it(tmp_path):
+    keys = {"num_envs": 1, "total_steps": 256, "algo": {"rollout_steps": 16, "lr": 0.01}}
+    with pytest.raises(KeyboardInterrupt):
+        rlcore.train(env=lambda: Fragile("SIGINT"), run_dir=tmp_path, **keys, **QUICK)
+    assert RunFolder(tmp_path).summary()["steps"] == 48
+    agent = rlcore.train(env=Fragile, resume=tmp_path)
+    assert RunFolder(tmp_path).summary()["steps"] == 256
+    assert agent.act(np.zeros(1)) == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"env": Fragile()}, "lambda"),
+        ({"algo": Fragile}, "env=MyEnv"),
+        ({"env_factory": Fragile}, "nearest real one is env"),
+        ({"overrides": {"env.kwargs.thing": object()}}, "cannot be stored"),
+    ],
+)
+def test_a_slip_says_what_to_write(tmp_path, keys, message):
+    with pytest.raises(rlcore.RlcoreError, match=message):
+        rlcore.train(run_dir=tmp_path, **keys)
