@@ -1,5 +1,7 @@
 """Gymnasium's tabular tasks, stepped in compiled code from their own tables."""
 
+import json
+from functools import lru_cache
 from typing import Any
 
 import gymnasium
@@ -7,6 +9,7 @@ import gymnasium
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 from rlcore.tabular.gymnasium_table import read_table
+from rlcore.tabular.mdp import FiniteMDP
 
 from .env import FiniteEnv
 from .picture import draw_taxi
@@ -16,12 +19,7 @@ class ToyTextEnv(FiniteEnv):
     """`kwargs` go to `gymnasium.make(id)`."""
 
     def __init__(self, num_envs: int, id: str, kwargs: dict[str, Any], max_steps: int) -> None:
-        try:
-            with gymnasium.make(id, disable_env_checker=True, **kwargs) as env:
-                mdp = read_table(env)
-        except (gymnasium.error.Error, KeyError, TypeError, ValueError, RlcoreError) as error:
-            raise RlcoreError(f"Cannot build {id} with env.kwargs={kwargs}: {error}") from error
-        self._original: Any = env.unwrapped
+        mdp, self._original = _load(id, json.dumps(kwargs))
         super().__init__(num_envs, id, mdp, max_steps)
 
     def render(self) -> Array:
@@ -30,3 +28,13 @@ class ToyTextEnv(FiniteEnv):
         taxi = self._original
         streets = [b"".join(row).decode() for row in taxi.desc]
         return draw_taxi(streets, taxi.locs, *taxi.decode(int(self.states["state"][0])))
+
+
+@lru_cache(maxsize=1)  # training and evaluation share one table
+def _load(id: str, kwargs: str) -> tuple[FiniteMDP, Any]:
+    """The table, and the env that it came from. `kwargs` is JSON."""
+    try:
+        with gymnasium.make(id, disable_env_checker=True, **json.loads(kwargs)) as env:
+            return read_table(env), env.unwrapped
+    except (gymnasium.error.Error, KeyError, TypeError, ValueError, RlcoreError) as error:
+        raise RlcoreError(f"Cannot build {id} with env.kwargs={kwargs}: {error}") from error

@@ -1,0 +1,8 @@
+# @package _global_
+defaults: [a2c_mdp, _self_]
+total_steps: 800_000
+network:
+  hidden: [32]
+algo:
+  lr: 0.02
+  entropy_coef: 0.01

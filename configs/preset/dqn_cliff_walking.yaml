@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [dqn_mdp, _self_]

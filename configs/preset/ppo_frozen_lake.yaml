@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [ppo_mdp, _self_]

@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [reinforce_mdp, _self_]

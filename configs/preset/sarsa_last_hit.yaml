@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [sarsa_mdp, _self_]
