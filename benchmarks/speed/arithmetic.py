@@ -1,0 +1,78 @@
+"""Times parts of rlcore on their own, in this process and on one thread."""
+
+import contextlib
+import functools
+import timeit
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from processes import equal_settings
+
+from rlcore.compiled.matmul import affine
+from rlcore.config.compose import compose_config
+from rlcore.runs.run import Run
+
+
+def seconds(action: Callable[[], object], repeats: int = 30) -> float:
+    action()
+    return float(np.median(timeit.repeat(action, number=1, repeat=repeats)))
+
+
+def built(case: str, *changes: str) -> contextlib.closing[Run]:
+    config = compose_config(equal_settings(case, *changes, "threads=1"))
+    return contextlib.closing(Run(config, None))
+
+
+def lane_seconds_per_step() -> float:
+    """The game and its scripted opponent, through whole matches of a policy's recorded actions."""
+    with built("lane") as run:
+        start = run.env.state_dict()
+        actions = np.concatenate([run.collector.steps(100).action.copy() for _ in range(30)])
+
+        def replay() -> None:
+            run.env.load_state_dict(start)
+            for row in actions:
+                run.env.step(row)
+
+        return seconds(replay, 5) / actions[..., 0].size
+
+
+def peak_flops() -> float:
+    """The best that one core does on a matrix product, with any library here."""
+    torch.set_num_threads(1)
+    large, small = torch.randn(1024, 1024), np.ones((4, 96, 96), np.float32)
+    ours = functools.partial(affine, small[0], small[1], small[2, 0], small[3])
+    return max(2 * 1024**3 / seconds(lambda: large @ large), 2 * 96**3 / seconds(ours, 1000))
+
+
+def gradient_step(case: str, *changes: str) -> tuple[float, float]:
+    """Its seconds, with the loss and the optimiser, and the operations in its matrix products."""
+    with built(case, *changes) as run:
+        ppo = run.algorithm
+        rollout = ppo.collect(run.collector, 0)
+        batch = ppo.batch(rollout, ppo.estimate(rollout))
+        batch, rows = ppo.learner.upload(batch, np.arange(ppo.minibatch_size))
+        taken = seconds(lambda: ppo.learner.step(batch, rows, ppo.terms(0), 1e-6))
+        # Forward, the weights' gradient, and the inputs' gradient, which a first layer skips.
+        products = sum(
+            weight.numel() * (2 if name.endswith(".0.weight") else 3)
+            for name, weight in run.agent.model.named_parameters()
+            if weight.ndim == 2
+        )
+    return taken, 2 * products * len(rows)
+
+
+def report() -> None:
+    peak = peak_flops()
+    print(f"\nOne core's peak: {peak / 1e9:.0f} GFLOP/s.\n")
+    print("| gradient step | compiled, µs | share of the peak | PyTorch, µs |\n|---|---|---|---|")
+    shapes = [("a", 64), ("b", 64), ("lane", 64), *(("lane", w) for w in (128, 256, 512, 1024))]
+    for case, width in shapes:
+        hidden = f"network.hidden=[{width},{width}]"
+        (ours, operations), (theirs, _) = (
+            gradient_step(case, hidden, f"compiled={choice}") for choice in ("true", "false")
+        )
+        name = {"a": "CartPole, 128 rows", "b": "CartPole, 1,024 rows", "lane": "lane, 1,024 rows"}
+        figures = f"{ours * 1e6:,.0f} | {operations / ours / peak:.0%} | {theirs * 1e6:,.0f}"
+        print(f"| {name[case]}, {width} x {width} | {figures} |", flush=True)

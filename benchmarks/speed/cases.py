@@ -1,0 +1,87 @@
+"""What is timed. Every library reads its settings from the same case."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+EVALUATION_EPISODES = 20
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    algo: str
+    steps: int
+    num_envs: int
+    keys: dict[str, Any]  # under rlcore's names for them
+    libraries: tuple[str, ...] = ("rlcore", "sb3")
+    env: str = "cartpole"
+    gamma: float = 0.99
+    hidden: list[int] = field(default_factory=lambda: [64, 64])
+    activation: str = "tanh"
+
+
+def ppo(rollout_steps: int, minibatch_size: int, **changes: Any) -> dict[str, Any]:
+    return {
+        "rollout_steps": rollout_steps,
+        "minibatch_size": minibatch_size,
+        "epochs": 4,
+        "lr": 1e-3,
+        "lr_schedule": "constant",
+        "gae_lambda": 0.95,
+        "clip": 0.2,
+        "entropy_coef": 0.01,
+        "value_coef": 0.5,
+        "max_grad_norm": 0.5,
+        "normalize_advantages": True,
+    } | changes
+
+
+# Stable-Baselines3's defaults for these two. Its A2C steps with RMSprop, and rlcore's with Adam.
+A2C = {
+    "rollout_steps": 5,
+    "lr": 7e-4,
+    "lr_schedule": "constant",
+    "gae_lambda": 1.0,
+    "entropy_coef": 0.0,
+    "value_coef": 0.5,
+    "max_grad_norm": 0.5,
+    "normalize_advantages": False,
+}
+DQN = {
+    "rollout_steps": 4,
+    "gradient_steps": 1,
+    "minibatch_size": 32,
+    "lr": 1e-4,
+    "lr_schedule": "constant",
+    "buffer_size": 1_000_000,
+    "learning_starts": 100,
+    "target_sync_steps": 10_000,
+    "epsilon_start": 1.0,
+    "epsilon_end": 0.05,
+    "epsilon_fraction": 0.1,
+    "max_grad_norm": 10.0,
+    "huber_delta": 1.0,
+    "n_step": 1,
+    "double": False,
+    "dueling": False,
+}
+
+CASES = {
+    "a": Case(
+        "PPO, CartPole, 4 envs x 128 steps, minibatch 128",
+        *("ppo", 204_800, 4, ppo(128, 128)),
+        libraries=("rlcore", "rlcore-pytorch", "rejax", "sb3"),
+    ),
+    "b": Case(
+        "PPO, CartPole, 64 envs x 64 steps, minibatch 1,024",
+        *("ppo", 409_600, 64, ppo(64, 1024)),
+        libraries=("rlcore", "rejax", "sb3"),
+    ),
+    "a2c": Case("A2C, CartPole, 8 envs x 5 steps", "a2c", 200_000, 8, A2C),
+    "dqn": Case("DQN, CartPole, 1 env", "dqn", 100_000, 1, DQN, activation="relu"),
+    "lane": Case(
+        "PPO, lane, 128 envs x 64 steps, minibatch 1,024, 2 epochs",
+        *("ppo", 409_600, 128, ppo(64, 1024, epochs=2)),
+        env="lane",
+    ),
+}

@@ -1,0 +1,148 @@
+"""Rebuilds the tables of docs/speed.md: `make speed`, on an idle Linux machine.
+
+It installs the peers under .peers/. Repeats are interleaved, with seeds 0, 1, 2 and so on.
+"""
+
+import argparse
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import arithmetic
+from cases import CASES
+from processes import Measurement, equal_settings, install_peers, measure, measure_rlcore
+
+NAMES = {
+    "rlcore": "rlcore",
+    "rlcore-pytorch": "rlcore, `compiled=false env=gym`",
+    "sb3": "Stable-Baselines3",
+    "rejax": "rejax",
+}
+Runs = list[Measurement]
+
+
+def median(runs: Runs, field: str) -> float:
+    return statistics.median(getattr(run, field) for run in runs)
+
+
+def each(runs: Runs, field: str, form: str) -> str:
+    return ", ".join(format(getattr(run, field), form) for run in runs)
+
+
+def print_table(header: str, rows: Iterable[Iterable[str]]) -> None:
+    print(f"\n| {header} |\n|{'---|' * (header.count('|') + 1)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def interleaved(jobs: dict[str, Callable[[int], Measurement]], repeats: int) -> dict[str, Runs]:
+    results = defaultdict(list)
+    for seed in range(repeats):
+        for name, job in jobs.items():
+            results[name].append(job(seed))
+            print(name, seed, results[name][-1], file=sys.stderr, flush=True)
+    return results
+
+
+def libraries_on(case: str, libraries: Iterable[str], repeats: int) -> dict[str, Runs]:
+    return interleaved({name: partial(measure, name, case) for name in libraries}, repeats)
+
+
+def equal_case(name: str, repeats: int) -> None:
+    case = CASES[name]
+    measure_rlcore(equal_settings(name, "total_steps=1000"))  # so that the cache is warm
+    results = libraries_on(name, case.libraries, repeats)
+    ours = median(results["rlcore"], "speed")
+    print(f"\n**{case.title}**, {case.steps:,} steps")
+    print_table(
+        "library | steps a second | range | rlcore's lead | return by seed | start-up, s | MB",
+        (
+            (
+                "MaskablePPO" if (name, library) == ("lane", "sb3") else NAMES[library],
+                f"{median(runs, 'speed'):,.0f}",
+                " to ".join(f"{pick(run.speed for run in runs):,.0f}" for pick in (min, max)),
+                "" if library == "rlcore" else f"{ours / median(runs, 'speed'):.2f}x",
+                each(runs, "score", ".0f"),
+                f"{median(runs, 'start_seconds'):.1f}",
+                f"{median(runs, 'megabytes'):.0f}",
+            )
+            for library, runs in results.items()
+        ),
+    )
+    if name == "lane":
+        print(f"\nThe game takes {arithmetic.lane_seconds_per_step() * ours:.0%} of rlcore's time.")
+
+
+def whole_commands(repeats: int) -> None:
+    measure("rlcore", "solve", 0)
+    solved = libraries_on("solve", ("rlcore", "sb3"), repeats)
+    measure_rlcore(["total_steps=1000", "eval.episodes=1"])
+
+    def main_job(seed: int, cores: int = 2, cold: bool = False) -> Measurement:
+        return measure_rlcore(["algo=ppo", "env=lane", f"seed={seed}"], cores, cold, "win_rate")
+
+    jobs = {"2 cores": main_job, "1 core": lambda seed: main_job(seed, cores=1)}
+    results = {f"CartPole, {NAMES[name]}, 1 core": runs for name, runs in solved.items()}
+    results |= {f"lane, {name}": runs for name, runs in interleaved(jobs, repeats).items()}
+    results["lane, 2 cores, nothing compiled yet"] = [main_job(0, cold=True)]
+    print_table(
+        "command | seconds by seed | of which training | steps | return or win rate by seed | MB",
+        (
+            (
+                name,
+                each(runs, "command_seconds", ".1f"),
+                f"{median(runs, 'seconds'):.1f}",
+                f"{median(runs, 'steps'):,.0f}",
+                each(runs, "score", ".3g"),
+                f"{median(runs, 'megabytes'):.0f}",
+            )
+            for name, runs in results.items()
+        ),
+    )
+
+
+def growth(repeats: int) -> None:
+    wide = ["network.hidden=[640,640]", "total_steps=40960"]
+    sizes = {
+        "64 envs, 64 x 64": [],
+        "640 envs, 64 x 64": ["num_envs=640"],
+        "64 envs, 640 x 640, compiled": [*wide, "compiled=true"],
+        "64 envs, 640 x 640, PyTorch": [*wide, "compiled=false"],
+    }
+
+    def job(changes: list[str]) -> Callable[[int], Measurement]:
+        return lambda seed: measure_rlcore(equal_settings("b", *changes, f"seed={seed}"))
+
+    results = interleaved({name: job(changes) for name, changes in sizes.items()}, repeats)
+    print_table(
+        "size | steps | steps a second | return by seed | MB",
+        (
+            (
+                name,
+                *(f"{median(runs, field):,.0f}" for field in ("steps", "speed")),
+                each(runs, "score", ".0f"),
+                f"{median(runs, 'megabytes'):.0f}",
+            )
+            for name, runs in results.items()
+        ),
+    )
+
+
+def main() -> None:
+    others = {"commands": whole_commands, "growth": growth, "peak": lambda _: arithmetic.report()}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*CASES, *others], default=[*CASES, *others])
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    install_peers()
+    for part in options.only:
+        if part in CASES:
+            equal_case(part, options.repeats)
+        else:
+            others[part](options.repeats)
+
+
+if __name__ == "__main__":
+    main()
