@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Algorithm(ABC):
     """Constructed from the keys of its config file. `steps` counts the env steps so far.
 
-    The trainer repeats `collect` and `update`. Loading a checkpoint to act calls only `build_agent`.
+    The trainer repeats `collect` and `update`. Loading an agent calls only `build_agent`.
     """
 
     converged = False  # set it to end the run before `total_steps`

@@ -75,7 +75,7 @@ class DQN(DQNSettings, DeepAlgorithm):
         self.target_network.load_state_dict(self.agent.model.state_dict())
 
     def batch(self, slots: Array) -> TDBatch:
-        """The n-step transitions that start at `slots` [B] of the replay, in the network's units."""
+        """The n-step transitions from `slots` [B] of the replay, in the network's units."""
         obs, action, reward, discount, next_obs, next_mask = self.replay.transitions(
             slots, self.n_step, self.gamma, self.agent.scaler.scale
         )

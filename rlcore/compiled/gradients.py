@@ -4,6 +4,7 @@ Each writes its network's part of the flat `gradient`, and returns the figures t
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -151,7 +152,7 @@ def _softmax_backward(
     start, total = 0, 0.0
     for h in range(len(heads)):
         head, chances = log_probs[start : start + heads[h]], probs[start:]
-        entropy = ZERO
+        entropy: Any = ZERO
         for index in range(len(head)):
             entropy -= chances[index] * head[index]
         for index in range(len(head)):

@@ -119,7 +119,7 @@ _narrow_8, _narrow_1 = _tile(8, 1), _tile(1, 1)
 def _multiply(
     a: int, a_row: int, a_step: int, b: Array, start: int, start_row: int, out: Array
 ) -> None:
-    """out[i, j] = start[i * start_row + j] + the sum over k of a[i * a_row + k * a_step] * b[k, j]"""
+    """out[i, j] = start[i * start_row + j] + sum over k of a[i * a_row + k * a_step] * b[k, j]"""
     rows, width = out.shape
     operands = (a, a_row, a_step, b.ctypes.data, start, start_row, out.ctypes.data, len(b), width)
     wide = width - width % (2 * LANES)

@@ -36,7 +36,7 @@ def view_network(model: nn.Module, network: Any) -> Net:
     """Describe `network`, a part of a `model` whose parameters have been flattened."""
     if network.layout.images or not isinstance(network.torso, MLP):
         raise Unsupported("it covers only the built-in MLP, without images")
-    hidden = list(network.torso.layers)
+    hidden: list[Any] = list(network.torso.layers)
     linears, activations = [*hidden[::2], network.head], {type(layer) for layer in hidden[1::2]}
     if not (activations <= {nn.Tanh} or activations == {nn.ReLU}):
         raise Unsupported("it covers only tanh and relu activations")

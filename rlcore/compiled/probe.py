@@ -17,6 +17,7 @@ from rlcore.networks.flat import trainable, views
 
 ROWS = 160  # more than a block
 TOLERANCE = 2e-5  # of a tensor's length; rounding alone gives a few times 1e-7
+LONG_SUM = 200_000  # over more terms than this, rounding grows with their number
 
 
 def disagreement(
@@ -49,7 +50,7 @@ def disagreement(
         # A figure is a mean of terms of either sign, so its rounding error is not relative to it.
         scale = np.linalg.norm(wanted) + (wanted.ndim == 0)
         error = np.linalg.norm(actual[name] - wanted)
-        if not error <= TOLERANCE * scale:
+        if not error <= TOLERANCE * scale * max(1, wanted.size / LONG_SUM):
             return f"{name} differs from PyTorch's by {error / (scale or 1):.1e}"
     return None
 

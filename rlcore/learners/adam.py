@@ -27,14 +27,15 @@ class Adam:
         """Apply `gradient`, scaled down to `max_grad_norm` if it is longer."""
         step_size, eps = self.advance(lr)
         beta1, beta2 = self.BETAS
-        excess = (torch.linalg.vector_norm(self.gradient) / self.max_grad_norm).clamp_(min=1)
+        length = self.gradient.dot(self.gradient).sqrt_()  # `norm` rounds badly on long vectors
+        excess = length.div_(self.max_grad_norm).clamp_(min=1)
         gradient = self.gradient / excess
         self.mean.lerp_(gradient, 1 - beta1)
         self.square.lerp_(gradient.square_(), 1 - beta2)
         self.weights.addcdiv_(self.mean, self.square.sqrt().add_(eps), value=-step_size)
 
     def advance(self, lr: float) -> tuple[float, float]:
-        """Count a step, and return its step size and epsilon with the bias corrections folded in."""
+        """Count a step, and return its step size and epsilon with bias corrections folded in."""
         self.steps += 1
         beta1, beta2 = self.BETAS
         correction = math.sqrt(1 - beta2**self.steps)

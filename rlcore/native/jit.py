@@ -36,8 +36,7 @@ def jit_inline(function: Callable[..., Any]) -> Any:
 def _compile(function: Any, fastmath: Any) -> Any:
     options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
     dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, **options)
-    if not numba.config.DISABLE_JIT:
-        dispatcher._cache = _Cache(function)
+    dispatcher._cache = _Cache(function)
     return dispatcher
 
 

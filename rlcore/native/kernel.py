@@ -87,7 +87,7 @@ def advance(
     obs: Array,
     mask: Array,
 ) -> tuple[float, bool, bool]:
-    """Step env `index`. `next_obs` and `next_mask` precede any reset; `obs` and `mask` follow it."""
+    """Step env `index`. `next_obs` and `next_mask` precede any reset; `obs`, `mask` follow it."""
     params, state = kernel.params.ctypes.data, kernel.states[index].ctypes.data
     reward, terminated, truncated = _step(kernel.functions[2], params, state, (action, stats))
     _observe(kernel.functions[1], params, state, (next_obs, next_mask))
