@@ -4,14 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from rlcore.config.compose import compose_config
 from rlcore.replay import moments
 from rlcore.replay.page import write_replay
 from rlcore.runs.loading import open_run
-from rlcore.runs.training import train_run
 from rlcore.what_if import play_episode
+from tests.helpers import train
 
-BRIEF = ["total_steps=64", "num_envs=2", "algo.rollout_steps=32", "compiled=false", "gamma=0.9"]
+BRIEF = "total_steps=64 num_envs=2 algo.rollout_steps=32 compiled=false gamma=0.9"
 
 
 @pytest.fixture(scope="package")
@@ -20,8 +19,7 @@ def make_replay(tmp_path_factory):
 
     def make(*overrides, name="run", **env_changes):
         run = tmp_path_factory.mktemp("replay") / name
-        config = compose_config([*BRIEF, "eval.episodes=1", "eval.times=0", *overrides])
-        train_run(config, run, quiet=True)
+        train(run, BRIEF, *overrides)
         file = run.parent / "match.html"
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(moments, "STEP_BUDGET", 0)

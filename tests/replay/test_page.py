@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from rlcore.cli.evaluate import evaluate
-from rlcore.config.compose import compose_config
 from rlcore.envs.lane import constants as c
 from rlcore.errors import RlcoreError
 from rlcore.replay import moments
-from rlcore.runs.training import train_run
+from tests.helpers import train
 
 
 @pytest.fixture(params=["policy", "dqn"])
@@ -68,7 +67,7 @@ def test_the_command_writes_the_page(policy, tmp_path, monkeypatch):
 
 def test_a_run_on_another_env_is_refused_before_any_work(tmp_path, capsys):
     run, file = tmp_path / "run", tmp_path / "match.html"
-    train_run(compose_config(["algo=value_iteration", "env=last_hit"]), run, quiet=True)
+    train(run, "algo=value_iteration env=last_hit")
     capsys.readouterr()
     with pytest.raises(RlcoreError, match=r"draws lane matches.*trained on last_hit"):
         evaluate([f"run={run}", f"replay={file}"])

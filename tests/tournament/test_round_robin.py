@@ -5,11 +5,10 @@ import pytest
 from rich.console import Console
 
 from rlcore.cli.evaluate import evaluate
-from rlcore.config.compose import compose_config
 from rlcore.envs.lane.rules import STAT_NAMES
 from rlcore.errors import RlcoreError
-from rlcore.runs.training import train_run
 from rlcore.tournament import play, round_robin
+from tests.helpers import train
 
 
 def test_the_scripts_rank_by_skill_and_every_match_counts_once():
@@ -36,8 +35,7 @@ def test_swapping_sides_cancels_an_edge_for_blue(monkeypatch):
 
 def test_the_command_rates_a_run_that_loses_everything(tmp_path, capsys):
     run, output = tmp_path / "run", tmp_path / "result.json"
-    brief = ["total_steps=64", "num_envs=2", "algo.rollout_steps=32", "compiled=false"]
-    train_run(compose_config([*brief, "eval.episodes=1", "eval.times=0"]), run, quiet=True)
+    train(run, "total_steps=64 num_envs=2 algo.rollout_steps=32 compiled=false")
     assert evaluate([f"players=[{run},normal]", "matches=6", f"output={output}"]) == 0
     result = json.loads(output.read_text())
     assert result["wins"] == [[0, 0], [6, 0]]

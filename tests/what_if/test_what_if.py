@@ -4,32 +4,30 @@ import numpy as np
 import pytest
 
 from rlcore.collect.collector import Collector
-from rlcore.config.compose import compose_config
 from rlcore.errors import RlcoreError
-from rlcore.runs.training import train_run
 from rlcore.tabular import evaluate_policy, q_from_v
 from rlcore.what_if import play_episode
 from rlcore.what_if.futures import play_futures
+from tests.helpers import train
 
 SAFE, DANGER = 0, 1
-BRIEF = ["total_steps=64", "num_envs=2", "algo.rollout_steps=32", "compiled=false"]
+BRIEF = "total_steps=64 num_envs=2 algo.rollout_steps=32 compiled=false"
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    def train(*overrides):
+    def train_one(*overrides):
         folder = tmp_path_factory.mktemp("run")
-        config = compose_config([*overrides, "eval.episodes=1", "eval.times=0", "threads=1"])
-        train_run(config, folder, quiet=True)
+        train(folder, *overrides)
         return folder
 
-    return train
+    return train_one
 
 
 @pytest.fixture(scope="module")
 def untrained_last_hit(trained):
     """A policy near 50:50 that has hardly learned, with the exact Q and V of that policy."""
-    run = trained("env=last_hit", "gamma=0.9", "env.max_steps=6", *BRIEF)
+    run = trained("env=last_hit", "gamma=0.9", "env.max_steps=6", BRIEF)
     episodes = (play_episode(run, seed, greedy=False) for seed in range(20))
     episode = next(e for e in episodes if e.rollout.truncated.any() and DANGER in e.states["state"])
     mdp = episode.make_env(1).mdp
@@ -41,7 +39,7 @@ def untrained_last_hit(trained):
 
 @pytest.fixture(scope="module")
 def lane(trained):
-    return play_episode(trained("env=lane", "gamma=0.9", *BRIEF), greedy=False)
+    return play_episode(trained("env=lane", "gamma=0.9", BRIEF), greedy=False)
 
 
 def within(interval, exact, rounding=0.0):
@@ -105,7 +103,7 @@ def test_the_critic_stands_in_after_the_horizon(untrained_last_hit):
 
 
 def test_nothing_follows_a_termination(trained):
-    run = trained("env=last_hit", "env.danger_chance=1", *BRIEF)
+    run = trained("env=last_hit", "env.danger_chance=1", BRIEF)
     episode = play_episode(run, greedy=False, death_chance=1.0)
     assert episode.what_if(len(episode) - 1)["last-hit"].q_interval == (-10, -10)
 
@@ -157,4 +155,4 @@ def test_a_bad_argument_is_named(lane, arguments, message):
 )
 def test_an_env_that_cannot_branch_is_refused(trained, env, message):
     with pytest.raises(RlcoreError, match=message):
-        play_episode(trained(*env, *BRIEF))
+        play_episode(trained(*env, BRIEF))
