@@ -32,8 +32,8 @@ def key_moments(episode: Episode, advantage: Array, networks: int) -> list[KeyMo
     had_choice = episode.rollout.mask[:, 0].sum(1) > len(c.HEADS)
     steps = {
         "ultimate": episode.steps_with(c.ULTIMATE, c.SKILL),
-        "best": peaks(np.where(had_choice, advantage, 0)),
-        "worst": peaks(np.where(had_choice, -advantage, 0)),
+        "best": peaks(np.where(had_choice, advantage, -np.inf)),
+        "worst": peaks(np.where(had_choice, -advantage, -np.inf)),
     }
     heads = {
         step: c.SKILL if episode.legal(step, c.SKILL).sum() > 1 else c.MOVE
@@ -49,10 +49,10 @@ def key_moments(episode: Episode, advantage: Array, networks: int) -> list[KeyMo
 
 
 def peaks(scores: Array) -> list[int]:
-    """The steps of the highest positive scores [T], highest first, and no two of them close."""
+    """The steps of the highest finite scores [T], highest first, and no two of them close."""
     found: list[int] = []
     for step in np.argsort(-scores, kind="stable").tolist():
-        if len(found) == DECISIONS or scores[step] <= 0:
+        if len(found) == DECISIONS or scores[step] == -np.inf:
             break
         if all(abs(step - other) >= APART for other in found):
             found.append(step)

@@ -47,9 +47,9 @@ def test_python_gives_the_same_what_if_values_as_the_page(replay):
     assert [choice.q for choice in again] == [choice["q"] for choice in shown["choices"]]
 
 
-def test_peaks_are_apart_ranked_and_positive():
-    scores = np.zeros(10 * moments.APART)
-    scores[[5, 6, 4 * moments.APART, 8 * moments.APART]] = 3, 2.9, 4, -1
+def test_peaks_are_apart_ranked_and_finite():
+    scores = np.full(10 * moments.APART, -np.inf)
+    scores[[5, 6, 4 * moments.APART]] = -1, -1.1, 4
     assert moments.peaks(scores) == [4 * moments.APART, 5]
 
 
