@@ -35,9 +35,9 @@ def resume_run(
     folder = RunFolder(Path(run_dir))
     config = folder.config() | changes
     with folder.locked(), as_data(folder.path):
-        # A run that was killed before its first checkpoint has only its config, and starts over.
+        # A run that was killed, or met a full disk, before its first checkpoint starts over.
         saved = None
-        if folder.last.exists() or folder.summary_file.exists():
+        if folder.last.exists() or (folder.summary() or {}).get("steps"):
             saved = read_checkpoint(folder.last)
             _require_same_run(folder, config, saved)
             if saved["env_from_factory"] and env_factory is None:

@@ -81,6 +81,14 @@ def test_a_failed_write_leaves_the_previous_checkpoint(run):
     assert set(run.last.parent.iterdir()) == {run.best, run.last}
 
 
+def test_a_run_whose_first_checkpoint_could_not_be_written_starts_over(tmp_path):
+    (obstacle := tmp_path / "checkpoints").touch()
+    with pytest.raises(RlcoreError, match="Cannot write"):
+        train(tmp_path, "algo=a2c env=cartpole total_steps=64")
+    obstacle.unlink()
+    assert resume_run(tmp_path, {}, quiet=True)["status"] == "finished"
+
+
 def test_a_newer_format_is_refused(run):
     write_checkpoint(run.last, read_checkpoint(run.last) | {"format": FORMAT + 1})
     with pytest.raises(RlcoreError, match="Upgrade rlcore"):
