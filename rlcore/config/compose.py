@@ -129,10 +129,7 @@ class Composer:
             node = layers.user.get(part, {})
             name = node.get("name")
             if name != layers.choice(part) and name in self.loader.options(part):
-                if (
-                    part not in typed
-                    and (CONFIG_DIR / part / f"{layers.choice(part)}.yaml").exists()
-                ):
+                if part not in typed and _is_built_in(part, layers.choice(part)):
                     implied[part] = f"{part}={name}"
                 elif f"{part}/{layers.choice(part)}" in layers.built_in_files:
                     layers.user[part] = {k: node[k] for k in node if k not in ("name", "_target_")}
@@ -143,6 +140,10 @@ class Composer:
         if not implied and not chosen and preset in presets:
             implied["preset"] = f"preset={preset}"
         return implied
+
+
+def _is_built_in(part: str, choice: str) -> bool:
+    return (CONFIG_DIR / part / f"{choice}.yaml").exists()
 
 
 def _settings_file(name: str, folders: list[Path]) -> Path:
@@ -159,13 +160,13 @@ def _fit_to_target(part: str, node: Tree, layers: Layers, given: Tree) -> None:
     """Name the node, and keep for the user's own class only the built-in keys that it needs."""
     built_in, target = layers.built_in.get(part, {}), node.get("_target_")
     replaced = isinstance(target, str) and target != built_in.get("_target_")
+    choice = layers.choice(part)
     if "name" not in given:
-        renamed = replaced and built_in.get("name") == layers.choice(part)
-        node["name"] = str(target).rpartition(".")[2] if renamed else layers.choice(part)
-    elif "_target_" not in given and (name := given["name"]) != layers.choice(part):
+        renamed = replaced and built_in.get("name") == choice
+        node["name"] = str(target).rpartition(".")[2] if renamed else choice
+    elif "_target_" not in given and given["name"] != choice and _is_built_in(part, choice):
         # Otherwise `algo.name=sac` would train PPO, and call it SAC.
-        if (CONFIG_DIR / part / f"{layers.choice(part)}.yaml").exists():
-            raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={name}.")
+        raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={given['name']}.")
     if replaced:
         # Without a class of its own, `built_in` holds only a preset for some other class.
         wanted = schema_of(part, str(target)).required if "_target_" in built_in else []

@@ -59,6 +59,12 @@ def _comparison(task: str, groups: list[Group]) -> Comparison:
         cautions.append("Only finished seeds count, which flatters a setting whose seeds fail.")
     if any(o.summary["eval"].get("episodes_cut") for group in groups for o in group.finished):
         cautions.append("Some evaluation episodes were cut, because the env did not end them.")
+    steps = [outcome.summary["steps"] for group in groups for outcome in group.finished]
+    if steps and max(steps) > 1.1 * min(steps) and "total_steps" not in groups[0].swept:
+        cautions.append(
+            f"Jobs trained for {min(steps):,} to {max(steps):,} steps. "
+            "Type total_steps to give them equal budgets."
+        )
     counts = {len(group.finished) for group in groups}
     if 1 in counts:
         cautions.append("With a single seed there is no interval. Add seed=0,1,2,3,4.")

@@ -23,7 +23,7 @@ def outcomes(key, scores, **figures):
             final = {"return_mean": score, **figures}
             curve = [{"steps": 10, "return_mean": 0}, {"steps": 20, **final}]
             job = Job(f"job{len(found)}", {key: value, "seed": seed}, CONFIG)
-            found.append(Outcome(job, "finished", {"eval": final, "curve": curve}))
+            found.append(Outcome(job, "finished", {"steps": 20, "eval": final, "curve": curve}))
     return found
 
 
@@ -48,6 +48,13 @@ def test_returns_are_not_ranked_across_rewards_or_envs():
     (comparison,) = compared("env.reward.kill", {1: [1, 2], 9: [90, 91]}, win_rate=0.5)
     assert [verdict.figure for verdict in comparison.verdicts] == ["win_rate"]
     assert [len(c.groups) for c in compared("env", {"maze": [1, 2], "taxi": [5, 6]})] == [1, 1]
+
+
+def test_unequal_budgets_are_pointed_out():
+    results = outcomes("algo", {"ppo": range(5), "dqn": range(5)})
+    assert not compare(group_over_seeds(results))[0].cautions
+    results[0].summary["steps"] = 5000
+    assert "20 to 5,000 steps" in compare(group_over_seeds(results))[0].cautions[0]
 
 
 def test_equal_settings_are_seldom_told_apart():
