@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 6_000_000
+total_steps: 5_000_000
 num_envs: 128
 normalize:
   rewards: false

@@ -34,7 +34,6 @@ ATTACK_DAMAGE = 5.0
 CRIT_CHANCE = 0.2
 CRIT_FACTOR = 2.0
 STRUCTURE_FACTOR = 1.2  # on a basic attack against a structure
-UNESCORTED_FACTOR = 0.2  # on top of that, when none of the attacker's minions is near it
 
 SKILL_RANGE = 8.0
 BOLT_DAMAGE = 14.0

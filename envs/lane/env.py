@@ -15,10 +15,10 @@ from rlcore.settings.lane import NAMED_OPPONENTS
 
 from ..runner import CompiledEnv
 from . import constants as c
-from .rules import STAT_NAMES, begin, play, reward, write_stats
+from .rules import STAT_NAMES, begin, play, points, reward, write_stats
 from .scripts import STYLE, STYLES, Script, decide
 from .self_play import Pool
-from .state import MATCH, OBSERVATION_NAMES, REWARD_TERMS, flat, rows
+from .state import MATCH, OBSERVATION_NAMES, REWARD_TERMS, flat
 
 _PARAMS = np.dtype(
     [
@@ -67,6 +67,7 @@ class LaneEnv(CompiledEnv):
         self._opponent_name = opponent if opponent in NAMED_OPPONENTS else "opponent"
         self._opponent_greedy = opponent_greedy
         self._opponent: Any = None
+        self._opponent_inputs = self.obs.copy(), self.mask.copy(), np.zeros(num_envs, STREAM)
         self._pool: Pool | None = None
         if opponent in STYLES:
             params["scripted"], params["style"] = 1, STYLES[opponent]  # type: ignore[index]
@@ -105,8 +106,8 @@ class LaneEnv(CompiledEnv):
             self._opponent_decides(self._everyone if active is None else active)
         step = super().step(actions, active)
         if self._pool:
-            wins, losses = step.stats[:, 0], step.stats[:, 1]
-            self._pool.record(step.terminated | step.truncated, (1 + wins - losses) / 2)
+            ended = np.flatnonzero(step.terminated | step.truncated)
+            self._pool.record({env: points(step.stats[env]) for env in ended})
         return step
 
     def last_step(self, action: Array) -> None:
@@ -135,12 +136,10 @@ class LaneEnv(CompiledEnv):
         return draw(match, names[::-1] if match["side"] else names)
 
     def _opponent_decides(self, active: Array) -> None:
-        seat = np.arange(self.num_envs), 1 - self.states["side"]
-        teams, whims = self.states["teams"], self.states["whims"]["rng"]
-        obs, mask, rng = rows(teams["obs"])[seat], teams["mask"][seat] > 0, whims[seat]
-        actions = self._opponent.choose(obs, mask, rng.view(STREAM), self._opponent_greedy)
-        seat = seat[0][active], seat[1][active]
-        teams["action"][seat], whims[seat] = actions[active], rng[active]
+        obs, mask, rng = self._opponent_inputs
+        _show_opponents(self.states, obs, mask, rng)
+        actions = self._opponent.choose(obs, mask, rng, self._opponent_greedy)
+        _instruct_opponents(self.states, actions, rng, active)
 
 
 def load_player(path: str | Path) -> Any:
@@ -183,3 +182,21 @@ def _step(params: Any, match: Any, action: Array, stats: Array) -> tuple[float, 
 @jit
 def _step_first(params: Array, states: Array, action: Array, stats: Array) -> None:
     _step(params[0], states[0], action, stats)
+
+
+@jit
+def _show_opponents(states: Array, obs: Array, mask: Array, rng: Array) -> None:
+    for n in range(len(states)):
+        match, side = states[n], 1 - states[n].side
+        copy(flat(match.teams[side].obs).row, obs[n])
+        copy(match.teams[side].mask, mask[n])
+        rng[n].rng = match.whims[side].rng
+
+
+@jit
+def _instruct_opponents(states: Array, actions: Array, rng: Array, active: Array) -> None:
+    for n in range(len(states)):
+        if active[n]:
+            match, side = states[n], 1 - states[n].side
+            copy(actions[n], match.teams[side].action)
+            match.whims[side].rng = rng[n].rng

@@ -34,8 +34,7 @@ def attack_and_cast(team: Any, foe: Any, dice: Any) -> None:
         elif target == c.MINION:
             _hit_minion(team, foe.minions[team.prey], damage)
         else:
-            share = c.STRUCTURE_FACTOR * (1.0 if team.escort else c.UNESCORTED_FACTOR)
-            foe.structure_wounds += damage * share * power(hero)
+            foe.structure_wounds += damage * c.STRUCTURE_FACTOR * power(hero)
         hero.attack_cooldown = c.ATTACK_COOLDOWN
         events = team.events
         events.attacked, events.crit, events.attack_x, events.attack_y = target, crit, x, y

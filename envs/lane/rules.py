@@ -100,6 +100,11 @@ def write_stats(team: Any, weights: Array, stats: Array) -> None:
         stats[len(stats) - _TERMS + term] = weights[term] * flat(totals).row[term]
 
 
+def points(stats: Array) -> Array:
+    """1 for a win, a half for a draw and 0 for a loss, from statistics [..., K]."""
+    return (1 + stats[..., 0] - stats[..., 1]) / 2
+
+
 @jit
 def _prepare(team: Any) -> None:
     """Forget the last step, and turn each illegal value of the action into doing nothing."""

@@ -24,8 +24,10 @@ class Pool:
 
     def __init__(self, num_envs: int, size: int, snapshot_steps: int, tables: int) -> None:
         self.size, self.snapshot_steps = size, snapshot_steps
-        self.table_of_env = np.arange(num_envs) % tables
-        self.seated = np.zeros(min(tables, num_envs), np.int64)  # each table's index in `versions`
+        shares = np.array_split(np.arange(num_envs), min(tables, num_envs))
+        self._tables = [slice(share[0], share[-1] + 1) for share in shares]
+        self.table_of_env = np.repeat(np.arange(len(shares)), [len(share) for share in shares])
+        self.seated = np.zeros(len(shares), np.int64)  # each table's index in `versions`
         self.versions: list[Any] = []
         self.points: list[float] = []  # the learner's recent points a match against each version
         self._learner: Any = None
@@ -47,22 +49,17 @@ class Pool:
 
     def choose(self, obs: Array, mask: Array, rng: Array, greedy: bool = False) -> Array:
         """Actions [N, H]. They are always sampled, as the learner's own are."""
-        tables, parts = len(self.seated), []
-        for table, version in enumerate(self.seated):
-            rows = [np.ascontiguousarray(array[table::tables]) for array in (obs, mask, rng)]
-            parts.append(self.versions[version].choose(*rows))
-            rng[table::tables] = rows[2]
-        actions = np.empty((len(obs), parts[0].shape[1]), np.float32)
-        for table, part in enumerate(parts):
-            actions[table::tables] = part
-        return actions
+        tables = zip(self.seated, self._tables, strict=True)
+        return np.concatenate(
+            [self.versions[index].choose(obs[at], mask[at], rng[at]) for index, at in tables]
+        )
 
-    def record(self, ended: Array, points: Array) -> None:
-        """Count one step of all envs. Where `ended` [N], the learner got `points` [N], 0 to 1."""
-        for env in np.flatnonzero(ended):
+    def record(self, points: dict[int, Any]) -> None:
+        """Count one step of all envs. `points` has the learner's for each env whose match ended."""
+        for env, earned in points.items():
             version = self.seated[self.table_of_env[env]]
-            self.points[version] += (1 - _MEMORY) * (float(points[env]) - self.points[version])
-        self._steps_to_snapshot -= len(ended)
+            self.points[version] += (1 - _MEMORY) * (float(earned) - self.points[version])
+        self._steps_to_snapshot -= len(self.table_of_env)
         if self._steps_to_snapshot <= 0:
             self._snapshot()
 

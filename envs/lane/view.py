@@ -64,7 +64,8 @@ def _write_mask(team: Any, foe: Any) -> None:
     mask[_TARGETS + c.HERO] = free and enemy_near
     mask[_TARGETS + c.MINION] = free and team.prey >= 0
     structure_gap = distance(hero, structure_x(foe), 0.0) - c.STRUCTURE_RADIUS
-    mask[_TARGETS + c.STRUCTURE] = free and structure_gap <= c.ATTACK_RANGE
+    # Without the escort, the best play is to ignore the lane and race to the crystal alone.
+    mask[_TARGETS + c.STRUCTURE] = free and team.escort > 0 and structure_gap <= c.ATTACK_RANGE
 
 
 @jit

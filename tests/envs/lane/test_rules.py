@@ -153,8 +153,18 @@ def test_a_tower_shoots_minions_first_and_a_hero_who_attacks_a_hero(escorted, de
     assert scene.blue["tally"]["tower_dive"] == (victim == c.HERO)
 
 
+def test_a_hero_can_hit_a_structure_only_with_a_minion_near_it():
+    scene = Scene(-c.TOWER_X - c.ATTACK_RANGE - 1, c.SPAWN_X)
+    scene.step("attack structure")
+    assert scene.red["tower_health"] == c.FULL and "structure" not in scene.blue_may()
+    scene.add_minion(scene.blue, -c.TOWER_X - c.TOWER_RANGE + 0.1)
+    scene.step("attack structure")
+    assert scene.red["tower_health"] < c.FULL - c.ATTACK_DAMAGE
+
+
 def test_the_crystal_can_be_hit_only_once_its_tower_is_down_and_then_decides_the_match():
     scene = Scene(-c.CRYSTAL_X - 1, c.SPAWN_X)
+    scene.add_minion(scene.blue, -c.CRYSTAL_X - 5)
     scene.red["crystal_health"] = 0.1
     scene.step("attack structure")
     assert scene.red["crystal_health"] == 0.1

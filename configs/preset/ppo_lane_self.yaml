@@ -1,0 +1,11 @@
+# @package _global_
+# Chosen in place of ppo_lane by env.opponent=self.
+defaults:
+  - ppo_lane
+  - _self_
+
+total_steps: 25_000_000
+num_envs: 256
+algo:
+  minibatch_size: 1024
+  lr: 2.0e-3
