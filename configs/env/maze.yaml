@@ -13,4 +13,4 @@ slip: 0.1
 step_reward: -0.01
 goal_reward: 1.0
 trap_reward: -1.0
-max_steps: 200
+max_steps: null  # 10 * (rows + columns), and at least 200

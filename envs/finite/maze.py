@@ -28,10 +28,12 @@ class MazeEnv(FiniteEnv):
         step_reward: float,
         goal_reward: float,
         trap_reward: float,
-        max_steps: int,
+        max_steps: int | None,
     ) -> None:
-        mdp = maze_mdp(_rows(layout, file), slip, step_reward, goal_reward, trap_reward)
-        super().__init__(num_envs, "maze", mdp, max_steps)
+        rows = _rows(layout, file)
+        mdp = maze_mdp(rows, slip, step_reward, goal_reward, trap_reward)
+        time_to_cross = max(200, 10 * (len(rows) + len(rows[0])))
+        super().__init__(num_envs, "maze", mdp, max_steps or time_to_cross)
 
     @classmethod
     def frozen_keys(cls, keys: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class MazeEnvSettings:
     step_reward: Real
     goal_reward: Real
     trap_reward: Real
-    max_steps: Count
+    max_steps: Count | None
 
 
 @dataclass(kw_only=True)

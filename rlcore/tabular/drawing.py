@@ -14,7 +14,8 @@ _LABELLED_SIDE, _ARROWED_SIDE = 16, 100  # the largest maps with room for number
 
 def draw_grid(grid: Grid, values: Array, policy: Array, title: str, path: Path) -> None:
     """Shade each cell by `values` [S], and point its arrow by `policy` [S]."""
-    from matplotlib.colors import to_rgb  # matplotlib takes most of a second to import
+    # Imported here because matplotlib takes half a second.
+    from matplotlib.colors import LinearSegmentedColormap, to_rgb
     from matplotlib.figure import Figure
 
     marks = np.array([list(row) for row in grid.rows])
@@ -22,18 +23,22 @@ def draw_grid(grid: Grid, values: Array, policy: Array, title: str, path: Path) 
     inches = np.array(marks.shape) * min(0.6, 10 / side)
     figure = Figure((max(inches[1] + 1.2, 5), max(inches[0] + 0.5, 2)), layout="constrained")
     axes = figure.subplots()
-    axes.set(xticks=[], yticks=[])
+    axes.set(xticks=[], yticks=[], aspect="equal")
+    axes.invert_yaxis()
     axes.set_title(title, fontsize=10)
     background = np.ones((*marks.shape, 3))
     for mark, color in CELL_COLORS.items():
         background[marks == mark] = to_rgb(color)
-    axes.imshow(background, interpolation="nearest")
+    # `imshow` would resample the whole picture in floats, at a cost of 70 MB.
+    edges = [np.arange(cells + 1) - 0.5 for cells in marks.shape[::-1]]
+    axes.pcolormesh(*edges, background)
 
     floor = np.isin(grid.marks, [".", "S"]) & np.isfinite(values)
     (rows, columns), values = grid.cells[floor].T, values[floor]
     shades = np.full(marks.shape, np.nan)
     shades[rows, columns] = values
-    image = axes.imshow(shades, cmap="Blues", alpha=0.65, interpolation="nearest")
+    blues = LinearSegmentedColormap.from_list("values", ["#fbfdff", "#a8cbe8", "#5c92d0"])
+    image = axes.pcolormesh(*edges, shades, cmap=blues)
     figure.colorbar(image, label="value", shrink=0.8)
 
     labelled = side <= _LABELLED_SIDE

@@ -106,9 +106,13 @@ def _linear_solve(chain: sparse.csr_array, rewards: Array, gamma: float) -> Arra
     if size <= _DENSE_STATES:
         return np.linalg.solve(np.eye(size) - gamma * chain.toarray(), rewards)
     system = sparse.eye_array(size, format="csr") - gamma * chain
-    if size > _DIRECT_STATES and (values := _krylov_solve(system, rewards)) is not None:
+    # A map in reading order links only states with nearby numbers, and factorises cheaply.
+    is_narrow = np.square(np.subtract(*chain.nonzero(), dtype=float)).max(initial=0) <= 4 * size
+    may_fill_in = size > _DIRECT_STATES and not is_narrow
+    if may_fill_in and (values := _krylov_solve(system, rewards)) is not None:
         return values
-    return linalg.splu(system.tocsc()).solve(rewards)
+    # The diagonal dominates, so no pivoting is needed, and rows are too short to gain from blocks.
+    return linalg.splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=1).solve(rewards)
 
 
 def _krylov_solve(system: sparse.csr_array, rewards: Array) -> Array | None:
