@@ -10,7 +10,7 @@ from rlcore.runs.loading import open_run
 from rlcore.what_if import play_episode
 from tests.helpers import train
 
-BRIEF = "total_steps=64 num_envs=2 algo.rollout_steps=32 compiled=false gamma=0.9"
+BRIEF = "total_steps=64 num_envs=2 algo.rollout_steps=32 compiled=false gamma=0.5"
 
 
 @pytest.fixture(scope="package")
