@@ -13,6 +13,7 @@ from rlcore.interfaces import Array, BatchEnv
 from rlcore.native.random import derive_seed
 
 TRACED_EPISODES = 20
+STEPS_TO_CALL_ENDLESS = 300_000  # with no ending in this many, more rounds would only cost time
 
 
 @dataclass
@@ -53,22 +54,24 @@ def evaluate(
     returns, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
     stats = np.zeros((episodes, len(env.stat_names)))
     traces = [Trace() for _ in range(min(episodes, TRACED_EPISODES))]
-    cut = 0
-    for first in range(0, episodes, env.num_envs):
-        count = min(env.num_envs, episodes - first)
-        active = np.arange(env.num_envs) < count
+    done = cut = 0
+    while done < episodes:
+        count = min(env.num_envs, episodes - done)
+        active, this_round = np.arange(env.num_envs) < count, slice(done, done + count)
         for rollout, played in collector.chunks(active, 1, max_episode_steps):
-            returns[first : first + count] += np.where(played, rollout.reward, 0).sum(0, float)[
-                :count
-            ]
-            lengths[first : first + count] += played.sum(0)[:count]
+            returns[this_round] += np.where(played, rollout.reward, 0).sum(0, float)[:count]
+            lengths[this_round] += played.sum(0)[:count]
             ended = played & (rollout.terminated | rollout.truncated)
-            stats[first + np.nonzero(ended)[1]] = rollout.stats[ended]
-            for column, trace in enumerate(traces[first : first + count]):
+            stats[done + np.nonzero(ended)[1]] = rollout.stats[ended]
+            for column, trace in enumerate(traces[this_round]):
                 trace.extend(agent, rollout, column, int(played[:, column].sum()))
         if active.any():
             cut += int(active.sum())
-            collector.restart(derive_seed(seed, 4, first))
+            collector.restart(derive_seed(seed, 4, done))
+        done += count
+        if cut == done and lengths.sum() >= STEPS_TO_CALL_ENDLESS:
+            break
+    calibration = Calibration.of(traces[:done], agent.gamma)
     return Evaluation(
-        returns, lengths, stats, env.stat_names, cut, Calibration.of(traces, agent.gamma)
+        returns[:done], lengths[:done], stats[:done], env.stat_names, cut, calibration
     )

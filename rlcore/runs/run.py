@@ -119,6 +119,7 @@ class Run:
     def _finish(self) -> dict[str, Any]:
         scores = self.scorer.final(self.trainer.steps)
         self._save_if_best()
+        self._save()  # a run that goes further must know this score, or it would lose its best
         results: dict[str, Any] = {"eval": next(iter(scores.values()))}
         if len(scores) > 1:
             results["eval_against"] = scores

@@ -46,6 +46,8 @@ class Scorer:
         limit = settings["max_episode_steps"]
         seed = derive_seed(self.config["seed"], 6, steps)
         summaries: dict[str, Summary] = {}
+        earlier = [point for point in self.curve if point["steps"] < steps]
+        charted_before = len(earlier) < len(self.curve)  # when a finished run is resumed
         for label, changes in cls.evaluation_variants(constructor_keys(self.config["env"])).items():
             with seeded_globals(seed):
                 count = min(episodes, cls.max_evaluation_envs)
@@ -54,16 +56,16 @@ class Scorer:
                 ) as env:
                     env.attach(self.agent)
                     result = evaluate(self.agent, env, episodes, seed, settings["greedy"], limit)
-            self._steps_in_cut_episodes += result.cut * limit
+            self._steps_in_cut_episodes += 0 if final else result.cut * limit
             summary = result.summary()
             figures = {name: summary[name] for name in ("return_mean", *summary["ci95"])}
-            if label:
-                self.charts.scalars(steps, _tags(f"eval_{label}", figures))
+            scalars = _tags(f"eval_{label}", figures) if label else {}
             if not summaries:
-                self.charts.scalars(steps, _tags("eval", figures) | result.calibration.scalars())
-                earlier = [point for point in self.curve if point["steps"] < steps]
                 self.curve = [*earlier, {"steps": steps, **figures}]
-                if final:
+                scalars |= _tags("eval", figures) | result.calibration.scalars()
+            if not charted_before:
+                self.charts.scalars(steps, scalars)
+                if final and not summaries:
                     plot = result.calibration.plot()
                     self.charts.image(steps, "value/predicted_against_realised", plot)
             summaries[label] = summary

@@ -51,3 +51,10 @@ def test_videos_hold_a_frame_a_step(build, tmp_path):
         assert record(run.agent, run.env, tmp_path / name, 0, True, 12) == 12
     assert Image.open(tmp_path / "play.gif").n_frames == 12
     assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "play.mp4")[0] == 12
+
+
+def test_an_endless_env_is_not_played_round_after_round(build, monkeypatch):
+    monkeypatch.setattr("rlcore.evaluation.episodes.STEPS_TO_CALL_ENDLESS", 300)
+    run = build("num_envs=2", factory=lambda: Steady(-1))
+    summary = evaluate(run.agent, run.env, 1000, 0, True, 100).summary()
+    assert (summary["episodes"], summary["episodes_cut"], summary["return_mean"]) == (4, 4, 100)

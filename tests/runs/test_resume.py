@@ -86,6 +86,9 @@ def test_a_finished_run_goes_further_on_the_other_learner(tmp_path):
     summary = resume_run(tmp_path, {"total_steps": 1280, "compiled": False}, quiet=True)
     assert (summary["steps"], summary["learner"]) == (1280, "PyTorch (compiled=false)")
     assert learned(tmp_path)["training"]["algorithm"]["optimizer"]["steps"] == 20
+    assert resume_run(tmp_path, {}, quiet=True)["eval"] == summary["eval"]
+    assert [point["steps"] for point in summary["curve"]] == [640, 1280]
+    assert [point.step for point in charts_of(tmp_path).Scalars("eval/return")] == [640, 1280]
     with pytest.raises(RlcoreError, match="below the 1,280 steps"):
         resume_run(tmp_path, {"total_steps": 100})
 
