@@ -2,7 +2,7 @@
 
 A courier on a grid fetches a parcel, which can be picked up only from its own square.
 
-    rlcore-train algo=dqn env=gym env.id=courier:Courier-v0 +env.kwargs.size=4
+    rlcore-train algo=dqn env=gym env.id=courier:Courier-v0 +env.kwargs.size=4 total_steps=20_000
 """
 
 from typing import Any
@@ -38,7 +38,7 @@ class Courier(gymnasium.Env):
         return np.append(on_grid, [True, (self.courier == self.parcel).all()])
 
     def observe(self) -> dict[str, np.ndarray]:
-        return {"courier": self.courier, "parcel": self.parcel}
+        return {"courier": self.courier.copy(), "parcel": self.parcel.copy()}
 
 
 gymnasium.register("Courier-v0", Courier, max_episode_steps=30)

@@ -82,7 +82,12 @@ class Group:
             self._envs.pop().close()
 
     def _restart(self, index: int, seed: int | None) -> None:
-        answer = self._envs[index].reset(seed=seed)
+        try:
+            answer = self._envs[index].reset(seed=seed)
+        except TypeError as error:
+            if "reset() got an unexpected keyword argument" not in str(error):
+                raise
+            raise RlcoreError(f"{error}. Define reset(self, *, seed=None, options=None).") from None
         if not (isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], dict)):
             raise RlcoreError("reset() should return (obs, info), with a dict as info.")
         self._observations.encode(answer[0], self.obs[index])

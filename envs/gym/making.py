@@ -31,6 +31,11 @@ class Recipe:
             env = _make_registered(self.source, self.kwargs)
         elif not isinstance(env := self.source(), gymnasium.Env):
             raise RlcoreError(f"The env factory should return one gymnasium.Env, not {env!r:.80}.")
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), gymnasium.Space):
+                raise RlcoreError(
+                    f"{type(env.unwrapped).__name__} needs an {name} from gymnasium.spaces."
+                )
         for wrapper, arguments in self.wrappers:
             try:
                 env = wrapper(env, **arguments)

@@ -100,6 +100,15 @@ def test_a_faulty_env_is_named_with_its_fault(fault, message):
         step(counter(fault=fault))
 
 
+def test_a_reset_that_takes_no_seed_is_named():
+    class Old(Counter):
+        def reset(self):
+            return self.buffer, {}
+
+    with pytest.raises(RlcoreError, match=r"^Old: .*'seed'. Define reset"):
+        started(factory=Old)
+
+
 SHARED = Counter()
 
 
@@ -109,10 +118,11 @@ SHARED = Counter()
         ({}, "needs an id"),
         ({"id": "cartpol-v1"}, "nearest is CartPole-v1"),
         ({"id": "no_such_module:Env-v0"}, "no_such_module"),
-        ({"id": "fractions:Fraction"}, "Fraction"),
+        ({"id": f"{TOYS}:Box"}, "Box is not a subclass of .*Env"),
         ({"id": "CartPole-v1", "kwargs": {"size": 8}}, "unexpected keyword argument 'size'"),
         ({"id": "CartPole-v1", "wrappers": ["NoSuchWrapper"]}, "NoSuchWrapper"),
         ({"id": "CartPole-v1", "wrappers": ["TimeLimit"]}, "TimeLimit failed.*max_episode_steps"),
+        ({"factory": gymnasium.Env}, "Env needs an observation_space"),
         ({"factory": lambda: SHARED}, "same env twice"),
         ({"factory": lambda: gymnasium.make_vec("CartPole-v1")}, "one gymnasium.Env"),
     ],

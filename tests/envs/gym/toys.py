@@ -4,7 +4,7 @@ import os
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 
 
 class Counter(gymnasium.Env):
@@ -134,6 +134,10 @@ class Dial(gymnasium.Env):
     def step(self, action):
         assert self.action_space.contains(action)
         return 0, -abs(action - 700), True, False, {}
+
+
+class Chat(Dial):
+    observation_space = Text(5)
 
 
 gymnasium.register("ToyCounter-v0", Counter)
