@@ -189,7 +189,7 @@ def memory(typed: str, run: Path) -> Counter:
     """The command's peak resident memory in the second and last tenths of ten times its steps."""
     total = 10 * compose_config(typed.split())["total_steps"]
     keys = f"{typed} total_steps={total} threads=1 checkpoint_seconds=0.1".split()
-    command = [sys.executable, Path(__file__).parents[1] / "train.py", f"hydra.run.dir={run}"]
+    command = [Path(sys.executable).with_name("rlcore-train"), f"hydra.run.dir={run}"]
     peaks = [0] * 11
     with psutil.Popen(command + keys, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:

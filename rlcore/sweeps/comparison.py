@@ -71,7 +71,7 @@ def _comparison(task: str, groups: list[Group]) -> Comparison:
     if counts & {2, 3, 4}:
         cautions.append(
             "With fewer than five seeds a bootstrap interval is too narrow: it cannot reach past "
-            "the seeds seen. The verdict comes from a test that allows for that."
+            "the seeds seen. Comparisons come from a test that allows for that."
         )
     verdicts = [_verdict(groups, score) for score in scores]
     return Comparison(task, groups, list(dict.fromkeys(scores + figures)), verdicts, cautions)

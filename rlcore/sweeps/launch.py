@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -82,19 +83,30 @@ def launch(root: DictConfig, folder: SweepFolder, waiting: dict[int, Job]) -> No
         print("\nSaving and stopping every job. Ctrl-C again not to wait.", file=sys.stderr)
 
     with handling(stop, signal.SIGINT, signal.SIGTERM):
-        error = send(list(waiting))
-        if error and kind == "joblib":
-            # One dead process ends them all. Alone, each job can take only itself down.
-            for number, job in waiting.items():
-                cut_short = folder.outcome(job).status in ("interrupted", "not started")
-                if cut_short and not folder.stop_file.exists() and (error := send([number])):
-                    record_failure(folder, job, error)
-        elif error and not folder.stop_file.exists():
+        if kind == "joblib":
+            _outlive_dead_workers(send, folder, waiting, root.hydra.launcher.n_jobs)
+        elif (error := send(list(waiting))) and not folder.stop_file.exists():
             print(
                 f"The launcher gave up: {' '.join(str(error).split())[:500]}\n"
                 f"Jobs already submitted carry on. Their logs are in {folder.path / '.submitit'}.",
                 file=sys.stderr,
             )
+
+
+def _outlive_dead_workers(
+    send: Callable[[list[int]], Exception | None],
+    folder: SweepFolder,
+    waiting: dict[int, Job],
+    workers: int,
+) -> None:
+    """Under joblib one dead process ends them all. Alone, a job can take only itself down."""
+    left = list(waiting)
+    while left and not folder.stop_file.exists() and send(left):
+        left = [n for n in left if folder.outcome(waiting[n]).status not in ("finished", "failed")]
+        suspects, left = left[:workers], left[workers:]  # jobs start in order
+        for number in suspects:
+            if not folder.stop_file.exists() and (error := send([number])):
+                record_failure(folder, waiting[number], error)
 
 
 class _JobLoader:

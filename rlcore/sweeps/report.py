@@ -97,9 +97,9 @@ def _csv(comparisons: list[Comparison]) -> str:
             row["failed"] = sum(outcome.status == "failed" for outcome in group.outcomes)
             row["unfinished"] = len(group.outcomes) - row["seeds"] - row["failed"]
             for figure in comparison.figures:
-                if found := group.estimate(figure):
-                    low, high = found.interval or ("", "")
-                    row |= {figure: found.mean, f"{figure}_low": low, f"{figure}_high": high}
+                found = group.estimate(figure)
+                row[figure] = found.mean if found else ""
+                row[f"{figure}_low"], row[f"{figure}_high"] = (found and found.interval) or ("", "")
             for verdict in comparison.verdicts:
                 row[f"{verdict.figure}_standing"] = verdict.standing.get(group.label, "")
                 row[f"{verdict.figure}_p"] = verdict.p_values.get(group.label, "")

@@ -23,6 +23,8 @@ def attempt(folder: SweepFolder, job: Job, quiet: bool = False) -> str:
     """Start the job or carry it on, and return its status. A failure is recorded, not raised."""
     from rlcore.runs.training import resume_run, train_run
 
+    if folder.outcome(job).status == "finished":  # a cluster may requeue a job as it ends
+        return "finished"
     run = folder.run(job)
     folder.error_file(job).unlink(missing_ok=True)
     try:
@@ -62,10 +64,16 @@ class Worker:
         if self.parent is None:
             self._run_under_submitit(folder, job)
         elif not self._stopping(folder):
-            print(f"Started {describe(job.swept)}", flush=True)
-            with self._watching(folder):  # quiet, as jobs share one terminal; each has its log
-                status = attempt(folder, job, quiet=True)
-            print(f"{status.capitalize()} {describe(job.swept)}", flush=True)
+            self._run_under_joblib(folder, job)
+
+    def _run_under_joblib(self, folder: SweepFolder, job: Job) -> None:
+        """Jobs share one terminal, so each says two lines there, and each line is one write."""
+        print(f"Started {describe(job.swept)}\n", end="", flush=True)
+        with self._watching(folder):
+            status = attempt(folder, job, quiet=True)
+        if os.getppid() != self.parent:
+            os._exit(1)  # the sweep was killed, and joblib's worker would wait minutes for it
+        print(f"{status.capitalize()} {describe(job.swept)}\n", end="", flush=True)
 
     def _run_under_submitit(self, folder: SweepFolder, job: Job) -> None:
         """Slurm sends SIGTERM before it kills a job, and SIGUSR2 before the time limit.

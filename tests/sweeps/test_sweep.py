@@ -3,16 +3,19 @@
 import csv
 import json
 import shlex
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pytest
 from filelock import FileLock
+from hydra.core.plugins import Plugins
 
 import rlcore
 from rlcore.cli.evaluate import evaluate
 from rlcore.cli.train import train
 from rlcore.errors import RlcoreError
+from rlcore.runs.folder import RunFolder
 
 QUICK = "eval.episodes=2 eval.times=0 log_points=1 algo.rollout_steps=16 algo.epochs=1 threads=1"
 CARTPOLE = f"env=cartpole total_steps=1024 {QUICK}"
@@ -126,6 +129,25 @@ def test_parallel_jobs_share_four_cores(sweep, monkeypatch, typed, processes, th
     monkeypatch.setattr("rlcore.sweeps.sweep.launch", launch)
     sweep(f"{typed} hydra/launcher=joblib")
     assert set(launched) == {(processes, threads)}
+
+
+def test_a_dead_worker_fails_only_its_own_job_and_the_rest_stay_parallel(
+    sweep, tmp_path, monkeypatch
+):
+    batches = []
+
+    def launch(jobs, initial_job_idx):
+        batches.append([int(number) for number, _ in jobs])
+        for number, name in jobs:
+            if number == "1":
+                raise RuntimeError("the process died")
+            RunFolder(tmp_path / name).write_summary({"status": "finished", "steps": 1, "eval": {}})
+
+    launcher = SimpleNamespace(launch=launch)
+    monkeypatch.setattr(Plugins, "instantiate_launcher", lambda *_: launcher)
+    assert sweep("gamma=.1,.2,.3,.4,.5 hydra/launcher=joblib hydra.launcher.n_jobs=2") == 1
+    assert batches == [[0, 1, 2, 3, 4], [1], [2], [3, 4]]
+    assert [row["failed"] for row in report(tmp_path)] == ["0", "1", "0", "0", "0"]
 
 
 def test_a_job_that_submitit_pre_empts_is_requeued_and_resumes(
