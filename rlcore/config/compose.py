@@ -73,7 +73,8 @@ class Composer:
 
     def _split(self, settings: list[Setting]) -> tuple[dict[str, str], list[Setting]]:
         """Arguments for Hydra by key (choices of files, and its own keys), and plain values."""
-        choices, values = {}, []
+        choices: dict[str, str] = {}
+        values: list[Setting] = []
         for setting in settings:
             key, value = setting.key, setting.value
             if key == "hydra.searchpath":
