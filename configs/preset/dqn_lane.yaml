@@ -1,6 +1,6 @@
 # @package _global_
 gamma: 0.97
-total_steps: 4_000_000
+total_steps: 10_000_000
 num_envs: 64
 normalize:
   rewards: false
@@ -12,8 +12,10 @@ network:
 algo:
   rollout_steps: 8
   minibatch_size: 512
-  n_step: 8
+  lr: 2.0e-3
+  n_step: 3
+  huber_delta: 0.2  # or deaths and wins drown the small differences between moves
   buffer_size: 200_000
   learning_starts: 10_000
-  target_sync_steps: 10_000
+  target_sync_steps: 2000
   epsilon_fraction: 0.3

@@ -1,6 +1,6 @@
 # @package _global_
 gamma: 0.97  # with no bootstrapping, a shorter horizon is what keeps the returns' noise down
-total_steps: 6_000_000
+total_steps: 8_000_000
 num_envs: 4
 normalize:
   rewards: false
