@@ -43,7 +43,7 @@ def _load(file: str | None, text: str | None) -> tuple[str, FiniteMDP]:
 @lru_cache(maxsize=1)  # training and evaluation share one table
 def parse_mdp(text: str) -> FiniteMDP:
     """States are numbered as listed, then those only under `terminal`; actions as first seen."""
-    root = _compose(text)
+    root = _compose(text.replace("\N{NO-BREAK SPACE}", " "))  # as pasted from a web page
     top = _fields(root, "The file", required=("start", "states"), optional=("terminal",))
     rows = _entries(top["states"], "`states`")
     terminal = {_name(node, "`terminal`"): node for node in _items(top.get("terminal"))}

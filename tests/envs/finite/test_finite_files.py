@@ -24,6 +24,7 @@ def load(tmp_path, name, content):
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
         lambda text: "\n\n" + text.replace("\n", "  \n\n"),
         lambda text: "  " + text.replace("\n", "\n  ").rstrip(),
     ],
