@@ -83,7 +83,7 @@ class Loader(ConfigLoaderImpl):
         return f"There is no {group} {name!r}.{guess}{listed}{other}"
 
     def _load_single_config(self, default: Any, repo: Any) -> Any:
-        result = super()._load_single_config(default, repo)
+        result: Any = super()._load_single_config(default, repo)
         path, layers = default.config_path, self._layers
         if path.startswith("hydra/"):
             layers.user_files += [Path(result.path)] if result.provider == PROVIDER else []
