@@ -55,12 +55,15 @@ def rows() -> list[Row]:
 
 def train(command: str, seed: int) -> tuple[dict[str, Any], float]:
     """A run's summary, and the CPU seconds that it took, evaluation included."""
-    config = compose_config([*command.split(), f"seed={seed}", "threads=1", "device=cpu"])
+    # Periodic evaluation leaves the weights as they are, so it would only cost time.
+    fixed = [f"seed={seed}", "threads=1", "device=cpu", "eval.times=0"]
+    config = compose_config([*command.split(), *fixed])
     with tempfile.TemporaryDirectory() as folder:
         started = time.process_time()
         summary = train_run(config, Path(folder), quiet=True)
     if summary["status"] != "finished":
         raise SystemExit(f"Stopped during {command} seed={seed}.")
+    print(f"{command} seed={seed}: {summary['eval']['return_mean']:.1f}", flush=True)
     return summary, time.process_time() - started
 
 
@@ -80,10 +83,8 @@ def measure(row: Row) -> str:
     scores = [summary["eval"]["return_mean"] for summary in summaries]
     steps, median = max(summary["steps"] for summary in summaries), statistics.median(scores)
     if row.target is None:
-        reference = (
-            f"random play: {random_play(compose_config(row.command.split())['env']['id']):.1f}"
-        )
-        verdict = ""
+        env_id = compose_config(row.command.split())["env"]["id"]
+        reference, verdict = f"random play: {random_play(env_id):.1f}", ""
     else:
         reference = f"{row.published or ''}" + (f" in {row.budget:,}" if row.budget else "")
         met = median >= row.target and steps <= (row.budget or steps)
