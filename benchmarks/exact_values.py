@@ -95,7 +95,7 @@ def size() -> Table:
 
 
 def overhead() -> Table:
-    """Medians of interleaved repeats of one seed, which trains alike with and without the charts."""
+    """Medians of interleaved repeats of one seed, which trains alike either way."""
     yield ["run", "CPU s, `truth=false`", "CPU s, default", "added", "points"]
     with tempfile.TemporaryDirectory() as folder:
         for label, extra in (

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
-from numba.extending import intrinsic
+from numba import extending
 
 from rlcore.interfaces import ActionLayout, Array
 from rlcore.native.jit import jit
@@ -19,6 +19,8 @@ _TABLES = ("outcomes", "offsets", "starts", "stats")
 _SIZES = ("num_starts", "num_actions", "max_steps")
 _PARAMS = np.dtype([(name, np.int64) for name in _TABLES + _SIZES])
 _STATE = np.dtype([("rng", np.uint64), ("state", np.int64), ("steps", np.int64)])
+
+_intrinsic: Any = extending.intrinsic  # its type hints miss that callers omit the first argument
 
 
 class FiniteEnv(CompiledEnv):
@@ -62,7 +64,7 @@ class FiniteEnv(CompiledEnv):
         return draw_caption(self.mdp.state_names[state], f"state {state}, step {steps}")
 
 
-@intrinsic
+@_intrinsic
 def _item(typing_context: Any, address: Any, index: Any, dtype: Any) -> Any:
     """`table[index]` for the table of `dtype` at an address."""
 

@@ -58,7 +58,7 @@ def parse_mdp(text: str) -> FiniteMDP:
             if not _items(results):
                 raise _fault(results, where, "it needs an outcome, such as {to: STATE, reward: 1}")
             pair = states[state], actions.setdefault(action, len(actions))
-            outcomes += [Outcome(*pair, *_outcome(node, where, states)) for node in _items(results)]
+            outcomes += [_outcome(pair, node, where, states) for node in _items(results)]
             if len(outcomes) > MAX_OUTCOMES or len(states) * len(actions) > MAX_PAIRS:
                 raise RlcoreError(
                     f"The limits are {MAX_OUTCOMES:,} outcomes, and {MAX_PAIRS:,} for the states "
@@ -81,11 +81,12 @@ def _compose(text: str) -> yaml.Node:
     return root
 
 
-def _outcome(node: yaml.Node, where: str, states: dict[str, int]) -> tuple[float, int, float]:
+def _outcome(pair: tuple[int, int], node: yaml.Node, where: str, states: dict[str, int]) -> Outcome:
     fields = _fields(node, where, required=("to",), optional=("p", "reward"))
     chance = _number(fields["p"], where) if "p" in fields else 1.0
     reward = _number(fields["reward"], where) if "reward" in fields else 0.0
-    return chance, _state(_name(fields["to"], where), fields["to"], where, states), reward
+    target = _state(_name(fields["to"], where), fields["to"], where, states)
+    return Outcome(*pair, chance, target, reward)
 
 
 def _start(node: yaml.Node, states: dict[str, int]) -> Any:

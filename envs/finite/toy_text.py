@@ -35,6 +35,7 @@ def _load(id: str, kwargs: str) -> tuple[FiniteMDP, Any]:
     """The table, and the env that it came from. `kwargs` is JSON."""
     try:
         with gymnasium.make(id, disable_env_checker=True, **json.loads(kwargs)) as env:
-            return read_table(env), env.unwrapped
+            mdp = read_table(env)
     except (gymnasium.error.Error, KeyError, TypeError, ValueError, RlcoreError) as error:
         raise RlcoreError(f"Cannot build {id} with env.kwargs={kwargs}: {error}") from error
+    return mdp, env.unwrapped

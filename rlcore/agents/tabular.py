@@ -62,7 +62,7 @@ class TabularAgent(Agent):
 
 
 class ExploringTabularAgent(TabularAgent):
-    """Its own policy takes a random legal action with chance `epsilon`, and `q` is that policy's."""
+    """Its own policy, whose values `q` holds, acts at random with chance `epsilon`."""
 
     on_policy = True
     epsilon = 0.0

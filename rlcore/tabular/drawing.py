@@ -1,6 +1,7 @@
 """Draws a grid world's values and policy."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def draw_grid(grid: Grid, values: Array, policy: Array, title: str, path: Path) 
     if side <= _ARROWED_SIDE:
         right, up = np.array([_DIRECTIONS[arrow] for arrow in grid.arrows])[policy[floor]].T
         length, width = (0.42, 0.04) if labelled else (0.8, 0.12)
-        style = {"pivot": "mid", "units": "xy", "scale": 1 / length, "width": width}
+        style: dict[str, Any] = {"pivot": "mid", "units": "xy", "scale": 1 / length, "width": width}
         axes.quiver(columns, rows - 0.14 * labelled, right, up, **style)
     if labelled:
         for row, column, value in zip(rows, columns, values, strict=True):

@@ -124,7 +124,7 @@ class FiniteMDP:
             table[state] = {a: [(1.0, state, 0.0, True)] for a in range(self.num_actions)}
         return table
 
-    def where(self, state: int, action: int | None = None) -> str:
+    def where(self, state: int | np.integer, action: int | None = None) -> str:
         """The opening of a message about a state, or an action in it."""
         text = f"State '{self.state_names[state]}'"
         return text if action is None else f"{text}, action '{self.action_names[action]}'"

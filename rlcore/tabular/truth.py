@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -138,7 +138,7 @@ def _policy(mdp: FiniteMDP, agent: Agent, greedy: bool) -> Array:
     """The agent's probabilities [S, A], zero in terminal states."""
     policy = np.zeros(mdp.legal.shape)
     live = np.flatnonzero(~mdp.terminal)
-    policy[live] = _for_states(mdp, lambda *rows: agent.probabilities(*rows, greedy), live)
+    policy[live] = _for_states(mdp, partial(agent.probabilities, greedy=greedy), live)
     return policy
 
 
