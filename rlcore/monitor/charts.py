@@ -34,7 +34,8 @@ class Charts:
         self._write(first_step, session_log=SessionLog(status=SessionLog.START))
 
     def hyperparameters(self, config: dict[str, Any]) -> None:
-        self._write(0, summary=hparams.hparams_pb(dict(_flattened(config))))
+        # With an empty id, the HParams tab shows the run's name and not a hash.
+        self._write(0, summary=hparams.hparams_pb(dict(_flattened(config)), trial_id=""))
 
     def scalars(self, step: int, scalars: dict[str, float]) -> None:
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
