@@ -110,7 +110,8 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
             print(notice)
         _write_json(output, summary)
         if video:
-            with contextlib.closing(run.make_env(1, **env_changes)) as env:
+            drawn = {"render_mode": "rgb_array"} if "render_mode" in run.config["env"] else {}
+            with contextlib.closing(run.make_env(1, **(env_changes | drawn))) as env:
                 record(run.agent, env, video, seed, greedy, limit)
             print(f"Wrote {video}")
         if replay:

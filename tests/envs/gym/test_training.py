@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import rlcore
+from rlcore.cli.evaluate import evaluate
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import Calibration
 from rlcore.evaluation.video import record
@@ -135,6 +137,14 @@ def test_runs_with_neighbouring_seeds_share_no_env_stream(train, tmp_path, algo)
         keys = f"seed={seed}", "num_envs=4", "algo.rollout_steps=2"
         train(algo, Noted, *keys, steps=16, folder=tmp_path / str(seed))
     assert len(set(seeds)) == len(seeds) > 8  # those of evaluation included
+
+
+def test_the_command_films_a_gymnasium_env(train, tmp_path, monkeypatch):
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    train("a2c", "Strict", steps=64)
+    assert evaluate([f"run={tmp_path}", f"video={tmp_path / 'play.gif'}"]) == 0
+    with Image.open(tmp_path / "play.gif") as film:
+        assert film.n_frames == Strict.length
 
 
 def test_workers_train_the_same_agent(train, tmp_path):

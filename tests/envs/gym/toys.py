@@ -92,7 +92,7 @@ class Strict(gymnasium.Env):
         return obs, {"action_mask": tuple(self.masks)} if self.convention == "info" else {}
 
     def render(self):
-        return np.full((8, 8, 3), self.steps / self.length)
+        return np.full((8, 8, 3), self.steps / self.length) if self.render_mode else None
 
 
 class Cue(gymnasium.Env):
