@@ -107,6 +107,8 @@ def _verdict(groups: list[Group], figure: str) -> Verdict:
         sentences.append(f"That is distinguishably above {_listed(lower)}.")
     if close := standing("not distinguishable"):
         sentences.append(f"These seeds cannot distinguish it from {_listed(close)}.")
+    if apart := [label for label in close if scored[label].seeds.max() < scored[best].seeds.min()]:
+        sentences.append(f"Yet each of its seeds beat every seed of {_listed(apart)}: add seeds.")
     if untested := standing("too few seeds"):
         sentences.append(f"There are too few seeds to tell it from {_listed(untested)}.")
     verdict.text = " ".join(sentences)

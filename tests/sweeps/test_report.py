@@ -44,6 +44,12 @@ def test_the_best_is_told_apart_only_from_those_that_the_seeds_separate():
     assert compared("gamma", {g: scores[g] for g in (0.5, 0.99)})[0].verdicts[0].decisive
 
 
+def test_seeds_that_do_not_overlap_but_are_too_few_for_the_test_are_pointed_out():
+    (verdict,) = compared("gamma", {0.5: [-9, 8], 0.9: [9, 12], 0.99: [10, 12]})[0].verdicts
+    assert verdict.standing["gamma=0.5"] == "not distinguishable"
+    assert verdict.text.endswith("beat every seed of gamma=0.5: add seeds.")
+
+
 def test_returns_are_not_ranked_across_rewards_or_envs():
     (comparison,) = compared("env.reward.kill", {1: [1, 2], 9: [90, 91]}, win_rate=0.5)
     assert [verdict.figure for verdict in comparison.verdicts] == ["win_rate"]

@@ -1,0 +1,154 @@
+"""Checks what was typed for `evaluate.py`, and scores a run, a sweep or a tournament."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+from rich.console import Console
+
+from rlcore.config.imports import allow_working_directory
+from rlcore.config.overrides import parse_settings
+from rlcore.config.schemas import built_in_schema
+from rlcore.config.tree import Tree, assign, merged
+from rlcore.errors import RlcoreError
+from rlcore.runs.folder import RunFolder, newest_run, replacing
+from rlcore.settings.defaults import CONFIG_DIR, constructor_keys
+from rlcore.settings.evaluate import EvaluateSettings
+from rlcore.settings.validation import validated
+from rlcore.sweeps.folder import SweepFolder
+
+_TOURNAMENT_KEYS = {"players", "matches", "seed", "greedy", "output"}
+
+
+def carry_out(overrides: list[str]) -> None:
+    for word in overrides:
+        if "=" not in word and Path(word).exists():
+            raise RlcoreError(f"To evaluate it, type run={word}.")
+    typed: Tree = {}
+    for setting in parse_settings(overrides):
+        assign(typed, setting.key, setting.value)
+    keys = yaml.safe_load((CONFIG_DIR / "evaluate.yaml").read_bytes()) | typed
+    env_changes = keys.pop("env", {})
+    if not isinstance(env_changes, dict):
+        raise RlcoreError("A run is evaluated on its own env. Change its keys with env.KEY=VALUE.")
+    settings = EvaluateSettings(**validated(EvaluateSettings, keys, neighbours=["env.opponent"]))
+
+    if settings.players:
+        _refuse_others(typed, _TOURNAMENT_KEYS, "a tournament")
+        _play_tournament(settings)
+    elif SweepFolder(path := _chosen_run(settings.run)).holds_sweep():
+        _refuse_others(typed, {"run"}, "a sweep's report; evaluate one of its job folders")
+        from rlcore.sweeps.report import write_report
+
+        write_report(SweepFolder(path))
+    else:
+        _refuse_others(typed, typed.keys() - {"matches"}, "one run, whose count is episodes")
+        _evaluate_run(path, settings, env_changes)
+
+
+def _refuse_others(typed: Tree, allowed: set[str], purpose: str) -> None:
+    if others := sorted(typed.keys() - allowed):
+        raise RlcoreError(f"{others[0]} does not apply to {purpose}.")
+
+
+def _chosen_run(typed: str | None) -> Path:
+    if typed is None:
+        if not (newest := newest_run()):
+            raise RlcoreError("There is no run under runs/. Train one, or type run=RUN_DIR.")
+        print(f"The newest run is {newest}", flush=True)
+        return newest
+    if not typed or not (path := Path(typed).expanduser()).exists():
+        raise RlcoreError(f"There is no run folder or checkpoint at {typed!r}.")
+    return path
+
+
+def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> None:
+    output, video, replay = map(_writable, (settings.output, settings.video, settings.replay))
+    if env_changes and RunFolder(path).config_file.is_file():  # sooner than PyTorch can load
+        _checked_env_changes(RunFolder(path).config(), env_changes)
+    allow_working_directory([path])
+    from rlcore.evaluation.episodes import evaluate as play_episodes
+    from rlcore.evaluation.table import cut_notice, evaluation_table
+    from rlcore.evaluation.video import record
+    from rlcore.runs.loading import open_run
+    from rlcore.runs.process import seeded_globals, torch_threads
+
+    run = open_run(path)
+    if replay:
+        from rlcore.replay.page import require_lane, write_replay
+
+        require_lane(run)
+    env_changes = _checked_env_changes(run.config, env_changes)
+    stored, seed = run.config["eval"], settings.seed
+    episodes = settings.episodes or stored["episodes"]
+    limit = settings.max_episode_steps or stored["max_episode_steps"]
+    greedy = stored["greedy"] if settings.greedy is None else settings.greedy
+
+    with seeded_globals(seed), torch_threads(run.torch_threads):
+        count = min(episodes, run.max_evaluation_envs)
+        with contextlib.closing(run.make_env(count, **env_changes)) as env:
+            summary = play_episodes(run.agent, env, episodes, seed, greedy, limit).summary()
+        actions = "greedy" if greedy else "sampled"
+        print(f"{run.path}: {run.steps:,} steps of training, {actions} actions, seed {seed}\n")
+        Console().print(evaluation_table(summary))
+        if notice := cut_notice(summary, limit):
+            print(notice)
+        _write_json(output, summary)
+        if video:
+            drawn = {"render_mode": "rgb_array"} if "render_mode" in run.config["env"] else {}
+            with contextlib.closing(run.make_env(1, **(env_changes | drawn))) as env:
+                record(run.agent, env, video, seed, greedy, limit)
+            print(f"Wrote {video}")
+        if replay:
+            write_replay(run, replay, seed, greedy, env_changes)
+            print(f"Wrote {replay}")
+
+
+def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
+    """The changes, with their declared types. A user's own class checks its keys itself."""
+    node = config.get("env") or {}
+    if not changes or not (schema := built_in_schema(str(node.get("_target_")))):
+        return changes
+    checked = validated(schema.settings, merged(constructor_keys(node), changes), "env.")
+    return {key: checked[key] for key in changes}
+
+
+def _play_tournament(settings: EvaluateSettings) -> None:
+    output, players = _writable(settings.output), settings.players or []
+    allow_working_directory(players)
+    from rlcore.runs.process import torch_threads
+    from rlcore.tournament import play
+
+    with torch_threads(1):  # lane's networks are small
+        result = play(players, settings.matches, settings.seed, settings.greedy is not False)
+    Console().print(result.table())
+    _write_json(output, result.to_dict())
+
+
+def _writable(typed: str | None) -> Path | None:
+    """The path of an output, checked before the work that it is meant to keep."""
+    if typed is None:
+        return None
+    file = Path(typed).expanduser()
+    if file.is_dir():
+        raise RlcoreError(f"{file} is a folder: name a file to write.")
+    run = RunFolder(file.parent.parent if file.parent.name == "checkpoints" else file.parent)
+    if run.last.exists() and file in (run.summary_file, run.config_file, run.last, run.best):
+        raise RlcoreError(f"{file} is part of a run: choose another name.")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RlcoreError(f"Cannot write {file}: {error.strerror}.") from None
+    if not os.access(file.parent, os.W_OK):
+        raise RlcoreError(f"Cannot write {file}: its folder is read-only.")
+    return file
+
+
+def _write_json(file: Path | None, results: dict[str, Any]) -> None:
+    if file:
+        with replacing(file) as stream:
+            stream.write(json.dumps(results, indent=2).encode() + b"\n")
+        print(f"Wrote {file}")
