@@ -1,0 +1,55 @@
+"""Runs stored in each released format. Their files are never made again: new code must open them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rlcore.cli.evaluate import evaluate
+from rlcore.runs.checkpoint import FORMAT
+from rlcore.runs.folder import RunFolder
+from rlcore.runs.loading import open_run
+from rlcore.runs.training import resume_run
+from tests.helpers import charts_of
+
+HERE = Path(__file__).parent
+# What each agent's value was, when it was stored, at the start of an episode with seed 0.
+VALUES = {
+    file.parent / name: value
+    for file in sorted(HERE.glob("format_*/values.json"))
+    for name, value in json.loads(file.read_bytes()).items()
+}
+
+
+def start_value(path):
+    run = open_run(path)
+    env = run.make_env(1)
+    env.reset(0)
+    return float(run.agent.values(env.obs, env.mask)[0])
+
+
+def test_every_format_has_stored_runs():
+    assert all((HERE / f"format_{n}" / "values.json").is_file() for n in range(1, FORMAT + 1))
+
+
+@pytest.mark.parametrize("stored", VALUES, ids=lambda path: str(path.relative_to(HERE)))
+def test_a_stored_run_loads_and_resumes(stored, tmp_path):
+    folder = RunFolder(shutil.copytree(stored, tmp_path / "run"))
+    assert start_value(folder.path) == pytest.approx(VALUES[stored], rel=1e-4)
+    before = folder.summary()
+    assert open_run(folder.best).steps <= before["steps"]
+
+    after = resume_run(folder.path, {"total_steps": before["steps"] + 100}, quiet=True)
+    assert after["status"] == "finished" and after["steps"] > before["steps"]
+    charted = [point.step for point in charts_of(folder.path).Scalars("eval/return")]
+    assert charted == [point["steps"] for point in after["curve"]]
+    assert after["curve"][: len(before["curve"])] == before["curve"]
+
+
+@pytest.mark.parametrize("stored", sorted(HERE.glob("format_*/sweep")))
+def test_a_stored_sweep_is_reported(stored, tmp_path):
+    sweep = shutil.copytree(stored, tmp_path / "sweep")
+    assert evaluate([f"run={sweep}"]) == 0
+    rows = (sweep / "report.csv").read_text("utf-8-sig").splitlines()[1:]
+    assert sorted(row.split(",")[0] for row in rows) == ["a2c", "dqn", "ppo", "reinforce"]
