@@ -30,7 +30,7 @@ class Group:
         self._observations, self._actions = ObservationCodec(spaces[0]), ActionCodec(spaces[1])
         self._masks = [MaskReader(env, self._actions) for env in envs]
         layout = self._observations.layout
-        self.obs = np.zeros((count, layout.width), layout.dtype)
+        self.obs: Array = np.zeros((count, layout.width), layout.dtype)
         self.mask = np.ones((count, self._actions.layout.mask_width), bool)
         self.result = Step(
             np.zeros(count, np.float32),

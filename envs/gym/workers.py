@@ -114,6 +114,7 @@ def serve() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the env prints must stay out of the answers
     group = None
+    answer: Any
     with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), answers:
         while True:
             message = pickle.load(requests)

@@ -40,7 +40,7 @@ def space_from_data(data: State) -> Space:
     match data["kind"]:
         case "Dict":
             parts = map(space_from_data, data["parts"])
-            keys = [tuple(key) if isinstance(key, list) else key for key in data["keys"]]
+            keys: Any = [tuple(key) if isinstance(key, list) else key for key in data["keys"]]
             return spaces.Dict(list(zip(keys, parts, strict=True)))  # a list keeps its order
         case "Tuple":
             return spaces.Tuple(map(space_from_data, data["parts"]))
