@@ -34,7 +34,7 @@ class Net(NamedTuple):
 
 def view_network(model: nn.Module, network: Any) -> Net:
     """Describe `network`, a part of a `model` whose parameters have been flattened."""
-    if network.layout.images or not isinstance(network.torso, MLP):
+    if network.layout.images or type(network.torso) is not MLP:
         raise Unsupported("it covers only the built-in MLP, without images")
     hidden: list[Any] = list(network.torso.layers)
     linears, activations = [*hidden[::2], network.head], {type(layer) for layer in hidden[1::2]}

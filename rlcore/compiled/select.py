@@ -52,6 +52,9 @@ def _checked_learner(
 ) -> Learner:
     if not agent.weights.is_cpu:
         raise Unsupported("it runs only on the CPU")
+    # The probe sees one moment, and would miss a term that a user's loss brings in later.
+    if not definition.loss.__module__.startswith("rlcore."):
+        raise Unsupported("the algorithm has a loss of its own")
     learner: Learner
     if type(terms) is PolicyTerms:
         learner = CompiledPolicyLearner(definition.optimizer, agent.model, terms, setup.threads)

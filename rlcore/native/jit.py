@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,14 @@ from typing import Any
 import numba
 from filelock import FileLock
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 # Reordering and fused multiply-adds let loops vectorise; NaN and infinity keep their meaning.
 _VECTOR_MATH = {"contract", "reassoc", "nsz"}
+# numba remarks at length on any state record that begins like `random.STREAM`.
+warnings.filterwarnings(
+    "ignore", "(?s).*considered a subtype", numba.NumbaExperimentalFeatureWarning
+)
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -50,10 +56,10 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self.folders = {Path(function.__code__.co_filename).parent}
+        self.folders: set[Path] = {Path(function.__code__.co_filename).parent}
         for value in function.__globals__.values():
-            if isinstance(value, numba.core.dispatcher.Dispatcher):
-                self.folders |= getattr(value._cache, "folders", set())
+            if isinstance(value, Dispatcher) and isinstance(cache := vars(value)["_cache"], _Cache):
+                self.folders |= cache.folders
         self._cache_file._source_stamp = sorted(map(_digest, self.folders))
 
     def load_overload(self, signature: Any, context: Any) -> Any:

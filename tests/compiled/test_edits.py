@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from rlcore.algorithms.ppo import PPO
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.learners.adam import Adam
@@ -62,6 +63,17 @@ def test_auto_takes_pytorch_and_says_why_and_true_stops(build, monkeypatch, sett
     assert run.agent.compiled_rollouts is None
     with pytest.raises(RlcoreError, match=r"compiled=true.*differs from PyTorch's"):
         build("env=cartpole compiled=true", settings)
+
+
+class LatePenalty(PPO):
+    def loss(self, batch, terms):
+        loss, figures = super().loss(batch, terms)
+        return (2 * loss if self.learner.optimizer.steps > 1000 else loss), figures
+
+
+def test_a_users_loss_is_used_even_if_it_starts_as_the_built_in_one(build):
+    run = build(f"env=cartpole algo._target_={__name__}.LatePenalty")
+    assert "a loss of its own" in run.algorithm.path()
 
 
 def test_another_activation_is_left_to_pytorch(build):

@@ -1,4 +1,4 @@
-"""Runs stored in each released format. Their files are never made again: new code must open them."""
+"""Runs stored in each released format. They are never made again: new code must open them."""
 
 import json
 import shutil
