@@ -33,7 +33,7 @@ _PARAMS = np.dtype(
 def lane_spaces() -> tuple[spaces.Box, spaces.MultiDiscrete]:
     """The observation and action spaces. Entries pass 1 only slightly: gold, and a stray bolt."""
     observations = spaces.Box(-3.0, 3.0, (len(OBSERVATION_NAMES),), np.float32)
-    return observations, spaces.MultiDiscrete(c.HEAD_SIZES)
+    return observations, spaces.MultiDiscrete(list(c.HEAD_SIZES))
 
 
 class LaneEnv(CompiledEnv):
@@ -70,7 +70,7 @@ class LaneEnv(CompiledEnv):
         self._opponent_inputs = self.obs.copy(), self.mask.copy(), np.zeros(num_envs, STREAM)
         self._pool: Pool | None = None
         if opponent in STYLES:
-            params["scripted"], params["style"] = 1, STYLES[opponent]  # type: ignore[index]
+            params["scripted"], params["style"] = 1, STYLES[opponent]
             if type(self).step is LaneEnv.step:  # which adds nothing against a script
                 self.kernel = self._kernel
         elif opponent == "self":
@@ -107,7 +107,7 @@ class LaneEnv(CompiledEnv):
         step = super().step(actions, active)
         if self._pool:
             ended = np.flatnonzero(step.terminated | step.truncated)
-            self._pool.record({env: points(step.stats[env]) for env in ended})
+            self._pool.record({env: points(step.stats[env]) for env in ended.tolist()})
         return step
 
     def last_step(self, action: Array) -> None:

@@ -17,6 +17,12 @@ def distance(hero: Any, x: float, y: float) -> float:
 
 
 @jit
+def reaches_hero(source: Any, foe: Any, reach: float) -> bool:
+    """Whether the enemy hero is alive and within `reach` of a hero or a projectile."""
+    return foe.hero.respawn == 0 and distance(source, -foe.hero.x, foe.hero.y) <= reach
+
+
+@jit
 def structure_x(foe: Any) -> float:
     """Where the enemy structure that can be hit stands: the tower, and after it the crystal."""
     return -c.TOWER_X if foe.tower_health > 0 else -c.CRYSTAL_X

@@ -6,7 +6,7 @@ from rlcore.native.jit import jit
 from rlcore.native.random import uniform
 
 from . import constants as c
-from .geometry import distance, in_tower_range, power, structure_x
+from .geometry import distance, in_tower_range, power, reaches_hero, structure_x
 
 _BOLT_HOPS = 3  # a step; one long hop could jump over a minion
 
@@ -71,14 +71,14 @@ def move(team: Any) -> None:
 @jit
 def fly_bolt(team: Any, foe: Any) -> None:
     """A bolt stops at the first enemy unit that it touches."""
-    bolt, enemy = team.bolt, foe.hero
+    bolt = team.bolt
     if not bolt.timer:
         return
     bolt.timer -= 1
     for _ in range(_BOLT_HOPS):
         bolt.x += bolt.vx / _BOLT_HOPS
         bolt.y += bolt.vy / _BOLT_HOPS
-        if enemy.respawn == 0 and distance(bolt, -enemy.x, enemy.y) <= c.HERO_RADIUS:
+        if reaches_hero(bolt, foe, c.HERO_RADIUS):
             _hit_hero(team, foe, c.BOLT_DAMAGE)
             bolt.timer, team.events.bolt_hit = 0, 1
             return
@@ -93,14 +93,12 @@ def fly_bolt(team: Any, foe: Any) -> None:
 @jit
 def drop_blast(team: Any, foe: Any) -> None:
     """The ultimate lands after a delay, on every enemy unit under it."""
-    blast, enemy = team.blast, foe.hero
-    if not blast.timer:
+    blast = team.blast
+    team.events.blast_landed = blast.timer == 1
+    blast.timer = max(blast.timer - 1, 0)
+    if not team.events.blast_landed:
         return
-    blast.timer -= 1
-    if blast.timer:
-        return
-    team.events.blast_landed = 1
-    if enemy.respawn == 0 and distance(blast, -enemy.x, enemy.y) <= c.ULTIMATE_RADIUS:
+    if reaches_hero(blast, foe, c.ULTIMATE_RADIUS):
         _hit_hero(team, foe, c.ULTIMATE_DAMAGE)
         team.events.blast_hit = 1
     for slot in range(c.MINION_SLOTS):

@@ -62,7 +62,8 @@ class Match:
         """Take actions [2, H]. Returns (rewards [2], terminated, truncated)."""
         self.teams["action"] = actions
         rewards = np.zeros(2)
-        return rewards, *_step(self.state, self.weights, rewards)
+        terminated, truncated = _step(self.state, self.weights, rewards)
+        return rewards, terminated, truncated
 
 
 def play_matches(blue: Any, red: Any, matches: int, seed: int, greedy: bool = True) -> Array:

@@ -43,7 +43,7 @@ class LaneParallelEnv(ParallelEnv):
         self.render_mode = render_mode
         self.possible_agents = list(SIDES)
         self.agents: list[str] = []
-        self._spaces = {side: (lane_spaces()[0], _Actions(HEAD_SIZES)) for side in SIDES}
+        self._spaces = {side: (lane_spaces()[0], _Actions(list(HEAD_SIZES))) for side in SIDES}
         self._actions = ActionCodec(self.action_space("blue"))
         self._reward = env_keys("lane", reward=reward)["reward"]
         self._seeds = np.random.default_rng()

@@ -40,11 +40,13 @@ def rows(records: Array) -> Array:
     return records.view(_row_type(records.dtype))
 
 
-@intrinsic
-def flat(typing_context: Any, record: Any) -> Any:
+def _flat(typing_context: Any, record: Any) -> Any:
     """`rows` for compiled code: `flat(record).row` is the record's memory as one vector."""
     same_bytes = numba.from_dtype(np.dtype([("row", _row_type(record.dtype))]))
     return same_bytes(record), lambda context, builder, signature, arguments: arguments[0]
+
+
+flat: Any = intrinsic(_flat)
 
 
 # The observation. docs/lane.md says what each entry means.

@@ -5,7 +5,7 @@ from typing import Any
 from rlcore.native.jit import jit
 
 from . import constants as c
-from .geometry import distance, draws_tower_fire, power, structure_x
+from .geometry import distance, draws_tower_fire, power, reaches_hero, structure_x
 
 NEARBY = 10.0  # relative distances are in this unit, and are clipped to -1..1
 _LONGEST_RESPAWN = c.RESPAWN_STEPS + c.RESPAWN_GROWTH * c.TIME_LIMIT
@@ -47,7 +47,7 @@ def survey(team: Any, foe: Any) -> None:
 
 @jit
 def _write_mask(team: Any, foe: Any) -> None:
-    hero, enemy, mask = team.hero, foe.hero, team.mask
+    hero, mask = team.hero, team.mask
     free = hero.respawn == 0 and hero.recall == 0
     for index in range(_MOVES, _ATTACKS):
         mask[index] = free
@@ -60,8 +60,7 @@ def _write_mask(team: Any, foe: Any) -> None:
     mask[_SKILLS + c.FLASH] = free and hero.flash_cooldown == 0
     mask[_SKILLS + c.RECALL] = free and hero.health < c.RECALL_HEALTH and hero.x > c.BASE_EDGE
 
-    enemy_near = enemy.respawn == 0 and distance(hero, -enemy.x, enemy.y) <= c.SKILL_RANGE
-    mask[_TARGETS + c.HERO] = free and enemy_near
+    mask[_TARGETS + c.HERO] = free and reaches_hero(hero, foe, c.SKILL_RANGE)
     mask[_TARGETS + c.MINION] = free and team.prey >= 0
     structure_gap = distance(hero, structure_x(foe), 0.0) - c.STRUCTURE_RADIUS
     # Without the escort, the best play is to ignore the lane and race to the crystal alone.

@@ -35,10 +35,10 @@ def steps():
         match, player, rng = Match(REWARD, seed), Erratic(seed), streams(seed, 2)
         over = False
         while not over:
-            before = match.state.copy()
+            before = match.state.tobytes()
             over = any(match.step(player.choose(match.obs, match.mask, rng))[1:])
-            pairs += [before, match.state.copy()]
-    return np.concatenate(pairs).reshape(-1, 2).T
+            pairs += [before, match.state.tobytes()]
+    return np.frombuffer(b"".join(pairs), MATCH).reshape(-1, 2).T
 
 
 def test_the_matches_reach_every_kind_of_event(steps):
@@ -47,6 +47,11 @@ def test_the_matches_reach_every_kind_of_event(steps):
         assert teams["events"][name].any(), name
     for name in ("kill", "tower", "last_hit", "win", "tower_dive"):
         assert teams["tally"][name].any(), name
+
+
+def test_saved_states_can_be_joined():
+    # NumPy writes out of bounds when it joins records whose fields overlap.
+    assert np.result_type(MATCH, MATCH) == MATCH
 
 
 def test_everything_stays_in_bounds(steps):
@@ -110,7 +115,7 @@ def test_swapping_the_sides_swaps_the_outcome_exactly(steps):
         for field in ("teams", "dice"):
             match.state[field] = before[field][::-1]
         match.step(after["teams"]["action"][::-1])
-        assert np.array_equal(match.teams, after["teams"][::-1])
+        assert match.teams.tobytes() == after["teams"][::-1].tobytes()
 
 
 def test_the_observation_holds_all_that_affects_the_next_step(steps):
