@@ -13,7 +13,7 @@ class Case:
     steps: int
     num_envs: int
     keys: dict[str, Any]  # under rlcore's names for them
-    libraries: tuple[str, ...] = ("rlcore", "sb3")
+    libraries: tuple[str, ...] = ("rlcore", "sb3")  # the last is the peer
     env: str = "cartpole"
     gamma: float = 0.99
     hidden: list[int] = field(default_factory=lambda: [64, 64])
@@ -69,19 +69,24 @@ DQN = {
 CASES = {
     "a": Case(
         "PPO, CartPole, 4 envs x 128 steps, minibatch 128",
-        *("ppo", 204_800, 4, ppo(128, 128)),
-        libraries=("rlcore", "rlcore-pytorch", "rejax", "sb3"),
+        *("ppo", 512_000, 4, ppo(128, 128)),
+        libraries=("rlcore", "rejax"),
     ),
     "b": Case(
         "PPO, CartPole, 64 envs x 64 steps, minibatch 1,024",
-        *("ppo", 409_600, 64, ppo(64, 1024)),
-        libraries=("rlcore", "rejax", "sb3"),
+        *("ppo", 819_200, 64, ppo(64, 1024)),
+        libraries=("rlcore", "rejax"),
     ),
-    "a2c": Case("A2C, CartPole, 8 envs x 5 steps", "a2c", 200_000, 8, A2C),
-    "dqn": Case("DQN, CartPole, 1 env", "dqn", 100_000, 1, DQN, activation="relu"),
+    "pytorch": Case(
+        "PPO, CartPole, 4 envs x 128 steps, minibatch 128",
+        *("ppo", 81_920, 4, ppo(128, 128)),
+        libraries=("rlcore", "rlcore-pytorch", "sb3"),
+    ),
+    "a2c": Case("A2C, CartPole, 8 envs x 5 steps", "a2c", 100_000, 8, A2C),
+    "dqn": Case("DQN, CartPole, 1 env", "dqn", 50_000, 1, DQN, activation="relu"),
     "lane": Case(
         "PPO, lane, 128 envs x 64 steps, minibatch 1,024, 2 epochs",
-        *("ppo", 409_600, 128, ppo(64, 1024, epochs=2)),
+        *("ppo", 245_760, 128, ppo(64, 1024, epochs=2)),
         env="lane",
     ),
 }

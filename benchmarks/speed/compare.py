@@ -54,16 +54,16 @@ def equal_case(name: str, repeats: int) -> None:
     case = CASES[name]
     measure_rlcore(equal_settings(name, "total_steps=1000"))  # so that the cache is warm
     results = libraries_on(name, case.libraries, repeats)
-    ours = median(results["rlcore"], "speed")
+    ours, peer = (median(results[case.libraries[end]], "speed") for end in (0, -1))
     print(f"\n**{case.title}**, {case.steps:,} steps")
     print_table(
-        "library | steps a second | range | rlcore's lead | return by seed | start-up, s | MB",
+        "library | steps a second | range | ratio | return by seed | start-up, s | MB",
         (
             (
                 "MaskablePPO" if (name, library) == ("lane", "sb3") else NAMES[library],
                 f"{median(runs, 'speed'):,.0f}",
                 " to ".join(f"{pick(run.speed for run in runs):,.0f}" for pick in (min, max)),
-                "" if library == "rlcore" else f"{ours / median(runs, 'speed'):.2f}x",
+                f"{median(runs, 'speed') / peer:.2f}",
                 each(runs, "score", ".0f"),
                 f"{median(runs, 'start_seconds'):.1f}",
                 f"{median(runs, 'megabytes'):.0f}",

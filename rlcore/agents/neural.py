@@ -17,8 +17,8 @@ from rlcore.native.jit import jit_vectorized
 from rlcore.networks.flat import flatten_parameters
 from rlcore.networks.models import ActorCritic, QNetwork
 from rlcore.networks.normalizers import ObservationNormalizer, RewardScaler
-
-Forward = Callable[[Array], Array]
+from rlcore.networks.torsos import MLP
+from rlcore.networks.tracing import Forward, with_numpy_for_few_rows
 
 
 class TorchForward:
@@ -61,6 +61,13 @@ class NeuralAgent(Agent):
         """Let `accelerator` replace `forward` and `compiled_rollouts`, here and in every copy."""
         self._accelerator = accelerator
         accelerator(self)
+
+    def act_in_numpy(self) -> None:
+        """An accelerator for training on the PyTorch path, with the built-in MLP."""
+        for name, forward in self.forward.items():
+            network: Any = self._acting_model.get_submodule(name)
+            if type(getattr(network, "torso", None)) is MLP and not network.layout.images:
+                self.forward[name] = with_numpy_for_few_rows(network, forward)
 
     def before_update(self, rollout: Rollout) -> None:
         self.scaler.update(rollout)

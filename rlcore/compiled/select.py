@@ -27,8 +27,9 @@ def select_learner(
     terms: Any,
     setup: Setup,
 ) -> tuple[Learner, str]:
-    """The learner to use, and a description for the log. It may make `agent` act compiled too."""
+    """The learner to use, and a description for the log. It makes `agent` act to match."""
     if setup.compiled is False:
+        agent.accelerate(NeuralAgent.act_in_numpy)
         return definition, "PyTorch (compiled=false)"
     try:
         learner = _checked_learner(definition, agent, target_network, terms, setup)
@@ -38,6 +39,7 @@ def select_learner(
                 f"compiled=true, but the compiled learner does not apply: {reason}. "
                 "Use compiled=auto or compiled=false."
             ) from None
+        agent.accelerate(NeuralAgent.act_in_numpy)
         return definition, f"PyTorch (the compiled learner does not apply: {reason})"
     agent.accelerate(functools.partial(accelerate, threads=setup.threads))
     return learner, "compiled (its gradient matches autograd's)"

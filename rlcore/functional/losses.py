@@ -22,10 +22,9 @@ def clipped_policy_loss(
     The minimum bounds r from above where A is positive and from below where it is negative.
     `dual_clip` bounds the latter from above too.
     """
-    bounded = torch.where(
-        advantage > 0, ratio.clamp(max=1 + clip), ratio.clamp(1 - clip, dual_clip)
-    )
-    return -(bounded * advantage).mean()
+    good = advantage > 0
+    low, high = torch.where(good, 0, 1 - clip), torch.where(good, 1 + clip, dual_clip)
+    return -(ratio.clamp(low, high) * advantage).mean()
 
 
 def value_loss(value: Tensor, target: Tensor, huber_delta: float = math.inf) -> Tensor:

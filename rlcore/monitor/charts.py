@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import numpy as np
 from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rlcore.errors import writing
 from rlcore.interfaces import Array, Estimates
@@ -29,7 +29,7 @@ class Charts:
         name = f"events.out.tfevents.{time.time():.6f}.rlcore"
         self._file = folder / name
         with writing(self._file):
-            self._writer = RecordWriter(self._file.open("xb", buffering=0))
+            self._stream = self._file.open("xb", buffering=0)
         self._write(0, file_version="brain.Event:2")
         self._write(first_step, session_log=SessionLog(status=SessionLog.START))
 
@@ -68,12 +68,18 @@ class Charts:
         self._write(step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
     def close(self) -> None:
-        self._writer.close()
+        self._stream.close()
 
     def _write(self, step: int, **content: Any) -> None:
-        event = Event(wall_time=time.time(), step=step, **content)
+        event = Event(wall_time=time.time(), step=step, **content).SerializeToString()
         with writing(self._file):
-            self._writer.write(event.SerializeToString())
+            self._stream.write(_checked(len(event).to_bytes(8, "little")) + _checked(event))
+
+
+def _checked(data: bytes) -> bytes:
+    """Half of a TFRecord. TensorBoard's own writer adds up the CRC in Python, which is slow."""
+    crc = google_crc32c.value(data)
+    return data + ((((crc >> 15) | (crc << 17)) + 0xA282EAD8) % 2**32).to_bytes(4, "little")
 
 
 def estimate_scalars(estimates: Estimates) -> dict[str, float]:

@@ -46,10 +46,21 @@ class ObservationCodec:
         self._images = [(leaf, image, self._claim(image.layout.nbytes)) for leaf, image in images]
         if not self.layout.width:
             raise RlcoreError(f"The observation space {space} is empty.")
+        self._is_short_vector = (
+            isinstance(space, spaces.Box)
+            and len(space.shape) == 1
+            and space.shape[0] <= 64
+            and _origin(space) is None
+        )
 
     def encode(self, obs: Any, out: Array | None = None) -> Array:
         """The row [W] for `obs`, written into `out` if that is given."""
         row = np.empty(self.layout.width, self.layout.dtype) if out is None else out
+        # The usual case, on which the general checks would take as long as a simple env's step.
+        plain = self._is_short_vector and type(obs) is np.ndarray and obs.dtype == row.dtype
+        if plain and obs.shape == row.shape and math.isfinite(sum(obs.tolist())):
+            row[...] = obs
+            return row
         columns = row[: self._column_bytes].view(np.float32) if self._images else row
         for leaf, place, origin in self._numbers:
             values, target = leaf.pick(obs).ravel(), columns[place]
