@@ -23,6 +23,7 @@ ROWS = {
     "a2c": "algo=a2c env=lane env.opponent=easy",
     "reinforce": "algo=reinforce env=lane env.opponent=easy",
     "dqn": "algo=dqn env=lane env.opponent=easy",
+    **{f"{algo}_normal": f"algo={algo} env=lane" for algo in ("a2c", "reinforce", "dqn")},
     "self": "algo=ppo env=lane env.opponent=self",
 }
 MATCHES = 1000

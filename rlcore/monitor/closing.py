@@ -1,6 +1,7 @@
 """What a run says when it ends: how it did, where it is, and what to type next."""
 
 import shlex
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ def say_finished(
     use = f"rlcore.load({str(folder)!r})" if in_python else _command("evaluate", "run", folder)
     terminal.say(
         f"\nThe run is in {folder}. Next:\n  {use}\n"
-        f"  tensorboard --logdir {shlex.quote(str(folder))}"
+        f"  {_program('tensorboard')} --logdir {shlex.quote(str(folder))}"
     )
 
 
@@ -44,5 +45,16 @@ def say_interrupted(terminal: Terminal, folder: Path, steps: int, in_python: boo
 def _command(name: str, key: str, folder: Path) -> str:
     script = Path(sys.argv[0]).with_name(f"{name}.py") if sys.argv[0] else None
     from_checkout = script and Path(sys.argv[0]).name == "train.py" and script.exists()
-    program = f"python {shlex.quote(str(script))}" if from_checkout else f"rlcore-{name}"
-    return f"{program} {shlex.quote(f'{key}={folder}')}"
+    argument = shlex.quote(f"{key}={folder}")
+    if from_checkout:
+        return f"{_program('python')} {shlex.quote(str(script))} {argument}"
+    return f"{_program(f'rlcore-{name}')} {argument}"
+
+
+def _program(name: str) -> str:
+    """With its folder if this environment is not activated, as after `make train`."""
+    ours = Path(sys.executable).with_name(name)
+    if shutil.which(name) == str(ours) or not ours.exists():
+        return name
+    here = Path.cwd()
+    return shlex.quote(str(ours.relative_to(here) if ours.is_relative_to(here) else ours))
