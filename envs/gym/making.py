@@ -143,4 +143,4 @@ def _extra(spec: EnvSpec) -> str | None:
 
 
 def _install(extra: str) -> str:
-    return f"the {extra} extra: pip install -e '.[{extra}]' in rlcore's checkout"
+    return f"the extra rlcore[{extra}]: pip install -e '.[{extra}]' in rlcore's checkout"
