@@ -10,12 +10,16 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from rlcore.interfaces import Array
 from rlcore.native.jit import jit
 
-LANES = 8
+# These are the features by which numba keys its cache, so each kind of CPU gets its own tiles.
+_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+# Six rows of sums, a row of `b` and a value of `a` fill AVX2's 16 registers, or AVX-512's 32.
+LANES, WIDE_VECTORS = (16, 4) if _AVX512 else (8, 2)
 _FLOAT, _INT32 = ir.FloatType(), ir.IntType(32)
 _VECTOR, _MASK = ir.VectorType(_FLOAT, LANES), ir.VectorType(ir.IntType(1), LANES)
 
@@ -110,8 +114,7 @@ def _tile(rows: int, vectors: int) -> Any:
     return tile
 
 
-# Twelve sums, two rows of `b` and one of `a` fill AVX2's sixteen registers.
-_wide_6, _wide_4, _wide_1 = _tile(6, 2), _tile(4, 2), _tile(1, 2)
+_wide_6, _wide_4, _wide_1 = (_tile(rows, WIDE_VECTORS) for rows in (6, 4, 1))
 _narrow_8, _narrow_1 = _tile(8, 1), _tile(1, 1)
 
 
@@ -122,8 +125,8 @@ def _multiply(
     """out[i, j] = start[i * start_row + j] + sum over k of a[i * a_row + k * a_step] * b[k, j]"""
     rows, width = out.shape
     operands = (a, a_row, a_step, b.ctypes.data, start, start_row, out.ctypes.data, len(b), width)
-    wide = width - width % (2 * LANES)
-    for column in range(0, wide, 2 * LANES):
+    wide = width - width % (WIDE_VECTORS * LANES)
+    for column in range(0, wide, WIDE_VECTORS * LANES):
         row = 0
         while rows - row >= 6 and rows - row != 8:
             _wide_6(operands, row, column)
