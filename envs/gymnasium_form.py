@@ -50,7 +50,6 @@ class GymnasiumForm(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise ResetNeeded("No episode is under way: call reset() before step().")
-        before = self.batch.state_dict() if self.render_mode else None
         step = self.batch.step(self._actions.encode(action))
         terminated, truncated = bool(step.terminated[0]), bool(step.truncated[0])
         obs = self._observation(step.next_obs[0])
@@ -58,8 +57,8 @@ class GymnasiumForm(gymnasium.Env):
         if terminated or truncated:
             self._running = False
             info |= stats_info(self.batch.stat_names, step.stats[0])
-            if before:  # the batch has begun another episode, which a video must not show
-                self.batch.load_state_dict(before)
+            # The batch has begun another episode, which `render` must not show.
+            self.batch.states[:] = self.batch.endings
         return obs, float(step.reward[0]), terminated, truncated, info
 
     def action_masks(self) -> Array:

@@ -34,6 +34,7 @@ class CompiledEnv(BatchEnv):
         self.params = params
         self.states = np.zeros(num_envs, state_dtype)
         self._kernel = make_kernel(*functions, params, self.states)
+        self.endings = self._kernel.endings.view(state_dtype)[:, 0]
         if type(self).step is CompiledEnv.step:  # compiled rollouts would bypass an override
             self.kernel = self._kernel
         self.obs = np.zeros((num_envs, obs_width), np.float32)
@@ -58,6 +59,16 @@ class CompiledEnv(BatchEnv):
         active = self._everyone if active is None else active
         _advance_all(self._kernel, actions, active, self._result, self.obs, self.mask)
         return self._result
+
+    def render(self) -> Array:
+        return self.picture(self.states[0])
+
+    def render_ending(self) -> Array:
+        return self.picture(self.endings[0])
+
+    def picture(self, state: Any) -> Array:
+        """One state's record, drawn as [height, width, 3] uint8."""
+        raise NotImplementedError
 
     def state_dict(self) -> State:
         return {name: array.copy() for name, array in self._memory().items()}

@@ -136,6 +136,7 @@ class Kernel(NamedTuple):
     functions: Array  # [3] int64: the addresses of its reset, observe and step
     params: Array  # [bytes] uint8
     states: Array  # [N, bytes] uint8
+    endings: Array  # likewise: the state in which each env's last episode ended
 
 
 @dataclass(frozen=True)
@@ -204,6 +205,10 @@ class BatchEnv(ABC):
     def render(self) -> Array:
         """The first env as a picture, [height, width, 3] uint8."""
         raise NotImplementedError
+
+    def render_ending(self) -> Array | None:
+        """The last picture of the episode that the first env has just ended, if it keeps that."""
+        return None
 
     def attach(self, agent: Any) -> None:  # noqa: B027
         """Meet the agent that is about to act here, for envs that are built around it."""

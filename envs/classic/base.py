@@ -52,8 +52,8 @@ class ClassicEnv(CompiledEnv):
         actions = ActionCodec(self.action_space).layout
         super().__init__(num_envs, self.functions, params, state, width, actions)
 
-    def render(self) -> Array:
-        return np.asarray(self.draw(self.states[0]).image.reduce(_OVERSAMPLING))
+    def picture(self, state: Any) -> Array:
+        return np.asarray(self.draw(state).image.reduce(_OVERSAMPLING))
 
     @abstractmethod
     def draw(self, state: Any) -> Canvas: ...

@@ -57,11 +57,11 @@ class FiniteEnv(CompiledEnv):
         actions = ActionLayout(heads=(mdp.num_actions,))
         super().__init__(num_envs, (_reset, _observe, _step), params, _STATE, 1, actions)
 
-    def render(self) -> Array:
-        state, steps = int(self.states["state"][0]), int(self.states["steps"][0])
+    def picture(self, state: Any) -> Array:
+        index = int(state["state"])
         if self.mdp.grid:
-            return draw_map(self.mdp.grid, state)
-        return draw_caption(self.mdp.state_names[state], f"state {state}, step {steps}")
+            return draw_map(self.mdp.grid, index)
+        return draw_caption(self.mdp.state_names[index], f"state {index}, step {state['steps']}")
 
 
 @_intrinsic

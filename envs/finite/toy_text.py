@@ -22,12 +22,12 @@ class ToyTextEnv(FiniteEnv):
         mdp, self._original = _load(id, json.dumps(kwargs))
         super().__init__(num_envs, id, mdp, max_steps)
 
-    def render(self) -> Array:
+    def picture(self, state: Any) -> Array:
         if self.mdp.grid:
-            return super().render()
+            return super().picture(state)
         taxi = self._original
         streets = [b"".join(row).decode() for row in taxi.desc]
-        return draw_taxi(streets, taxi.locs, *taxi.decode(int(self.states["state"][0])))
+        return draw_taxi(streets, taxi.locs, *taxi.decode(int(state["state"])))
 
 
 @lru_cache(maxsize=1)  # training and evaluation share one table

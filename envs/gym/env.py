@@ -71,13 +71,11 @@ class GymEnv(BatchEnv):
         return self.group.result
 
     def render(self) -> Array:
-        picture = np.asarray(self._call(self.group.render))
-        if picture.ndim != 3 or picture.shape[2] not in (3, 4):
-            raise RlcoreError(f"{self.name} does not draw pictures with render_mode='rgb_array'.")
-        if picture.dtype.kind == "f" and picture.max() <= 1:
-            picture = 255 * picture
-        zoom = max(1, _SMALLEST_PICTURE // min(picture.shape[:2]))
-        return picture[..., :3].astype(np.uint8).repeat(zoom, axis=0).repeat(zoom, axis=1)
+        return self._as_frame(np.asarray(self._call(self.group.render)))
+
+    def render_ending(self) -> Array | None:
+        picture = self._call(self.group.render_ending)
+        return None if picture is None else self._as_frame(picture)
 
     def close(self) -> None:
         self.group.close()
@@ -90,6 +88,14 @@ class GymEnv(BatchEnv):
 
         with self._recipe.make() as spare:  # checking the table means playing the env
             return mdp_from_gymnasium(spare)
+
+    def _as_frame(self, picture: Array) -> Array:
+        if picture.ndim != 3 or picture.shape[2] not in (3, 4):
+            raise RlcoreError(f"{self.name} does not draw pictures with render_mode='rgb_array'.")
+        if picture.dtype.kind == "f" and picture.max() <= 1:
+            picture = 255 * picture
+        zoom = max(1, _SMALLEST_PICTURE // min(picture.shape[:2]))
+        return picture[..., :3].astype(np.uint8).repeat(zoom, axis=0).repeat(zoom, axis=1)
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Put the env's name on whatever fault is found in it."""

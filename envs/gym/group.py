@@ -27,6 +27,8 @@ class Group:
         if any((env.observation_space, env.action_space) != spaces for env in envs[1:]):
             raise RlcoreError("Its copies have different spaces.")
         self._envs, self._info_stats = envs, info_stats
+        self._filmed = False
+        self._ending: Array | None = None
         self._observations, self._actions = ObservationCodec(spaces[0]), ActionCodec(spaces[1])
         self._masks = [MaskReader(env, self._actions) for env in envs]
         layout = self._observations.layout
@@ -67,15 +69,21 @@ class Group:
             if terminated or truncated:
                 terminations[index], truncations[index] = bool(terminated), not terminated
                 stats[index] = [_statistic(info, key) for key in self._info_stats]
+                if self._filmed and index == 0:
+                    self._ending = np.array(self.render())
                 self._restart(index, None)
             else:
                 self.obs[index], self.mask[index] = next_obs[index], next_mask[index]
 
     def render(self) -> Any:
+        self._filmed = True
         try:
             return self._envs[0].render()
         except (NotImplementedError, gymnasium.error.DependencyNotInstalled) as error:
             raise RlcoreError(f"It cannot draw itself: {error!r}") from error
+
+    def render_ending(self) -> Array | None:
+        return self._ending
 
     def close(self) -> None:
         while self._envs:

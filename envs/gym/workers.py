@@ -62,6 +62,9 @@ class Workers:
     def render(self) -> Any:
         return self._ask([("render",)])[0]
 
+    def render_ending(self) -> Array | None:
+        return self._ask([("render_ending",)])[0]
+
     def close(self) -> None:
         for process in self.processes:
             with contextlib.suppress(BrokenPipeError):
@@ -123,7 +126,7 @@ def serve() -> None:
                     group, answer = _build(*pickle.loads(message)), None
                 else:
                     answer = getattr(group, message[0])(*message[1:])
-                if message[0] != "render":
+                if message[0] not in ("render", "render_ending"):
                     answer = (group.obs, group.mask, *group.result)
             except RlcoreError as error:
                 answer = error

@@ -110,12 +110,6 @@ class LaneEnv(CompiledEnv):
             self._pool.record({env: points(step.stats[env]) for env in ended.tolist()})
         return step
 
-    def last_step(self, action: Array) -> None:
-        """Step the first env, and leave its match in `states` as it ended. For replays."""
-        if self._opponent:
-            self._opponent_decides(self._everyone)
-        _step_first(self.params, self.states, action, self._result.stats[0])
-
     def state_dict(self) -> State:
         state = super().state_dict()
         # A saved opponent is kept too, since its own run may have trained on by the next resume.
@@ -128,12 +122,11 @@ class LaneEnv(CompiledEnv):
         if "opponent" in state:
             self._opponent.load_state_dict(state["opponent"])
 
-    def render(self) -> Array:
+    def picture(self, state: Any) -> Array:
         from .picture import draw
 
-        match = self.states[0]
         names = ("agent", str(self._opponent_name))
-        return draw(match, names[::-1] if match["side"] else names)
+        return draw(state, names[::-1] if state["side"] else names)
 
     def _opponent_decides(self, active: Array) -> None:
         obs, mask, rng = self._opponent_inputs
@@ -177,11 +170,6 @@ def _step(params: Any, match: Any, action: Array, stats: Array) -> tuple[float, 
     if terminated or truncated:
         write_stats(team, params.weights, stats)
     return reward(team, params.weights), terminated, truncated
-
-
-@jit
-def _step_first(params: Array, states: Array, action: Array, stats: Array) -> None:
-    _step(params[0], states[0], action, stats)
 
 
 @jit

@@ -44,6 +44,8 @@ def _frames(collector: Collector, limit: int) -> Iterator[Array]:
             raise RlcoreError(f"The env {collector.env.name} cannot be drawn.") from None
         step = collector.steps(1)
         if step.terminated[0, 0] or step.truncated[0, 0]:
+            if (ending := collector.env.render_ending()) is not None:
+                yield ending
             return
 
 

@@ -36,7 +36,7 @@ def make_kernel(reset: Any, observe: Any, step: Any, params: Array, states: Arra
         assert compiled.signature.return_type == returns
         addresses.append(compiled.library.get_pointer_to_function(compiled.fndesc.mangled_name))
     raw_states = states.view(np.uint8).reshape(len(states), -1)
-    return Kernel(np.array(addresses, np.int64), params.view(np.uint8), raw_states)
+    return Kernel(np.array(addresses, np.int64), params.view(np.uint8), raw_states, raw_states.copy())
 
 
 def _caller(returns: Any, arrays: tuple[Any, ...]) -> Any:
@@ -92,6 +92,7 @@ def advance(
     reward, terminated, truncated = _step(kernel.functions[2], params, state, (action, stats))
     _observe(kernel.functions[1], params, state, (next_obs, next_mask))
     if terminated or truncated:
+        copy(kernel.states[index], kernel.endings[index])
         restart(kernel, index, obs, mask)
     else:
         copy(next_obs, obs)

@@ -18,12 +18,13 @@ class Frames:
 
     def __init__(self, episode: Episode) -> None:
         env: Any
-        # The env starts its next match in the step that ends one, so that step is played again.
+        # An episode holds the state before each step, so the last step is played again.
         with contextlib.closing(episode.make_env(1)) as env:
             env.reset(episode.seed)
             episode.moment(-1).restore(env)
-            env.last_step(episode.rollout.action[-1, 0])
-        states = np.concatenate([episode.states, env.states])
+            step = env.step(episode.rollout.action[-1])
+        last = env.endings if step.terminated[0] or step.truncated[0] else env.states
+        states = np.concatenate([episode.states, last])
         self.teams, self.side = states["teams"], int(states["side"][0])
         self._weights = env.params["weights"][0]
 

@@ -34,6 +34,17 @@ def test_gymnasiums_own_checks_pass(name):
     check_env(gymnasium.make(f"rlcore/{name}").unwrapped)
 
 
+def test_the_last_picture_shows_the_last_step():
+    env = gymnasium.make("rlcore/Maze-v0", layout="S.G", slip=0, render_mode="rgb_array")
+    right = env.unwrapped.batch.mdp.action_names.index("right")
+    env.reset(seed=0)
+    pictures = [env.render()]
+    for last in (False, True):
+        assert env.step(right)[2] is last
+        pictures.append(env.render())
+    assert len({picture.tobytes() for picture in pictures}) == 3
+
+
 def test_the_last_info_has_the_result_and_the_picture_stays_on_that_match():
     env = gymnasium.make("rlcore/Lane-v0", opponent="easy", side="blue", render_mode="rgb_array")
     start = env.reset(seed=0)

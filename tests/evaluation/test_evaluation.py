@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rlcore.envs.finite.picture import draw_map
 from rlcore.evaluation.episodes import evaluate
 from rlcore.evaluation.intervals import mean_interval, proportion_interval
 from rlcore.evaluation.table import cut_notice
@@ -51,6 +52,17 @@ def test_videos_hold_a_frame_a_step(build, tmp_path):
         assert record(run.agent, run.env, tmp_path / name, 0, True, 12) == 12
     assert Image.open(tmp_path / "play.gif").n_frames == 12
     assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "play.mp4")[0] == 12
+
+
+def test_a_video_ends_on_the_state_that_ended_the_episode(build, tmp_path):
+    run = build("algo=q_learning env=maze num_envs=1 env.layout=S..G env.slip=0")
+    grid, right = run.env.mdp.grid, run.env.mdp.action_names.index("right")
+    run.agent.scores = lambda obs: np.eye(4, dtype=np.float32)[[right]]
+    assert record(run.agent, run.env, tmp_path / "play.gif", 0, True, 100) == 4
+    video = Image.open(tmp_path / "play.gif")
+    video.seek(3)
+    at_goal = draw_map(grid, int(np.flatnonzero(grid.marks == "G")[0]))
+    np.testing.assert_allclose(video.convert("RGB"), at_goal, atol=8)
 
 
 def test_an_endless_env_is_not_played_round_after_round(build, monkeypatch):

@@ -178,6 +178,15 @@ def test_small_float_pictures_become_visible_bytes():
         counter().render()
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_an_episodes_last_picture_outlives_the_reset(workers):
+    with closing(started(id=f"{TOYS}:Strict", render_mode="rgb_array", workers=workers)) as env:
+        for _ in range(Strict.length):
+            assert env.render_ending() is None and env.render().max() < 255
+            env.step(np.float32([env.mask[:, :3].argmax(1), env.mask[:, 3:].argmax(1)]).T)
+        assert env.render_ending().min() == 255 and env.render().max() == 0
+
+
 def test_atari_gets_the_usual_preprocessing():
     pytest.importorskip("ale_py", reason="needs the atari extra")
     env = started(1, id="ALE/Pong-v5")

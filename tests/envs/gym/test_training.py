@@ -67,7 +67,7 @@ def test_no_phase_takes_an_illegal_action(train, tmp_path, algo, convention):
 
     run = open_run(tmp_path)
     env = run.make_env(1, render_mode="rgb_array")
-    assert record(run.agent, env, tmp_path / "play.gif", 0, False, 100) == Strict.length
+    assert record(run.agent, env, tmp_path / "play.gif", 0, False, 100) == Strict.length + 1
     theirs = Strict(convention)
     obs, _ = theirs.reset(seed=0)
     for greedy in [True, False] * 20:
@@ -144,7 +144,7 @@ def test_the_command_films_a_gymnasium_env(train, tmp_path, monkeypatch):
     train("a2c", "Strict", steps=64)
     assert evaluate([f"run={tmp_path}", f"video={tmp_path / 'play.gif'}"]) == 0
     with Image.open(tmp_path / "play.gif") as film:
-        assert film.n_frames == Strict.length
+        assert film.n_frames == Strict.length + 1
 
 
 def test_workers_train_the_same_agent(train, tmp_path):
