@@ -52,7 +52,8 @@ class Group:
 
     def step(self, actions: Array, active: Array) -> None:
         rewards, terminations, truncations, next_obs, next_mask, stats = self.result
-        rewards[:] = terminations[:] = truncations[:] = False
+        for outcome in (rewards, terminations, truncations):
+            outcome.fill(0)
         for index in active.nonzero()[0].tolist():
             answer = self._envs[index].step(self._actions.decode(actions[index]))
             try:
@@ -63,9 +64,9 @@ class Group:
                 raise RlcoreError(f"step() should return {form}, with a dict as info.") from None
             rewards[index] = _number(reward, "The reward")
             # Encoding copies, so the env is free to reuse its buffer in the reset below.
-            self._observations.encode(obs, next_obs[index])
+            row = self._observations.encode(obs, next_obs[index])
             mask = None if terminated else self._masks[index].read(obs, info, live=not truncated)
-            next_mask[index] = True if mask is None else mask
+            next_mask[index] = legal = True if mask is None else mask
             if terminated or truncated:
                 terminations[index], truncations[index] = bool(terminated), not terminated
                 stats[index] = [_statistic(info, key) for key in self._info_stats]
@@ -73,7 +74,7 @@ class Group:
                     self._ending = np.array(self.render())
                 self._restart(index, None)
             else:
-                self.obs[index], self.mask[index] = next_obs[index], next_mask[index]
+                self.obs[index], self.mask[index] = row, legal
 
     def render(self) -> Any:
         self._filmed = True

@@ -23,7 +23,7 @@ def clipped_policy_loss(
     `dual_clip` bounds the latter from above too.
     """
     good = advantage > 0
-    low, high = torch.where(good, 0, 1 - clip), torch.where(good, 1 + clip, dual_clip)
+    low, high = torch.where(good, 0.0, 1 - clip), torch.where(good, 1 + clip, dual_clip)
     return -(ratio.clamp(low, high) * advantage).mean()
 
 
@@ -57,4 +57,4 @@ def approximate_kl(ratio: Tensor, log_ratio: Tensor) -> Tensor:
 
 def clip_fraction(ratio: Tensor, clip: float) -> Tensor:
     """The share of ratios outside 1 - clip .. 1 + clip."""
-    return ((ratio - 1).abs() > clip).float().mean()
+    return (ratio.clamp(1 - clip, 1 + clip) != ratio).float().mean()
