@@ -9,6 +9,7 @@ from rlcore.agents.neural import NeuralAgent
 from rlcore.compiled.acting import accelerate
 from rlcore.compiled.learner import CompiledPolicyLearner, CompiledTDLearner
 from rlcore.compiled.mlp import Unsupported
+from rlcore.compiled.originals import first_edited
 from rlcore.compiled.probe import disagreement
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Setup
@@ -54,7 +55,6 @@ def _checked_learner(
 ) -> Learner:
     if not agent.weights.is_cpu:
         raise Unsupported("it runs only on the CPU")
-    # The probe sees one moment, and would miss a term that a user's loss brings in later.
     if not definition.loss.__module__.startswith("rlcore."):
         raise Unsupported("the algorithm has a loss of its own")
     learner: Learner
@@ -76,4 +76,6 @@ def _checked_learner(
         raise Unsupported(f"the loss needs more than the built-in batch holds ({error})") from error
     if reason:
         raise Unsupported(f"{reason} on a probe batch, so the loss or the network has been edited")
+    if name := first_edited(definition):
+        raise Unsupported(f"{name} has been edited")
     return learner

@@ -36,7 +36,9 @@ def make_kernel(reset: Any, observe: Any, step: Any, params: Array, states: Arra
         assert compiled.signature.return_type == returns
         addresses.append(compiled.library.get_pointer_to_function(compiled.fndesc.mangled_name))
     raw_states = states.view(np.uint8).reshape(len(states), -1)
-    return Kernel(np.array(addresses, np.int64), params.view(np.uint8), raw_states, raw_states.copy())
+    return Kernel(
+        np.array(addresses, np.int64), params.view(np.uint8), raw_states, raw_states.copy()
+    )
 
 
 def _caller(returns: Any, arrays: tuple[Any, ...]) -> Any:

@@ -1,13 +1,20 @@
 """A researcher's edit to the PyTorch definition is never passed over."""
 
+import functools
+import inspect
+import runpy
+
 import pytest
 import torch
 
+from rlcore.algorithms.dqn import DQN
 from rlcore.algorithms.ppo import PPO
+from rlcore.compiled.originals import FINGERPRINTS, fingerprints
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.learners.adam import Adam
 from rlcore.networks import models, torsos
+from tests.helpers import DEEP
 
 
 def scaled(owner, name, factor=1.01):
@@ -63,6 +70,51 @@ def test_auto_takes_pytorch_and_says_why_and_true_stops(build, monkeypatch, sett
     assert run.agent.compiled_rollouts is None
     with pytest.raises(RlcoreError, match=r"compiled=true.*differs from PyTorch's"):
         build("env=cartpole compiled=true", settings)
+
+
+@pytest.fixture
+def rewrite(monkeypatch, tmp_path):
+    """Swaps a function's code for that of an edited copy of its file."""
+
+    def swap(function, old, new):
+        source = inspect.getsource(inspect.getmodule(function))
+        assert source.count(old) == 1
+        (copy := tmp_path / f"{function.__name__}.py").write_text(source.replace(old, new))
+        first, *rest = function.__qualname__.split(".")
+        edited = functools.reduce(getattr, rest, runpy.run_path(str(copy))[first])
+        monkeypatch.setattr(function, "__code__", edited.__code__)
+
+    return swap
+
+
+HIDDEN_FROM_THE_PROBE = [
+    ("ppo", PPO.loss, "- terms.entropy_coef *", "- (terms.clip > 0.01) * terms.entropy_coef *"),
+    ("ppo", losses.clipped_policy_loss, "good = ", "print(ratio.max())\n    good = "),
+    ("a2c", Adam.step, "self.advance(lr)", "self.advance(lr if self.steps < 99 else 0)"),
+    ("dqn", DQN.q_and_target, "if terms.double", "if terms.double and self._epsilon > 0.5"),
+    ("dqn", torsos.MLP.forward, "if images:", "if images or len(features) > 999:"),
+]
+
+
+@pytest.mark.parametrize(("algo", "function", "old", "new"), HIDDEN_FROM_THE_PROBE)
+def test_an_edit_that_acts_later_or_only_prints_is_named(build, rewrite, algo, function, old, new):
+    rewrite(function, old, new)
+    reason = f"{function.__qualname__} has been edited"
+    assert reason in build(f"env=cartpole algo={algo}").algorithm.path()
+    with pytest.raises(RlcoreError, match=f"compiled=true.*{reason}"):
+        build(f"env=cartpole algo={algo} compiled=true")
+
+
+def test_comments_docstrings_and_other_algorithms_cost_no_speed(build, rewrite):
+    rewrite(PPO.loss, "log_ratio = log_prob -", "\n# why\n        log_ratio  =  (log_prob) -")
+    rewrite(losses.value_loss, "The squared error", "My notes")
+    rewrite(losses.td_target, "return reward +", "return reward -")
+    assert build("env=cartpole algo=ppo").algorithm.path().startswith("compiled")
+
+
+def test_the_fingerprints_are_those_of_the_built_in_code(build):
+    steps = [build(f"env=cartpole algo={algo} compiled=false").algorithm.learner for algo in DEEP]
+    assert dict(pair for step in steps for pair in fingerprints(step)) == FINGERPRINTS
 
 
 class LatePenalty(PPO):
