@@ -8,6 +8,7 @@ from torch import nn
 from rlcore.agents.neural import NeuralAgent
 from rlcore.compiled.acting import accelerate
 from rlcore.compiled.learner import CompiledPolicyLearner, CompiledTDLearner
+from rlcore.compiled.matmul import LANES
 from rlcore.compiled.mlp import Unsupported
 from rlcore.compiled.originals import first_edited
 from rlcore.compiled.probe import disagreement
@@ -16,9 +17,6 @@ from rlcore.interfaces import Setup
 from rlcore.learners.autograd import TorchLearner
 from rlcore.learners.base import Learner
 from rlcore.learners.batches import PolicyTerms, TDTerms
-
-# Beyond this a matrix outgrows the core's cache, and PyTorch's blocked products are faster.
-LARGEST_FASTER_MATRIX = 512 * 512
 
 
 def select_learner(
@@ -65,7 +63,7 @@ def _checked_learner(
     else:
         raise Unsupported("it has no kernel for this algorithm's loss")
     largest = max(parameter.numel() for parameter in agent.model.parameters())
-    if setup.compiled == "auto" and largest > LARGEST_FASTER_MATRIX:
+    if setup.compiled == "auto" and largest > _largest_faster_matrix(setup.threads):
         raise Unsupported("PyTorch is faster for layers this large")
 
     # An edit shows on any batch. Rounding that tips one row over a kink hardly does so twice.
@@ -79,3 +77,8 @@ def _checked_learner(
     if name := first_edited(definition):
         raise Unsupported(f"{name} has been edited")
     return learner
+
+
+def _largest_faster_matrix(threads: int) -> int:
+    """Past it, PyTorch gains from blocking its products for the cache and using over two cores."""
+    return 1024 * 1024 if LANES == 16 and threads <= 2 else 512 * 512

@@ -132,6 +132,12 @@ def test_another_activation_is_left_to_pytorch(build):
     assert "only tanh and relu" in build("env=cartpole network.activation=elu").algorithm.path()
 
 
+@pytest.mark.parametrize(("width", "threads"), [(1100, 1), (600, 4)])
+def test_large_layers_are_left_to_pytorch(build, width, threads):
+    run = build(f"env=cartpole network.hidden=[{width},{width}] threads={threads}")
+    assert "PyTorch is faster" in run.algorithm.path()
+
+
 def test_the_probe_leaves_no_trace(build):
     probed, plain = (build(f"env=cartpole compiled={choice}") for choice in (True, False))
     assert probed.agent.weights.equal(plain.agent.weights)
