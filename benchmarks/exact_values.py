@@ -107,7 +107,7 @@ def overhead() -> Table:
             arguments = f"{label.split('`')[1]} {extra}"
             FiniteRun(f"{arguments} total_steps=5000")  # loads the compiled code
             pairs = [
-                [FiniteRun(f"{arguments} truth={on}") for on in (False, True)] for _ in range(5)
+                [FiniteRun(f"{arguments} truth={on}") for on in (False, True)] for _ in range(15)
             ]
             without, charted = np.median([[run.cpu_seconds for run in p] for p in pairs], axis=0)
             points = len(pairs[-1][1].chart("truth/regret")[0])
@@ -120,8 +120,9 @@ def overhead() -> Table:
             ]
 
 
+# `size` is first because a child's peak memory is never less than its parent's was at the fork.
 TABLES: dict[str, Callable[[], Table]] = {
-    table.__name__: table for table in (last_hit, tasks, cliff, size, overhead)
+    table.__name__: table for table in (size, last_hit, tasks, cliff, overhead)
 }
 
 
@@ -131,7 +132,7 @@ def main() -> None:
     names = parser.parse_args().tables or list(TABLES)
     if unknown := set(names) - set(TABLES):
         parser.error(f"there is no table {unknown.pop()}")
-    for name in names:
+    for name in [name for name in TABLES if name in names]:
         rows = TABLES[name]()
         heading = next(rows)
         print(f"\n| {' | '.join(heading)} |\n{'|---' * len(heading)}|")

@@ -20,8 +20,8 @@ from rlcore.tabular.solvers import value_iteration
 if TYPE_CHECKING:
     from rlcore.agents.base import Agent
 
-_TIME_SHARE = 0.05  # of the run, past which points are skipped
-_FREE_SECONDS = 0.02  # before that share applies, so that the shortest runs get curves too
+_TIME_SHARE = 0.04  # of the run, past which points are skipped
+_FREE_SECONDS = 0.005  # before that share applies, so that the shortest runs get curves too
 _ONE_HOT_ENTRIES = 2**22  # the most that a network is asked to expand at once
 _NAMED_STATES = 1000  # larger policies are given by number only
 
