@@ -28,7 +28,7 @@ FINGERPRINTS = {
     "PPO.loss": "13520b56",
     "PolicyGradientAlgorithm.loss": "7eb4894c",
     "QNetwork.forward": "0af3cfe0",
-    "TorchLearner._step": "a533b22c",
+    "TorchLearner._step": "b3f74eb7",
     "approximate_kl": "5ed4fd96",
     "best_legal": "98691403",
     "categorical": "2ad353e5",

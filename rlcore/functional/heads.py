@@ -16,7 +16,7 @@ ILLEGAL = -1e30
 
 def sum_chosen(scores: Tensor, action: Tensor, heads: tuple[int, ...]) -> Tensor:
     """Add up the scores [B, M] that action [B, H] picks, giving [B]."""
-    if len(heads) == 1:
+    if len(heads) == 1:  # nothing to offset or add up, which saves dispatches in a small update
         return scores.gather(1, action.long()).squeeze(1)
     return scores.gather(1, action.long() + _starts(heads, scores.device)).sum(1)
 

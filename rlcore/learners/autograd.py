@@ -37,6 +37,6 @@ class TorchLearner(Learner):
         self.optimizer.gradient.zero_()
         loss.backward()
         self.names = tuple(figures)
-        with torch.inference_mode():
+        with torch.no_grad():
             self.optimizer.step(lr)
             return torch.stack(list(figures.values()))

@@ -105,6 +105,12 @@ def test_an_edit_that_acts_later_or_only_prints_is_named(build, rewrite, algo, f
         build(f"env=cartpole algo={algo} compiled=true")
 
 
+def test_an_edited_optimiser_may_replace_its_tensors(build, rewrite):
+    in_place = "self.mean.lerp_(gradient, 1 - beta1)"
+    rewrite(Adam.step, in_place, "self.mean = beta1 * self.mean + (1 - beta1) * gradient")
+    assert "edited" in build("env=cartpole").algorithm.path()
+
+
 def test_comments_docstrings_and_other_algorithms_cost_no_speed(build, rewrite):
     rewrite(PPO.loss, "log_ratio = log_prob -", "\n# why\n        log_ratio  =  (log_prob) -")
     rewrite(losses.value_loss, "The squared error", "My notes")
