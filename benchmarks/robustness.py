@@ -29,7 +29,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import rlcore
 from rlcore.cli.train import train
 from rlcore.config.compose import compose_config
-from rlcore.config.tree import flattened
+from rlcore.keys.tree import flattened
 from rlcore.runs.checkpoint import read_checkpoint
 from rlcore.runs.folder import RunFolder
 

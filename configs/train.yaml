@@ -1,4 +1,5 @@
 defaults:
+  - run
   - _self_
   - algo: ppo
   - env: lane
@@ -6,27 +7,6 @@ defaults:
   - optional preset: ${algo}_${env}
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
-
-gamma: 0.99
-seed: 0
-total_steps: 500_000
-num_envs: 8
-device: auto
-threads: auto
-compiled: auto
-normalize:
-  observations: true
-  rewards: true
-eval:
-  episodes: 100
-  periodic_episodes: 10
-  times: 10
-  greedy: true
-  max_episode_steps: 30_000
-log_points: 100
-truth: true
-checkpoint_seconds: 30
-resume: null
 
 hydra:
   job:

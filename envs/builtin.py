@@ -5,18 +5,19 @@ from typing import Any
 
 import yaml
 
-from rlcore.config.schemas import built_in_schema
-from rlcore.config.tree import merged
-from rlcore.settings.defaults import CONFIG_DIR, constructor_keys
-from rlcore.settings.validation import validated
+from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
+from rlcore.keys.schemas import from_constructor
+from rlcore.keys.tree import merged
+from rlcore.keys.validation import validated
 
 
 def env_keys(config_name: str, /, **changes: Any) -> dict[str, Any]:
     """The keys of `configs/env/<config_name>.yaml` with `changes` merged in, and checked."""
     node = _node(config_name)
-    schema = built_in_schema(node["_target_"])
-    assert schema is not None
-    return validated(schema.settings, merged(constructor_keys(node), changes))
+    schema = from_constructor(pkgutil.resolve_name(node["_target_"]), 1)
+    keys = merged(constructor_keys(node), changes)
+    checked = validated(schema.settings, keys)
+    return {key: checked[key] for key in keys}
 
 
 def make_env(config_name: str, num_envs: int, /, **changes: Any) -> Any:

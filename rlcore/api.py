@@ -18,9 +18,9 @@ from rlcore.config.resume import resume_changes
 from rlcore.config.single import start_run
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv
+from rlcore.keys.defaults import CONFIG_DIR
 from rlcore.runs.loading import load
 from rlcore.runs.training import resume_run
-from rlcore.settings.defaults import CONFIG_DIR
 
 Choice = str | type | Mapping[str, Any] | None
 

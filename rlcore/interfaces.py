@@ -40,17 +40,19 @@ class ImageLayout:
 class ObservationLayout:
     """How any observation lies in one flat row.
 
-    A row is float32: `numbers` real values, then one index for each of `categories`. With images,
-    the row is uint8 instead: the bytes of those float32 columns, then the bytes of each image.
+    A row is float32: `numbers` real values, then one index for each of `categories`. If `precise`,
+    there follows for each number what float32 rounded away from it. With images, the row is uint8
+    instead: the bytes of those float32 columns, then the bytes of each image.
     """
 
     numbers: int
     categories: tuple[int, ...] = ()
     images: tuple[ImageLayout, ...] = ()
+    precise: bool = False
 
     @property
     def columns(self) -> int:
-        return self.numbers + len(self.categories)
+        return self.numbers * (1 + self.precise) + len(self.categories)
 
     @property
     def features(self) -> int:
@@ -72,7 +74,7 @@ class ObservationLayout:
 class ActionLayout:
     """How any action lies in one float32 row.
 
-    The row holds a zero-based index for each of `heads`, or else `continuous` real values, for
+    The row holds a zero-based index for each of `heads`, then `continuous` real values, for
     which -1..1 spans the env's bounds and the env clips whatever lies outside.
     """
 
@@ -81,7 +83,7 @@ class ActionLayout:
 
     @property
     def width(self) -> int:
-        return self.continuous or len(self.heads)
+        return len(self.heads) + self.continuous
 
     @property
     def mask_width(self) -> int:
@@ -112,6 +114,8 @@ class Rollout(NamedTuple):
     next_obs: Array
     next_mask: Array
     stats: Array
+    memory: Array  # [T, N, S]: what a recurrent agent remembered when it saw `obs`
+    next_memory: Array  # and when it would see `next_obs`
 
 
 class Estimates(NamedTuple):

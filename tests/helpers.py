@@ -36,7 +36,7 @@ def rollout_of(reward, terminated=None, truncated=None, **fields):
     rows, mask = np.zeros((*shape, 1), np.float32), np.ones((*shape, 2), bool)
     ends = flags(terminated), flags(truncated)
     stats = np.zeros((*shape, 0), np.float32)
-    rollout = Rollout(rows, mask, rows, 0 * reward, reward, *ends, rows, mask, stats)
+    rollout = Rollout(rows, mask, rows, 0 * reward, reward, *ends, rows, mask, stats, stats, stats)
     return rollout._replace(**fields)
 
 

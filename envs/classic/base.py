@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from rlcore.interfaces import Array
+from rlcore.keys.types import Count
 from rlcore.native.jit import jit
 from rlcore.native.random import uniform
 from rlcore.spaces import ActionCodec
@@ -44,7 +45,7 @@ class ClassicEnv(CompiledEnv):
     functions: tuple[Any, Any, Any]
     clock = "steps"
 
-    def __init__(self, num_envs: int, max_episode_steps: int) -> None:
+    def __init__(self, num_envs: int, max_episode_steps: Count) -> None:
         numbers = [(field, np.float64) for field in self.fields]
         state = np.dtype([("rng", np.uint64), ("steps", np.int64), *numbers])
         params = np.array([(max_episode_steps,)], _PARAMS)

@@ -1,5 +1,6 @@
 """The smallest choice in a lane: keep farming while in danger, or retreat."""
 
+from rlcore.keys.types import Count, Fraction, Real
 from rlcore.tabular.mdp import FiniteMDP, Outcome
 
 from .env import FiniteEnv
@@ -12,12 +13,12 @@ class LastHitEnv(FiniteEnv):
     def __init__(
         self,
         num_envs: int,
-        hit_reward: float,
-        retreat_reward: float,
-        death_reward: float,
-        danger_chance: float,
-        death_chance: float,
-        max_steps: int,
+        hit_reward: Real,
+        retreat_reward: Real,
+        death_reward: Real,
+        danger_chance: Fraction,
+        death_chance: Fraction,
+        max_steps: Count,
     ) -> None:
         outcomes = [
             Outcome(SAFE, HIT, danger_chance, DANGER, hit_reward),

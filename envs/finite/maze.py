@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlcore.errors import RlcoreError
+from rlcore.keys.types import Count, Fraction, Real
 from rlcore.tabular.mdp import OUTCOME, FiniteMDP
 from rlcore.tabular.toy_text import grid_labels
 
@@ -24,11 +25,11 @@ class MazeEnv(FiniteEnv):
         num_envs: int,
         layout: str | list[str],
         file: str | None,
-        slip: float,
-        step_reward: float,
-        goal_reward: float,
-        trap_reward: float,
-        max_steps: int | None,
+        slip: Fraction,
+        step_reward: Real,
+        goal_reward: Real,
+        trap_reward: Real,
+        max_steps: Count | None,
     ) -> None:
         rows = _rows(layout, file)
         mdp = maze_mdp(rows, slip, step_reward, goal_reward, trap_reward)

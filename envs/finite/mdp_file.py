@@ -12,6 +12,7 @@ import numpy as np
 import yaml
 
 from rlcore.errors import RlcoreError
+from rlcore.keys.types import Count
 from rlcore.tabular.mdp import FiniteMDP, Outcome
 
 from .env import FiniteEnv
@@ -24,7 +25,7 @@ MAX_PAIRS = 10_000_000  # states times distinct action names
 class MDPFileEnv(FiniteEnv):
     """`file`, if given, replaces `text`."""
 
-    def __init__(self, num_envs: int, file: str | None, text: str | None, max_steps: int) -> None:
+    def __init__(self, num_envs: int, file: str | None, text: str | None, max_steps: Count) -> None:
         super().__init__(num_envs, "mdp", _load(file, text)[1], max_steps)
 
     @classmethod
@@ -33,6 +34,8 @@ class MDPFileEnv(FiniteEnv):
 
 
 def _load(file: str | None, text: str | None) -> tuple[str, FiniteMDP]:
+    if not (file or text):
+        raise RlcoreError("Name the MDP's YAML file with env.file=PATH.")
     text = read_text(file) if file else text or ""
     try:
         return text, parse_mdp(text)

@@ -2,12 +2,13 @@
 
 import json
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
+from rlcore.keys.types import Count
 from rlcore.tabular.gymnasium_table import read_table
 from rlcore.tabular.mdp import FiniteMDP
 
@@ -18,7 +19,13 @@ from .picture import draw_taxi
 class ToyTextEnv(FiniteEnv):
     """`kwargs` go to `gymnasium.make(id)`."""
 
-    def __init__(self, num_envs: int, id: str, kwargs: dict[str, Any], max_steps: int) -> None:
+    def __init__(
+        self,
+        num_envs: int,
+        id: Literal["FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"],
+        kwargs: dict[str, Any],
+        max_steps: Count,
+    ) -> None:
         mdp, self._original = _load(id, json.dumps(kwargs))
         super().__init__(num_envs, id, mdp, max_steps)
 

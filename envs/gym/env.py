@@ -1,20 +1,28 @@
 """Any Gymnasium env as a `BatchEnv`."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
 
 import gymnasium
 import numpy as np
+from pydantic import AfterValidator
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, BatchEnv, Step
+from rlcore.keys.types import Natural
 
 from .group import Group
 from .making import plan
 from .workers import Workers
 
 _SMALLEST_PICTURE = 160
+
+
+def _names_a_class(wrapper: str | dict[str, Any]) -> str | dict[str, Any]:
+    if isinstance(wrapper, dict) and not isinstance(wrapper.get("_target_"), str):
+        raise ValueError(f"the wrapper {wrapper} needs a _target_ that names its class")
+    return wrapper
 
 
 class GymEnv(BatchEnv):
@@ -28,11 +36,11 @@ class GymEnv(BatchEnv):
         self,
         num_envs: int,
         id: str | None = None,
-        kwargs: Mapping[str, Any] | None = None,
-        wrappers: Sequence[str | dict[str, Any]] = (),
-        atari_preprocessing: bool | str = "auto",
+        kwargs: dict[str, Any] | None = None,
+        wrappers: Sequence[Annotated[str | dict[str, Any], AfterValidator(_names_a_class)]] = (),
+        atari_preprocessing: bool | Literal["auto"] = "auto",
         info_stats: Sequence[str] = (),
-        workers: int = 0,
+        workers: Natural = 0,
         render_mode: str | None = None,
         factory: Callable[[], gymnasium.Env] | None = None,
     ) -> None:

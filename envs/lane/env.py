@@ -1,7 +1,7 @@
 """The lane game for one player, in batches. The other side is a script or an agent."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
@@ -11,10 +11,10 @@ from rlcore.interfaces import ActionLayout, Array, State, Step
 from rlcore.native.jit import jit
 from rlcore.native.kernel import copy
 from rlcore.native.random import STREAM, uniform
-from rlcore.settings.lane import NAMED_OPPONENTS
 
 from ..runner import CompiledEnv
 from . import constants as c
+from .keys import NAMED_OPPONENTS, Opponent, PoolKeys, Reward
 from .rules import STAT_NAMES, begin, play, points, reward, write_stats
 from .scripts import STYLE, STYLES, Script, decide
 from .self_play import Pool
@@ -51,15 +51,15 @@ class LaneEnv(CompiledEnv):
     def __init__(
         self,
         num_envs: int,
-        opponent: Any,
+        opponent: Opponent,
         opponent_greedy: bool,
-        side: str,
-        reward: dict[str, float],
-        pool: dict[str, Any],
+        side: Literal["blue", "red", "random"],
+        reward: Reward,
+        pool: PoolKeys,
     ) -> None:
         self.observation_space, self.action_space = lane_spaces()
         params = np.zeros(1, _PARAMS)
-        params["weights"] = [reward[term] for term in REWARD_TERMS]
+        params["weights"] = [dict(reward)[term] for term in REWARD_TERMS]
         params["side"] = -1 if side == "random" else c.SIDES.index(side)
         functions, layout = (_reset, _observe, _step), ActionLayout(c.HEAD_SIZES)
         super().__init__(num_envs, functions, params, MATCH, len(OBSERVATION_NAMES), layout)

@@ -29,10 +29,13 @@ class Agent(ABC):
         self.gamma = gamma
         self.heads = np.array(self.actions.layout.heads, np.int64)
         self.std = np.zeros(self.actions.layout.continuous, np.float32)
+        self.greedy = True  # how `act` chooses unless it is told
+        self.summary: dict[str, Any] = {}  # of the run that trained it
         self._rng = streams(0, 1)
 
-    def act(self, obs: Any, mask: Any = None, greedy: bool = True) -> Any:
+    def act(self, obs: Any, mask: Any = None, greedy: bool | None = None) -> Any:
         """The action, as the env takes it, for one observation as the env gives it."""
+        greedy = self.greedy if greedy is None else greedy
         return self.actions.decode(self.choose(*self._rows(obs, mask), self._rng, greedy)[0])
 
     def value(self, obs: Any, mask: Any = None) -> float:
@@ -43,15 +46,19 @@ class Agent(ABC):
         """Q for each action, [M]. With several heads, each entry has the others at their best."""
         return self.action_values(*self._rows(obs, mask))[0]
 
+    def new_memory(self, count: int) -> Array:
+        """What the agent remembers at the start of `count` episodes, [count, S]."""
+        return np.zeros((count, 0), np.float32)
+
     @abstractmethod
     def scores(self, obs: Array) -> Array:
         """Float32 preferences that ignore masks, [B, M]; for continuous actions, means [B, H]."""
 
     @abstractmethod
-    def values(self, obs: Array, mask: Array) -> Array:
+    def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         """V(s), [B]."""
 
-    def action_values(self, obs: Array, mask: Array) -> Array:
+    def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         """Q(s, .), [B, M]."""
         raise RlcoreError("This agent has no Q-values: only DQN and tabular agents do.")
 
@@ -66,6 +73,7 @@ class Agent(ABC):
         greedy: bool = False,
         epsilon: float = 0.0,
         log_prob: Array | None = None,
+        memory: Array | None = None,
     ) -> Array:
         """Legal actions [B, H]. Advances the streams `rng` [B] and fills `log_prob` [B]."""
         actions = np.empty((len(obs), self.actions.layout.width), np.float32)
@@ -74,7 +82,9 @@ class Agent(ABC):
         choose_all(self.rule(greedy, epsilon), self.scores(obs), mask, rng, actions, log_prob)
         return actions
 
-    def probabilities(self, obs: Array, mask: Array, greedy: bool = False) -> Array:
+    def action_probabilities(
+        self, obs: Array, mask: Array, greedy: bool = False, memory: Array | None = None
+    ) -> Array:
         """The chance that `choose` picks each value of each discrete head, [B, M] float64."""
         heads = []
         for scores in self.split(np.where(mask, self.scores(obs).astype(np.float64), -np.inf)):

@@ -148,7 +148,7 @@ class PolicyAgent(NeuralAgent):
         super().__init__(setup, functools.partial(ActorCritic, initial_log_std=initial_log_std))
         self._weights_changed()
 
-    def values(self, obs: Array, mask: Array | None = None) -> Array:
+    def values(self, obs: Array, mask: Array | None = None, memory: Array | None = None) -> Array:
         return self.forward["critic"](self.normalizer(obs))[:, 0] * np.float64(self.scaler.scale)
 
     def rollout_values(self, rollout: Rollout) -> tuple[Array, Array]:
@@ -179,10 +179,10 @@ class QAgent(NeuralAgent):
     def __init__(self, setup: Setup, dueling: bool) -> None:
         super().__init__(setup, functools.partial(QNetwork, dueling=dueling))
 
-    def values(self, obs: Array, mask: Array) -> Array:
+    def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         return self._head_values(obs, mask)[1].sum(1)
 
-    def action_values(self, obs: Array, mask: Array) -> Array:
+    def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         scores, best = self._head_values(obs, mask)
         return scores + np.repeat(best.sum(1, keepdims=True) - best, self.heads, axis=1)
 

@@ -48,10 +48,10 @@ class TabularAgent(Agent):
         states = self.states(obs)
         return np.where(self.chosen[states], np.inf, self.q[states]).astype(np.float32)
 
-    def values(self, obs: Array, mask: Array) -> Array:
+    def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         return np.where(mask, self.q[self.states(obs)], -np.inf).max(axis=-1)
 
-    def action_values(self, obs: Array, mask: Array) -> Array:
+    def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         return self.q[self.states(obs)]
 
     def state_dict(self) -> State:
@@ -70,12 +70,14 @@ class ExploringTabularAgent(TabularAgent):
     def rule(self, greedy: bool, epsilon: float = 0.0) -> Rule:
         return super().rule(greedy, epsilon if greedy else self.epsilon)
 
-    def probabilities(self, obs: Array, mask: Array, greedy: bool = False) -> Array:
+    def action_probabilities(
+        self, obs: Array, mask: Array, greedy: bool = False, memory: Array | None = None
+    ) -> Array:
         epsilon = 0.0 if greedy else self.epsilon
         uniform = mask / mask.sum(axis=1, keepdims=True)
-        return (1 - epsilon) * super().probabilities(obs, mask) + epsilon * uniform
+        return (1 - epsilon) * super().action_probabilities(obs, mask) + epsilon * uniform
 
-    def values(self, obs: Array, mask: Array) -> Array:
+    def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         mean = np.where(mask, self.q[self.states(obs)], 0.0).sum(axis=-1) / mask.sum(axis=-1)
         return (1 - self.epsilon) * super().values(obs, mask) + self.epsilon * mean
 

@@ -1,15 +1,20 @@
 """Advantage actor-critic: one gradient step on each short rollout, with GAE."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from rlcore.algorithms.deep import PolicyGradientAlgorithm
 from rlcore.collect.collector import Collector
 from rlcore.functional.returns import gae
 from rlcore.interfaces import Estimates, Rollout
-from rlcore.settings.algorithms import A2CSettings
+from rlcore.keys.types import Fraction
 
 
-class A2C(A2CSettings, PolicyGradientAlgorithm):
+@dataclass(kw_only=True)
+class A2C(PolicyGradientAlgorithm):
+    gae_lambda: Fraction
+
     def collect(self, collector: Collector, steps: int) -> Rollout:
         return collector.steps(self.rollout_steps)
 

@@ -1,10 +1,11 @@
 """What the deep algorithms share besides their mathematics: a learner, and its bookkeeping."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+from torch import Tensor
 
 from rlcore.agents.neural import PolicyAgent
 from rlcore.algorithms.base import Algorithm
@@ -12,15 +13,21 @@ from rlcore.compiled.select import select_learner
 from rlcore.functional import losses
 from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Estimates, Rollout, Setup, State
+from rlcore.keys.types import Count, NonNegative, Positive, Real, Schedule
 from rlcore.learners.adam import Adam
 from rlcore.learners.autograd import TorchLearner
 from rlcore.learners.batches import PolicyBatch, PolicyTerms
 from rlcore.native.random import derive_seed
-from rlcore.settings.algorithms import GradientSettings, PolicyGradientSettings
 
 
-class DeepAlgorithm(GradientSettings, Algorithm):
-    target_network: nn.Module | None = None
+@dataclass(kw_only=True)
+class DeepAlgorithm(Algorithm):
+    target_network = None  # type: nn.Module | None
+    rollout_steps: Count
+    lr: Positive
+    lr_schedule: Schedule
+    max_grad_norm: Positive
+    adam_eps: Positive
 
     @abstractmethod
     def loss(self, batch: Any, terms: Any) -> tuple[Tensor, dict[str, Tensor]]:
@@ -62,8 +69,13 @@ class DeepAlgorithm(GradientSettings, Algorithm):
         self.rng.bit_generator.state = state["rng"]
 
 
-class PolicyGradientAlgorithm(PolicyGradientSettings, DeepAlgorithm):
-    agent: PolicyAgent
+@dataclass(kw_only=True)
+class PolicyGradientAlgorithm(DeepAlgorithm):
+    entropy_coef: NonNegative
+    entropy_schedule: Schedule
+    value_coef: NonNegative
+    normalize_advantages: bool
+    initial_log_std: Real
 
     def build_agent(self, setup: Setup) -> PolicyAgent:
         return PolicyAgent(setup, self.initial_log_std)

@@ -2,31 +2,43 @@
 
 import copy
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rlcore.agents.neural import QAgent
 from rlcore.algorithms.deep import DeepAlgorithm
+from rlcore.collect.buffer import ReplayBuffer
 from rlcore.collect.collector import Collector
-from rlcore.collect.replay import Replay
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.functional.heads import sum_chosen
 from rlcore.functional.schedules import crosses, linear
 from rlcore.interfaces import Array, Estimates, Rollout, Setup, State
+from rlcore.keys.types import Count, Fraction, Natural, Positive
 from rlcore.learners.batches import TDBatch, TDTerms
 from rlcore.networks.flat import flatten_parameters
-from rlcore.settings.algorithms import DQNSettings
 from rlcore.spaces import ActionCodec
 
 CHARTED_STEPS = 256
 
 
-class DQN(DQNSettings, DeepAlgorithm):
-    agent: QAgent
-    target_network: nn.Module
+@dataclass(kw_only=True)
+class DQN(DeepAlgorithm):
+    minibatch_size: Count
+    gradient_steps: Count
+    buffer_size: Count
+    learning_starts: Natural
+    target_sync_steps: Count
+    n_step: Count
+    double: bool
+    dueling: bool
+    huber_delta: Positive | None
+    epsilon_start: Fraction
+    epsilon_end: Fraction
+    epsilon_fraction: Fraction
 
     def build_agent(self, setup: Setup) -> QAgent:
         if ActionCodec(setup.action_space).layout.continuous:
@@ -38,7 +50,7 @@ class DQN(DQNSettings, DeepAlgorithm):
 
     def start(self, agent: QAgent, setup: Setup) -> None:
         layouts = agent.observations.layout, agent.actions.layout
-        self.replay = Replay(self.buffer_size, setup.num_envs, *layouts)
+        self.replay = ReplayBuffer(self.buffer_size, setup.num_envs, *layouts)
         self.target_network = copy.deepcopy(agent.model).eval()
         flatten_parameters(self.target_network)
         self._minibatches = np.arange(self.gradient_steps * self.minibatch_size).reshape(

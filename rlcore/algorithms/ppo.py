@@ -1,8 +1,11 @@
 """Proximal policy optimisation: several passes over each rollout, with a clipped objective."""
 
 import math
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 from torch import Tensor
 
 from rlcore.algorithms.deep import PolicyGradientAlgorithm
@@ -11,11 +14,20 @@ from rlcore.functional import losses
 from rlcore.functional.returns import gae
 from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Estimates, Rollout
+from rlcore.keys.types import Count, Fraction, Positive, Real, Schedule
 from rlcore.learners.batches import PolicyBatch, PolicyTerms
-from rlcore.settings.algorithms import PPOSettings
 
 
-class PPO(PPOSettings, PolicyGradientAlgorithm):
+@dataclass(kw_only=True)
+class PPO(PolicyGradientAlgorithm):
+    gae_lambda: Fraction
+    epochs: Count
+    minibatch_size: Count
+    clip: Positive
+    clip_schedule: Schedule
+    dual_clip: Annotated[Real, Field(gt=1)] | None
+    target_kl: Positive | None
+
     def collect(self, collector: Collector, steps: int) -> Rollout:
         return collector.steps(self.rollout_steps)
 

@@ -4,16 +4,24 @@ The critic is trained in every form, because it stands in for the rest of an epi
 limit cut. `baseline` decides only whether it is also subtracted from the returns.
 """
 
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
 
 from rlcore.algorithms.deep import PolicyGradientAlgorithm
 from rlcore.collect.collector import Collector
 from rlcore.functional.returns import at_episode_start, reward_to_go
 from rlcore.interfaces import Estimates, Rollout, State
-from rlcore.settings.algorithms import ReinforceSettings
+from rlcore.keys.types import Count
 
 
-class Reinforce(ReinforceSettings, PolicyGradientAlgorithm):
+@dataclass(kw_only=True)
+class Reinforce(PolicyGradientAlgorithm):
+    returns: Literal["reward_to_go", "trajectory"]
+    baseline: Literal["learned", "none"]
+    max_episode_steps: Count
+
     usual_size = 0.0  # a running mean of the earlier batches' steps
 
     def collect(self, collector: Collector, steps: int) -> Rollout:

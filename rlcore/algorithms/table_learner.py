@@ -1,22 +1,35 @@
 """What Q-learning and SARSA share: Q(s, a) moves towards r + gamma * (what comes next is worth)."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from rlcore.agents.tabular import TabularAgent
 from rlcore.algorithms.base import Algorithm
 from rlcore.collect.collector import Collector
 from rlcore.functional.schedules import linear, scheduled
 from rlcore.interfaces import Array, Estimates, Rollout, Setup, State
+from rlcore.keys.types import Count, Fraction, Positive, Real, Schedule
 from rlcore.native.jit import jit
 from rlcore.native.random import derive_seed, streams
-from rlcore.settings.tabular import TableLearnerSettings
 from rlcore.tabular.report import report
 
 
-class TableLearner(TableLearnerSettings, Algorithm):
+@dataclass(kw_only=True)
+class TableLearner(Algorithm):
+    rollout_steps: Count
+    lr: Annotated[Positive, Field(le=1)]
+    lr_schedule: Schedule
+    lr_half_life: Positive | None
+    initial_q: Real
+    epsilon_start: Fraction
+    epsilon_end: Fraction
+    epsilon_fraction: Fraction
+
     @abstractmethod
     def next_values(self, rollout: Rollout, rng: Array) -> Array:
         """What each step's next state is worth, [T, N]. `rng` is [T * N] streams."""

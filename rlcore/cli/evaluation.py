@@ -11,13 +11,13 @@ from rich.console import Console
 
 from rlcore.config.imports import allow_working_directory
 from rlcore.config.overrides import parse_settings
-from rlcore.config.schemas import built_in_schema
-from rlcore.config.tree import Tree, assign, merged
+from rlcore.config.schemas import schema_of
 from rlcore.errors import RlcoreError
+from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
+from rlcore.keys.evaluate import EvaluateSettings
+from rlcore.keys.tree import Tree, assign, merged
+from rlcore.keys.validation import validated
 from rlcore.runs.folder import RunFolder, newest_run, replacing
-from rlcore.settings.defaults import CONFIG_DIR, constructor_keys
-from rlcore.settings.evaluate import EvaluateSettings
-from rlcore.settings.validation import validated
 from rlcore.sweeps.folder import SweepFolder
 
 _TOURNAMENT_KEYS = {"players", "matches", "seed", "greedy", "output"}
@@ -67,8 +67,6 @@ def _chosen_run(typed: str | None) -> Path:
 
 def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> None:
     output, video, replay = map(_writable, (settings.output, settings.video, settings.replay))
-    if env_changes and RunFolder(path).config_file.is_file():  # sooner than PyTorch can load
-        _checked_env_changes(RunFolder(path).config(), env_changes)
     allow_working_directory([path])
     from rlcore.evaluation.episodes import evaluate as play_episodes
     from rlcore.evaluation.table import cut_notice, evaluation_table
@@ -78,7 +76,7 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
 
     run = open_run(path)
     if replay:
-        from rlcore.replay.page import require_lane, write_replay
+        from rlcore.envs.lane.viewer.page import require_lane, write_replay
 
         require_lane(run)
     env_changes = _checked_env_changes(run.config, env_changes)
@@ -109,8 +107,8 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
 
 def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
     """The changes, with their declared types. A user's own class checks its keys itself."""
-    node = config.get("env") or {}
-    if not changes or not (schema := built_in_schema(str(node.get("_target_")))):
+    node = config["env"]
+    if not changes or (schema := schema_of("env", node["_target_"])).takes_any_key:
         return changes
     checked = validated(schema.settings, merged(constructor_keys(node), changes), "env.")
     return {key: checked[key] for key in changes}

@@ -1,6 +1,6 @@
 """The text of `--help`."""
 
-from rlcore.settings.defaults import CONFIG_DIR
+from rlcore.keys.defaults import CONFIG_DIR
 
 _TRAIN = """\
 Train an agent.

@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 from rlcore.config.compose import Composer
 from rlcore.config.files import find_file
 from rlcore.errors import RlcoreError
-from rlcore.settings.defaults import CONFIG_DIR
+from rlcore.keys.defaults import CONFIG_DIR
 
 
 def check_hydra_settings(hydra: DictConfig, multirun: bool) -> None:

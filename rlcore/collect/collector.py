@@ -20,6 +20,7 @@ class Collector:
         self.agent = agent
         self.greedy = greedy
         self.rng = streams(derive_seed(seed, 1), env.num_envs)
+        self.memory = agent.new_memory(env.num_envs)
         self.restart(derive_seed(seed, 2))
         self._active = np.ones(env.num_envs, bool)
         self._taken = np.zeros(env.num_envs, np.int64)
@@ -133,4 +134,6 @@ class Collector:
             next_obs=zeros(obs.shape[1], dtype=obs.dtype),
             next_mask=zeros(mask_width, dtype=bool),
             stats=zeros(len(self.env.stat_names)),
+            memory=zeros(self.memory.shape[1]),
+            next_memory=zeros(self.memory.shape[1]),
         )

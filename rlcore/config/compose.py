@@ -12,10 +12,10 @@ from rlcore.config.files import GROUPS, PARTS, UserFiles, find_file
 from rlcore.config.layers import Layers, Loader
 from rlcore.config.overrides import Setting, parse_settings
 from rlcore.config.schemas import schema_of
-from rlcore.config.tree import Tree, assign, merged, remove
 from rlcore.config.validate import validate_config
 from rlcore.errors import RlcoreError
-from rlcore.settings.defaults import CONFIG_DIR
+from rlcore.keys.defaults import CONFIG_DIR
+from rlcore.keys.tree import Tree, assign, merged, remove
 
 
 def compose_config(overrides: list[str]) -> dict[str, Any]:

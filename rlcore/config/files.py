@@ -10,8 +10,8 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlcore.config.tree import Tree, merged, nested
 from rlcore.errors import RlcoreError
+from rlcore.keys.tree import Tree, merged, nested
 
 PARTS = ("algo", "env", "network")
 GROUPS = (*PARTS, "preset")

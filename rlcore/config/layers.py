@@ -15,10 +15,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from rlcore.config.files import MAIN, PARTS, PROVIDER, UserFiles, read_file
-from rlcore.config.tree import Tree, flattened, merged, nested
 from rlcore.errors import RlcoreError
-from rlcore.settings.defaults import CONFIG_DIR
-from rlcore.settings.validation import unknown_key
+from rlcore.keys.defaults import CONFIG_DIR
+from rlcore.keys.tree import Tree, flattened, merged, nested
+from rlcore.keys.validation import unknown_key
 
 
 @dataclass

@@ -8,8 +8,8 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.config.layers import Layers
-from rlcore.config.tree import Tree
 from rlcore.errors import RlcoreError
+from rlcore.keys.tree import Tree
 
 
 def slug(text: str, length: int = 60) -> str:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from rlcore.config.files import PARTS
 from rlcore.config.overrides import Setting, spelled
-from rlcore.config.tree import Tree, flattened
 from rlcore.errors import RlcoreError
+from rlcore.keys.run import CHANGEABLE, RunSettings
+from rlcore.keys.tree import Tree, flattened
+from rlcore.keys.validation import unknown_key, validated
 from rlcore.runs.folder import RunFolder
-from rlcore.settings.run import CHANGEABLE, RunSettings
-from rlcore.settings.validation import unknown_key, validated
 
 
 def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:

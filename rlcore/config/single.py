@@ -7,8 +7,8 @@ from typing import Any
 
 from rlcore.config.layers import Layers
 from rlcore.config.output import hydra_config, make_output_folder, pair_name
-from rlcore.config.tree import Tree
 from rlcore.errors import RlcoreError
+from rlcore.keys.tree import Tree
 from rlcore.runs.folder import SWEEP_MANIFEST
 from rlcore.runs.training import train_run
 

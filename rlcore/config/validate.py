@@ -1,20 +1,19 @@
 """Checks a whole composed config, before anything is built from it."""
 
 from rlcore.config.files import PARTS, read_file
-from rlcore.config.schemas import built_in_schema, schema_of
-from rlcore.config.tree import Tree, flattened
+from rlcore.config.schemas import schema_of
 from rlcore.errors import RlcoreError
-from rlcore.settings.defaults import CONFIG_DIR, constructor_keys
-from rlcore.settings.run import RunSettings
-from rlcore.settings.validation import key_names, validated
+from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
+from rlcore.keys.run import RunSettings
+from rlcore.keys.tree import Tree, flattened
+from rlcore.keys.validation import key_names, validated
 
 
 def validate_config(config: Tree) -> Tree:
     """The same config with each value of its declared type."""
     every_key = [key for key in flattened(config) if key.split(".")[0] in PARTS]
     checked = validated(RunSettings, config, neighbours=every_key)
-    # Users' classes come last, because importing them is slow.
-    for part in sorted(PARTS, key=lambda part: not built_in_schema(_target(config, part))):
+    for part in PARTS:
         checked[part] = _validate_part(part, config)
     return checked
 
@@ -39,8 +38,7 @@ def _validate_part(part: str, config: Tree) -> Tree:
     for key in sorted(keys.keys() - set(schema.keys)):
         _refuse_key_of_another(part, key, config[part]["name"])
     checked = validated(schema.settings, keys, f"{part}.", key_names(RunSettings))
-    if not built_in_schema(target):
-        checked = {key: checked[key] for key in keys}
+    checked = {key: checked[key] for key in keys}
     return {"name": str(config[part]["name"]), "_target_": target, **checked, **free}
 
 

@@ -4,22 +4,28 @@
 """
 
 import math
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ImageLayout, ObservationLayout
-from rlcore.settings.defaults import default_keys
+from rlcore.keys.defaults import default_keys
+from rlcore.keys.types import Count
 
+Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
+Convolution = Annotated[list[Count], Field(min_length=3, max_length=3)]  # channels, kernel, stride
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU, "silu": nn.SiLU}
 
 
 class MLP(nn.Module):
     """Fully connected layers. Images are flattened."""
 
-    def __init__(self, layout: ObservationLayout, hidden: list[int], activation: str) -> None:
+    def __init__(
+        self, layout: ObservationLayout, hidden: list[Count], activation: Activation
+    ) -> None:
         super().__init__()
         pixels = sum(math.prod(image.shape) for image in layout.images)
         self.layers = _dense_layers(layout.features + pixels, hidden, activation)
@@ -36,9 +42,9 @@ class CNN(nn.Module):
     def __init__(
         self,
         layout: ObservationLayout,
-        hidden: list[int],
-        activation: str,
-        convolutions: list[list[int]] | None,
+        hidden: list[Count],
+        activation: Activation,
+        convolutions: list[Convolution] | None,
     ) -> None:
         super().__init__()
         if not layout.images:
@@ -56,7 +62,10 @@ class CNN(nn.Module):
 class Auto(nn.Module):
     """Builds the CNN for an observation that holds an image, and otherwise the MLP."""
 
-    def __new__(cls, layout: ObservationLayout, **keys: Any) -> Any:
+    def __new__(
+        cls, layout: ObservationLayout, hidden: list[Count] | None, activation: Activation | None
+    ) -> Any:
+        keys = {"hidden": hidden, "activation": activation}
         name, torso = ("cnn", CNN) if layout.images else ("mlp", MLP)
         given = {key: value for key, value in keys.items() if value is not None}
         return torso(layout, **(default_keys("network", name) | given))

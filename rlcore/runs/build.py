@@ -12,8 +12,8 @@ from gymnasium import Space
 from rlcore.algorithms.base import Algorithm
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
+from rlcore.keys.defaults import constructor_keys
 from rlcore.runs.targets import resolve
-from rlcore.settings.defaults import constructor_keys
 from rlcore.spaces import ObservationCodec
 
 Config = dict[str, Any]

@@ -15,8 +15,9 @@ import torch
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
 from rlcore.runs.folder import replacing
+from rlcore.runs.migrations import migrate_checkpoint
 
-FORMAT = 1
+FORMAT = 2
 _DIGEST_BYTES = 32
 _ARRAY = "__array__"
 
@@ -39,10 +40,12 @@ def read_checkpoint(file: Path) -> State:
         version = int(state["format"])
     except (pickle.UnpicklingError, RuntimeError, LookupError, TypeError, ValueError):
         raise RlcoreError(f"{file} is refused: it holds more than a run's plain data.") from None
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         raise RlcoreError(
             f"{file} has format {version}, and this rlcore reads up to {FORMAT}. Upgrade rlcore."
         )
+    if version == 1:
+        migrate_checkpoint(state)
     return state
 
 

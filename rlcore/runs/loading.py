@@ -8,6 +8,7 @@ from typing import Any
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv
+from rlcore.keys.defaults import constructor_keys
 from rlcore.runs.build import (
     Config,
     build_algorithm,
@@ -20,7 +21,6 @@ from rlcore.runs.checkpoint import read_checkpoint
 from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder
 from rlcore.runs.process import seeded_globals
 from rlcore.runs.targets import data_folder
-from rlcore.settings.defaults import constructor_keys
 from rlcore.spaces import space_from_data
 
 FACTORY_NEEDED = "This run's env came from a Python function, which a run cannot store."

@@ -8,10 +8,6 @@ import torch
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
-from rlcore.monitor.charts import Charts
-from rlcore.monitor.closing import say_finished, say_interrupted
-from rlcore.monitor.monitor import Monitor
-from rlcore.monitor.terminal import Terminal
 from rlcore.runs.build import (
     Config,
     EnvFactory,
@@ -22,10 +18,14 @@ from rlcore.runs.build import (
 )
 from rlcore.runs.checkpoint import write_checkpoint
 from rlcore.runs.folder import RunFolder
+from rlcore.runs.monitor.charts import Charts
+from rlcore.runs.monitor.closing import say_finished, say_interrupted
+from rlcore.runs.monitor.monitor import Monitor
+from rlcore.runs.monitor.terminal import Terminal
 from rlcore.runs.process import seeded_globals, stop_requests, torch_threads
 from rlcore.runs.scoring import Scorer
+from rlcore.runs.trainer import Trainer
 from rlcore.spaces import ObservationCodec, space_to_data
-from rlcore.trainer import Trainer
 
 
 class Run:

@@ -6,11 +6,11 @@ from typing import Any
 from rlcore.agents.base import Agent
 from rlcore.evaluation.episodes import evaluate
 from rlcore.interfaces import State
-from rlcore.monitor.charts import Charts
+from rlcore.keys.defaults import constructor_keys
 from rlcore.native.random import derive_seed
 from rlcore.runs.build import Config, EnvFactory, build_env, env_class
+from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.process import seeded_globals
-from rlcore.settings.defaults import constructor_keys
 
 Summary = dict[str, Any]
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from rlcore.errors import RlcoreError
+from rlcore.keys.defaults import constructor_keys
+from rlcore.keys.run import CHANGEABLE
 from rlcore.runs.build import Config, EnvFactory, env_class
 from rlcore.runs.checkpoint import read_checkpoint
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.loading import FACTORY_NEEDED, as_data
 from rlcore.runs.run import Run
-from rlcore.settings.defaults import constructor_keys
-from rlcore.settings.run import CHANGEABLE
 
 
 def train_run(

@@ -11,8 +11,8 @@ from omegaconf import DictConfig, OmegaConf
 from rlcore.config.compose import Composer
 from rlcore.config.output import folder_setting, slug
 from rlcore.config.overrides import MAX_JOBS, Setting, shown
-from rlcore.config.tree import Tree, flattened
 from rlcore.errors import RlcoreError
+from rlcore.keys.tree import Tree, flattened
 from rlcore.sweeps.folder import Job, SweepFolder
 
 # They say where and how a job runs, so they may change when a sweep is run again.

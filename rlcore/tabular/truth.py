@@ -138,7 +138,7 @@ def _policy(mdp: FiniteMDP, agent: Agent, greedy: bool) -> Array:
     """The agent's probabilities [S, A], zero in terminal states."""
     policy = np.zeros(mdp.legal.shape)
     live = np.flatnonzero(~mdp.terminal)
-    policy[live] = _for_states(mdp, partial(agent.probabilities, greedy=greedy), live)
+    policy[live] = _for_states(mdp, partial(agent.action_probabilities, greedy=greedy), live)
     return policy
 
 

@@ -102,7 +102,7 @@ class Episode:
         def of_head(joined: Array) -> Array:
             return agent.split(joined[0])[column]
 
-        chances = of_head(agent.probabilities(obs, mask, self.greedy))
+        chances = of_head(agent.action_probabilities(obs, mask, self.greedy))
         agent_q = of_head(agent.action_values(obs, mask)) if agent.value_based else None
         values = chances[legal] @ futures.returns
         choices = tuple(

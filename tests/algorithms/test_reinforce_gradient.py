@@ -49,7 +49,7 @@ def exact_gradient(run):
 
 
 def every_episode(run, state=0, chance=1.0, steps=()):
-    policy = run.agent.probabilities(np.float32([[state]]), np.ones((1, 2), bool))[0]
+    policy = run.agent.action_probabilities(np.float32([[state]]), np.ones((1, 2), bool))[0]
     for action, outcomes in run.env.mdp.to_gymnasium_table()[state].items():
         for probability, reached, reward, ends in outcomes:
             longer = (

@@ -9,8 +9,8 @@ from gymnasium.spaces import Discrete
 
 import rlcore
 from rlcore.errors import RlcoreError
+from rlcore.runs.trainer import Trainer
 from rlcore.runs.training import resume_run
-from rlcore.trainer import Trainer
 from tests.helpers import Steady, assert_same, charts_of, train
 
 SOLVERS, LEARNERS = ["value_iteration", "policy_iteration"], ["q_learning", "sarsa"]

@@ -37,7 +37,7 @@ def test_actions_are_drawn_with_the_policys_probabilities(build, algo, epsilon):
     rows = run.env.obs.repeat(20_000, 0), mask.repeat(20_000, 0)
     actions = agent.choose(*rows, streams(0, 20_000), epsilon=epsilon).astype(int)
 
-    chances = mask[0] if epsilon else agent.probabilities(run.env.obs, mask)[0]
+    chances = mask[0] if epsilon else agent.action_probabilities(run.env.obs, mask)[0]
     for chosen, expected in zip(actions.T, agent.split(chances), strict=True):
         shares = np.bincount(chosen, minlength=len(expected)) / len(chosen)
         assert shares == pytest.approx(expected / expected.sum(), abs=0.015)

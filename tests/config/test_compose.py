@@ -6,7 +6,7 @@ from rlcore.config.compose import Composer
 from rlcore.config.files import read_file
 from rlcore.config.overrides import parse_settings
 from rlcore.errors import RlcoreError
-from rlcore.settings.defaults import CONFIG_DIR
+from rlcore.keys.defaults import CONFIG_DIR
 
 
 @pytest.fixture(scope="module")

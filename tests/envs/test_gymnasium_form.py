@@ -81,7 +81,7 @@ def test_one_reward_weight_can_be_changed_alone():
     ("keys", "message"),
     [
         ({"oponent": "hard"}, "nearest real one is opponent"),
-        ({"opponent": "expert"}, "'expert' is not easy, normal, hard"),
+        ({"opponent": "expert"}, "expert is not allowed: it should be easy, normal, hard"),
         ({"reward": {"kil": 1}}, "reward.kill"),
         ({"opponent": "self"}, "needs an agent in training"),
     ],

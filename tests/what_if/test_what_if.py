@@ -32,7 +32,7 @@ def untrained_last_hit(trained):
     episode = next(e for e in episodes if e.rollout.truncated.any() and DANGER in e.states["state"])
     mdp = episode.make_env(1).mdp
     states = np.arange(3, dtype=np.float32)[:, None]
-    policy = episode.agent.probabilities(states, np.ones((3, 2), bool))
+    policy = episode.agent.action_probabilities(states, np.ones((3, 2), bool))
     values = evaluate_policy(mdp, policy, 0.9)
     return episode, q_from_v(mdp, values, 0.9), values
 

@@ -7,7 +7,7 @@ from rlcore.envs.classic.acrobot import Acrobot
 from rlcore.envs.classic.cartpole import CartPole
 from rlcore.envs.classic.mountain_car import MountainCar
 from rlcore.envs.classic.pendulum import Pendulum
-from rlcore.settings.defaults import default_keys
+from rlcore.keys.defaults import default_keys
 from rlcore.spaces import ActionCodec
 
 # Each policy reaches what random play does not: a time limit, a goal, a wall or a speed limit.

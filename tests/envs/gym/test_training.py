@@ -10,7 +10,7 @@ from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import Calibration
 from rlcore.evaluation.video import record
 from rlcore.runs.loading import open_run
-from rlcore.trainer import Trainer
+from rlcore.runs.trainer import Trainer
 from tests import helpers
 from tests.envs.gym.toys import Counter, Cue, Strict
 from tests.helpers import DEEP

@@ -15,8 +15,8 @@ from rlcore.errors import RlcoreError
 from rlcore.native.random import streams
 from rlcore.runs.checkpoint import read_checkpoint
 from rlcore.runs.folder import RunFolder
+from rlcore.runs.trainer import Trainer
 from rlcore.runs.training import resume_run
-from rlcore.trainer import Trainer
 from tests.helpers import assert_same, charts_of, train
 
 SELF_PLAY = "env=lane env.opponent=self num_envs=3 env.pool.snapshot_steps=900 env.pool.size=3"

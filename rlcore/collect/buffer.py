@@ -25,7 +25,7 @@ class Steps(NamedTuple):
     next_mask: Array
 
 
-class Replay:
+class ReplayBuffer:
     def __init__(
         self, size: int, num_envs: int, observations: ObservationLayout, actions: ActionLayout
     ) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 from rlcore.evaluation.table import number
 from rlcore.interfaces import BatchEnv, Estimates, Rollout, State
-from rlcore.monitor.charts import Charts, estimate_scalars
-from rlcore.monitor.episodes import EpisodeTracker
-from rlcore.monitor.stopwatch import Stopwatch
-from rlcore.monitor.terminal import Terminal
+from rlcore.runs.monitor.charts import Charts, estimate_scalars
+from rlcore.runs.monitor.episodes import EpisodeTracker
+from rlcore.runs.monitor.stopwatch import Stopwatch
+from rlcore.runs.monitor.terminal import Terminal
 
 SECONDS_BETWEEN_REFRESHES = 0.25
 

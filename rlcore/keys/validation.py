@@ -10,6 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
+from typing_extensions import is_typeddict
 
 from rlcore.errors import RlcoreError
 
@@ -56,7 +57,7 @@ def key_names(schema: type) -> Iterator[str]:
     """The dotted name of every key of a settings dataclass."""
     for name, hint in typing.get_type_hints(schema).items():
         yield name
-        if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        if isinstance(hint, type) and (dataclasses.is_dataclass(hint) or is_typeddict(hint)):
             yield from (f"{name}.{inner}" for inner in key_names(hint))
 
 
@@ -82,7 +83,7 @@ def _adapter(schema: Any) -> TypeAdapter:
 def _explain(error: ValidationError, keys: Mapping[str, Any], prefix: str, known: list[str]) -> str:
     faults = error.errors()
     for fault in faults:
-        if fault["type"] in ("unexpected_keyword_argument", "invalid_key"):
+        if fault["type"] in ("unexpected_keyword_argument", "invalid_key", "extra_forbidden"):
             return unknown_key(prefix + _locate(fault["loc"], keys)[0], known)
     key, value = _locate(faults[0]["loc"], keys)
     if faults[0]["type"] == "missing":

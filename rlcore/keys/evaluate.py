@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from rlcore.settings.types import Count, Natural
+from rlcore.keys.types import Count, Natural
 
 
 @dataclass(kw_only=True)

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from rlcore.replay import moments
-from rlcore.replay.page import write_replay
+from rlcore.envs.lane.viewer import moments
+from rlcore.envs.lane.viewer.page import write_replay
 from rlcore.runs.loading import open_run
 from rlcore.what_if import play_episode
 from tests.helpers import train

@@ -11,7 +11,7 @@ from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import crosses
 from rlcore.interfaces import State
-from rlcore.monitor.monitor import Monitor
+from rlcore.runs.monitor.monitor import Monitor
 
 
 @dataclass

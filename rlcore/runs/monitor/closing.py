@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlcore.evaluation.table import cut_notice, evaluation_table, number
-from rlcore.monitor.terminal import Terminal
+from rlcore.runs.monitor.terminal import Terminal
 
 
 def say_finished(

@@ -7,19 +7,20 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from rlcore.envs.lane import constants as c
-from rlcore.envs.lane.env import LaneEnv
-from rlcore.envs.lane.scripts import STYLES
 from rlcore.errors import RlcoreError
 from rlcore.functional.returns import gae, reward_to_go
 from rlcore.interfaces import Array
-from rlcore.replay.frames import Frames
-from rlcore.replay.moments import key_moments
 from rlcore.runs.build import env_class
 from rlcore.runs.folder import replacing
 from rlcore.runs.loading import SavedRun, as_data
-from rlcore.settings.lane import NAMED_OPPONENTS
 from rlcore.what_if import Episode
+
+from .. import constants as c
+from ..env import LaneEnv
+from ..keys import NAMED_OPPONENTS
+from ..scripts import STYLES
+from .frames import Frames
+from .moments import key_moments
 
 # The same for every algorithm. DQN's own advantage, Q minus its maximum, is 0 at each greedy step.
 GAE_LAMBDA = 0.9
@@ -66,7 +67,7 @@ def match_data(episode: Episode, opponent: str) -> dict[str, Any]:
     value = agent.values(obs, mask)[:, None]
     next_value = agent.values(rollout.next_obs[:, 0], rollout.next_mask[:, 0])[:, None]
     advantage = gae(rollout, value, next_value, agent.gamma, GAE_LAMBDA)[:, 0]
-    scores = (agent.action_values if agent.value_based else agent.probabilities)(obs, mask)
+    scores = (agent.action_values if agent.value_based else agent.action_probabilities)(obs, mask)
     names = ["agent", opponent if opponent in NAMED_OPPONENTS else _short_name(Path(opponent))]
     moments = key_moments(episode, advantage, networks=1 if opponent in STYLES else 2)
     return {

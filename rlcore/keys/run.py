@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from rlcore.settings.types import Count, Fraction, Natural, Positive
+from rlcore.keys.types import Count, Fraction, Natural, Positive
 
 # The keys that may differ when a run is resumed.
 CHANGEABLE = ("total_steps", "device", "threads", "compiled", "checkpoint_seconds")

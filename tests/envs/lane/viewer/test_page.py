@@ -5,8 +5,8 @@ import pytest
 
 from rlcore.cli.evaluate import evaluate
 from rlcore.envs.lane import constants as c
+from rlcore.envs.lane.viewer import moments
 from rlcore.errors import RlcoreError
-from rlcore.replay import moments
 from tests.helpers import train
 
 

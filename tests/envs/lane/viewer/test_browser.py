@@ -108,7 +108,7 @@ def test_it_shows_the_agents_own_figures_and_marks_illegal_choices(visit, reques
     if kind == "dqn":
         expected, rounding = agent.q_values(obs[0], mask[0]), 6e-4
     else:
-        expected, rounding = 100 * agent.probabilities(obs, mask)[0], 0.51
+        expected, rounding = 100 * agent.action_probabilities(obs, mask)[0], 0.51
     assert not mask.all()
     assert shown(page, ".choice .score") == pytest.approx(
         np.where(mask[0], expected, np.nan), abs=rounding, nan_ok=True

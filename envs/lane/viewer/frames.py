@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rlcore.envs.lane import constants as c
-from rlcore.envs.lane.state import REWARD_TERMS
 from rlcore.interfaces import Array
 from rlcore.what_if import Episode
+
+from .. import constants as c
+from ..state import REWARD_TERMS
 
 _UNDRAWN = {"obs", "mask", "action"}
 

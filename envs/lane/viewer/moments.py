@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlcore.envs.lane import constants as c
 from rlcore.interfaces import Array
 from rlcore.what_if import Episode, WhatIf
 from rlcore.what_if.futures import horizon_for
+
+from .. import constants as c
 
 DECISIONS = 3  # how many of the best, and of the worst
 APART = 3 * c.STEPS_PER_SECOND  # neighbouring steps share their advantage, and are one story

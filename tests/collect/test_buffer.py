@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlcore.collect.replay import Replay
+from rlcore.collect.buffer import ReplayBuffer
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, ImageLayout, ObservationLayout
 from tests.helpers import Steady, rollout_of
@@ -19,7 +19,7 @@ def test_a_transition_follows_one_env_and_stops_at_endings_and_the_newest_step(
     terminated, truncated = rng.random((2, steps, num_envs)) < 0.15
     labels = np.arange(steps * num_envs, dtype=np.float32).reshape(steps, num_envs, 1)
     rollout = rollout_of(np.ones((steps, num_envs)), terminated, truncated)
-    replay = Replay(20, num_envs, ObservationLayout(1), TWO_ACTIONS)
+    replay = ReplayBuffer(20, num_envs, ObservationLayout(1), TWO_ACTIONS)
     replay.add(rollout._replace(obs=labels, next_obs=labels))
 
     obs, _, reward, discount, next_obs, _ = replay.transitions(
@@ -39,7 +39,7 @@ def test_stacked_frames_are_stored_once_and_come_back_whole():
     layout = ObservationLayout(0, images=(ImageLayout((4, 20, 20), "uint8", 0, 255),))
     frames = np.random.default_rng(0).integers(256, size=(54, 400), dtype=np.uint8)
     stacks = np.stack([frames[t : t + 4].reshape(1, -1) for t in range(51)])
-    replay, restored = (Replay(100, 1, layout, TWO_ACTIONS) for _ in range(2))
+    replay, restored = (ReplayBuffer(100, 1, layout, TWO_ACTIONS) for _ in range(2))
     replay.add(rollout_of([0] * 50, obs=stacks[:-1], next_obs=stacks[1:]))
 
     assert replay.state_dict()["frames"]["bytes"].nbytes == frames.nbytes

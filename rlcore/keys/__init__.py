@@ -1,0 +1,1 @@
+"""The types and ranges that config keys are declared with, and their validation."""

@@ -1,0 +1,11 @@
+"""Migrations for agents and algorithms."""
+
+from rlcore.interfaces import State
+
+
+def config_from_1(config: State) -> None:
+    pass
+
+
+def checkpoint_from_1(saved: State) -> None:
+    pass
