@@ -17,4 +17,9 @@ eval:
 log_points: 100
 truth: true
 checkpoint_seconds: 30
+quiet: false
+stop_at: null
+on_evaluation: null
+on_charts: null
+init: null
 resume: null

@@ -66,7 +66,7 @@ def train(
         settings += parse_settings(overrides.split() if isinstance(overrides, str) else overrides)
     settings = [axis[0] for axis in with_one_gamma({s.key: [s] for s in settings})]
 
-    allow_working_directory([resume] if resume else [])
+    allow_working_directory()
     if resume:
         folder = Path(resume).expanduser()
         summary = resume_run(folder, resume_changes(folder, settings), factory)

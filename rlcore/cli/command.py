@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from rlcore.errors import RlcoreError
+from rlcore.runs.imports import as_data, saved_runs_in
 
 EXIT_CODES = {"finished": 0, "failed": 1, "interrupted": 130}  # 130 is the shell's for Ctrl-C
 
@@ -25,7 +26,8 @@ class Parser(argparse.ArgumentParser):
 def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
     """Run a command on the process's arguments. A fault in them is one line, with no traceback."""
     try:
-        sys.exit(command(sys.argv[1:]))
+        with as_data(*saved_runs_in(sys.argv[1:])):
+            sys.exit(command(sys.argv[1:]))
     except RlcoreError as error:
         sys.exit(f"Error: {error}")
     except MemoryError as error:

@@ -18,6 +18,7 @@ from rlcore.keys.evaluate import EvaluateSettings
 from rlcore.keys.tree import Tree, assign, merged
 from rlcore.keys.validation import validated
 from rlcore.runs.folder import RunFolder, newest_run, replacing
+from rlcore.runs.imports import as_data, saved_runs_in
 from rlcore.sweeps.folder import SweepFolder
 
 _TOURNAMENT_KEYS = {"players", "matches", "seed", "greedy", "output"}
@@ -38,7 +39,8 @@ def carry_out(overrides: list[str]) -> None:
 
     if settings.players:
         _refuse_others(typed, _TOURNAMENT_KEYS, "a tournament")
-        _play_tournament(settings)
+        with as_data(*saved_runs_in(settings.players)):
+            _play_tournament(settings)
     elif SweepFolder(path := _chosen_run(settings.run)).holds_sweep():
         _refuse_others(typed, {"run"}, "a sweep's report; evaluate one of its job folders")
         from rlcore.sweeps.report import write_report
@@ -46,7 +48,8 @@ def carry_out(overrides: list[str]) -> None:
         write_report(SweepFolder(path))
     else:
         _refuse_others(typed, typed.keys() - {"matches"}, "one run, whose count is episodes")
-        _evaluate_run(path, settings, env_changes)
+        with as_data(path):
+            _evaluate_run(path, settings, env_changes)
 
 
 def _refuse_others(typed: Tree, allowed: set[str], purpose: str) -> None:
@@ -67,7 +70,7 @@ def _chosen_run(typed: str | None) -> Path:
 
 def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> None:
     output, video, replay = map(_writable, (settings.output, settings.video, settings.replay))
-    allow_working_directory([path])
+    allow_working_directory()
     from rlcore.evaluation.episodes import evaluate as play_episodes
     from rlcore.evaluation.table import cut_notice, evaluation_table
     from rlcore.evaluation.video import record
@@ -116,7 +119,7 @@ def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
 
 def _play_tournament(settings: EvaluateSettings) -> None:
     output, players = _writable(settings.output), settings.players or []
-    allow_working_directory(players)
+    allow_working_directory()
     from rlcore.runs.process import torch_threads
     from rlcore.tournament import play
 

@@ -88,7 +88,7 @@ def _resume(options: argparse.Namespace, axes: Axes) -> Work:
         )
     changes = resume_changes(run_dir, list(settings.values()))
     check_device(changes.get("device", "auto"))
-    allow_working_directory([run_dir])
+    allow_working_directory()
     from rlcore.runs.training import resume_run
 
     return lambda: resume_run(run_dir, changes)["status"]

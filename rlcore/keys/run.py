@@ -6,10 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from rlcore.keys.types import Count, Fraction, Natural, Positive
+from rlcore.keys.types import Count, Fraction, Natural, Positive, Real
 
+HOOKS = ("on_evaluation", "on_charts")
+# The keys that say where a run takes place and who is told, and not what it learns.
+PLACEMENT = ("device", "threads", "compiled", "checkpoint_seconds", "quiet", *HOOKS)
 # The keys that may differ when a run is resumed.
-CHANGEABLE = ("total_steps", "device", "threads", "compiled", "checkpoint_seconds")
+CHANGEABLE = ("total_steps", "stop_at", *PLACEMENT)
+
+# A function's dotted path, or `_target_` with arguments for that function or class.
+Hook = str | dict[str, Any] | None
 
 
 def _device(name: str) -> str:
@@ -51,4 +57,9 @@ class RunSettings:
     log_points: Count
     truth: bool
     checkpoint_seconds: Positive
+    quiet: bool
+    stop_at: Real | None
+    on_evaluation: Hook
+    on_charts: Hook
+    init: str | None
     resume: str | None

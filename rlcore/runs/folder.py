@@ -12,6 +12,8 @@ import yaml
 from filelock import FileLock, Timeout
 
 from rlcore.errors import RlcoreError, writing
+from rlcore.runs.migrations import is_run_config, migrate_config
+from rlcore.runs.secrets import without_secrets
 
 SWEEP_MANIFEST = "sweep.yaml"  # marks a folder whose subfolders are the runs of a sweep
 
@@ -25,16 +27,32 @@ class RunFolder:
         self.last = path / "checkpoints" / "last.pt"
         self.best = path / "checkpoints" / "best.pt"
 
+    @classmethod
+    def around(cls, path: Path) -> "RunFolder | None":
+        """The run that a folder is, or that a checkpoint lies in. None for a file on its own."""
+        if path.is_dir():
+            return cls(path)
+        if path.absolute().parent.name == "checkpoints":
+            return cls(path.absolute().parent.parent)
+        with contextlib.suppress(RlcoreError):
+            if is_run_config(cls(path.parent).config()):
+                return cls(path.parent)
+        return None
+
     def holds_run(self) -> bool:
         return any(map(Path.exists, (self.config_file, self.summary_file, self.last, self.best)))
 
     def config(self) -> dict[str, Any]:
-        return _read_mapping(self.config_file, yaml.safe_load)
+        """In the present format, whichever it is stored in."""
+        config = _read_mapping(self.config_file, yaml.safe_load)
+        migrate_config(config)
+        return config
 
     def summary(self) -> dict[str, Any] | None:
         return _read_mapping(self.summary_file, json.loads) if self.summary_file.exists() else None
 
     def write_config(self, config: dict[str, Any]) -> None:
+        config = without_secrets(config)
         with replacing(self.config_file) as stream:
             yaml.safe_dump(config, stream, encoding="utf-8", sort_keys=False, allow_unicode=True)
 
@@ -49,6 +67,12 @@ class RunFolder:
                 return FileLock(self.path / ".lock").acquire(timeout=0)
             except Timeout:
                 raise RlcoreError(f"Another process is writing the run in {self.path}.") from None
+
+
+def holds_sweep(folder: Path) -> bool:
+    """Other tools have a sweep.yaml too, which lists no jobs."""
+    manifest = folder / SWEEP_MANIFEST
+    return manifest.is_file() and b"\njobs:" in b"\n" + manifest.read_bytes()
 
 
 def newest_run(root: Path = Path("runs")) -> Path | None:

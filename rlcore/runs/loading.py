@@ -1,6 +1,5 @@
 """Opens a saved run in order to act."""
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,9 +17,9 @@ from rlcore.runs.build import (
     torch_thread_count,
 )
 from rlcore.runs.checkpoint import read_checkpoint
-from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder
+from rlcore.runs.folder import RunFolder
+from rlcore.runs.imports import as_data
 from rlcore.runs.process import seeded_globals
-from rlcore.runs.targets import data_folder
 from rlcore.spaces import space_from_data
 
 FACTORY_NEEDED = "This run's env came from a Python function, which a run cannot store."
@@ -80,12 +79,3 @@ def open_run(run: str | Path) -> SavedRun:
         )
     agent.load_state_dict(saved["agent"])
     return SavedRun(path, config, saved["steps"], agent, saved["env_from_factory"])
-
-
-def as_data(path: Path) -> contextlib.AbstractContextManager[None]:
-    """Bar imports from whatever came with the run or checkpoint at `path`: its sweep included."""
-    path = path.resolve()
-    if not path.is_dir() and path.parent.name != "checkpoints":
-        return data_folder(None)
-    folder = path if path.is_dir() else path.parent.parent
-    return data_folder(folder.parent if (folder.parent / SWEEP_MANIFEST).exists() else folder)

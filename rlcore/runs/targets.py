@@ -1,15 +1,11 @@
 """Finds the classes that a config names. A config may be a stranger's, so it can do no more."""
 
-import contextlib
-import functools
 import importlib
-import importlib.machinery
 import sys
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from rlcore.errors import RlcoreError
+from rlcore.runs.imports import hidden
 
 
 def resolve(path: str, base: type) -> type:
@@ -33,43 +29,11 @@ def import_module(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError as error:
+        if file := hidden.get(error.name or ""):
+            raise RlcoreError(
+                f"The run asks for {file}, but code is never imported from a run's own folder. "
+                "If you trust that code, move it or the run elsewhere."
+            ) from None
         raise RlcoreError(
             f"Cannot import {name}: {error}. Install it, or start from the folder that holds it."
         ) from error
-
-
-@contextlib.contextmanager
-def data_folder(folder: Path | None) -> Iterator[None]:
-    """Within the block nothing is imported from `folder`, even if `sys.path` leads there."""
-    if folder is None:
-        yield
-        return
-    guard = _ImportGuard(folder.resolve())
-    sys.meta_path.insert(0, guard)
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(guard)
-
-
-class _ImportGuard:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path)
-        if spec is None or spec.origin is None:
-            return
-        file = Path(spec.origin).resolve()
-        if file.is_relative_to(self.folder) and not any(map(file.is_relative_to, _installed())):
-            raise RlcoreError(
-                f"The run asks for {file}, but code is never imported from a run's own folder. "
-                "If you trust that file, move it out."
-            )
-
-
-@functools.cache
-def _installed() -> tuple[Path, ...]:
-    """The code that is running already, which a run made in a project's root has beneath it."""
-    package = Path(__file__).resolve().parent.parent
-    return Path(sys.prefix).resolve(), package, package.with_name("envs")

@@ -10,7 +10,8 @@ from rlcore.keys.run import CHANGEABLE
 from rlcore.runs.build import Config, EnvFactory, env_class
 from rlcore.runs.checkpoint import read_checkpoint
 from rlcore.runs.folder import RunFolder
-from rlcore.runs.loading import FACTORY_NEEDED, as_data
+from rlcore.runs.imports import as_data
+from rlcore.runs.loading import FACTORY_NEEDED
 from rlcore.runs.run import Run
 
 

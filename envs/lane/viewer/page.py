@@ -12,7 +12,8 @@ from rlcore.functional.returns import gae, reward_to_go
 from rlcore.interfaces import Array
 from rlcore.runs.build import env_class
 from rlcore.runs.folder import replacing
-from rlcore.runs.loading import SavedRun, as_data
+from rlcore.runs.imports import as_data
+from rlcore.runs.loading import SavedRun
 from rlcore.what_if import Episode
 
 from .. import constants as c

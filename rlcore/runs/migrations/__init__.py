@@ -1,20 +1,33 @@
 """Brings what an earlier release stored up to the present format, one part to a module."""
 
-from rlcore.interfaces import State
-from rlcore.runs.migrations import envs, games, learning, runs
+import importlib
+from types import ModuleType
+from typing import Any
 
-# In the order in which they apply.
-_PARTS = (runs, envs, games, learning)
-
-
-def migrate_config(config: State) -> None:
-    """Change a config of format 1 in place."""
-    for part in _PARTS:
-        part.config_from_1(config)
+_PARTS = ("runs", "envs", "games", "learning")  # in the order in which they apply
 
 
-def migrate_checkpoint(saved: State) -> None:
+def is_run_config(config: dict[str, Any]) -> bool:
+    """Whether it is whole, as a run stores it, and not just a user's few settings."""
+    nodes = [config.get(part) for part in ("algo", "env", "network")]
+    has_classes = all(isinstance(node, dict) and "_target_" in node for node in nodes)
+    return has_classes and {"eval", "log_points", "checkpoint_seconds"} <= config.keys()
+
+
+def migrate_config(config: dict[str, Any]) -> None:
+    """Change a run's config of format 1, which has no `init`, in place. Leave any other alone."""
+    if is_run_config(config) and "init" not in config:
+        for part in _parts():
+            part.config_from_1(config)
+
+
+def migrate_checkpoint(saved: dict[str, Any]) -> None:
     """Change a checkpoint of format 1 in place. Only a `last.pt` has `training`."""
     migrate_config(saved["config"])
-    for part in _PARTS:
+    for part in _parts():
         part.checkpoint_from_1(saved)
+
+
+def _parts() -> list[ModuleType]:
+    """Imported only for an old run, since some need PyTorch."""
+    return [importlib.import_module(f"{__name__}.{name}") for name in _PARTS]

@@ -4,7 +4,8 @@ from rlcore.interfaces import State
 
 
 def config_from_1(config: State) -> None:
-    pass
+    config |= {"init": None, "stop_at": None, "on_evaluation": None, "on_charts": None}
+    config["quiet"] = False
 
 
 def checkpoint_from_1(saved: State) -> None:
