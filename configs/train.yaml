@@ -4,7 +4,7 @@ defaults:
   - algo: ppo
   - env: lane
   - network: auto
-  - optional preset: ${algo}_${env}
+  - optional preset: ${env}/${algo}
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 

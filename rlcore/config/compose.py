@@ -11,6 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 from rlcore.config.files import GROUPS, PARTS, UserFiles, find_file
 from rlcore.config.layers import Layers, Loader
 from rlcore.config.overrides import Setting, parse_settings
+from rlcore.config.presets import built_in_preset
 from rlcore.config.schemas import schema_of
 from rlcore.config.validate import validate_config
 from rlcore.errors import RlcoreError
@@ -60,11 +61,12 @@ class Composer:
         """The files that these settings choose. An opponent may have a preset of its own."""
         choices, values = self._split(settings)
         layers = self._layers_for(choices)
-        opponent = layers.user.get("env", {}).get("opponent")
-        opponent = {setting.key: setting.value for setting in values}.get("env.opponent", opponent)
-        special = f"{layers.choice('preset')}_{opponent}"
-        if opponent and "preset" not in choices and special in self.loader.options("preset"):
-            return self._layers_for(choices | {"preset": f"preset={special}"})
+        typed = {s.key[4:]: s.value for s in values if s.key.startswith("env.")}
+        env, _, algo = layers.choice("preset").partition("/") if layers.choice("preset") else "   "
+        keys = merged(layers.built_in.get("env", {}), layers.user.get("env", {}), typed)
+        for value in filter(lambda v: isinstance(v, str) and v.isidentifier(), keys.values()):
+            if "preset" not in choices and (special := built_in_preset(f"{env}_{value}", algo)):
+                return self._layers_for(choices | {"preset": f"preset={special}"})
         return layers
 
     def compositions(self) -> list[Layers]:
@@ -107,6 +109,10 @@ class Composer:
         if isinstance(value, list) and group not in GROUPS:
             return [self._option(group, item) for item in value]
         name, options = re.sub(r"\.ya?ml$", "", str(value)), self.loader.options(group)
+        for algo in self.loader.options("algo") if group == "preset" else []:
+            env = name.removesuffix(f"/{algo}").removeprefix(f"{algo}_")
+            if env != name and (preset := built_in_preset(env, algo)):
+                return preset
         if name in options or self.loader.user_files.find(f"{group}/{name}"):
             return name
         for option in options:
@@ -135,10 +141,9 @@ class Composer:
                 elif f"{part}/{layers.choice(part)}" in layers.built_in_files:
                     layers.user[part] = {k: node[k] for k in node if k not in ("name", "_target_")}
         # `env/my_lane.yaml`, built on `lane`, gets the tuned settings of `lane`.
-        preset = "_".join(str(layers.built_in.get(part, {}).get("name")) for part in PARTS[:2])
-        presets = self.loader.options("preset")
-        chosen = "preset" in typed or layers.choice("preset") in presets
-        if not implied and not chosen and preset in presets:
+        algo, env = (str(layers.built_in.get(part, {}).get("name")) for part in PARTS[:2])
+        preset = built_in_preset(env, algo)
+        if not implied and "preset" not in typed and preset not in (None, layers.choice("preset")):
             implied["preset"] = f"preset={preset}"
         return implied
 

@@ -20,7 +20,7 @@ def preset(name):
 
 
 def test_the_default_pair_gets_its_preset_and_what_is_typed_wins(compose):
-    config, tuned = compose("algo.lr=0.25"), preset("ppo_lane")
+    config, tuned = compose("algo.lr=0.25"), preset("lane/ppo")
     assert (config["algo"]["name"], config["env"]["name"]) == ("ppo", "lane")
     assert config["total_steps"] == tuned["total_steps"] != compose("preset=none")["total_steps"]
     assert config["algo"]["epochs"] == tuned["algo"]["epochs"]

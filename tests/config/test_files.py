@@ -59,13 +59,6 @@ def test_group_files_beat_their_built_in_namesakes_and_the_preset(shown):
     assert shown("--config-dir c env=tough", files) == [expected]
 
 
-def test_an_opponent_may_have_a_preset_of_its_own(shown):
-    files = {"c/preset/ppo_lane_hard.yaml": "defaults: [ppo_lane, _self_]\nlog_points: 7"}
-    normal, hard = shown("--config-dir c -m env.opponent=normal,hard", files)
-    assert normal == compose_config([])
-    assert hard == compose_config(["env.opponent=hard", "log_points=7"])
-
-
 def test_a_file_may_describe_a_sweep(shown):
     content = "hydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n      gamma: 0.5,0.9"
     configs = shown("--config-name s seed=range(2)", {"s.yaml": content})

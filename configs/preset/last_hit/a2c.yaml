@@ -1,9 +1,10 @@
 # @package _global_
 # One rare death decides the choice in danger, so each gradient averages many steps.
-defaults: [reinforce_mdp, _self_]
-total_steps: 1_500_000
-num_envs: 64
+defaults: [/preset/mdp/a2c, _self_]
+num_envs: 128
 network:
   hidden: [16]
 algo:
+  rollout_steps: 16
+  gae_lambda: 0.5
   entropy_coef: 0.002

@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [dqn_mdp, _self_]
+defaults: [/preset/mdp/dqn, _self_]
 total_steps: 300_000
 num_envs: 32
 network:

@@ -1,10 +1,9 @@
 # @package _global_
 # One rare death decides the choice in danger, so each gradient averages many steps.
-defaults: [a2c_mdp, _self_]
-num_envs: 128
+defaults: [/preset/mdp/reinforce, _self_]
+total_steps: 1_500_000
+num_envs: 64
 network:
   hidden: [16]
 algo:
-  rollout_steps: 16
-  gae_lambda: 0.5
   entropy_coef: 0.002

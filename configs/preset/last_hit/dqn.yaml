@@ -1,6 +1,6 @@
 # @package _global_
 # One rare death decides the choice in danger, so each gradient averages many steps.
-defaults: [dqn_mdp, _self_]
+defaults: [/preset/mdp/dqn, _self_]
 num_envs: 128
 network:
   hidden: [16]

@@ -1,6 +1,6 @@
 # @package _global_
 # One rare death decides the choice in danger, so each gradient averages many steps.
-defaults: [ppo_mdp, _self_]
+defaults: [/preset/mdp/ppo, _self_]
 network:
   hidden: [16]
 algo:

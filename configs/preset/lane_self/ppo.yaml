@@ -1,9 +1,6 @@
 # @package _global_
-# Chosen in place of ppo_lane by env.opponent=self.
-defaults:
-  - ppo_lane
-  - _self_
-
+# Chosen in place of lane/ppo by env.opponent=self.
+defaults: [/preset/lane/ppo, _self_]
 total_steps: 25_000_000
 num_envs: 256
 algo:

@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [a2c_mdp, _self_]
+defaults: [/preset/mdp/a2c, _self_]
 total_steps: 800_000
 network:
   hidden: [32]

@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [ppo_mdp, _self_]
+defaults: [/preset/mdp/ppo, _self_]
 total_steps: 800_000
 network:
   hidden: [32]

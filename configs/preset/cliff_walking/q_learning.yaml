@@ -1,6 +1,6 @@
 # @package _global_
 # Exploration never falls, so that Q-learning and SARSA can be told apart.
-defaults: [sarsa_mdp, _self_]
+defaults: [/preset/mdp/q_learning, _self_]
 total_steps: 500_000
 algo:
   lr: 0.1

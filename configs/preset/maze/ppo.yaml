@@ -1,4 +1,4 @@
 # @package _global_
-defaults: [ppo_mdp, _self_]
+defaults: [/preset/mdp/ppo, _self_]
 algo:
   gae_lambda: 0.9

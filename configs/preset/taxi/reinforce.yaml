@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [reinforce_mdp, _self_]
+defaults: [/preset/mdp/reinforce, _self_]
 network:
   hidden: [32]
 algo:

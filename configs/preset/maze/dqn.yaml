@@ -1,4 +1,4 @@
 # @package _global_
-defaults: [dqn_mdp, _self_]
+defaults: [/preset/mdp/dqn, _self_]
 algo:
   n_step: 2

@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [a2c_mdp, _self_]

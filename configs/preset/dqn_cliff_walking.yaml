@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [dqn_mdp, _self_]

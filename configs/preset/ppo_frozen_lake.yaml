@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [ppo_mdp, _self_]

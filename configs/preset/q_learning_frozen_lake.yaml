@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [q_learning_mdp, _self_]

@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [reinforce_mdp, _self_]

@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [sarsa_mdp, _self_]
