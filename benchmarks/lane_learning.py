@@ -14,8 +14,8 @@ import numpy as np
 import rlcore
 from rlcore.config.compose import compose_config
 from rlcore.envs.lane.match import play_matches
-from rlcore.envs.lane.rules import points
 from rlcore.envs.lane.scripts import STYLES
+from rlcore.games import points
 from rlcore.runs.training import train_run
 
 ROWS = {

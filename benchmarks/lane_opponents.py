@@ -9,30 +9,19 @@ import numpy as np
 from rlcore.envs.lane.constants import HEAD_SIZES, HEADS
 from rlcore.envs.lane.match import play_matches
 from rlcore.envs.lane.scripts import Script
+from rlcore.games import Player
 from rlcore.interfaces import Array
 
 EVERY_ACTION = list(itertools.product(*map(range, HEAD_SIZES)))
 
 
-class RandomPlayer:
-    """Picks uniformly among the legal values of each head."""
-
-    def __init__(self, seed: int) -> None:
-        self.rng = np.random.default_rng(seed)
-
-    def choose(self, obs: Array, mask: Array, *_: Any) -> Array:
-        draws = np.where(mask, self.rng.random(mask.shape), -1)
-        heads = np.split(draws, np.cumsum(HEAD_SIZES)[:-1], axis=1)
-        return np.stack([head.argmax(1) for head in heads], axis=1)
-
-
-class Repeater:
+class Repeater(Player):
     """Repeats one action [H], or in each match its own of actions [N, H], legal or not."""
 
     def __init__(self, action: Any) -> None:
         self.action = np.array(action)
 
-    def choose(self, obs: Array, *_: Any) -> Array:
+    def choose(self, obs: Array, *_: Any, **__: Any) -> Array:
         return np.broadcast_to(self.action, (len(obs), len(HEAD_SIZES)))
 
 
@@ -53,7 +42,7 @@ def main() -> None:
     print("| blue against red | blue wins | red wins | draws |\n|---|---|---|---|")
     for blue, red in (("normal", "easy"), ("hard", "normal"), ("normal", "normal")):
         print(row(f"`{blue}` against `{red}`", play(Script(blue), red)), flush=True)
-    print(row("random legal actions against `normal`", play(RandomPlayer(args.seed), "normal")))
+    print(row("random legal actions against `normal`", play("random", "normal")))
     results = {action: play(Repeater(action), "normal") for action in EVERY_ACTION}
     best = max(results, key=lambda a: (results[a][:, 0].sum(), -results[a][:, 1].sum()))
     names = ", ".join(values[value] for values, value in zip(HEADS.values(), best, strict=True))

@@ -6,5 +6,5 @@ max_episode_steps: null  # where an episode is cut; null is the run's eval.max_e
 output: null  # a JSON file for the results
 video: null  # a .gif or .mp4 file of one episode
 replay: null  # an .html page that plays a lane match and explains each decision
-players: null  # run folders and scripted opponents, for a lane tournament
+players: null  # run folders and scripted opponents, for a tournament
 matches: 200  # for each pair of players

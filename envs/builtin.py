@@ -5,6 +5,8 @@ from typing import Any
 
 import yaml
 
+import rlcore
+from rlcore.games import Game
 from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.keys.schemas import from_constructor
 from rlcore.keys.tree import merged
@@ -23,7 +25,10 @@ def env_keys(config_name: str, /, **changes: Any) -> dict[str, Any]:
 def make_env(config_name: str, num_envs: int, /, **changes: Any) -> Any:
     """The batched env of that config file, such as `make_env("lane", 64, opponent="hard")`."""
     target = pkgutil.resolve_name(_node(config_name)["_target_"])
-    return target(num_envs, **env_keys(config_name, **changes))
+    keys = env_keys(config_name, **changes)
+    if issubclass(target, Game) and (path := target.saved_opponent(keys)):
+        keys["opponent"] = rlcore.load(path)
+    return target(num_envs, **keys)
 
 
 def _node(config_name: str) -> dict[str, Any]:

@@ -180,6 +180,7 @@ class BatchEnv(ABC):
     max_evaluation_envs = 10  # how many copies are worth building to evaluate side by side
     kernel: Kernel | None = None  # set if stepping it is all that `step` does
     mdp: Any = None  # the `FiniteMDP`, if the env is one; `obs[:, 0]` is then the state's index
+    restores_episodes = True  # false if loading its `state_dict` starts new episodes
 
     @classmethod
     def frozen_keys(cls, keys: dict[str, Any]) -> dict[str, Any]:
@@ -190,6 +191,16 @@ class BatchEnv(ABC):
     def evaluation_variants(cls, keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
         """What a run is evaluated on, as labelled changes to `keys`. The first gives its score."""
         return {"": {}}
+
+    # If the env has a viewer: a class method from a `what_if.Episode` to the text of a web page.
+    replay_page: Any = None
+
+    def training_variants(self) -> dict[str, dict[str, Any]]:
+        """More evaluation variants, which only the env that is being trained on can supply."""
+        return {}
+
+    def start_training(self) -> None:  # noqa: B027
+        """Called before the first reset on the env that is learned from, and on no other."""
 
     @abstractmethod
     def reset(self, seed: int) -> None:

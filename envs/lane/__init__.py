@@ -6,7 +6,7 @@ hero.py, defences.py     what heroes do; what minions and towers do
 rules.py                 one step of a match, and its reward terms
 view.py                  the observation and the masks
 scripts.py               the scripted opponents
-env.py, self_play.py     the one-player batched form, and its pool of past selves
+env.py, keys.py          the one-player batched form, and its keys
 match.py, parallel.py    one two-player match, and its PettingZoo form
-picture.py               drawing
+picture.py, viewer/      drawing, and the replay page
 """

@@ -1,14 +1,13 @@
 """The types of the lane game's keys. docs/lane.md says what each one does."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator
 from typing_extensions import TypedDict
 
-from rlcore.keys.types import Count, Real
+from rlcore.games import opponent_key
+from rlcore.keys.types import Real
 
-NAMED_OPPONENTS = ("easy", "normal", "hard", "self")
+from .scripts import STYLES
 
 
 class Reward(TypedDict):
@@ -24,16 +23,4 @@ class Reward(TypedDict):
     hanging_back: Real
 
 
-class PoolKeys(TypedDict):
-    size: Count
-    snapshot_steps: Count
-    tables: Count
-
-
-def _exists(opponent: Any) -> Any:
-    if opponent not in NAMED_OPPONENTS and not (opponent and Path(opponent).expanduser().exists()):
-        raise ValueError(f"{', '.join(NAMED_OPPONENTS)}, or a run folder that exists")
-    return opponent
-
-
-Opponent = Annotated[str, AfterValidator(_exists)]
+Opponent = Annotated[str, opponent_key(*STYLES)]

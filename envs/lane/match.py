@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from rlcore.games.matches import play_out
 from rlcore.interfaces import Array
 from rlcore.native.jit import jit
-from rlcore.native.random import derive_seed, streams
+from rlcore.native.random import streams
 
 from ..builtin import env_keys
 from . import rules
+from .constants import TIME_LIMIT
 from .env import LaneEnv
 from .state import MATCH, REWARD_TERMS, rows
 from .view import look
@@ -67,20 +69,11 @@ class Match:
 
 
 def play_matches(blue: Any, red: Any, matches: int, seed: int, greedy: bool = True) -> Array:
-    """Blue's statistics [matches, len(STAT_NAMES)]. Each player is an `Agent` or a `Script`."""
+    """Blue's statistics [matches, len(STAT_NAMES)]. Each side is a `Player` or a name."""
     env = LaneEnv(
         matches, **env_keys("lane", side="blue", opponent_greedy=greedy) | {"opponent": red}
     )
-    env.reset(derive_seed(seed, 0))
-    rng = streams(derive_seed(seed, 1), matches)
-    stats = np.zeros((matches, len(rules.STAT_NAMES)), np.float32)
-    playing = np.ones(matches, bool)
-    while playing.any():
-        step = env.step(blue.choose(env.obs, env.mask, rng, greedy), playing)
-        ended = step.terminated | step.truncated
-        stats[ended] = step.stats[ended]
-        playing &= ~ended
-    return stats
+    return play_out(env, env.player(blue), seed, greedy, TIME_LIMIT)
 
 
 @jit

@@ -39,7 +39,7 @@ def begin(match: Any) -> None:
     match.time = 0
     for side in range(2):
         match.dice[side].rng = np.uint64(uniform(match) * 2.0**53)
-        match.whims[side].rng = np.uint64(uniform(match) * 2.0**53)
+        match.choices[side].rng = np.uint64(uniform(match) * 2.0**53)
         team = match.teams[side]
         _clear(team)
         team.hero.health = team.hero.mana = team.tower_health = team.crystal_health = c.FULL
@@ -98,11 +98,6 @@ def write_stats(team: Any, weights: Array, stats: Array) -> None:
     stats[6], stats[7], stats[8] = totals.tower_range, totals.tower_dive, totals.illegal
     for term in range(_TERMS):
         stats[len(stats) - _TERMS + term] = weights[term] * flat(totals).row[term]
-
-
-def points(stats: Array) -> Array:
-    """1 for a win, a half for a draw and 0 for a loss, from statistics [..., K]."""
-    return (1 + stats[..., 0] - stats[..., 1]) / 2
 
 
 @jit

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rlcore.games import Player
 from rlcore.interfaces import Array
 from rlcore.native.jit import jit
 from rlcore.native.random import uniform
@@ -34,13 +35,21 @@ _MOVES, _ATTACKS, _SKILLS, _TARGETS = c.MASK_STARTS
 _STANDOFF = 3.2  # inside its own attack range, outside a minion's reach
 
 
-class Script:
+class Script(Player):
     """A scripted player with an agent's `choose`, so that it can play wherever an agent can."""
 
     def __init__(self, name: str) -> None:
         self.style = np.array([STYLES[name]], STYLE)
 
-    def choose(self, obs: Array, mask: Array, rng: Array, greedy: bool = False) -> Array:
+    def choose(
+        self,
+        obs: Array,
+        mask: Array,
+        rng: Array,
+        greedy: bool = False,
+        *,
+        memory: Array | None = None,
+    ) -> Array:
         """Actions [N, H] for obs [N, W] and mask [N, M]. A script has no greedy form."""
         views = np.ascontiguousarray(obs, np.float32).view(VIEW)[:, 0]
         actions = np.zeros((len(obs), len(c.HEADS)), np.int64)

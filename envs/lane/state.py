@@ -138,7 +138,7 @@ MATCH = np.dtype(
     [
         ("rng", "u8"),  # seeds the streams below for each match
         ("dice", STREAM, (2,)),  # each side's crits
-        ("whims", STREAM, (2,)),  # each side's choices, where a script or a saved agent plays it
+        ("choices", STREAM, (2,)),  # each side's choices, where a script or a saved agent plays it
         ("time", "i8"),
         ("side", "i8"),  # in the one-player form, the index of the player's team
         ("teams", TEAM, (2,)),  # blue, red

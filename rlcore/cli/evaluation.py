@@ -1,6 +1,7 @@
 """Checks what was typed for `evaluate.py`, and scores a run, a sweep or a tournament."""
 
 import contextlib
+import dataclasses
 import json
 import os
 from pathlib import Path
@@ -74,14 +75,16 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
     from rlcore.evaluation.episodes import evaluate as play_episodes
     from rlcore.evaluation.table import cut_notice, evaluation_table
     from rlcore.evaluation.video import record
+    from rlcore.runs.build import env_class
     from rlcore.runs.loading import open_run
     from rlcore.runs.process import seeded_globals, torch_threads
 
     run = open_run(path)
-    if replay:
-        from rlcore.envs.lane.viewer.page import require_lane, write_replay
-
-        require_lane(run)
+    if replay and not (replay_page := env_class(run.config).replay_page):
+        raise RlcoreError(
+            f"{run.path} was trained on {run.config['env']['name']}, which has no replay page. "
+            "To watch an episode, use video=FILE.gif."
+        )
     env_changes = _checked_env_changes(run.config, env_changes)
     stored, seed = run.config["eval"], settings.seed
     episodes = settings.episodes or stored["episodes"]
@@ -104,7 +107,11 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
                 record(run.agent, env, video, seed, greedy, limit)
             print(f"Wrote {video}")
         if replay:
-            write_replay(run, replay, seed, greedy, env_changes)
+            from rlcore.what_if import Episode
+
+            page = replay_page(Episode(run, seed, greedy, env_changes))
+            with replacing(replay) as stream:
+                stream.write(page.encode(errors="replace"))
             print(f"Wrote {replay}")
 
 
@@ -113,7 +120,10 @@ def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
     node = config["env"]
     if not changes or (schema := schema_of("env", node["_target_"])).takes_any_key:
         return changes
-    checked = validated(schema.settings, merged(constructor_keys(node), changes), "env.")
+    # Stored keys are not checked again: a path among them may lead nowhere by now.
+    kept = [(key, Any, None) for key in schema.keys if key not in changes]
+    settings = dataclasses.make_dataclass("Changes", kept, bases=(schema.settings,), kw_only=True)
+    checked = validated(settings, merged(constructor_keys(node), changes), "env.")
     return {key: checked[key] for key in changes}
 
 
@@ -123,8 +133,8 @@ def _play_tournament(settings: EvaluateSettings) -> None:
     from rlcore.runs.process import torch_threads
     from rlcore.tournament import play
 
-    with torch_threads(1):  # lane's networks are small
-        result = play(players, settings.matches, settings.seed, settings.greedy is not False)
+    with torch_threads(1):  # more threads only slow down small networks
+        result = play(players, settings.matches, settings.seed, settings.greedy)
     Console().print(result.table())
     _write_json(output, result.to_dict())
 

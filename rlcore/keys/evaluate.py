@@ -25,4 +25,4 @@ class EvaluateSettings:
             if file is not None and PurePath(file).suffix.lower() not in suffixes:
                 raise ValueError(f"{key}={file} should be a file ending in {' or '.join(suffixes)}")
         if self.players is not None and len(self.players) < 2:
-            raise ValueError("players should list two or more, as in players=[RUN_DIR,hard]")
+            raise ValueError("players should list two or more, as in players=[RUN_DIR,random]")

@@ -77,7 +77,8 @@ def holds_sweep(folder: Path) -> bool:
 
 def newest_run(root: Path = Path("runs")) -> Path | None:
     """The run under `root`, sweeps' jobs included, that saved a checkpoint most recently."""
-    files = root.glob("**/checkpoints/last.pt")
+    found = root.glob("**/checkpoints/last.pt")
+    files = (file for file in found if not file.match("checkpoints/*/checkpoints/last.pt"))
     newest = max(files, key=lambda file: file.stat().st_mtime_ns, default=None)
     return newest and newest.parent.parent
 

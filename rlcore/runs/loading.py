@@ -6,8 +6,9 @@ from typing import Any
 
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import BatchEnv
+from rlcore.interfaces import BatchEnv, State
 from rlcore.keys.defaults import constructor_keys
+from rlcore.keys.tree import merged
 from rlcore.runs.build import (
     Config,
     build_algorithm,
@@ -23,6 +24,7 @@ from rlcore.runs.process import seeded_globals
 from rlcore.spaces import space_from_data
 
 FACTORY_NEEDED = "This run's env came from a Python function, which a run cannot store."
+_NOT_THE_AGENTS = {"format", "training", "scorer", "generators", "opponent_weights"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class SavedRun:
     steps: int
     agent: Agent
     env_from_factory: bool
+    stored: State  # the checkpoint, less what only resuming needs
 
     @property
     def max_evaluation_envs(self) -> int:
@@ -42,14 +45,26 @@ class SavedRun:
     def torch_threads(self) -> int:
         return torch_thread_count(self.config | {"threads": "auto"}, self.agent.observations.layout)
 
+    def env_keys(self, changes: Config) -> Config:
+        """The keys of the env on which the run is scored, with `changes`."""
+        keys = constructor_keys(self.config["env"])
+        with as_data(self.path):
+            scored = next(iter(env_class(self.config).evaluation_variants(keys).values()))
+        return merged(keys, scored, changes)
+
     def make_env(self, num_envs: int, /, **changes: Any) -> BatchEnv:
         """The env on which the run is scored, with `changes` to its keys."""
+        from rlcore.runs import opponents  # which opens runs in its turn
+
         if self.env_from_factory and "id" not in changes:
             raise RlcoreError(f"{FACTORY_NEEDED} Name it with env.id=module:Class.")
         with as_data(self.path):
-            variants = env_class(self.config).evaluation_variants
-            scored = next(iter(variants(constructor_keys(self.config["env"])).values()))
-            env = build_env(self.config, num_envs, None, scored | changes)
+            if "opponent" in changes:
+                opponent = opponents.named_opponent(self.config, changes)
+            else:
+                opponent = opponents.kept_opponent(self.config, self.path)
+            keys = self.env_keys(changes) | opponents.seated(opponent)
+            env = build_env(self.config, num_envs, None, keys)
         if env.observation_space != self.agent.observations.space or (
             env.action_space != self.agent.actions.space
         ):
@@ -78,4 +93,5 @@ def open_run(run: str | Path) -> SavedRun:
             build_setup(config | {"device": "cpu"}, *spaces)
         )
     agent.load_state_dict(saved["agent"])
-    return SavedRun(path, config, saved["steps"], agent, saved["env_from_factory"])
+    stored = {key: saved[key] for key in saved.keys() - _NOT_THE_AGENTS}
+    return SavedRun(path, config, saved["steps"], agent, saved["env_from_factory"], stored)

@@ -1,6 +1,7 @@
 """One run: its parts wired to the trainer, and what it leaves in its folder."""
 
 import contextlib
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ import torch
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
+from rlcore.keys.defaults import constructor_keys
 from rlcore.runs.build import (
     Config,
     EnvFactory,
@@ -22,6 +24,7 @@ from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.monitor.closing import say_finished, say_interrupted
 from rlcore.runs.monitor.monitor import Monitor
 from rlcore.runs.monitor.terminal import Terminal
+from rlcore.runs.opponents import keep, kept_opponent, named_opponent, seated
 from rlcore.runs.process import seeded_globals, stop_requests, torch_threads
 from rlcore.runs.scoring import Scorer
 from rlcore.runs.trainer import Trainer
@@ -31,12 +34,17 @@ from rlcore.spaces import ObservationCodec, space_to_data
 class Run:
     """Building one writes nothing. Close it, to give the process back as it was."""
 
-    def __init__(self, config: Config, env_factory: EnvFactory) -> None:
+    def __init__(
+        self, config: Config, env_factory: EnvFactory, resumed: Path | None = None
+    ) -> None:
         self.config, self.env_factory = config, env_factory
+        self.opponent = kept_opponent(config, resumed) if resumed else named_opponent(config, {})
         with contextlib.ExitStack() as stack:
             stack.enter_context(seeded_globals(config["seed"]))
             self.algorithm = build_algorithm(config)
-            self.env = env = build_env(config, config["num_envs"], env_factory, {})
+            self.env = env = build_env(
+                config, config["num_envs"], env_factory, seated(self.opponent)
+            )
             stack.callback(env.close)
             self.setup = build_setup(config, env.observation_space, env.action_space, env.mdp)
             layout = ObservationCodec(env.observation_space).layout
@@ -44,6 +52,7 @@ class Run:
             self.agent = self.algorithm.build_agent(self.setup)
             self.algorithm.start(self.agent, self.setup)
             env.attach(self.agent)
+            env.start_training()
             self.collector = Collector(env, self.agent, config["seed"])
             self._stack = stack.pop_all()
 
@@ -54,6 +63,8 @@ class Run:
         self.folder = folder
         signals = self._stack.enter_context(stop_requests())
         folder.write_config(self.config)
+        if self.opponent:
+            keep(self.opponent, folder)
         self._wire(saved, quiet)
         trainer = self.trainer
         try:
@@ -84,7 +95,7 @@ class Run:
 
             gae_lambda = config["algo"].get("gae_lambda", 1.0)
             truth = Truth(self.setup.mdp, self.agent, config["gamma"], gae_lambda)
-        self.scorer = Scorer(config, self.agent, self.env_factory, charts)
+        self.scorer = Scorer(config, self.agent, self.env_factory, charts, self._variants)
         self.trainer = Trainer(
             self.algorithm,
             self.agent,
@@ -111,6 +122,12 @@ class Run:
             if self.setup.device != "cpu" and "cuda" in saved["generators"]:
                 torch.cuda.set_rng_state(saved["generators"]["cuda"], self.setup.device)
             saved.clear()  # it may hold a second copy of a large replay
+
+    def _variants(self) -> dict[str, Config]:
+        """What the run is evaluated on, as labelled changes to the env's keys."""
+        variants = self.env.evaluation_variants(constructor_keys(self.config["env"]))
+        variants |= self.env.training_variants()
+        return {label: seated(self.opponent) | changes for label, changes in variants.items()}
 
     def _evaluate(self) -> None:
         self.scorer.periodic(self.trainer.steps)

@@ -1,12 +1,12 @@
 """Evaluates an agent in training, on envs and random streams of its own."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from rlcore.agents.base import Agent
 from rlcore.evaluation.episodes import evaluate
 from rlcore.interfaces import State
-from rlcore.keys.defaults import constructor_keys
 from rlcore.native.random import derive_seed
 from rlcore.runs.build import Config, EnvFactory, build_env, env_class
 from rlcore.runs.monitor.charts import Charts
@@ -16,7 +16,15 @@ Summary = dict[str, Any]
 
 
 class Scorer:
-    def __init__(self, config: Config, agent: Agent, factory: EnvFactory, charts: Charts) -> None:
+    def __init__(
+        self,
+        config: Config,
+        agent: Agent,
+        factory: EnvFactory,
+        charts: Charts,
+        variants: Callable[[], dict[str, Config]],
+    ) -> None:
+        self.variants = variants
         self.config, self.agent, self.factory, self.charts = config, agent, factory, charts
         self.curve: list[dict[str, float]] = []  # the figures of each evaluation so far
         self._steps_in_cut_episodes = 0
@@ -48,7 +56,7 @@ class Scorer:
         summaries: dict[str, Summary] = {}
         earlier = [point for point in self.curve if point["steps"] < steps]
         charted_before = len(earlier) < len(self.curve)  # when a finished run is resumed
-        for label, changes in cls.evaluation_variants(constructor_keys(self.config["env"])).items():
+        for label, changes in self.variants().items():
             with seeded_globals(seed):
                 count = min(episodes, cls.max_evaluation_envs)
                 with contextlib.closing(

@@ -86,7 +86,8 @@ class Trainer:
         self.algorithm.load_state_dict(state["algorithm"])
         self.collector.load_state_dict(state["collector"])
         self.monitor.load_state_dict(state["monitor"])
-        if state["collector"]["env"] is None and steps:
+        restored = state["collector"]["env"] is not None and self.collector.env.restores_episodes
+        if steps and not restored:
             self.algorithm.episodes_restarted()
             self.agent.episodes_restarted()
             self.monitor.episodes.episodes_restarted()

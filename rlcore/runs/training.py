@@ -43,7 +43,7 @@ def resume_run(
             _require_same_run(folder, config, saved)
             if saved["env_from_factory"] and env_factory is None:
                 raise RlcoreError(f"{FACTORY_NEEDED} Use rlcore.train(env=..., resume=...).")
-        with contextlib.closing(Run(config, env_factory)) as run:
+        with contextlib.closing(Run(config, env_factory, folder.path if saved else None)) as run:
             return run.train(folder, saved, quiet)
 
 

@@ -1,58 +1,59 @@
 """Plays every pair of players against each other."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from rlcore.envs.lane.env import LaneEnv, load_player
-from rlcore.envs.lane.match import play_matches
-from rlcore.envs.lane.rules import STAT_NAMES
-from rlcore.envs.lane.scripts import STYLES
 from rlcore.errors import RlcoreError
+from rlcore.games.matches import play_out
 from rlcore.interfaces import Array
 from rlcore.native.random import derive_seed
+from rlcore.tournament.entries import Entries
 from rlcore.tournament.ratings import rate
 from rlcore.tournament.standings import Standings
 
-ANCHOR = "normal"  # a fixed script, so that ratings from different tournaments share a zero
-_RESULTS = [STAT_NAMES.index("win_rate"), STAT_NAMES.index("loss_rate")]
+MOST_MATCHES = 1_000_000  # of one pair
 
 
 def play(
-    players: Sequence[str | Path], matches: int = 200, seed: int = 0, greedy: bool = True
+    players: Sequence[str | Path], matches: int = 200, seed: int = 0, greedy: bool | None = None
 ) -> Standings:
-    """Each pair plays `matches`, half on each side. A player is a script's name or a run's path."""
+    """Each pair plays `matches`, half on each side. A player is a script's name or a run's path.
+
+    With `greedy=None`, each agent acts as its run chose to. In a game where two greedy agents
+    could repeat one match, they sample instead.
+    """
     names = [str(player) for player in players]
-    if len(names) < 2 or matches < 1:
-        raise RlcoreError("A tournament needs two or more players, and at least one match a pair.")
-    for name in names:
-        if name not in STYLES and not (name and Path(name).expanduser().exists()):
-            raise RlcoreError(
-                f"The player '{name}' is not {', '.join(STYLES)}, or a run folder that exists."
-            )
-    loaded = [load_player(name) for name in names]
+    if len(names) < 2:
+        raise RlcoreError("A tournament needs two or more players.")
+    if not 1 <= matches <= MOST_MATCHES:
+        raise RlcoreError(f"matches={matches:,} should be from 1 to {MOST_MATCHES:,}.")
+    entries = Entries(names, greedy)
 
     wins = np.zeros((len(names), len(names)), np.int64)
-    for blue, red in itertools.permutations(range(len(names)), 2):
-        count = (matches + (blue < red)) // 2
-        results = _results(loaded[blue], loaded[red], count, derive_seed(seed, blue, red), greedy)
-        wins[blue, red] += results[0]
-        wins[red, blue] += results[1]
+    for first, second in itertools.permutations(range(len(names)), 2):
+        count = (matches + (first < second)) // 2
+        results = _results(entries, first, second, count, derive_seed(seed, first, second))
+        wins[first, second] += results[0]
+        wins[second, first] += results[1]
     draws = matches - wins - wins.T
     np.fill_diagonal(draws, 0)
 
-    anchor = names.index(ANCHOR) if ANCHOR in names else 0
+    # A fixed player, so that ratings from different tournaments share a zero.
+    baseline = entries.game.baselines[0]
+    anchor = names.index(baseline) if baseline in names else 0
     return Standings(names, matches, wins, draws, rate(wins, draws, anchor, seed))
 
 
-def _results(blue: Any, red: Any, matches: int, seed: int, greedy: bool) -> Array:
-    """Blue's wins and red's, [2]."""
-    totals, batch = np.zeros(2, np.int64), LaneEnv.max_evaluation_envs
-    for first in range(0, matches, batch):
-        count = min(batch, matches - first)
-        stats = play_matches(blue, red, count, derive_seed(seed, first), greedy)
-        totals += np.count_nonzero(stats[:, _RESULTS], axis=0)
+def _results(entries: Entries, first: int, second: int, matches: int, seed: int) -> Array:
+    """The wins of the player on the first side and of the one on the second, [2]."""
+    totals, batch = np.zeros(2, np.int64), entries.game.max_evaluation_envs
+    for done in range(0, matches, batch):
+        with contextlib.closing(entries.against(second, min(batch, matches - done))) as game:
+            player, greedy = game.player(entries.players[first]), entries.greedy[first]
+            stats = play_out(game, player, derive_seed(seed, done), greedy, entries.max_steps)
+        totals += np.count_nonzero(stats[:, :2], axis=0)
     return totals

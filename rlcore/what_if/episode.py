@@ -29,23 +29,26 @@ def play_episode(
     `run` is a run folder or a checkpoint, and `env_changes` are keys of `env`: `opponent="hard"`.
     """
     saved = open_run(run)
-    greedy = saved.config["eval"]["greedy"] if greedy is None else greedy
-    return Episode(saved, seed, greedy, env_changes)
+    return Episode(saved, seed, saved.agent.greedy if greedy is None else greedy, env_changes)
 
 
 class Episode:
-    """`states` [T] has the env's record before each step, and `rollout` [T, 1] what happened."""
+    """`states` [T] has the env's record before each step, and `last_state` that after the last.
+
+    `rollout` [T, 1] is what happened.
+    """
 
     def __init__(self, run: SavedRun, seed: int, greedy: bool, env_changes: dict[str, Any]) -> None:
         _require_whole("seed", seed, 0)
-        self.agent, self.seed, self.greedy = run.agent, seed, greedy
+        self.run, self.agent, self.seed, self.greedy = run, run.agent, seed, greedy
+        self.env_changes = env_changes
         self.make_env = functools.partial(run.make_env, **env_changes)
         env: Any
         with contextlib.closing(self.make_env(1)) as env:
             if not hasattr(env, "states"):
                 raise RlcoreError(
                     f"What-if values need an env whose state can be restored, and {env.name}'s "
-                    "cannot be. Lane, the finite MDPs and other compiled envs can."
+                    "cannot be. Those of the built-in compiled envs, such as finite MDPs, can."
                 )
             if not len(self.agent.heads):
                 raise RlcoreError(f"What-if values need discrete actions, which {env.name} lacks.")
@@ -54,14 +57,16 @@ class Episode:
                 for head, size in enumerate(self.agent.heads)
             }
             collector = Collector(env, self.agent, derive_seed(seed, 3), greedy)
-            states, steps = [], []
+            self._moments: list[Moment] = []
+            steps = []
             for _ in range(run.config["eval"]["max_episode_steps"]):
-                states.append(env.states.tobytes())
+                self._moments.append(Moment.of(collector))
                 step = collector.steps(1)
                 steps.append([field.copy() for field in step])
-                if step.terminated.any() or step.truncated.any():
+                if ended := step.terminated.any() or step.truncated.any():
                     break
-        self.states = np.frombuffer(b"".join(states), env.states.dtype)
+            self.last_state = (env.endings if ended else env.states)[0].copy()
+        self.states = np.array([moment.state for moment in self._moments])
         self.rollout = Rollout(*map(np.concatenate, zip(*steps, strict=True)))
 
     def __len__(self) -> int:
@@ -93,8 +98,9 @@ class Episode:
         _require_whole("seed", seed, 0)
         if not 0 < tail < 1:
             raise RlcoreError(f"tail={tail} should be between 0 and 1.")
-        agent, horizon = self.agent, horizon_for(self.agent.gamma, tail)
+        agent, horizon = self.agent, self.horizon(tail)
         obs, mask = self.rollout.obs[step], self.rollout.mask[step]
+        memory = self.rollout.memory[step]
         with contextlib.closing(self.make_env(len(legal) * rollouts)) as env:
             collector = Collector(env, agent, seed, self.greedy)
             futures = play_futures(collector, self.moment(step), column, legal, horizon, seed)
@@ -102,8 +108,10 @@ class Episode:
         def of_head(joined: Array) -> Array:
             return agent.split(joined[0])[column]
 
-        chances = of_head(agent.action_probabilities(obs, mask, self.greedy))
-        agent_q = of_head(agent.action_values(obs, mask)) if agent.value_based else None
+        chances = of_head(agent.action_probabilities(obs, mask, self.greedy, memory=memory))
+        agent_q = None
+        if agent.value_based:
+            agent_q = of_head(agent.action_values(obs, mask, memory=memory))
         values = chances[legal] @ futures.returns
         choices = tuple(
             Choice(
@@ -122,14 +130,18 @@ class Episode:
             head_name,
             choices,
             *_mean_and_interval(values),
-            agent_value=float(agent.values(obs, mask)[0]),
+            agent_value=float(agent.values(obs, mask, memory=memory)[0]),
             rollouts=rollouts,
             horizon=horizon,
             critic_weight=float(futures.critic_weights.mean(1).max()),
         )
 
     def moment(self, step: int) -> Moment:
-        return Moment(self.states[step], self.rollout.obs[step, 0], self.rollout.mask[step, 0])
+        return self._moments[step]
+
+    def horizon(self, tail: float) -> int:
+        """How many steps a future lasts at most."""
+        return horizon_for(self.agent.gamma, tail)
 
     def legal(self, step: int, head: str | int | None = None) -> Array:
         """Which choices of a head were legal at a step, as booleans."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlcore.collect.collector import Collector
+from rlcore.games import Game
 from rlcore.interfaces import Array
 from rlcore.native.random import derive_seed, streams
 
@@ -14,15 +15,26 @@ LONGEST_HORIZON = 10_000
 
 
 class Moment(NamedTuple):
-    """All that one env holds before a step."""
+    """All that one env and its players hold before a step."""
 
-    state: Array  # its record
+    state: Array  # the env's record
     obs: Array  # [W]
     mask: Array  # [M]
+    memories: tuple[Array, ...]  # each [S]; see `_memories`
 
-    def restore(self, env: Any) -> None:
+    @classmethod
+    def of(cls, collector: Collector) -> "Moment":
+        """A copy of the first env's."""
+        env: Any = collector.env
+        memories = tuple(memory[0].copy() for memory in _memories(collector))
+        return cls(env.states[0].copy(), env.obs[0].copy(), env.mask[0].copy(), memories)
+
+    def restore(self, collector: Collector) -> None:
         """Put every copy of the env back, random streams included."""
-        env.states[:], env.obs[:], env.mask[:] = self
+        env: Any = collector.env
+        env.states[:], env.obs[:], env.mask[:] = self.state, self.obs, self.mask
+        for memory, saved in zip(_memories(collector), self.memories, strict=True):
+            memory[:] = saved
 
 
 class Futures(NamedTuple):
@@ -48,19 +60,22 @@ def play_futures(
     env: Any = collector.env
     agent = collector.agent
     rollouts = env.num_envs // len(choices)
-    moment.restore(env)
+    moment.restore(collector)
     if env.clock:
         env.states[env.clock] = np.iinfo(env.states[env.clock].dtype).min
     for index, rng in enumerate([collector.rng["rng"], *_streams_in(env.states)]):
         fresh = streams(derive_seed(seed, index), rng.size // len(choices))["rng"]
         rng[...] = np.tile(fresh, len(choices)).reshape(rng.shape)
 
-    actions = agent.choose(env.obs, env.mask, collector.rng, collector.greedy)
+    actions = agent.choose(
+        env.obs, env.mask, collector.rng, collector.greedy, memory=collector.memory
+    )
     actions[:, head] = np.repeat(choices, rollouts)
     first = env.step(actions)
     returns = first.reward.astype(np.float64)
     weights = agent.gamma * ~first.terminated
     last_obs, last_mask = first.next_obs.copy(), first.next_mask.copy()
+    last_memory = collector.memory.copy()
 
     playing = ~(first.terminated | first.truncated)
     for rollout, played in collector.chunks(playing, 1, horizon - 1):
@@ -71,10 +86,18 @@ def play_futures(
         last = steps[moved] - 1, moved
         weights[moved] *= agent.gamma ** steps[moved] * ~rollout.terminated[last]
         last_obs[moved], last_mask[moved] = rollout.next_obs[last], rollout.next_mask[last]
+        last_memory[moved] = rollout.next_memory[last]
 
     if (cut := weights > 0).any():
-        returns[cut] += weights[cut] * agent.values(last_obs[cut], last_mask[cut])
+        values = agent.values(last_obs[cut], last_mask[cut], memory=last_memory[cut])
+        returns[cut] += weights[cut] * values
     return Futures(returns.reshape(-1, rollouts), weights.reshape(-1, rollouts))
+
+
+def _memories(collector: Collector) -> list[Array]:
+    """What the agent remembers in each env and, in a game, what its opponent does."""
+    env = collector.env
+    return [collector.memory, *([env.opponent.memory] if isinstance(env, Game) else [])]
 
 
 def _streams_in(records: Array) -> Iterator[Array]:

@@ -87,7 +87,7 @@ def test_intervals_hold_the_exact_values_of_a_sampled_policy_19_times_in_20(untr
 def test_the_time_limit_does_not_let_a_wrong_critic_in(untrained_last_hit, monkeypatch):
     episode, _, values = untrained_last_hit
     exact = values[episode.states["state"][-1]]
-    monkeypatch.setattr(episode.agent, "values", lambda obs, mask: np.full(len(obs), 20.0))
+    monkeypatch.setattr(episode.agent, "values", lambda obs, mask, memory: np.full(len(obs), 20.0))
     result = episode.what_if(len(episode) - 1, rollouts=4000)
     assert result.agent_value == 20
     assert result.value == pytest.approx(exact, abs=np.ptp(result.value_interval))
@@ -113,7 +113,7 @@ def test_every_stream_of_lane_is_fresh_in_each_future_and_shared_between_choices
     collector = Collector(env, lane.agent, 0)
     play_futures(collector, lane.moment(50), 0, np.array([0, 1]), horizon=1, seed=0)
     assert (env.states["time"] == 51).all()
-    found = [env.states["rng"], env.states["dice"]["rng"], env.states["whims"]["rng"]]
+    found = [env.states["rng"], env.states["dice"]["rng"], env.states["choices"]["rng"]]
     first, second = np.column_stack([*found, collector.rng["rng"]]).reshape(2, -1)
     assert len(set(first)) == len(first) == 8 * 6
     assert (first == second).all()

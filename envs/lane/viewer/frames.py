@@ -1,15 +1,18 @@
 """A match's positions and events, in the form that the page draws. A match of T steps has T + 1."""
 
-import contextlib
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rlcore.interfaces import Array
-from rlcore.what_if import Episode
 
 from .. import constants as c
 from ..state import REWARD_TERMS
+
+if TYPE_CHECKING:
+    from rlcore.what_if import Episode
 
 _UNDRAWN = {"obs", "mask", "action"}
 
@@ -17,17 +20,10 @@ _UNDRAWN = {"obs", "mask", "action"}
 class Frames:
     """`teams` [T + 1, 2] holds blue's and red's records, and `side` is the agent's."""
 
-    def __init__(self, episode: Episode) -> None:
-        env: Any
-        # An episode holds the state before each step, so the last step is played again.
-        with contextlib.closing(episode.make_env(1)) as env:
-            env.reset(episode.seed)
-            episode.moment(-1).restore(env)
-            step = env.step(episode.rollout.action[-1])
-        last = env.endings if step.terminated[0] or step.truncated[0] else env.states
-        states = np.concatenate([episode.states, last])
+    def __init__(self, episode: Episode, weights: dict[str, float]) -> None:
+        states = np.append(episode.states, episode.last_state)
         self.teams, self.side = states["teams"], int(states["side"][0])
-        self._weights = env.params["weights"][0]
+        self._weights = [weights[term] for term in REWARD_TERMS]
 
     def columns(self) -> list[dict[str, Any]]:
         """For each side, nested as a team's record is, with a list over time at each leaf."""

@@ -1,14 +1,19 @@
 """Picks a match's key moments, and works out their what-if values within a fixed amount of work."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rlcore.interfaces import Array
-from rlcore.what_if import Episode, WhatIf
-from rlcore.what_if.futures import horizon_for
+from rlcore.keys.tree import flattened
 
 from .. import constants as c
+
+if TYPE_CHECKING:
+    from rlcore.what_if import Episode, WhatIf
 
 DECISIONS = 3  # how many of the best, and of the worst
 APART = 3 * c.STEPS_PER_SECOND  # neighbouring steps share their advantage, and are one story
@@ -61,11 +66,12 @@ def peaks(scores: Array) -> list[int]:
 
 
 def _affordable_rollouts(episode: Episode, heads: dict[int, int], budget: float) -> int:
-    horizon = horizon_for(episode.agent.gamma, TAIL)
+    horizon = episode.horizon(TAIL)
     steps_each = sum(
         int(episode.legal(step, head).sum()) * min(horizon, c.TIME_LIMIT - step)
         for step, head in heads.items()
     )
-    weights: Any = getattr(episode.agent, "weights", ())
-    budget /= max(len(weights) / BUDGET_WEIGHTS, 1)
+    arrays = flattened(episode.agent.state_dict()).values()
+    weights = sum(math.prod(getattr(array, "shape", ())) for array in arrays)
+    budget /= max(weights / BUDGET_WEIGHTS, 1)
     return int(np.clip(budget // max(steps_each, 1), FEWEST_ROLLOUTS, MOST_ROLLOUTS))

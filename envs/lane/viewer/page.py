@@ -1,76 +1,60 @@
-"""Writes the replay: one file, with its data, style and scripts inside."""
+"""The replay: one page, with its data, style and scripts inside."""
+
+from __future__ import annotations
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 
-from rlcore.errors import RlcoreError
 from rlcore.functional.returns import gae, reward_to_go
 from rlcore.interfaces import Array
-from rlcore.runs.build import env_class
-from rlcore.runs.folder import replacing
-from rlcore.runs.imports import as_data
-from rlcore.runs.loading import SavedRun
-from rlcore.what_if import Episode
 
 from .. import constants as c
 from ..env import LaneEnv
-from ..keys import NAMED_OPPONENTS
-from ..scripts import STYLES
 from .frames import Frames
 from .moments import key_moments
+
+if TYPE_CHECKING:
+    from rlcore.what_if import Episode
 
 # The same for every algorithm. DQN's own advantage, Q minus its maximum, is 0 at each greedy step.
 GAE_LAMBDA = 0.9
 
 
-def require_lane(run: SavedRun) -> None:
-    with as_data(run.path):
-        if not issubclass(env_class(run.config), LaneEnv):
-            raise RlcoreError(
-                f"replay= draws lane matches, but {run.path} was trained on "
-                f"{run.config['env']['name']}. To watch an episode, use video=FILE.gif."
-            )
-
-
-def write_replay(
-    run: SavedRun, path: Path, seed: int, greedy: bool, env_changes: dict[str, Any]
-) -> None:
-    require_lane(run)
-    episode = Episode(run, seed, greedy, env_changes)
-    keys = run.config["env"]
-    keys = keys | next(iter(LaneEnv.evaluation_variants(keys).values())) | env_changes
+def replay_page(episode: Episode) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "web"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = templates.get_template("page.html").render(
-        run=run,
-        run_name=_short_name(run.path),
+    return templates.get_template("page.html").render(
+        run=episode.run,
+        run_name=_short_name(episode.run.path),
         episode=episode,
         gae_lambda=GAE_LAMBDA,
-        call=_python_call(run, episode, env_changes),
-        match=match_data(episode, keys["opponent"]),
+        call=_python_call(episode),
+        match=match_data(episode),
     )
-    with replacing(Path(path)) as stream:
-        stream.write(page.encode(errors="replace"))
 
 
-def match_data(episode: Episode, opponent: str) -> dict[str, Any]:
+def match_data(episode: Episode) -> dict[str, Any]:
     """All that the page's scripts read. Lists run over the match's T steps."""
-    agent, rollout, frames = episode.agent, episode.rollout, Frames(episode)
-    obs, mask = rollout.obs[:, 0], rollout.mask[:, 0]
-    value = agent.values(obs, mask)[:, None]
-    next_value = agent.values(rollout.next_obs[:, 0], rollout.next_mask[:, 0])[:, None]
+    keys = episode.run.env_keys(episode.env_changes)
+    agent, rollout, frames = episode.agent, episode.rollout, Frames(episode, keys["reward"])
+    obs, mask, memory = rollout.obs[:, 0], rollout.mask[:, 0], rollout.memory[:, 0]
+    value = agent.values(obs, mask, memory=memory)[:, None]
+    after = rollout.next_obs[:, 0], rollout.next_mask[:, 0]
+    next_value = agent.values(*after, memory=rollout.next_memory[:, 0])[:, None]
     advantage = gae(rollout, value, next_value, agent.gamma, GAE_LAMBDA)[:, 0]
-    scores = (agent.action_values if agent.value_based else agent.action_probabilities)(obs, mask)
-    names = ["agent", opponent if opponent in NAMED_OPPONENTS else _short_name(Path(opponent))]
-    moments = key_moments(episode, advantage, networks=1 if opponent in STYLES else 2)
+    score = agent.action_values if agent.value_based else agent.action_probabilities
+    scores = score(obs, mask, memory=memory)
+    path = LaneEnv.saved_opponent(keys)
+    names = ["agent", _short_name(Path(path)) if path else keys["opponent"]]
+    moments = key_moments(episode, advantage, networks=1 if names[1] in LaneEnv.scripts else 2)
     return {
         "game": {name: number for name, number in vars(c).items() if name.isupper()},
         "side": frames.side,
@@ -102,7 +86,7 @@ def _short_name(path: Path) -> str:
     return f"{path.resolve().parent.parent.name}/{path.name}" if in_run else path.resolve().name
 
 
-def _python_call(run: SavedRun, episode: Episode, env_changes: dict[str, Any]) -> str:
-    keys = {"seed": episode.seed, "greedy": episode.greedy} | env_changes
-    arguments = [repr(str(run.path)), *(f"{key}={value!r}" for key, value in keys.items())]
+def _python_call(episode: Episode) -> str:
+    keys = {"seed": episode.seed, "greedy": episode.greedy} | episode.env_changes
+    arguments = [repr(str(episode.run.path)), *(f"{key}={value!r}" for key, value in keys.items())]
     return f"rlcore.play_episode({', '.join(arguments)})"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.lane_opponents import EVERY_ACTION, RandomPlayer, Repeater
+from benchmarks.lane_opponents import EVERY_ACTION, Repeater
 from rlcore.envs.builtin import make_env
 from rlcore.envs.lane.match import play_matches
 from rlcore.envs.lane.rules import STAT_NAMES
@@ -27,7 +27,7 @@ def test_normal_against_itself_is_even_and_mostly_decided():
 
 
 def test_mindless_play_does_not_beat_normal():
-    assert play_matches(RandomPlayer(0), "normal", 100, seed=0)[:, WIN].mean() <= 0.02
+    assert play_matches("random", "normal", 100, seed=0)[:, WIN].mean() <= 0.02
     assert not play_matches(Repeater(EVERY_ACTION), "normal", len(EVERY_ACTION), 0)[:, WIN].any()
 
 

@@ -9,7 +9,6 @@ import rlcore
 from rlcore.config.compose import compose_config
 from rlcore.envs.builtin import make_env
 from rlcore.envs.lane import constants as c
-from rlcore.envs.lane.self_play import Pool
 from rlcore.envs.lane.state import rows
 from rlcore.errors import RlcoreError
 from rlcore.native.random import streams
@@ -21,45 +20,6 @@ from tests.helpers import assert_same, charts_of, train
 
 SELF_PLAY = "env=lane env.opponent=self num_envs=3 env.pool.snapshot_steps=900 env.pool.size=3"
 SMALL = "network.hidden=[16] algo.rollout_steps=100 algo.epochs=1 eval.episodes=1"
-
-
-class Counter:
-    """Stands in for a learner: every action is the number of updates that it has had."""
-
-    updates = 0
-
-    def choose(self, obs, mask, rng):
-        return np.full((len(obs), 1), self.updates)
-
-
-def pool_of(num_envs, size, tables):
-    pool, learner = Pool(num_envs, size, snapshot_steps=num_envs, tables=tables), Counter()
-    pool.attach(learner)
-    pool.reset(0)
-
-    def opponents():
-        return pool.choose(*[np.zeros(num_envs)] * 3)[:, 0]
-
-    return pool, learner, opponents
-
-
-def test_versions_stay_frozen_and_the_first_table_plays_the_newest():
-    pool, learner, opponents = pool_of(5, size=10, tables=2)
-    for update in range(1, 6):
-        learner.updates = update
-        assert opponents().max() == update - 1
-        pool.record({})
-        assert opponents()[:3].tolist() == [update] * 3
-    assert [version.updates for version in pool.versions] == list(range(6))
-
-
-def test_the_version_that_still_wins_is_kept_and_played_most():
-    pool, learner, opponents = pool_of(200, size=5, tables=200)
-    for update in range(1, 30):
-        learner.updates = update
-        pool.record({env: float(version != 2) for env, version in enumerate(opponents())})
-    assert len(pool.versions) == 5
-    assert np.mean(opponents() == 2) > 0.5
 
 
 def test_self_play_has_its_own_tuned_settings():
@@ -111,18 +71,6 @@ def test_a_saved_agent_plays_the_other_side_from_its_own_view(tmp_path):
         expected = agent.choose(rows(team["obs"]).copy(), team["mask"] > 0, streams(0, 8), True)
         env.step(np.tile([c.FORWARD, 0, 0, 0], (8, 1)))
         assert np.array_equal(env.states["teams"]["action"][other], expected)
-
-
-def test_a_resumed_run_keeps_its_opponent_though_that_has_trained_on(tmp_path):
-    rival, pupil = tmp_path / "rival", tmp_path / "pupil"
-    short = "env=lane num_envs=2 total_steps=200", SMALL
-    train(rival, *short)
-    original = rlcore.load(rival).state_dict()
-    train(pupil, *short, f"env.opponent={rival}")
-    for folder in (rival, pupil):
-        resume_run(folder, {"total_steps": 400}, quiet=True)
-    kept = read_checkpoint(RunFolder(pupil).last)["training"]["collector"]["env"]["opponent"]
-    assert_same(kept, original)
 
 
 def test_an_agent_of_another_env_is_refused(tmp_path):

@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from rlcore.envs.lane.viewer import moments
-from rlcore.envs.lane.viewer.page import write_replay
-from rlcore.runs.loading import open_run
+from rlcore.envs.lane.viewer.page import replay_page
 from rlcore.what_if import play_episode
 from tests.helpers import train
 
@@ -21,11 +20,11 @@ def make_replay(tmp_path_factory):
         run = tmp_path_factory.mktemp("replay") / name
         train(run, BRIEF, *overrides)
         file = run.parent / "match.html"
+        episode = play_episode(run, 0, False, **env_changes)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(moments, "STEP_BUDGET", 0)
-            write_replay(open_run(run), file, 0, False, env_changes)
+            file.write_text(replay_page(episode), "utf-8")
         data = json.loads(re.search('id="data">(.*?)</script>', file.read_text("utf-8"))[1])
-        episode = play_episode(run, 0, False, **env_changes)
         return SimpleNamespace(run=run, file=file, data=data, episode=episode)
 
     return make

@@ -69,7 +69,7 @@ def test_a_run_on_another_env_is_refused_before_any_work(tmp_path, capsys):
     run, file = tmp_path / "run", tmp_path / "match.html"
     train(run, "algo=value_iteration env=last_hit")
     capsys.readouterr()
-    with pytest.raises(RlcoreError, match=r"draws lane matches.*trained on last_hit"):
+    with pytest.raises(RlcoreError, match=r"trained on last_hit, which has no replay"):
         evaluate([f"run={run}", f"replay={file}"])
     assert not capsys.readouterr().out
     assert not file.exists()

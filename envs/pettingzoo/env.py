@@ -1,0 +1,237 @@
+"""Any two-player PettingZoo game as a `Game`."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pettingzoo import AECEnv
+from pydantic import BeforeValidator
+
+from rlcore.errors import RlcoreError
+from rlcore.games import Game, PoolKeys, opponent_key, points
+from rlcore.games.pool import Pool
+from rlcore.interfaces import Array, State, Step
+from rlcore.native.random import derive_seed, streams
+from rlcore.spaces import MASK_KEY, ActionCodec, ObservationCodec
+
+from .making import find_maker, make_game, shared_spaces
+from .turns import Match, Simultaneous, TurnBased
+
+MOST_MOVES_IN_A_ROW = 100_000  # of the opponent
+MOST_MATCHES_WITHOUT_A_MOVE = 1000  # of the agent, in a row
+
+
+def _module_name(game_id: Any) -> Any:
+    if not game_id:
+        raise ValueError("a game's module, such as pettingzoo.classic.tictactoe_v3 or my_game")
+    return game_id.removesuffix(".py") if isinstance(game_id, str) else game_id
+
+
+class PettingZooGame(Game):
+    """Takes the keys of `configs/env/pettingzoo.yaml`.
+
+    A step's reward is all that the agent was paid from its move until its next turn. What it is
+    paid before its first turn is owed to no move, so training leaves that out, along with matches
+    that end before that turn. Evaluation counts both, in the first step.
+    """
+
+    stat_names = ("win_rate", "loss_rate", "draw_rate")
+    max_evaluation_envs = 50
+    restores_episodes = False  # only pickle could save a game that we know nothing of
+    may_be_deterministic = True
+
+    def __init__(
+        self,
+        num_envs: int,
+        id: Annotated[str, BeforeValidator(_module_name)],
+        kwargs: dict[str, Any],
+        opponent: Annotated[str, opponent_key()],
+        opponent_greedy: bool,
+        side: Literal["first", "second", "random"],
+        pool: PoolKeys,
+        render_mode: str | None,
+    ) -> None:
+        self.name, self.num_envs, self._side = id, num_envs, side
+        maker = find_maker(id)
+        kwargs = kwargs | ({"render_mode": render_mode} if render_mode else {})
+        with self._named():
+            games = [make_game(maker, kwargs)]
+            self.observation_space, self.action_space = shared_spaces(games[0])
+            self._observations = ObservationCodec(self.observation_space)
+            self._actions = ActionCodec(self.action_space)
+            games += [make_game(maker, kwargs) for _ in range(num_envs - 1)]
+            if num_envs > 1 and games[0] is games[1]:
+                raise RlcoreError("It returned the same game twice, and must make a new one.")
+        kind = TurnBased if isinstance(games[0], AECEnv) else Simultaneous
+        self._matches: list[Match] = [kind(game) for game in games]
+        self.frames_per_second = getattr(games[0], "metadata", {}).get("render_fps") or 2
+        self._filmed, self._training = render_mode == "rgb_array", False
+        self._ending: Array | None = None
+        self.seat_opponent(opponent, opponent_greedy, pool)
+
+        self.seats = [0] * num_envs  # the agent's, in each match
+        self._collected = [0.0] * num_envs  # how much of the agent's total has been a reward yet
+        layout = self._observations.layout
+        self.obs = np.zeros((num_envs, layout.width), layout.dtype)
+        self.mask = np.ones((num_envs, self._actions.layout.mask_width), bool)
+        self._opponent_view = self.obs.copy(), self.mask.copy()
+        self._opponent_actions = np.zeros((num_envs, self._actions.layout.width), np.float32)
+        self._result = Step(
+            reward=np.zeros(num_envs, np.float32),
+            terminated=np.zeros(num_envs, bool),
+            truncated=np.zeros(num_envs, bool),
+            next_obs=self.obs.copy(),
+            next_mask=self.mask.copy(),
+            stats=np.zeros((num_envs, len(self.stat_names)), np.float32),
+        )
+
+    @classmethod
+    def identity(cls, keys: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        return keys["id"], keys["kwargs"]
+
+    @classmethod
+    def evaluation_variants(cls, keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        if cls.saved_opponent(keys):
+            return {"opponent": {}, "random": {"opponent": "random"}}
+        return super().evaluation_variants(keys)
+
+    def training_variants(self) -> dict[str, dict[str, Any]]:
+        if not isinstance(self.opponent, Pool):
+            return {}
+        return {"earlier": {"opponent": self.opponent.versions[::-1], "opponent_greedy": False}}
+
+    def start_training(self) -> None:
+        self._training = True
+
+    def reset(self, seed: int) -> None:
+        self.opponent.reset(seed)
+        self._start_afresh(seed)
+
+    def step(self, actions: Array, active: Array | None = None) -> Step:
+        envs = list(range(self.num_envs)) if active is None else np.flatnonzero(active).tolist()
+        actions, result = actions.reshape(self.num_envs, -1), self._result
+        for outcome in (result.reward, result.terminated, result.truncated):
+            outcome.fill(0)
+        with self._named():
+            for n in envs:
+                if self._matches[n].mover is not None:
+                    self._matches[n].play(self._actions.decode(actions[n]))
+            self._opponent_moves(envs)
+            self._show_agent(envs, result.next_obs, result.next_mask)
+            self.obs[envs], self.mask[envs] = result.next_obs[envs], result.next_mask[envs]
+            for n in envs:
+                self._write_outcome(n)
+            ended = np.flatnonzero(result.terminated | result.truncated)
+            self.opponent.record(ended, points(result.stats[ended]))
+            if self._filmed and 0 in ended:
+                self._ending = self.render()
+            self._begin(ended.tolist())
+        return result
+
+    def state_dict(self) -> State:
+        return {"opponent": self.opponent.state_dict(), "rng": int(self._opponent_rng["rng"][0])}
+
+    def load_state_dict(self, state: State) -> None:
+        self.opponent.load_state_dict(state["opponent"])
+        self._start_afresh(state["rng"])
+
+    def render(self) -> Array:
+        picture = self._matches[0].game.render()
+        if np.ndim(picture) != 3:
+            raise RlcoreError(f"{self.name} does not draw pictures with render_mode='rgb_array'.")
+        return np.array(picture[..., :3], np.uint8)
+
+    def render_ending(self) -> Array | None:
+        return self._ending
+
+    def close(self) -> None:
+        for match in self._matches:
+            match.game.close()
+
+    def _start_afresh(self, seed: int) -> None:
+        self._seat_rng = np.random.default_rng(derive_seed(seed, 1))
+        self._opponent_rng = streams(derive_seed(seed, 2), self.num_envs)
+        # 31 bits, because many games hand their seed to C or to NumPy's legacy generator.
+        seeds = np.random.SeedSequence(seed).generate_state(self.num_envs) >> 1
+        with self._named():
+            self._begin(list(range(self.num_envs)), seeds.tolist())
+
+    def _begin(self, envs: list[int], seeds: list[int] | None = None) -> None:
+        """Start new matches, and play each up to the agent's first turn."""
+        unstarted = envs
+        for _ in range(MOST_MATCHES_WITHOUT_A_MOVE):
+            draws = self._seat_rng.integers(2, size=len(unstarted)).tolist()
+            for n, drawn in zip(unstarted, draws, strict=True):
+                self.seats[n] = drawn if self._side == "random" else self.sides.index(self._side)
+                self._matches[n].reset(seeds[n] if seeds else None)
+            self.opponent.memory[unstarted] = 0
+            self._opponent_moves(unstarted)
+            unstarted, seeds = [n for n in unstarted if self._matches[n].mover is None], None
+            if not (unstarted and self._training):
+                break
+        else:
+            raise RlcoreError("Its matches end before the agent gets a turn.")
+        for n in envs:
+            self._collected[n] = self._matches[n].totals[self.seats[n]] if self._training else 0.0
+        self._show_agent(envs, self.obs, self.mask)
+
+    def _opponent_moves(self, envs: list[int]) -> None:
+        """Play on in these matches until it is the agent's turn, or the match is over."""
+        (obs, mask), actions = self._opponent_view, self._opponent_actions
+        for _ in range(MOST_MOVES_IN_A_ROW):
+            envs = [n for n in envs if self._matches[n].mover == 1 - self.seats[n]]
+            if not envs:
+                return
+            self._encode(envs, [self._matches[n].views[1 - self.seats[n]] for n in envs], obs, mask)
+            asked = np.zeros(self.num_envs, bool)
+            asked[envs] = True
+            self.opponent.choose(obs, mask, self._opponent_rng, asked, actions)
+            for n in envs:
+                self._matches[n].play(self._actions.decode(actions[n]))
+        raise RlcoreError(
+            f"One player moved {MOST_MOVES_IN_A_ROW:,} times in a row. Give the game a time limit."
+        )
+
+    def _show_agent(self, envs: list[int], obs: Array, mask: Array) -> None:
+        views = []
+        for n in envs:
+            view = self._matches[n].views[self.seats[n]]
+            views.append(view if self._matches[n].mover is not None else _as_if_to_move(*view))
+        self._encode(envs, views, obs, mask)
+
+    def _encode(self, envs: list[int], views: list[tuple], obs: Array, mask: Array) -> None:
+        for n, (seen, info) in zip(envs, views, strict=True):
+            self._observations.encode(seen, obs[n])
+            mask[n] = self._actions.encode_mask(_legal(seen, info))
+
+    def _write_outcome(self, n: int) -> None:
+        match, seat, result = self._matches[n], self.seats[n], self._result
+        own, other = match.totals[seat], match.totals[1 - seat]
+        result.reward[n], self._collected[n] = own - self._collected[n], own
+        if match.mover is None:
+            result.terminated[n] = match.terminated[seat]
+            result.truncated[n] = not match.terminated[seat]
+            result.stats[n] = own > other, own < other, own == other
+
+    @contextlib.contextmanager
+    def _named(self) -> Iterator[None]:
+        """Put the game's name on whatever fault is found in it."""
+        try:
+            yield
+        except RlcoreError as error:
+            raise RlcoreError(f"{self.name}: {error}") from error
+
+
+def _legal(obs: Any, info: dict[str, Any]) -> Any:
+    """PettingZoo keeps a mask in the observation or in the info."""
+    return obs[MASK_KEY] if isinstance(obs, dict) and MASK_KEY in obs else info.get(MASK_KEY)
+
+
+def _as_if_to_move(obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A last view. Games show no legal move out of turn, yet a truncation bootstraps from this."""
+    legal = _legal(obs, info)
+    if not isinstance(legal, np.ndarray | list) or np.any(legal):
+        return obs, info
+    everything = {MASK_KEY: np.ones_like(legal)}
+    return (obs | everything if isinstance(obs, dict) and MASK_KEY in obs else obs), everything

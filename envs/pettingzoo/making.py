@@ -1,0 +1,75 @@
+"""Builds one PettingZoo game from config keys, and checks that two equal seats play it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from gymnasium import Space
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import wrappers
+
+from rlcore.errors import RlcoreError
+from rlcore.runs.targets import import_module
+
+# These only guard against illegal moves and calls out of order, which the adapter never makes.
+# They cost more than the rules of a small board game do.
+_GUARDS = (
+    wrappers.OrderEnforcingWrapper,
+    wrappers.AssertOutOfBoundsWrapper,
+    wrappers.TerminateIllegalWrapper,
+)
+
+
+def find_maker(game_id: str) -> Callable[..., Any]:
+    """A module's `env` or `parallel_env`, or the class of `module:Class`."""
+    module_name, _, class_name = game_id.partition(":")
+    module = import_module(module_name)
+    if class_name:
+        found = getattr(module, class_name, None)
+        if not (isinstance(found, type) and issubclass(found, AECEnv | ParallelEnv)):
+            raise RlcoreError(f"{game_id} is no subclass of PettingZoo's AECEnv or ParallelEnv.")
+        return found
+    for name in ("env", "parallel_env"):
+        if callable(maker := getattr(module, name, None)):
+            return maker
+    raise RlcoreError(
+        f"The module {module_name} has no env() or parallel_env(). Add one, or name the game's "
+        f"class, as in env.id={module_name}:MyGame."
+    )
+
+
+def make_game(maker: Callable[..., Any], kwargs: dict[str, Any]) -> AECEnv | ParallelEnv:
+    try:
+        game = maker(**kwargs)
+    except TypeError as error:
+        if "argument" not in str(error) or not (kwargs or inspect.signature(maker).parameters):
+            raise
+        raise RlcoreError(f"It cannot be made with env.kwargs={kwargs}: {error}.") from None
+    if not isinstance(game, AECEnv | ParallelEnv):
+        raise RlcoreError(f"It should be a PettingZoo AECEnv or ParallelEnv, not {game!r:.80}.")
+    while type(game) in _GUARDS:
+        game = game.env
+    return game
+
+
+def shared_spaces(game: AECEnv | ParallelEnv) -> tuple[Space, Space]:
+    """The observation and action spaces of both seats."""
+    names = list(getattr(game, "possible_agents", ()))
+    if len(names) != 2:
+        raise RlcoreError(
+            f"It has {len(names)} players in possible_agents ({names!s:.120}), and "
+            "env=pettingzoo plays games of exactly two."
+        )
+    shared = []
+    for kind, space_of in {
+        "observation": game.observation_space,
+        "action": game.action_space,
+    }.items():
+        first, second = map(space_of, names)
+        if first != second:
+            raise RlcoreError(
+                f"Its seats have different {kind} spaces: {first} for {names[0]}, and {second} for "
+                f"{names[1]}. One agent plays both seats, so give them the same space."
+            )
+        shared.append(first)
+    return shared[0], shared[1]

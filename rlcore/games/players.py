@@ -1,0 +1,82 @@
+"""Whoever can fill a seat, and the seat opposite the agent in a batch of N matches."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from rlcore.interfaces import ActionLayout, Array, State
+from rlcore.native.jit import jit
+from rlcore.native.random import uniform
+
+
+class Player(Protocol):
+    """The part of `Agent` that playing needs. A script derives from this and defines `choose`."""
+
+    def new_memory(self, count: int) -> Array:
+        return np.zeros((count, 0), np.float32)
+
+    def choose(
+        self, obs: Array, mask: Array, rng: Array, greedy: bool, *, memory: Array | None = None
+    ) -> Array:
+        """Actions [B, H]. Advances the streams `rng` [B] and `memory` [B, S]."""
+
+
+class RandomPlayer(Player):
+    """Picks uniformly among the legal values of each head, or within the bounds."""
+
+    def __init__(self, actions: ActionLayout) -> None:
+        self._actions = actions
+
+    def choose(
+        self, obs: Array, mask: Array, rng: Array, greedy: bool, *, memory: Array | None = None
+    ) -> Array:
+        draws = np.empty((len(obs), mask.shape[1] + self._actions.continuous))
+        _fill_uniform(rng, draws)
+        *heads, reals = np.split(draws, np.cumsum(self._actions.heads, dtype=int), axis=1)
+        legal = np.split(mask, np.cumsum(self._actions.heads, dtype=int), axis=1)
+        picks = [(head + ok).argmax(1) for head, ok in zip(heads, legal, strict=False)]
+        return np.column_stack([*picks, 2 * reals - 1]).astype(np.float32)
+
+
+class Opponent:
+    """The matches are split evenly into tables, and each table has one of `players`."""
+
+    def __init__(self, num_envs: int, players: Sequence[Player], greedy: bool) -> None:
+        shares = np.array_split(np.arange(num_envs), min(len(players), num_envs))
+        self._tables = [slice(share[0], share[-1] + 1) for share in shares]
+        self._players, self._greedy = players[: len(shares)], greedy
+        self.memory = players[0].new_memory(num_envs)  # [N, S]
+
+    def choose(self, obs: Array, mask: Array, rng: Array, asked: Array, out: Array) -> None:
+        """Fill `out` [N, H] where `asked` [N] is true, and advance only those streams."""
+        everyone = asked.all()
+        for player, table in zip(self._players, self._tables, strict=True):
+            rows = table if everyone else table.start + np.flatnonzero(asked[table])
+            streams, memory = rng[rows], self.memory[rows]
+            if len(streams):
+                out[rows] = player.choose(
+                    obs[rows], mask[rows], streams, self._greedy, memory=memory
+                )
+                if not everyone:  # a slice gave views
+                    rng[rows], self.memory[rows] = streams, memory
+
+    def reset(self, seed: int) -> None:
+        self.memory[:] = 0
+
+    def record(self, ended: Array, points: Array) -> None:
+        """Note one step, which ended the matches `ended` [E] with the agent's `points` [E]."""
+        self.memory[ended] = 0
+
+    def state_dict(self) -> State:
+        return {"memory": self.memory.copy()}
+
+    def load_state_dict(self, state: State) -> None:
+        self.memory[...] = state["memory"]
+
+
+@jit
+def _fill_uniform(rng: Array, out: Array) -> None:
+    for n in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            out[n, column] = uniform(rng[n])

@@ -1,0 +1,89 @@
+"""Loads a tournament's players, and works out which game they play."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rlcore.errors import RlcoreError
+from rlcore.games import Game
+from rlcore.keys.defaults import CONFIG_DIR
+from rlcore.runs.build import Config, build_env, env_class
+from rlcore.runs.imports import as_data
+from rlcore.runs.loading import SavedRun, open_run
+from rlcore.runs.opponents import game_of
+
+
+class Entries:
+    """The game is that of the saved runs. Without one, it is the env that training defaults to."""
+
+    def __init__(self, names: list[str], greedy: bool | None) -> None:
+        runs = {name: open_run(name) for name in names if _is_saved_run(name)}
+        self._paths = [run.path for run in runs.values()]
+        games = {name: game for name, run in runs.items() if (game := game_of(run))}
+        for (one, game), (other, different) in itertools.pairwise(games.items()):
+            if game != different:
+                raise RlcoreError(
+                    f"A tournament is of one game, but {one} plays {_described(game)}, and "
+                    f"{other} plays {_described(different)}."
+                )
+        self._config = runs[next(iter(games))].config if games else _default_config()
+        with as_data(*self._paths):
+            self.game: type[Game] = env_class(self._config)
+        self.max_steps: int = self._config["eval"]["max_episode_steps"]
+
+        scripts = (*self.game.scripts, "random")
+        self.players: list[Any] = []
+        for name in names:
+            if name not in scripts and name not in runs:
+                raise RlcoreError(
+                    f"The player '{name}' is not {', '.join(scripts)}, or a run folder that exists."
+                )
+            self.players.append(name if name in scripts else runs[name].agent)
+        self.greedy = [
+            getattr(player, "greedy", False) and not self.game.may_be_deterministic
+            if greedy is None
+            else greedy
+            for player in self.players
+        ]
+        self._require_fit({name: run for name, run in runs.items() if name not in scripts})
+
+    def against(self, player: int, matches: int) -> Any:
+        """The game as its first side sees it, with that player on the second."""
+        seated = {"opponent": self.players[player], "opponent_greedy": self.greedy[player]}
+        return self._build(matches, seated | {"side": self.game.sides[0]})
+
+    def _build(self, matches: int, changes: Config) -> Any:
+        with as_data(*self._paths):
+            return build_env(self._config, matches, None, changes)
+
+    def _require_fit(self, runs: dict[str, SavedRun]) -> None:
+        game = self._build(1, {"opponent": "random"})
+        game.close()
+        for name, run in runs.items():
+            if not game.fits(run.agent):
+                raise RlcoreError(
+                    f"The agent in {name} cannot play {game.name}: it was trained on "
+                    f"{run.config['env'].get('id') or run.config['env']['name']}."
+                )
+
+
+def _is_saved_run(name: str) -> bool:
+    """A folder that only happens to share a script's name, such as `hard/`, is none."""
+    path = Path(name).expanduser()
+    return bool(name) and (path.is_file() or (path / "checkpoints").is_dir())
+
+
+def _described(game: tuple[str, Config]) -> str:
+    name, rules = game
+    return f"{name} with {rules}" if rules else name
+
+
+def _default_config() -> Config:
+    def read(name: str) -> Any:
+        return yaml.safe_load((CONFIG_DIR / f"{name}.yaml").read_bytes())
+
+    choices = [entry for entry in read("train")["defaults"] if isinstance(entry, dict)]
+    env = next(choice["env"] for choice in choices if "env" in choice)
+    return read("run") | {"env": read(f"env/{env}")}
