@@ -12,7 +12,7 @@ eval:
   episodes: 100
   periodic_episodes: 10
   times: 10
-  greedy: true
+  greedy: auto
   max_episode_steps: 30_000
 log_points: 100
 truth: true

@@ -177,7 +177,9 @@ class BatchEnv(ABC):
     # Names with a slash, such as "reward/kill", are charted only; the rest are also reported.
     stat_names: tuple[str, ...] = ()
     frames_per_second: float = 30
-    max_evaluation_envs = 10  # how many copies are worth building to evaluate side by side
+    # How many copies may be evaluated side by side. More than one is right only if their episodes
+    # depend on the seed alone: copies that each read a data set in order would repeat its start.
+    max_evaluation_envs = 1
     kernel: Kernel | None = None  # set if stepping it is all that `step` does
     mdp: Any = None  # the `FiniteMDP`, if the env is one; `obs[:, 0]` is then the state's index
     restores_episodes = True  # false if loading its `state_dict` starts new episodes

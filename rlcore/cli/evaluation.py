@@ -89,7 +89,8 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
     stored, seed = run.config["eval"], settings.seed
     episodes = settings.episodes or stored["episodes"]
     limit = settings.max_episode_steps or stored["max_episode_steps"]
-    greedy = stored["greedy"] if settings.greedy is None else settings.greedy
+    choices = settings.greedy, stored["greedy"], run.agent.greedy
+    greedy = next(choice for choice in choices if isinstance(choice, bool))
 
     with seeded_globals(seed), torch_threads(run.torch_threads):
         count = min(episodes, run.max_evaluation_envs)

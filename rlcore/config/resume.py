@@ -5,10 +5,11 @@ from pathlib import Path
 from rlcore.config.files import PARTS
 from rlcore.config.overrides import Setting, spelled
 from rlcore.errors import RlcoreError
-from rlcore.keys.run import CHANGEABLE, RunSettings
+from rlcore.keys.run import CHANGEABLE, HOOKS, RunSettings
 from rlcore.keys.tree import Tree, flattened
 from rlcore.keys.validation import unknown_key, validated
 from rlcore.runs.folder import RunFolder
+from rlcore.runs.secrets import with_values, withheld
 
 
 def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
@@ -22,7 +23,7 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
     changes = {}
     for setting in settings:
         key, value = setting.key, setting.value
-        if key in CHANGEABLE:
+        if key.partition(".")[0] in CHANGEABLE or key in withheld(stored):
             changes[key] = value
         elif key == "hydra.run.dir" and Path(str(value)).resolve() == run_dir.resolve():
             continue
@@ -33,7 +34,12 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
         elif value != leaves[key]:
             raise RlcoreError(
                 f"{key} cannot change on resume: the run has {key}={spelled(leaves[key])}. "
-                f"Only {', '.join(CHANGEABLE)} can."
+                f"To train on with other settings, start a new run with init={run_dir}."
             )
-    checked = validated(RunSettings, stored | changes)
-    return {key: checked[key] for key in changes}
+    # A hook is typed whole, so that no part of it comes from the run's folder.
+    config = with_values(stored | dict.fromkeys(HOOKS), changes)
+    checked = validated(RunSettings, config)
+    named = {key.partition(".")[0] for key in changes} & set(CHANGEABLE)
+    return {key: changes[key] for key in changes if key in withheld(stored)} | {
+        key: checked[key] for key in named
+    }

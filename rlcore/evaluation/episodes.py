@@ -1,5 +1,6 @@
 """Plays a fixed number of whole episodes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +24,13 @@ class Evaluation:
     stats: Array  # [E, K]; zero for an episode that was cut
     stat_names: tuple[str, ...]
     cut: int  # how many episodes were stopped because the env did not end them
-    calibration: Calibration
+    greedy: bool
+    traces: list[Trace]  # of the first few episodes
+    gamma: float
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration.of(self.traces, self.gamma)
 
     def summary(self) -> dict[str, Any]:
         """The `eval` part of summary.json."""
@@ -34,6 +41,7 @@ class Evaluation:
             "return_ci95": mean_interval(self.returns),
             "length_mean": float(self.lengths.mean()),
             "episodes_cut": self.cut,
+            "greedy": self.greedy,
         }
         intervals = {}
         for name, values in zip(self.stat_names, self.stats.T, strict=True):
@@ -47,18 +55,30 @@ class Evaluation:
 
 
 def evaluate(
-    agent: Agent, env: BatchEnv, episodes: int, seed: int, greedy: bool, max_episode_steps: int
+    agent: Agent,
+    env: BatchEnv,
+    episodes: int,
+    seed: int,
+    greedy: bool,
+    max_episode_steps: int,
+    check: Callable[[], None] = lambda: None,
+    brief: bool = False,
 ) -> Evaluation:
-    """Each env plays one episode a round. Taking the first to finish would favour short ones."""
+    """Each env plays one episode a round. Taking the first to finish would favour short ones.
+
+    `check` is called now and then, and may raise. If `brief`, no values are traced, and an env that
+    never ends an episode is given up sooner.
+    """
     collector = Collector(env, agent, derive_seed(seed, 3), greedy)
     returns, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
     stats = np.zeros((episodes, len(env.stat_names)))
-    traces = [Trace() for _ in range(min(episodes, TRACED_EPISODES))]
+    traces = [Trace() for _ in range(0 if brief else min(episodes, TRACED_EPISODES))]
     done = cut = 0
     while done < episodes:
         count = min(env.num_envs, episodes - done)
         active, this_round = np.arange(env.num_envs) < count, slice(done, done + count)
         for rollout, played in collector.chunks(active, 1, max_episode_steps):
+            check()
             returns[this_round] += np.where(played, rollout.reward, 0).sum(0, float)[:count]
             lengths[this_round] += played.sum(0)[:count]
             ended = played & (rollout.terminated | rollout.truncated)
@@ -69,9 +89,7 @@ def evaluate(
             cut += int(active.sum())
             collector.restart(derive_seed(seed, 4, done))
         done += count
-        if cut == done and lengths.sum() >= STEPS_TO_CALL_ENDLESS:
+        if cut == done and lengths.sum() >= STEPS_TO_CALL_ENDLESS / (10 if brief else 1):
             break
-    calibration = Calibration.of(traces[:done], agent.gamma)
-    return Evaluation(
-        returns[:done], lengths[:done], stats[:done], env.stat_names, cut, calibration
-    )
+    figures = returns[:done], lengths[:done], stats[:done]
+    return Evaluation(*figures, env.stat_names, cut, greedy, traces[:done], agent.gamma)

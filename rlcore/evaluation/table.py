@@ -15,8 +15,8 @@ def evaluation_table(summary: dict[str, Any]) -> Table:
         *((name, summary[name], interval) for name, interval in summary["ci95"].items()),
     ]
     for name, mean, interval in rows:
-        bounds = " to ".join(map(number, interval)) if interval else ""
-        table.add_row(Text(name), number(mean), bounds)
+        bounds = " to ".join(figure(name, end) for end in interval) if interval else ""
+        table.add_row(Text(name), figure(name, mean), bounds)
     return table
 
 
@@ -28,6 +28,14 @@ def cut_notice(summary: dict[str, Any], max_episode_steps: int) -> str:
         f"{summary['episodes_cut']} of {summary['episodes']} episodes were cut at "
         f"{max_episode_steps:,} steps because the env did not end them."
     )
+
+
+def figure(name: str, value: float) -> str:
+    """A value of the statistic with this name. Rates are percentages."""
+    if not (name.endswith("_rate") and 0 <= value <= 1):
+        return number(value)
+    # Rounding must not turn "nearly always" into "always".
+    return f"{value:.1%}" if value in (0, 1) or 0.0005 <= value < 0.9995 else f"{value:.3%}"
 
 
 def number(value: float) -> str:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from rlcore.keys.run import Episodes
 from rlcore.keys.types import Count, Natural
 
 
 @dataclass(kw_only=True)
 class EvaluateSettings:
     run: str | None
-    episodes: Count | None
+    episodes: Episodes | None
     seed: Natural
     greedy: bool | None
     max_episode_steps: Count | None
@@ -17,7 +18,7 @@ class EvaluateSettings:
     video: str | None
     replay: str | None
     players: list[str] | None
-    matches: Count
+    matches: Episodes
 
     def __post_init__(self) -> None:
         for key, suffixes in {"video": (".gif", ".mp4"), "replay": (".html",)}.items():

@@ -14,6 +14,7 @@ PLACEMENT = ("device", "threads", "compiled", "checkpoint_seconds", "quiet", *HO
 # The keys that may differ when a run is resumed.
 CHANGEABLE = ("total_steps", "stop_at", *PLACEMENT)
 
+Episodes = Annotated[Count, Field(le=1_000_000)]
 # A function's dotted path, or `_target_` with arguments for that function or class.
 Hook = str | dict[str, Any] | None
 
@@ -32,10 +33,10 @@ class NormalizeSettings:
 
 @dataclass(kw_only=True)
 class EvalSettings:
-    episodes: Count
-    periodic_episodes: Count
+    episodes: Episodes
+    periodic_episodes: Episodes
     times: Natural
-    greedy: bool
+    greedy: bool | Literal["auto"]
     max_episode_steps: Count
 
 
@@ -50,7 +51,7 @@ class RunSettings:
     total_steps: Count
     num_envs: Annotated[Count, Field(le=100_000)]
     device: Annotated[str, AfterValidator(_device)]
-    threads: Count | Literal["auto"]
+    threads: Annotated[Count, Field(le=1024)] | Literal["auto"]
     compiled: bool | Literal["auto"]
     normalize: NormalizeSettings
     eval: EvalSettings
@@ -63,3 +64,7 @@ class RunSettings:
     on_charts: Hook
     init: str | None
     resume: str | None
+
+    def __post_init__(self) -> None:
+        if self.stop_at is not None and self.eval.times < 2:
+            raise ValueError("stop_at is checked at each evaluation, so eval.times must be over 1")

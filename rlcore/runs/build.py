@@ -10,6 +10,7 @@ import torch
 from gymnasium import Space
 
 from rlcore.algorithms.base import Algorithm
+from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
 from rlcore.keys.defaults import constructor_keys
@@ -19,6 +20,7 @@ from rlcore.spaces import ObservationCodec
 Config = dict[str, Any]
 EnvFactory = Callable[[], Any] | None
 
+ALONE = Ranks()
 WIDTH_WORTH_A_GPU = 512
 
 
@@ -35,7 +37,9 @@ def build_algorithm(config: Config) -> Algorithm:
     return resolve(config["algo"]["_target_"], Algorithm)(**constructor_keys(config["algo"]))
 
 
-def build_setup(config: Config, observations: Space, actions: Space, mdp: Any = None) -> Setup:
+def build_setup(
+    config: Config, observations: Space, actions: Space, mdp: Any = None, ranks: Ranks = ALONE
+) -> Setup:
     torso = resolve(config["network"]["_target_"], torch.nn.Module)
     large = _is_large(config, ObservationCodec(observations).layout)
     return Setup(
@@ -43,23 +47,23 @@ def build_setup(config: Config, observations: Space, actions: Space, mdp: Any = 
         action_space=actions,
         gamma=config["gamma"],
         seed=config["seed"],
-        num_envs=config["num_envs"],
+        num_envs=config["num_envs"] // ranks.count,
         total_steps=config["total_steps"],
         make_torso=functools.partial(torso, **constructor_keys(config["network"])),
         normalize_observations=config["normalize"]["observations"],
         normalize_rewards=config["normalize"]["rewards"],
-        device=_device(config["device"], large),
-        threads=_threads(config["threads"], large),
+        device=_device(config["device"], large, ranks),
+        threads=_threads(config["threads"], large, ranks),
         compiled=config["compiled"],
         mdp=mdp,
     )
 
 
-def torch_thread_count(config: Config, layout: ObservationLayout) -> int:
+def torch_thread_count(config: Config, layout: ObservationLayout, ranks: Ranks = ALONE) -> int:
     """On small layers PyTorch's threads only spin, which is ruinous on a busy machine."""
     if config["threads"] == "auto" and not _is_large(config, layout):
         return 1
-    return _threads(config["threads"], large=True)
+    return _threads(config["threads"], True, ranks)
 
 
 def _is_large(config: Config, layout: ObservationLayout) -> bool:
@@ -69,19 +73,28 @@ def _is_large(config: Config, layout: ObservationLayout) -> bool:
     return bool(layout.images) or widest >= WIDTH_WORTH_A_GPU
 
 
-def _device(asked: str, large: bool) -> str:
+def _device(asked: str, large: bool, ranks: Ranks) -> str:
+    """The ranks of one machine take a GPU each."""
+    sharing = ranks.local_count > 1
     if asked == "auto":
-        return "cuda" if large and torch.cuda.is_available() else "cpu"
-    if asked != "cpu" and (torch.device(asked).index or 0) >= torch.cuda.device_count():
-        raise RlcoreError(f"device={asked} is not available. Use device=cpu or device=auto.")
-    return asked
+        asked = "cuda" if large and torch.cuda.device_count() >= ranks.local_count else "cpu"
+    if asked == "cpu":
+        return asked
+    if sharing and asked != "cuda":
+        raise RlcoreError(f"Processes cannot share device={asked}. Type device=cuda for one each.")
+    device = f"cuda:{ranks.local_rank}" if sharing else asked
+    if (torch.device(device).index or 0) >= torch.cuda.device_count():
+        raise RlcoreError(f"device={device} is not available. Use device=cpu or device=auto.")
+    return device
 
 
-def _threads(asked: int | str, large: bool) -> int:
+def _threads(asked: int | str, large: bool, ranks: Ranks) -> int:
     if isinstance(asked, int):
         return asked
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed or 1, max(psutil.cpu_count(logical=False) or 1, 2) if large else 2)
+    cores = min(allowed or 1, max(psutil.cpu_count(logical=False) or 1, 2))
+    share = max(cores // ranks.local_count, 1)
+    return share if large else min(share, 2)
 
 
 def _changed(keys: Config, changes: Config) -> Config:

@@ -33,7 +33,9 @@ def write_checkpoint(file: Path, state: State) -> None:
 
 
 def read_checkpoint(file: Path) -> State:
-    if not _is_intact(file):
+    if not file.exists():
+        raise RlcoreError(f"{file} does not exist.")
+    if not is_intact(file):
         raise RlcoreError(f"{file} is damaged, or is no rlcore checkpoint: its checksum is wrong.")
     try:
         state = _unpacked(torch.load(file, map_location="cpu", weights_only=True))
@@ -49,9 +51,9 @@ def read_checkpoint(file: Path) -> State:
     return state
 
 
-def _is_intact(file: Path) -> bool:
+def is_intact(file: Path) -> bool:
     try:
-        if file.stat().st_size <= _DIGEST_BYTES:
+        if not file.is_file() or file.stat().st_size <= _DIGEST_BYTES:
             return False
         with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as m:
             return hashlib.sha256(memoryview(m)[:-_DIGEST_BYTES]).digest() == m[-_DIGEST_BYTES:]

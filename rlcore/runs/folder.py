@@ -4,6 +4,8 @@ import contextlib
 import io
 import json
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from rlcore.runs.migrations import is_run_config, migrate_config
 from rlcore.runs.secrets import without_secrets
 
 SWEEP_MANIFEST = "sweep.yaml"  # marks a folder whose subfolders are the runs of a sweep
+SECONDS_TO_WAIT_FOR_READERS = 30
 
 
 class RunFolder:
@@ -32,8 +35,8 @@ class RunFolder:
         """The run that a folder is, or that a checkpoint lies in. None for a file on its own."""
         if path.is_dir():
             return cls(path)
-        if path.absolute().parent.name == "checkpoints":
-            return cls(path.absolute().parent.parent)
+        if (parent := Path(os.path.normpath(path.absolute())).parent).name == "checkpoints":
+            return cls(parent.parent)
         with contextlib.suppress(RlcoreError):
             if is_run_config(cls(path.parent).config()):
                 return cls(path.parent)
@@ -75,6 +78,19 @@ def holds_sweep(folder: Path) -> bool:
     return manifest.is_file() and b"\njobs:" in b"\n" + manifest.read_bytes()
 
 
+def require_inside(folder: Path) -> None:
+    """Refuse a run's or a sweep's folder in which a write could land somewhere else."""
+    for path in [*folder.glob("*"), *folder.glob("checkpoints/**/*")]:
+        # The user may keep folders of their own beside a run.
+        if path.is_dir() and not path.is_relative_to(folder / "checkpoints"):
+            continue
+        if path.is_symlink() or not (path.is_file() or path.is_dir() or not path.exists()):
+            raise RlcoreError(
+                f"{path} is a link or a device, and a run writes only within its own folder. "
+                "Remove it, or put a copy in its place."
+            )
+
+
 def newest_run(root: Path = Path("runs")) -> Path | None:
     """The run under `root`, sweeps' jobs included, that saved a checkpoint most recently."""
     found = root.glob("**/checkpoints/last.pt")
@@ -95,10 +111,22 @@ def replacing(file: Path) -> Iterator[io.BufferedRandom]:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            partial.replace(file)
+            _replace(partial, file)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while a reader, such as an evaluation or a virus scanner, holds the file."""
+    deadline = time.monotonic() + SECONDS_TO_WAIT_FOR_READERS
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(0.05)
+    source.replace(target)
 
 
 def _read_mapping(file: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:

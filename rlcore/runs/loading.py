@@ -1,5 +1,7 @@
 """Opens a saved run in order to act."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,8 @@ from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv, State
 from rlcore.keys.defaults import constructor_keys
-from rlcore.keys.tree import merged
+from rlcore.keys.run import CHANGEABLE
+from rlcore.keys.tree import flattened, merged
 from rlcore.runs.build import (
     Config,
     build_algorithm,
@@ -17,14 +20,15 @@ from rlcore.runs.build import (
     env_class,
     torch_thread_count,
 )
-from rlcore.runs.checkpoint import read_checkpoint
+from rlcore.runs.checkpoint import is_intact, read_checkpoint
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.imports import as_data
-from rlcore.runs.process import seeded_globals
+from rlcore.runs.process import ONE_RUN_AT_A_TIME, seeded_globals
+from rlcore.runs.secrets import require_secrets, with_values, withheld, without_secrets
 from rlcore.spaces import space_from_data
 
 FACTORY_NEEDED = "This run's env came from a Python function, which a run cannot store."
-_NOT_THE_AGENTS = {"format", "training", "scorer", "generators", "opponent_weights"}
+_NOT_THE_AGENTS = {"format", "training", "scorer", "generators", "other_ranks", "opponent_weights"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class SavedRun:
 
         if self.env_from_factory and "id" not in changes:
             raise RlcoreError(f"{FACTORY_NEEDED} Name it with env.id=module:Class.")
+        require_secrets({"env": merged(self.config["env"], changes)})
         with as_data(self.path):
             if "opponent" in changes:
                 opponent = opponents.named_opponent(self.config, changes)
@@ -85,13 +90,52 @@ def open_run(run: str | Path) -> SavedRun:
     if not file.is_file():
         problem = "holds no checkpoints/last.pt" if path.exists() else "does not exist"
         raise RlcoreError(f"Cannot load a run: {path} {problem}.")
-    saved = read_checkpoint(file)
+    folder = RunFolder.around(path)
+    saved = read_run(file, folder.config() if folder and folder.config_file.exists() else None)
     config = saved["config"]
-    with as_data(path), seeded_globals(0):
+    # Acting should need no secret, since the weights are here.
+    without = with_values(config, dict.fromkeys(withheld(config))) | {"device": "cpu"}
+    with as_data(path), _undisturbed_globals():
         spaces = map(space_from_data, (saved["observation_space"], saved["action_space"]))
-        agent = build_algorithm(config).build_agent(
-            build_setup(config | {"device": "cpu"}, *spaces)
-        )
+        agent = build_algorithm(without).build_agent(build_setup(without, *spaces))
     agent.load_state_dict(saved["agent"])
+    agent.greedy = saved["greedy"]
+    with contextlib.suppress(RlcoreError):  # the agent is whole without it
+        agent.summary = (folder and folder.summary()) or {}
     stored = {key: saved[key] for key in saved.keys() - _NOT_THE_AGENTS}
     return SavedRun(path, config, saved["steps"], agent, saved["env_from_factory"], stored)
+
+
+def read_run(file: Path, readable: Config | None) -> State:
+    """A checkpoint, provided that its config is the one that the user can read beside it."""
+    try:
+        saved = read_checkpoint(file)
+    except RlcoreError as error:
+        best = file.with_name("best.pt")
+        if file.name != "last.pt" or not is_intact(best):
+            raise
+        raise RlcoreError(
+            f"{error} The agent in {best} is whole: load that, or train on from it with init."
+        ) from None
+    if readable is not None:
+        shown, used = (flattened(without_secrets(tree)) for tree in (readable, saved["config"]))
+        for key in shown | used:
+            if key.partition(".")[0] not in CHANGEABLE and shown.get(key) != used.get(key):
+                raise RlcoreError(
+                    f"{key} in the run's config.yaml is not what {file} was trained with, which "
+                    f"is {used.get(key)!r:.200}. To train on with other settings, use init."
+                )
+    return saved
+
+
+@contextlib.contextmanager
+def _undisturbed_globals() -> Iterator[None]:
+    """Building a network draws random weights. Seeding would upset a run in another thread."""
+    if not ONE_RUN_AT_A_TIME.acquire(blocking=False):
+        yield
+        return
+    try:
+        with seeded_globals(0):
+            yield
+    finally:
+        ONE_RUN_AT_A_TIME.release()

@@ -2,32 +2,71 @@
 
 import contextlib
 import random
-import signal
 import threading
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 
+from rlcore.interfaces import State
 from rlcore.native.random import derive_seed
+
+# Threads share the global generators, so their runs take turns.
+ONE_RUN_AT_A_TIME = threading.RLock()
+
+
+def global_generators() -> State:
+    """The state of the generators that PyTorch's layers and many users' envs draw from."""
+    state = {
+        "cpu": torch.get_rng_state(),
+        "python": random.getstate(),
+        "numpy": np.random.get_state(legacy=False),
+    }
+    if torch.cuda.is_initialized():
+        state["cuda"] = torch.cuda.get_rng_state()
+    return state
+
+
+def set_global_generators(state: State) -> None:
+    torch.set_rng_state(state["cpu"])
+    if "python" in state:
+        random.setstate(state["python"])
+        np.random.set_state(state["numpy"])
+    if "cuda" in state and torch.cuda.is_initialized():
+        torch.cuda.set_rng_state(state["cuda"])
+
+
+@contextlib.contextmanager
+def kept_globals() -> Iterator[None]:
+    """Whatever the block draws from the global generators leaves no trace."""
+    before = global_generators()
+    try:
+        yield
+    finally:
+        set_global_generators(before)
 
 
 @contextlib.contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed the global generators, which PyTorch's layers and many users' envs draw from."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-    with torch.random.fork_rng(gpus):
+    with kept_globals():
         seed = derive_seed(seed, 5)
         random.seed(seed)
         np.random.seed(seed % 2**32)
         torch.default_generator.manual_seed(seed)
-        torch.cuda.manual_seed_all(seed)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+        if torch.cuda.is_initialized():  # or else the seed would wait, and replace the user's
+            torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextlib.contextmanager
+def current_device(device: str) -> Iterator[None]:
+    """Make a GPU the one whose generator is seeded and saved."""
+    if device == "cpu":
+        yield
+        return
+    torch.cuda.init()
+    with torch.cuda.device(torch.device(device).index):
+        yield
 
 
 @contextlib.contextmanager
@@ -38,24 +77,3 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-@contextlib.contextmanager
-def stop_requests() -> Iterator[list[str]]:
-    """A list that gathers the names of the signals to stop. A second Ctrl-C stops at once."""
-    received: list[str] = []
-
-    def note(number: int, frame: object) -> None:
-        if number == signal.SIGINT and "SIGINT" in received:
-            raise KeyboardInterrupt
-        received.append(signal.Signals(number).name)
-
-    # Only the main thread may handle signals.
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

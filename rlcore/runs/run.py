@@ -1,195 +1,135 @@
-"""One run: its parts wired to the trainer, and what it leaves in its folder."""
+"""The parts of one run in this process: its env, agent, algorithm and collector."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import torch
 
 from rlcore.collect.collector import Collector
+from rlcore.distributed import join_ranks
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import State
+from rlcore.interfaces import BatchEnv, State
 from rlcore.keys.defaults import constructor_keys
+from rlcore.native.random import derive_seed
 from rlcore.runs.build import (
     Config,
     EnvFactory,
     build_algorithm,
     build_env,
     build_setup,
+    env_class,
     torch_thread_count,
 )
-from rlcore.runs.checkpoint import write_checkpoint
-from rlcore.runs.folder import RunFolder
-from rlcore.runs.monitor.charts import Charts
-from rlcore.runs.monitor.closing import say_finished, say_interrupted
-from rlcore.runs.monitor.monitor import Monitor
-from rlcore.runs.monitor.terminal import Terminal
-from rlcore.runs.opponents import keep, kept_opponent, named_opponent, seated
-from rlcore.runs.process import seeded_globals, stop_requests, torch_threads
-from rlcore.runs.scoring import Scorer
-from rlcore.runs.trainer import Trainer
-from rlcore.spaces import ObservationCodec, space_to_data
+from rlcore.runs.initial import start_from
+from rlcore.runs.loading import open_run
+from rlcore.runs.opponents import kept_opponent, named_opponent, seated
+from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
+from rlcore.spaces import ObservationCodec
 
 
 class Run:
-    """Building one writes nothing. Close it, to give the process back as it was."""
+    """Building one writes nothing. Close it, to give the process back as it was.
+
+    `resumed` is its folder, if it is about to be restored from a checkpoint there.
+    """
 
     def __init__(
         self, config: Config, env_factory: EnvFactory, resumed: Path | None = None
     ) -> None:
-        self.config, self.env_factory = config, env_factory
+        self.config, self.env_factory, self.ranks = config, env_factory, join_ranks()
         self.opponent = kept_opponent(config, resumed) if resumed else named_opponent(config, {})
+        initial = open_run(config["init"]) if config["init"] and not resumed else None
+        rank = self.ranks.rank
+        self.seed = derive_seed(config["seed"], 7, rank) if rank else config["seed"]
+        self.algorithm = build_algorithm(config)
+        self._require_divisible()
+        self.on_restart = lambda: None  # called when the training episodes have been cut off
         with contextlib.ExitStack() as stack:
-            stack.enter_context(seeded_globals(config["seed"]))
-            self.algorithm = build_algorithm(config)
-            self.env = env = build_env(
-                config, config["num_envs"], env_factory, seated(self.opponent)
-            )
-            stack.callback(env.close)
-            self.setup = build_setup(config, env.observation_space, env.action_space, env.mdp)
+            stack.enter_context(ONE_RUN_AT_A_TIME)
+            stack.enter_context(seeded_globals(self.seed))
+            self.env = env = self._training_env()
+            stack.callback(lambda: self.env.close())
+            spaces = env.observation_space, env.action_space
+            self.setup = build_setup(config, *spaces, env.mdp, self.ranks)
             layout = ObservationCodec(env.observation_space).layout
-            stack.enter_context(torch_threads(torch_thread_count(config, layout)))
+            stack.enter_context(torch_threads(torch_thread_count(config, layout, self.ranks)))
+            stack.enter_context(current_device(self.setup.device))
+            stack.enter_context(seeded_globals(self.seed))  # with the GPU's generator this time
             self.agent = self.algorithm.build_agent(self.setup)
+            if initial is not None:
+                start_from(initial, self.agent, config)
+            if self.ranks.count > 1:
+                self.agent.load_state_dict(self.ranks.from_first(self.agent.state_dict()))
             self.algorithm.start(self.agent, self.setup)
             env.attach(self.agent)
             env.start_training()
-            self.collector = Collector(env, self.agent, config["seed"])
+            self.collector = Collector(env, self.agent, self.seed)
             self._stack = stack.pop_all()
 
     def close(self) -> None:
         self._stack.close()
 
-    def train(self, folder: RunFolder, saved: State | None, quiet: bool) -> dict[str, Any]:
-        self.folder = folder
-        signals = self._stack.enter_context(stop_requests())
-        folder.write_config(self.config)
-        if self.opponent:
-            keep(self.opponent, folder)
-        self._wire(saved, quiet)
-        trainer = self.trainer
-        try:
-            self._save()
-            trainer.run(self._evaluate, self._save, lambda: bool(signals))
-            self.terminal.end_progress()
-            self._save()
-            if trainer.finished:
-                return self._finish()
-            say_interrupted(self.terminal, folder.path, trainer.steps, bool(self.env_factory))
-            return self._write_summary("interrupted", signal=signals[0])
-        except Exception as error:
-            kind = "" if isinstance(error, RlcoreError) else f"{type(error).__name__}: "
-            with contextlib.suppress(RlcoreError):  # the disk may be what failed
-                self._write_summary("failed", error=f"{kind}{error}")
-                self.terminal.log(f"Failed: {kind}{error}")
-            raise
+    def follow_on(self, env_state: State | None, steps: int) -> bool:
+        """After the collector has loaded `env_state`: whether its episodes go on as they were."""
+        if env_state is None:  # new ones should differ from those that the run began with
+            self.collector.restart(derive_seed(self.seed, 8, steps))
+        elif self.env.restores_episodes:
+            return True
+        self.on_restart()
+        return False
 
-    def _wire(self, saved: State | None, quiet: bool) -> None:
-        config, steps = self.config, saved["steps"] if saved else 0
-        self.terminal = Terminal(self.folder.log_file, quiet)
-        self._stack.callback(self.terminal.end_progress)
-        charts = Charts(self.folder.path, steps + 1 if saved else 0)
-        self._stack.callback(charts.close)
-        truth = None
-        if self.setup.mdp is not None and config["truth"]:
-            from rlcore.tabular.truth import Truth  # SciPy's solvers are slow to import
-
-            gae_lambda = config["algo"].get("gae_lambda", 1.0)
-            truth = Truth(self.setup.mdp, self.agent, config["gamma"], gae_lambda)
-        self.scorer = Scorer(config, self.agent, self.env_factory, charts, self._variants)
-        self.trainer = Trainer(
-            self.algorithm,
-            self.agent,
-            self.collector,
-            Monitor(self.env, config["total_steps"], charts, self.terminal, truth),
-            total_steps=config["total_steps"],
-            log_points=config["log_points"],
-            evaluations=config["eval"]["times"],
-            checkpoint_seconds=config["checkpoint_seconds"],
-        )
-        self.terminal.say(
-            f"{config['algo']['name']} on {self.env.name}, seed {config['seed']}, gamma "
-            f"{config['gamma']}, device {self.setup.device}, threads {self.setup.threads}\n"
-            f"Learner: {self.algorithm.path()}\n"
-            f"{f'Resuming from step {steps:,}' if saved else 'Writing'} in {self.folder.path}"
-        )
-        if steps == 0:
-            charts.hyperparameters(config)
-        if saved:
-            self.agent.load_state_dict(saved["agent"])
-            self.trainer.load_state_dict(saved["training"], steps)
-            self.scorer.load_state_dict(saved["scorer"])
-            torch.set_rng_state(saved["generators"]["cpu"])
-            if self.setup.device != "cpu" and "cuda" in saved["generators"]:
-                torch.cuda.set_rng_state(saved["generators"]["cuda"], self.setup.device)
-            saved.clear()  # it may hold a second copy of a large replay
-
-    def _variants(self) -> dict[str, Config]:
+    def evaluation_variants(self) -> dict[str, Config]:
         """What the run is evaluated on, as labelled changes to the env's keys."""
         variants = self.env.evaluation_variants(constructor_keys(self.config["env"]))
         variants |= self.env.training_variants()
         return {label: seated(self.opponent) | changes for label, changes in variants.items()}
 
-    def _evaluate(self) -> None:
-        self.scorer.periodic(self.trainer.steps)
-        self._save_if_best()
+    @contextlib.contextmanager
+    def evaluation_env(self, episodes: int, changes: Config, steps: int) -> Iterator[BatchEnv]:
+        """An env to play that many episodes in, with `changes` to its keys.
 
-    def _finish(self) -> dict[str, Any]:
-        scores = self.scorer.final(self.trainer.steps)
-        self._save_if_best()
-        self._save()  # a run that goes further must know this score, or it would lose its best
-        results: dict[str, Any] = {"eval": next(iter(scores.values()))}
-        if len(scores) > 1:
-            results["eval_against"] = scores
-        if self.setup.mdp is not None:
-            from rlcore.tabular.truth import exact_summary
+        With `num_envs=1` a second copy may be impossible, as of a simulator that holds a port.
+        """
+        most = env_class(self.config).max_evaluation_envs
+        with contextlib.ExitStack() as stack:
+            if self.config["num_envs"] == most == 1:
+                stack.enter_context(self._training_set_aside(steps, close=bool(changes)))
+                if not changes:
+                    yield self.env
+                    return
+            env = build_env(self.config, min(episodes, most), self.env_factory, changes)
+            stack.callback(env.close)
+            env.attach(self.agent)
+            yield env
 
-            results["exact"] = exact_summary(self.setup.mdp, self.agent, self.config["gamma"])
-        if report := self.algorithm.report(self.folder.path):
-            self.terminal.say(report)
-        summary = self._write_summary("finished", **results)
-        say_finished(self.terminal, self.folder.path, summary, self.config, bool(self.env_factory))
-        return summary
+    @contextlib.contextmanager
+    def _training_set_aside(self, steps: int, close: bool) -> Iterator[None]:
+        state = self.collector.state_dict()
+        if close:
+            self.env.close()
+        try:
+            yield
+        finally:
+            if close:
+                self.env = self.collector.env = self._training_env()
+                self.env.attach(self.agent)
+                self.env.start_training()
+                self.collector.restart(self.seed)
+            self.collector.load_state_dict(state)
+            self.follow_on(state["env"], steps)
 
-    def _agent_state(self) -> State:
-        return {
-            "config": self.config,
-            "steps": self.trainer.steps,
-            "observation_space": space_to_data(self.setup.observation_space),
-            "action_space": space_to_data(self.setup.action_space),
-            "env_from_factory": self.env_factory is not None,
-            "agent": self.agent.state_dict(),
-        }
+    def _training_env(self) -> BatchEnv:
+        count = self.config["num_envs"] // self.ranks.count
+        return build_env(self.config, count, self.env_factory, seated(self.opponent))
 
-    def _save(self) -> None:
-        generators = {"cpu": torch.get_rng_state()}
-        if self.setup.device != "cpu":
-            generators["cuda"] = torch.cuda.get_rng_state(self.setup.device)
-        progress = {
-            "training": self.trainer.state_dict(),
-            "scorer": self.scorer.state_dict(),
-            "generators": generators,
-        }
-        write_checkpoint(self.folder.last, self._agent_state() | progress)
-        self._write_summary("interrupted")  # which is the truth, should the process be killed
-
-    def _save_if_best(self) -> None:
-        if self.scorer.is_best_at(self.trainer.steps):
-            write_checkpoint(self.folder.best, self._agent_state())
-
-    def _write_summary(self, status: str, **results: Any) -> dict[str, Any]:
-        summary = {
-            "status": status,
-            "algo": self.config["algo"]["name"],
-            "env": self.config["env"]["name"],
-            "gamma": self.config["gamma"],
-            "seed": self.config["seed"],
-            "steps": self.trainer.steps,
-            "train_seconds": self.trainer.monitor.stopwatch.seconds,
-            "device": self.setup.device,
-            "learner": self.algorithm.path(),
-            "eval": None,
-            **results,
-            "curve": self.scorer.curve,
-        }
-        self.folder.write_summary(summary)
-        return summary
+    def _require_divisible(self) -> None:
+        ranks, num_envs = self.ranks.count, self.config["num_envs"]
+        if ranks > 1 and not getattr(self.algorithm, "distributable", False):
+            raise RlcoreError(
+                f"algo={self.config['algo']['name']} cannot run over several processes. "
+                "Use algo=ppo or algo=a2c, or start it without torchrun."
+            )
+        if num_envs % ranks:
+            raise RlcoreError(
+                f"num_envs={num_envs} does not divide among {ranks} processes. "
+                f"It is their total: try num_envs={num_envs + -num_envs % ranks}."
+            )

@@ -1,42 +1,55 @@
-"""Evaluates an agent in training, on envs and random streams of its own."""
+"""Evaluates an agent in training, on episodes and random streams of its own."""
 
-import contextlib
-from collections.abc import Callable
+import math
 from typing import Any
 
-from rlcore.agents.base import Agent
-from rlcore.evaluation.episodes import evaluate
+from rlcore.evaluation.episodes import Evaluation, evaluate
+from rlcore.evaluation.greedy import greedy_trial
 from rlcore.interfaces import State
 from rlcore.native.random import derive_seed
-from rlcore.runs.build import Config, EnvFactory, build_env, env_class
+from rlcore.runs.build import Config
 from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.process import seeded_globals
+from rlcore.runs.run import Run
+from rlcore.runs.stopping import StopRequests
 
-Summary = dict[str, Any]
+Scores = dict[str, Any]  # the fields of `eval` in summary.json
 
 
 class Scorer:
-    def __init__(
-        self,
-        config: Config,
-        agent: Agent,
-        factory: EnvFactory,
-        charts: Charts,
-        variants: Callable[[], dict[str, Config]],
-    ) -> None:
-        self.variants = variants
-        self.config, self.agent, self.factory, self.charts = config, agent, factory, charts
+    """It also sets `agent.greedy`. A request to stop raises `Stopped`, and changes nothing."""
+
+    def __init__(self, run: Run, charts: Charts, stop: StopRequests) -> None:
+        self.run, self.agent, self.charts, self.stop = run, run.agent, charts, stop
+        self.settings = run.config["eval"]
         self.curve: list[dict[str, float]] = []  # the figures of each evaluation so far
+        self.trial: dict[str, float] = {}  # what the last choice of greedy or sampled rests on
         self._steps_in_cut_episodes = 0
+        if self.settings["greedy"] != "auto":
+            self.agent.greedy = self.settings["greedy"]
+        self._chooses = self.settings["greedy"] == "auto" and not self.agent.value_based
 
-    def periodic(self, steps: int) -> None:
+    def periodic(self, steps: int, training_return: float | None) -> Scores | None:
+        """`training_return` is a recent mean over training episodes, whose actions are sampled."""
         # Episodes that never end would otherwise make evaluation the bulk of a run.
-        if self._steps_in_cut_episodes <= steps:
-            self._score(steps, final=False)
+        if self._steps_in_cut_episodes > steps:
+            return None
+        episodes, greedy = self.settings["periodic_episodes"], self.agent.greedy
+        results = self._play_variants(steps, episodes, greedy)
+        # A trial costs more than the evaluation, so a greedy agent has one only if it lags.
+        at_best = (_first(results).summary()["return_ci95"] or [math.inf])[-1]
+        lags = training_return is not None and at_best < training_return
+        if self._chooses and (lags or not greedy) and self._choose(steps, episodes) != greedy:
+            results = self._play_variants(steps, episodes, not greedy)
+        cut = sum(result.cut for result in results.values())
+        self._steps_in_cut_episodes += cut * self.settings["max_episode_steps"]
+        return _first(self._record(steps, results, final=False))
 
-    def final(self, steps: int) -> dict[str, Summary]:
-        """A summary for each of the env's evaluation variants. The first is the run's score."""
-        return self._score(steps, final=True)
+    def final(self, steps: int) -> dict[str, Scores]:
+        """Scores for each of the env's evaluation variants. The first are the run's."""
+        episodes = self.settings["episodes"]
+        greedy = self._choose(steps, episodes) if self._chooses else self.agent.greedy
+        return self._record(steps, self._play_variants(steps, episodes, greedy), final=True)
 
     def is_best_at(self, steps: int) -> bool:
         best = max(reversed(self.curve), key=lambda point: point["return_mean"], default=None)
@@ -48,37 +61,66 @@ class Scorer:
     def load_state_dict(self, state: State) -> None:
         self.curve, self._steps_in_cut_episodes = state["curve"], state["cut_steps"]
 
-    def _score(self, steps: int, final: bool) -> dict[str, Summary]:
-        settings, cls = self.config["eval"], env_class(self.config)
-        episodes = settings["episodes" if final else "periodic_episodes"]
-        limit = settings["max_episode_steps"]
-        seed = derive_seed(self.config["seed"], 6, steps)
-        summaries: dict[str, Summary] = {}
-        earlier = [point for point in self.curve if point["steps"] < steps]
-        charted_before = len(earlier) < len(self.curve)  # when a finished run is resumed
-        for label, changes in self.variants().items():
-            with seeded_globals(seed):
-                count = min(episodes, cls.max_evaluation_envs)
-                with contextlib.closing(
-                    build_env(self.config, count, self.factory, changes)
-                ) as env:
-                    env.attach(self.agent)
-                    result = evaluate(self.agent, env, episodes, seed, settings["greedy"], limit)
-            self._steps_in_cut_episodes += 0 if final else result.cut * limit
-            summary = result.summary()
-            figures = {name: summary[name] for name in ("return_mean", *summary["ci95"])}
-            scalars = _tags(f"eval_{label}", figures) if label else {}
-            if not summaries:
-                self.curve = [*earlier, {"steps": steps, **figures}]
-                scalars |= _tags("eval", figures) | result.calibration.scalars()
-            if not charted_before:
-                self.charts.scalars(steps, scalars)
-                if final and not summaries:
-                    plot = result.calibration.plot()
-                    self.charts.image(steps, "value/predicted_against_realised", plot)
-            summaries[label] = summary
-        return summaries
+    def _choose(self, steps: int, episodes: int) -> bool:
+        """Whether to act greedily. The episodes are not those that are reported."""
+        changes = _first(self.run.evaluation_variants())
+
+        def play(round: int, count: int, greedy: bool) -> Evaluation:
+            seed = derive_seed(self.run.config["seed"], 9, steps, round)
+            return self._play(steps, count, seed, greedy, changes, trial=True)
+
+        greedy, self.trial = greedy_trial(play, episodes)
+        return greedy
+
+    def _play_variants(self, steps: int, episodes: int, greedy: bool) -> dict[str, Evaluation]:
+        seed = derive_seed(self.run.config["seed"], 6, steps)
+        return {
+            label: self._play(steps, episodes, seed, greedy, changes)
+            for label, changes in self.run.evaluation_variants().items()
+        }
+
+    def _play(
+        self,
+        steps: int,
+        episodes: int,
+        seed: int,
+        greedy: bool,
+        changes: Config,
+        trial: bool = False,
+    ) -> Evaluation:
+        limit = self.settings["max_episode_steps"]
+        self.stop.check()
+        with (
+            seeded_globals(seed),
+            self.run.evaluation_env(episodes, changes, steps) as env,
+            self.stop.at_once(),
+        ):
+            return evaluate(self.agent, env, episodes, seed, greedy, limit, self.stop.check, trial)
+
+    def _record(self, steps: int, results: dict[str, Evaluation], final: bool) -> dict[str, Scores]:
+        scores = {label: result.summary() for label, result in results.items()}
+        main, calibration = _first(scores), _first(results).calibration
+        self.agent.greedy = main["greedy"]
+        point = {"steps": steps, **_figures(main)}
+        if point not in self.curve:  # as it is when a finished run is resumed
+            self.curve = [*(old for old in self.curve if old["steps"] < steps), point]
+            scalars = _tags("eval", main) | calibration.scalars()
+            for label in filter(None, scores):
+                scalars |= _tags(f"eval_{label}", scores[label])
+            self.charts.scalars(steps, scalars)
+            if final:
+                self.charts.image(steps, "value/predicted_against_realised", calibration.plot())
+        return scores
 
 
-def _tags(group: str, figures: dict[str, float]) -> dict[str, float]:
-    return {f"{group}/{name.replace('return_mean', 'return')}": v for name, v in figures.items()}
+def _first(by_label: dict[str, Any]) -> Any:
+    return next(iter(by_label.values()))
+
+
+def _figures(scores: Scores) -> dict[str, float]:
+    return {name: scores[name] for name in ("return_mean", *scores["ci95"])}
+
+
+def _tags(group: str, scores: Scores) -> dict[str, float]:
+    figures = _figures(scores).items()
+    return {f"{group}/{name.replace('return_mean', 'return')}": value for name, value in figures}

@@ -1,6 +1,8 @@
 """Keeps passwords and tokens out of everything that a run writes."""
 
 import copy
+import functools
+import operator
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -10,22 +12,29 @@ from rlcore.keys.tree import Tree, assign
 
 WITHHELD = "???"  # Hydra's mark for a value that must be given
 _SECRET_NAME = re.compile(
-    r"(^|_)(secret|pass(word|wd|phrase)|pwd|credentials?|auth|authorization|cookie"
-    r"|(api|access|auth|secret|private|licen[cs]e)_?(key|token)"
-    r"|(?<!pad_|eos_|bos_|unk_|sep_|cls_|end_)(?<!mask_|stop_)(?<!start_)token)s?$"
+    r"(^|_)(secret|pass(word|wd|phrase)|pwd|credentials?|auth|authorization|cookies?"
+    r"|(api|access|auth|secret|private|licen[cs]e)_?(key|token))$"
 )
-_COUNT_NAME = re.compile(r"tokens$|^(n|num|max|min)_")
+# A language model's settings have tokens too, which are numbers or marks such as <pad>.
+_TOKEN_NAME, _TOKEN = re.compile(r"(^|_)token$"), re.compile(r"[^<\[].*")
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
 
 def secrets(tree: Tree) -> dict[str, Any]:
     """The secret values by dotted key, whether they are present or withheld."""
-    return dict(_find(tree, ""))
+    return {".".join(map(str, path)): value for path, value in _find(tree, ())}
+
+
+def withheld(tree: Tree) -> list[str]:
+    return [key for key, value in secrets(tree).items() if value == WITHHELD]
 
 
 def without_secrets(tree: Tree) -> Tree:
     """A copy that is safe to store."""
-    return with_values(tree, dict.fromkeys(secrets(tree), WITHHELD))
+    tree = copy.deepcopy(tree)
+    for (*parents, last), _ in list(_find(tree, ())):
+        functools.reduce(operator.getitem, parents, tree)[last] = WITHHELD
+    return tree
 
 
 def with_values(tree: Tree, values: dict[str, Any]) -> Tree:
@@ -38,7 +47,7 @@ def with_values(tree: Tree, values: dict[str, Any]) -> Tree:
 
 
 def require_secrets(tree: Tree) -> None:
-    if keys := [key for key, value in secrets(tree).items() if value == WITHHELD]:
+    if keys := withheld(tree):
         typed = " ".join(f"{key}=..." for key in keys)
         raise RlcoreError(f"A run does not store secrets. Give {typed} again.")
 
@@ -53,16 +62,23 @@ def redacted(text: str, tree: Tree) -> str:
     return text
 
 
-def _find(value: Any, key: str) -> Iterator[tuple[str, Any]]:
-    if value is None or isinstance(value, bool) or value in ("", [], {}):
-        return
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key.rpartition(".")[2]).lower()
-    named = _SECRET_NAME.search(name) and not _COUNT_NAME.search(name)
-    if named or (isinstance(value, str) and (value == WITHHELD or _PASSWORD_IN_URL.search(value))):
-        yield key, value
+def _find(value: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    if path and _is_secret(str(path[-1]), value):
+        yield path, value
     elif isinstance(value, dict | list):
         for part, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _find(item, f"{key}.{part}" if key else str(part))
+            yield from _find(item, (*path, part))
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    if value is None or isinstance(value, bool) or value in ("", [], {}):
+        return False
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower()
+    if isinstance(value, str):
+        is_token = _TOKEN_NAME.search(name) and _TOKEN.match(value)
+        if is_token or value == WITHHELD or _PASSWORD_IN_URL.search(value):
+            return True
+    return bool(_SECRET_NAME.search(name))
 
 
 def _leaves(value: Any) -> Iterator[Any]:

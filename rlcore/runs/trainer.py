@@ -1,5 +1,6 @@
 """The one training loop: collect, update, then chart, evaluate and save when each is due."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -8,10 +9,12 @@ from dataclasses import dataclass
 from rlcore.agents.base import Agent
 from rlcore.algorithms.base import Algorithm
 from rlcore.collect.collector import Collector
+from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import crosses
 from rlcore.interfaces import State
 from rlcore.runs.monitor.monitor import Monitor
+from rlcore.runs.stopping import StopRequests
 
 
 @dataclass
@@ -20,41 +23,49 @@ class Trainer:
     agent: Agent
     collector: Collector
     monitor: Monitor
+    ranks: Ranks
+    stop: StopRequests
     total_steps: int
     log_points: int
     evaluations: int
     checkpoint_seconds: float
-    steps: int = 0
+    steps: int = 0  # over all ranks
+    evaluation_due: bool = False  # it stays due if a stop cuts it short
 
     @property
     def finished(self) -> bool:
         return self.steps >= self.total_steps or self.algorithm.converged
 
     def run(
-        self,
-        evaluate: Callable[[], None],
-        save: Callable[[], None],
-        stop_requested: Callable[[], bool],
+        self, evaluate: Callable[[], bool], save: Callable[[], None], carry_on: Callable[[], bool]
     ) -> None:
-        evaluation_period = math.ceil(self.total_steps / max(self.evaluations, 1))
-        stopwatch, saved = self.monitor.stopwatch, time.monotonic()
+        """Train until finished or stopped. `evaluate` says whether it got to its end."""
+        stopwatch, saved, start = self.monitor.stopwatch, time.monotonic(), self.steps
         with stopwatch.running():
-            while not (self.finished or stop_requested()):
-                before = self.steps
-                self.iterate()
-                self.monitor.show_progress(self.steps)
-                if crosses(before, self.steps, evaluation_period) and not self.finished:
+            while not self.finished:
+                if self.evaluation_due:
                     with stopwatch.paused():
-                        evaluate()
-                if time.monotonic() - saved >= self.checkpoint_seconds:
+                        self.evaluation_due = not evaluate()
+                stopping, saving = self.ranks.any(
+                    not carry_on() or self.stop.requested,
+                    time.monotonic() - saved >= self.checkpoint_seconds,
+                )
+                if stopping:
+                    return
+                if saving:
                     with stopwatch.paused():
                         save()
                     saved = time.monotonic()
+                # The first update may spend long compiling, and there is nothing new to save.
+                is_first = self.steps == start and self.ranks.count == 1
+                with self.stop.at_once() if is_first else contextlib.nullcontext():
+                    self.iterate()
+                self.monitor.show_progress(self.steps)
 
     def iterate(self) -> None:
         before = self.steps
         rollout = self.algorithm.collect(self.collector, before)
-        after = before + rollout.reward.size
+        after = before + rollout.reward.size * self.ranks.count
         last = after >= self.total_steps or self.algorithm.converged
         due = crosses(before, after, max(self.total_steps // self.log_points, 1))
         chart = due or before == 0 or last or self.algorithm.charts_every_update
@@ -71,26 +82,27 @@ class Trainer:
                 "The last good checkpoint is kept. Try a lower algo.lr."
             )
         self.steps = after
+        period = math.ceil(self.total_steps / max(self.evaluations, 1))
+        self.evaluation_due = crosses(before, after, period) and not last
         if chart:
             self.monitor.chart_update(after, self.algorithm.metrics())
+
+    def episodes_restarted(self) -> None:
+        """Tell every part that the next rollout will not follow on from the last."""
+        self.algorithm.episodes_restarted()
+        self.agent.episodes_restarted()
+        self.monitor.episodes.episodes_restarted()
 
     def state_dict(self) -> State:
         return {
             "algorithm": self.algorithm.state_dict(),
             "collector": self.collector.state_dict(),
             "monitor": self.monitor.state_dict(),
+            "evaluation_due": self.evaluation_due,
         }
 
     def load_state_dict(self, state: State, steps: int) -> None:
-        self.steps = steps
+        self.steps, self.evaluation_due = steps, state["evaluation_due"]
         self.algorithm.load_state_dict(state["algorithm"])
         self.collector.load_state_dict(state["collector"])
         self.monitor.load_state_dict(state["monitor"])
-        restored = state["collector"]["env"] is not None and self.collector.env.restores_episodes
-        if steps and not restored:
-            self.algorithm.episodes_restarted()
-            self.agent.episodes_restarted()
-            self.monitor.episodes.episodes_restarted()
-            self.monitor.terminal.say(
-                f"The state of {self.collector.env.name} cannot be saved, so its episodes restart."
-            )

@@ -1,6 +1,5 @@
 """The solvers, Q-learning and SARSA, through whole runs."""
 
-import contextlib
 import csv
 
 import numpy as np
@@ -9,9 +8,9 @@ from gymnasium.spaces import Discrete
 
 import rlcore
 from rlcore.errors import RlcoreError
-from rlcore.runs.trainer import Trainer
-from rlcore.runs.training import resume_run
-from tests.helpers import Steady, assert_same, charts_of, train
+from rlcore.runs.hooks import Hooks
+from rlcore.runs.training import resume_run, train_run
+from tests.helpers import Steady, assert_same, charts_of, config_of, train
 
 SOLVERS, LEARNERS = ["value_iteration", "policy_iteration"], ["q_learning", "sarsa"]
 
@@ -96,15 +95,14 @@ def test_on_the_cliff_q_learning_takes_the_edge_and_sarsa_keeps_clear(tmp_path):
 
 
 @pytest.mark.parametrize("algo", SOLVERS + LEARNERS)
-def test_a_resumed_run_ends_like_an_unbroken_one(tmp_path, monkeypatch, algo):
+def test_a_resumed_run_ends_like_an_unbroken_one(tmp_path, algo):
     """Taxi also has masks, and raises on an illegal action."""
     keys = f"algo={algo} env=taxi total_steps=2000"
     steps = train(tmp_path / "whole", keys)["steps"]
-    with monkeypatch.context() as patch:
-        run = Trainer.run
-        patch.setattr(Trainer, "run", lambda t, e, s, _: run(t, e, s, lambda: t.steps > steps / 3))
-        patch.setattr("rlcore.runs.run.stop_requests", lambda: contextlib.nullcontext([2]))
-        assert train(tmp_path / "broken", keys)["status"] == "interrupted"
+    seen = [0]
+    hooks = Hooks(on_progress=lambda s, _: seen.append(s), interrupt=lambda: seen[-1] > steps / 3)
+    stopped = train_run(config_of(keys), tmp_path / "broken", quiet=True, hooks=hooks)
+    assert stopped["status"] == "interrupted"
     assert resume_run(tmp_path / "broken", {}, quiet=True)["steps"] == steps
     whole, broken = (rlcore.load(tmp_path / name).state_dict() for name in ("whole", "broken"))
     assert_same(whole, broken)

@@ -11,7 +11,10 @@ import rlcore
 from rlcore.errors import RlcoreError
 from rlcore.runs.checkpoint import FORMAT, read_checkpoint, write_checkpoint
 from rlcore.runs.folder import RunFolder
+from rlcore.runs.hooks import Hooks
 from rlcore.runs.loading import open_run
+from rlcore.runs.session import Session
+from rlcore.runs.stopping import StopRequests
 from rlcore.runs.training import resume_run
 from tests.helpers import DEEP, assert_same, train
 
@@ -40,7 +43,7 @@ def test_arrays_of_every_kind_come_back(tmp_path):
 @pytest.mark.parametrize("algo", DEEP)
 def test_a_checkpoint_alone_acts_as_in_training(build, tmp_path, algo):
     run = build(f"algo={algo} env=lane total_steps=1200 num_envs=2 eval.episodes=1")
-    run.train(RunFolder(tmp_path / "run"), None, quiet=True)
+    Session(run, RunFolder(tmp_path / "run"), Hooks(), StopRequests(), quiet=True).train(None)
     agent = rlcore.load(shutil.move(RunFolder(tmp_path / "run").last, tmp_path / "agent.pt"))
     rollout = run.collector.steps(20)
     for obs, mask in zip(rollout.obs[:, 0], rollout.mask[:, 0], strict=True):

@@ -9,4 +9,8 @@ def config_from_1(config: State) -> None:
 
 
 def checkpoint_from_1(saved: State) -> None:
-    pass
+    saved["greedy"] = True
+    if "training" in saved:
+        saved |= {"stopped_by": None, "other_ranks": []}
+        saved["training"]["evaluation_due"] = False
+        saved["training"]["monitor"]["recent_return"] = None

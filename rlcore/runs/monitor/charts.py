@@ -1,6 +1,7 @@
 """Writes TensorBoard's event file."""
 
 import io
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,15 +22,16 @@ class Charts:
     """Writes from the caller's thread, so that a full disk is an error there and not a hang.
 
     Whatever an earlier process charted from `first_step` on is discarded: a resumed run is about
-    to live through those steps again.
+    to live through those steps again. With no folder, nothing is written.
     """
 
-    def __init__(self, folder: Path, first_step: int) -> None:
+    def __init__(self, folder: Path | None, first_step: int) -> None:
+        self.unreported: dict[int, dict[str, float]] = {}  # scalars by step, for `on_charts`
         # TensorBoard reads the files in the order of their names.
         name = f"events.out.tfevents.{time.time():.6f}.rlcore"
-        self._file = folder / name
+        self._file = folder / name if folder else Path(os.devnull)
         with writing(self._file):
-            self._stream = self._file.open("xb", buffering=0)
+            self._stream = self._file.open("xb" if folder else "wb", buffering=0)
         self._write(0, file_version="brain.Event:2")
         self._write(first_step, session_log=SessionLog(status=SessionLog.START))
 
@@ -38,6 +40,7 @@ class Charts:
         self._write(0, summary=hparams.hparams_pb(dict(_flattened(config)), trial_id=""))
 
     def scalars(self, step: int, scalars: dict[str, float]) -> None:
+        self.unreported.setdefault(step, {}).update(scalars)
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
         self._write(step, summary=Summary(value=values))
 

@@ -1,13 +1,17 @@
 """What a run says when it ends: how it did, where it is, and what to type next."""
 
-import shlex
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
+from rlcore.distributed import rank_count
 from rlcore.evaluation.table import cut_notice, evaluation_table, number
+from rlcore.keys.run import HOOKS
+from rlcore.keys.tree import flattened
 from rlcore.runs.monitor.terminal import Terminal
+from rlcore.runs.secrets import secrets, without_secrets
+from rlcore.runs.shell import command_line
 
 
 def say_finished(
@@ -18,6 +22,16 @@ def say_finished(
     in_python: bool,
 ) -> None:
     terminal.say(f"\nTrained for {summary['steps']:,} steps in {summary['train_seconds']:.1f} s.")
+    if summary["stopped_by"] == "stop_at":
+        terminal.say(f"An evaluation reached stop_at={number(config['stop_at'])}.")
+    elif summary["stopped_by"]:
+        terminal.say("on_evaluation ended the run.")
+    if trial := summary.get("greedy_trial"):
+        kind = "takes its best action" if summary["eval"]["greedy"] else "samples its actions"
+        terminal.say(
+            f"The agent {kind}. In {trial['episodes']} trial episodes each, greedy actions "
+            f"scored {number(trial['greedy'])} and sampled ones {number(trial['sampled'])}."
+        )
     for label, scores in summary.get("eval_against", {"": summary["eval"]}).items():
         terminal.say(f"\nAgainst {label}:" if label else "")
         terminal.say(evaluation_table(scores))
@@ -29,32 +43,39 @@ def say_finished(
             for key in ("v_start", "v_star_start")
         )
         terminal.say(f"\nThe greedy policy's exact value is {found}; the optimum is {best}.")
-    use = f"rlcore.load({str(folder)!r})" if in_python else _command("evaluate", "run", folder)
-    terminal.say(
-        f"\nThe run is in {folder}. Next:\n  {use}\n"
-        f"  {_program('tensorboard')} --logdir {shlex.quote(str(folder))}"
-    )
+    command = _command("evaluate", f"run={folder}", *_secrets_again({"env": config["env"]}))
+    use = f"rlcore.load({str(folder)!r})" if in_python else command
+    charts = command_line([_program("tensorboard"), "--logdir", folder])
+    terminal.say(f"\nThe run is in {folder}. Next:\n  {use}\n  {charts}")
 
 
-def say_interrupted(terminal: Terminal, folder: Path, steps: int, in_python: bool) -> None:
+def say_interrupted(
+    terminal: Terminal, folder: Path, steps: int, config: dict[str, Any], in_python: bool
+) -> None:
     call = f"rlcore.train(env=..., resume={str(folder)!r})"
-    command = call if in_python else _command("train", "resume", folder)
-    terminal.say(f"Stopped and saved at step {steps:,}. To carry on:\n  {command}")
+    hooks = flattened(without_secrets({key: config[key] for key in HOOKS if config[key]}))
+    typed = [f"{'+' * ('.' in key)}{key}={value}" for key, value in hooks.items()]
+    others = {key: value for key, value in config.items() if key not in HOOKS}
+    command = _command("train", f"resume={folder}", *typed, *_secrets_again(others))
+    how = f", with torchrun and {rank_count()} processes in place of python" * (rank_count() > 1)
+    command = call if in_python else command
+    terminal.say(f"Stopped and saved at step {steps:,}. To carry on{how}:\n  {command}")
 
 
-def _command(name: str, key: str, folder: Path) -> str:
+def _secrets_again(config: dict[str, Any]) -> list[str]:
+    return [f"{key}=..." for key in secrets(config)]
+
+
+def _command(name: str, *arguments: str) -> str:
     script = Path(sys.argv[0]).with_name(f"{name}.py") if sys.argv[0] else None
-    from_checkout = script and Path(sys.argv[0]).name == "train.py" and script.exists()
-    argument = shlex.quote(f"{key}={folder}")
-    if from_checkout:
-        return f"{_program('python')} {shlex.quote(str(script))} {argument}"
-    return f"{_program(f'rlcore-{name}')} {argument}"
+    if script and Path(sys.argv[0]).name == "train.py" and script.exists():
+        return command_line([_program("python"), script, *arguments])
+    return command_line([_program(f"rlcore-{name}"), *arguments])
 
 
-def _program(name: str) -> str:
+def _program(name: str) -> str | Path:
     """With its folder if this environment is not activated, as after `make train`."""
-    ours = Path(sys.executable).with_name(name)
-    if shutil.which(name) == str(ours) or not ours.exists():
+    ours = shutil.which(name, path=Path(sys.executable).parent)
+    if ours is None or shutil.which(name) == ours:
         return name
-    here = Path.cwd()
-    return shlex.quote(str(ours.relative_to(here) if ours.is_relative_to(here) else ours))
+    return Path(ours).relative_to(Path.cwd()) if Path.cwd() in Path(ours).parents else ours

@@ -1,7 +1,9 @@
 """Follows training episodes across rollouts."""
 
 import numpy as np
+import torch
 
+from rlcore.distributed import Ranks
 from rlcore.interfaces import Array, Rollout, State
 from rlcore.native.jit import jit
 
@@ -17,8 +19,9 @@ class EpisodeTracker:
         ends = rollout.terminated, rollout.truncated
         _accumulate(rollout.reward, *ends, rollout.stats, self._running, self._totals)
 
-    def means(self) -> dict[str, float]:
+    def means(self, ranks: Ranks) -> dict[str, float]:
         """By tag, over the episodes that ended since the last call; empty if none did."""
+        ranks.all_reduce(torch.from_numpy(self._totals))
         count, *sums = self._totals.tolist()
         self._totals[:] = 0
         return {tag: total / count for tag, total in zip(self._tags, sums, strict=True) if count}

@@ -3,7 +3,8 @@
 import time
 from typing import Any
 
-from rlcore.evaluation.table import number
+from rlcore.distributed import Ranks
+from rlcore.evaluation.table import figure
 from rlcore.interfaces import BatchEnv, Estimates, Rollout, State
 from rlcore.runs.monitor.charts import Charts, estimate_scalars
 from rlcore.runs.monitor.episodes import EpisodeTracker
@@ -15,13 +16,20 @@ SECONDS_BETWEEN_REFRESHES = 0.25
 
 class Monitor:
     def __init__(
-        self, env: BatchEnv, total_steps: int, charts: Charts, terminal: Terminal, truth: Any
+        self,
+        env: BatchEnv,
+        total_steps: int,
+        charts: Charts,
+        terminal: Terminal,
+        truth: Any,
+        ranks: Ranks,
     ) -> None:
         self.charts = charts
         self.terminal = terminal
         self.episodes = EpisodeTracker(env.num_envs, env.stat_names)
         self.stopwatch = Stopwatch()
-        self._truth = truth
+        self.recent_return: float | None = None  # of the training episodes last charted
+        self._truth, self._ranks = truth, ranks
         self._total_steps = total_steps
         self._score = ""
         self._charted = (0, 0.0)  # the steps and training seconds at the last chart point
@@ -37,11 +45,12 @@ class Monitor:
         self.charts.histogram(steps, "advantage/estimate", estimates.advantage)
 
     def chart_update(self, steps: int, metrics: dict[str, float]) -> None:
-        episodes = self.episodes.means()
+        episodes = self.episodes.means(self._ranks)
         if episodes:
+            self.recent_return = episodes["episode/return"]
             shown = [tag for tag in episodes if tag.endswith(("/return", "_rate"))][:2]
             self._score = "  ".join(
-                f"{tag.partition('/')[2]} {number(episodes[tag])}" for tag in shown
+                f"{tag.partition('/')[2]} {figure(tag, episodes[tag])}" for tag in shown
             )
         (last_steps, last_seconds), self._charted = self._charted, (steps, self.stopwatch.seconds)
         speed = (steps - last_steps) / (self._charted[1] - last_seconds)
@@ -61,9 +70,10 @@ class Monitor:
             "episodes": self.episodes.state_dict(),
             "seconds": seconds,
             "charted": self._charted,
+            "recent_return": self.recent_return,
         }
 
     def load_state_dict(self, state: State) -> None:
         self.episodes.load_state_dict(state["episodes"])
         self.stopwatch.seconds = state["seconds"]
-        self._charted = state["charted"]
+        self._charted, self.recent_return = state["charted"], state["recent_return"]

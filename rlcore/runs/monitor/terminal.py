@@ -14,7 +14,7 @@ SECONDS_BETWEEN_LINES = 5
 class Terminal:
     """Shows a bar on a terminal and plain lines elsewhere. The log always gets the plain lines."""
 
-    def __init__(self, log_file: Path, quiet: bool) -> None:
+    def __init__(self, log_file: Path | None, quiet: bool) -> None:
         self._console = Console(
             markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=quiet
         )
@@ -28,17 +28,20 @@ class Terminal:
         self.log(message)
 
     def log(self, message: RenderableType) -> None:
+        if self._log_file is None:
+            return
         with self._plain.capture() as text:
             self._plain.print(message)
-        with writing(self._log_file), self._log_file.open("a", encoding="utf-8") as log:
-            log.write(text.get())
+        with writing(self._log_file), self._log_file.open("ab") as log:
+            log.write(text.get().encode(errors="replace"))
 
     def progress(self, steps: int, total: int, speed: float, score: str) -> None:
         minutes, seconds = divmod(round(max(total - steps, 0) / speed), 60)
         status = (
             f"{steps:,} / {total:,} steps  {speed:,.0f}/s  {minutes}:{seconds:02} left  {score}"
         )
-        interactive = self._console.is_terminal or self._console.is_jupyter
+        console = self._console
+        interactive = (console.is_terminal or console.is_jupyter) and not console.quiet
         if interactive:
             if self._bar is None:
                 columns = BarColumn(None), TextColumn("{task.description}", markup=False)

@@ -134,7 +134,7 @@ def test_runs_with_neighbouring_seeds_share_no_env_stream(train, tmp_path, algo)
             return super().reset(seed=seed)
 
     for seed in (0, 1):
-        keys = f"seed={seed}", "num_envs=4", "algo.rollout_steps=2"
+        keys = f"seed={seed}", "num_envs=4", "algo.rollout_steps=2", "eval.greedy=true"
         train(algo, Noted, *keys, steps=16, folder=tmp_path / str(seed))
     assert len(set(seeds)) == len(seeds) > 8  # those of evaluation included
 

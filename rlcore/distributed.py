@@ -1,0 +1,158 @@
+"""One run over several processes, its ranks, as torchrun starts them.
+
+PyTorch is imported only when there are several.
+"""
+
+import atexit
+import contextlib
+import functools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from rlcore.errors import RlcoreError
+
+T = TypeVar("T")
+
+SECONDS_TO_CALL_DEAD = 40
+_SECONDS_BETWEEN_BEATS = 1
+_ANOTHER_STOPPED = "Another process of this run has stopped. The last checkpoint stands."
+
+
+def rank_count() -> int:
+    launched = {"RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys()
+    return int(os.environ["WORLD_SIZE"]) if launched else 1
+
+
+def is_first_rank() -> bool:
+    """Whether this process is the one that writes and prints."""
+    return rank_count() == 1 or os.environ["RANK"] == "0"
+
+
+class Ranks:
+    """A process on its own. Where there are several, each must make every call, in one order."""
+
+    rank = local_rank = 0
+    count = local_count = 1  # `local` is within this machine
+
+    def all_reduce(self, tensor: Any) -> None:
+        """Sum a tensor over the ranks, in place."""
+
+    def any(self, *flags: bool) -> tuple[bool, ...]:
+        """For each flag, whether any rank has raised it."""
+        return flags
+
+    def from_first(self, value: T) -> T:
+        return value
+
+    def from_others(self, value: T) -> list[T]:
+        """On the first rank, the values of the rest in order. Elsewhere, nothing."""
+        return []
+
+    def watching(self) -> contextlib.AbstractContextManager[None]:
+        """Within the block, this process ends if another falls silent."""
+        return contextlib.nullcontext()
+
+
+@functools.cache
+def join_ranks() -> Ranks:
+    """Wait for the other processes. They stay joined for as many runs as the script makes."""
+    return Ranks() if rank_count() == 1 else _Several()
+
+
+class _Several(Ranks):
+    def __init__(self) -> None:
+        import torch
+        from torch import distributed
+
+        self._torch, self._distributed = torch, distributed
+        with _connection("The processes of this run could not meet at MASTER_ADDR."):
+            store, self.rank, self.count = next(distributed.rendezvous("env://"))
+            attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+            self._store = distributed.PrefixStore(f"rlcore/{attempt}", store)
+            if not distributed.is_initialized():
+                distributed.init_process_group(
+                    "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",
+                    store=self._store,
+                    rank=self.rank,
+                    world_size=self.count,
+                    # The others wait while the first evaluates. Heartbeats find the dead.
+                    timeout=timedelta(days=7),
+                )
+                atexit.register(distributed.destroy_process_group)
+        self.local_rank = int(os.environ.get("LOCAL_RANK", 0))
+        self.local_count = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+    def all_reduce(self, tensor: Any) -> None:
+        with _connection():
+            self._distributed.all_reduce(tensor)
+
+    def any(self, *flags: bool) -> tuple[bool, ...]:
+        counts = self._torch.tensor(flags, dtype=self._torch.int32)
+        self.all_reduce(counts)
+        return tuple(counts.bool().tolist())
+
+    def from_first(self, value: T) -> T:
+        box = [value]
+        with _connection():
+            self._distributed.broadcast_object_list(box, 0, device=self._torch.device("cpu"))
+        return box[0]
+
+    def from_others(self, value: T) -> list[T]:
+        values: Any = [None] * self.count if self.rank == 0 else None
+        with _connection():
+            self._distributed.gather_object(value if self.rank else None, values, 0)
+        return values[1:] if values else []
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """A machine that vanishes closes no connection, and neither does a frozen process."""
+        self.any(False)  # the clock starts once all are here
+        done, heard = threading.Event(), threading.Event()
+        threads = [
+            threading.Thread(target=target, args=(done, heard), daemon=True)
+            for target in (self._beat, self._listen)
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            for thread in threads:
+                thread.join(2 * _SECONDS_BETWEEN_BEATS)
+
+    def _beat(self, done: threading.Event, heard: threading.Event) -> None:
+        """Count up in the shared store, and set `heard` each time that all the others have."""
+        keys = [f"beats/{rank}" for rank in range(self.count)]
+        with contextlib.suppress(RuntimeError):  # the store has gone, so nothing more is heard
+            store, before = self._store.clone(), [b""] * self.count
+            while not done.is_set():
+                store.add(keys[self.rank], 1)
+                now = store.multi_get(keys) if store.check(keys) else before
+                if all(new != old for new, old in zip(now, before, strict=True)):
+                    before = now
+                    heard.set()
+                done.wait(_SECONDS_BETWEEN_BEATS)
+
+    def _listen(self, done: threading.Event, heard: threading.Event) -> None:
+        """Apart from `_beat`, which hangs if it is the store's machine that has vanished."""
+        silence = 0
+        while not done.wait(_SECONDS_BETWEEN_BEATS):
+            silence = 0 if heard.is_set() else silence + _SECONDS_BETWEEN_BEATS
+            heard.clear()
+            if silence >= SECONDS_TO_CALL_DEAD:
+                print(f"Error: {_ANOTHER_STOPPED}", file=sys.stderr, flush=True)
+                os._exit(1)  # the main thread is waiting in a call that cannot be interrupted
+
+
+@contextlib.contextmanager
+def _connection(fault: str = _ANOTHER_STOPPED) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0].rpartition("] ")[2].partition(". ")[0]
+        raise RlcoreError(f"{fault} ({cause})") from error
