@@ -1,19 +1,35 @@
 """Deep reinforcement learning in PyTorch: `rlcore.train(...)` and `rlcore.load(run_dir)`."""
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlcore.errors import RlcoreError
 
 if TYPE_CHECKING:
+    from rlcore.agents.base import Agent
     from rlcore.api import train
-    from rlcore.runs.loading import load
+    from rlcore.runs.monitor.reading import read_charts
     from rlcore.what_if import play_episode
 
-__all__ = ["RlcoreError", "load", "play_episode", "train"]
+__all__ = ["RlcoreError", "load", "play_episode", "read_charts", "train"]
 
 # Imported on first use, so that `--help` and config errors need not wait for PyTorch.
-_HOMES = {"train": "rlcore.api", "load": "rlcore.runs.loading", "play_episode": "rlcore.what_if"}
+_HOMES = {
+    "train": "rlcore.api",
+    "read_charts": "rlcore.runs.monitor.reading",
+    "play_episode": "rlcore.what_if",
+}
+
+
+def load(run: str | Path) -> "Agent":
+    """The agent of a run folder's last checkpoint, or of a checkpoint file. It acts on the CPU."""
+    from rlcore.runs.imports import as_data
+
+    with as_data(run):  # before PyTorch tries its optional imports
+        from rlcore.runs.loading import open_run
+
+        return open_run(run).agent
 
 
 def __getattr__(name: str) -> Any:

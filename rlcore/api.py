@@ -19,7 +19,7 @@ from rlcore.config.single import start_run
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv
 from rlcore.keys.defaults import CONFIG_DIR
-from rlcore.runs.loading import load
+from rlcore.runs.loading import open_run
 from rlcore.runs.training import resume_run
 
 Choice = str | type | Mapping[str, Any] | None
@@ -75,7 +75,7 @@ def train(
         folder, summary = start_run(composer.config(settings), composer.layers(settings), factory)
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt
-    return load(folder)
+    return open_run(folder).agent
 
 
 def _is_class(value: Any, base: type) -> bool:

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 import json
-import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from rich.console import Console
 
+from rlcore.cli.command import starting_up
 from rlcore.config.imports import allow_working_directory
 from rlcore.config.overrides import parse_settings
 from rlcore.config.schemas import schema_of
@@ -18,9 +19,14 @@ from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.keys.evaluate import EvaluateSettings
 from rlcore.keys.tree import Tree, assign, merged
 from rlcore.keys.validation import validated
-from rlcore.runs.folder import RunFolder, newest_run, replacing
+from rlcore.runs.folder import newest_run, replacing
 from rlcore.runs.imports import as_data, saved_runs_in
+from rlcore.runs.outputs import writable
+from rlcore.runs.stopping import StopRequests
 from rlcore.sweeps.folder import SweepFolder
+
+if TYPE_CHECKING:
+    from rlcore.runs.loading import SavedRun
 
 _TOURNAMENT_KEYS = {"players", "matches", "seed", "greedy", "output"}
 
@@ -40,7 +46,7 @@ def carry_out(overrides: list[str]) -> None:
 
     if settings.players:
         _refuse_others(typed, _TOURNAMENT_KEYS, "a tournament")
-        with as_data(*saved_runs_in(settings.players)):
+        with as_data(*saved_runs_in(settings.players)), _stopping_at_once():
             _play_tournament(settings)
     elif SweepFolder(path := _chosen_run(settings.run)).holds_sweep():
         _refuse_others(typed, {"run"}, "a sweep's report; evaluate one of its job folders")
@@ -49,8 +55,14 @@ def carry_out(overrides: list[str]) -> None:
         write_report(SweepFolder(path))
     else:
         _refuse_others(typed, typed.keys() - {"matches"}, "one run, whose count is episodes")
-        with as_data(path):
-            _evaluate_run(path, settings, env_changes)
+        with as_data(path), _stopping_at_once():
+            _use_run(path, settings, env_changes, only_export=typed.keys() - {"run"} == {"export"})
+
+
+@contextlib.contextmanager
+def _stopping_at_once() -> Iterator[None]:
+    with StopRequests().listening() as stop, stop.at_once():
+        yield
 
 
 def _refuse_others(typed: Tree, allowed: set[str], purpose: str) -> None:
@@ -69,28 +81,59 @@ def _chosen_run(typed: str | None) -> Path:
     return path
 
 
-def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> None:
-    output, video, replay = map(_writable, (settings.output, settings.video, settings.replay))
+def _use_run(path: Path, settings: EvaluateSettings, env_changes: Tree, only_export: bool) -> None:
+    exported = writable(settings.export)
+    outputs = [writable(file) for file in (settings.output, settings.video, settings.replay)]
     allow_working_directory()
-    from rlcore.evaluation.episodes import evaluate as play_episodes
-    from rlcore.evaluation.table import cut_notice, evaluation_table
-    from rlcore.evaluation.video import record
-    from rlcore.runs.build import env_class
-    from rlcore.runs.loading import open_run
-    from rlcore.runs.process import seeded_globals, torch_threads
+    with starting_up():
+        from rlcore.runs.loading import open_run
 
     run = open_run(path)
+    env_changes = _checked_env_changes(run.config, env_changes)
+    if exported:
+        from rlcore.export import export
+
+        export(run.agent, exported)
+        print(f"Wrote {exported}")
+    if not only_export:
+        _evaluate_run(run, settings, env_changes, *outputs)
+
+
+def _evaluate_run(
+    run: "SavedRun",
+    settings: EvaluateSettings,
+    env_changes: Tree,
+    output: Path | None,
+    video: Path | None,
+    replay: Path | None,
+) -> None:
+    from rlcore.evaluation.episodes import evaluate as play_episodes
+    from rlcore.evaluation.table import cut_notice, evaluation_table
+    from rlcore.runs.build import env_class
+    from rlcore.runs.process import seeded_globals, torch_threads
+
     if replay and not (replay_page := env_class(run.config).replay_page):
         raise RlcoreError(
             f"{run.path} was trained on {run.config['env']['name']}, which has no replay page. "
             "To watch an episode, use video=FILE.gif."
         )
-    env_changes = _checked_env_changes(run.config, env_changes)
     stored, seed = run.config["eval"], settings.seed
     episodes = settings.episodes or stored["episodes"]
     limit = settings.max_episode_steps or stored["max_episode_steps"]
     choices = settings.greedy, stored["greedy"], run.agent.greedy
     greedy = next(choice for choice in choices if isinstance(choice, bool))
+
+    if video:  # first, since an env that cannot be drawn should say so at once
+        from rlcore.evaluation.video import record
+
+        drawn = {"render_mode": "rgb_array"} if "render_mode" in run.config["env"] else {}
+        with (
+            seeded_globals(seed),
+            torch_threads(run.torch_threads),
+            contextlib.closing(run.make_env(1, **(env_changes | drawn))) as env,
+        ):
+            record(run.agent, env, video, seed, greedy, limit)
+        print(f"Wrote {video}")
 
     with seeded_globals(seed), torch_threads(run.torch_threads):
         count = min(episodes, run.max_evaluation_envs)
@@ -102,11 +145,6 @@ def _evaluate_run(path: Path, settings: EvaluateSettings, env_changes: Tree) -> 
         if notice := cut_notice(summary, limit):
             print(notice)
         _write_json(output, summary)
-        if video:
-            drawn = {"render_mode": "rgb_array"} if "render_mode" in run.config["env"] else {}
-            with contextlib.closing(run.make_env(1, **(env_changes | drawn))) as env:
-                record(run.agent, env, video, seed, greedy, limit)
-            print(f"Wrote {video}")
         if replay:
             from rlcore.what_if import Episode
 
@@ -129,7 +167,7 @@ def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
 
 
 def _play_tournament(settings: EvaluateSettings) -> None:
-    output, players = _writable(settings.output), settings.players or []
+    output, players = writable(settings.output), settings.players or []
     allow_working_directory()
     from rlcore.runs.process import torch_threads
     from rlcore.tournament import play
@@ -138,25 +176,6 @@ def _play_tournament(settings: EvaluateSettings) -> None:
         result = play(players, settings.matches, settings.seed, settings.greedy)
     Console().print(result.table())
     _write_json(output, result.to_dict())
-
-
-def _writable(typed: str | None) -> Path | None:
-    """The path of an output, checked before the work that it is meant to keep."""
-    if typed is None:
-        return None
-    file = Path(typed).expanduser()
-    if file.is_dir():
-        raise RlcoreError(f"{file} is a folder: name a file to write.")
-    run = RunFolder(file.parent.parent if file.parent.name == "checkpoints" else file.parent)
-    if run.last.exists() and file in (run.summary_file, run.config_file, run.last, run.best):
-        raise RlcoreError(f"{file} is part of a run: choose another name.")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise RlcoreError(f"Cannot write {file}: {error.strerror}.") from None
-    if not os.access(file.parent, os.W_OK):
-        raise RlcoreError(f"Cannot write {file}: its folder is read-only.")
-    return file
 
 
 def _write_json(file: Path | None, results: dict[str, Any]) -> None:

@@ -6,6 +6,8 @@ from pathlib import PurePath
 from rlcore.keys.run import Episodes
 from rlcore.keys.types import Count, Natural
 
+_SUFFIXES = {"video": (".gif", ".mp4"), "replay": (".html",), "export": (".onnx", ".pt2")}
+
 
 @dataclass(kw_only=True)
 class EvaluateSettings:
@@ -17,11 +19,12 @@ class EvaluateSettings:
     output: str | None
     video: str | None
     replay: str | None
+    export: str | None
     players: list[str] | None
     matches: Episodes
 
     def __post_init__(self) -> None:
-        for key, suffixes in {"video": (".gif", ".mp4"), "replay": (".html",)}.items():
+        for key, suffixes in _SUFFIXES.items():
             file = getattr(self, key)
             if file is not None and PurePath(file).suffix.lower() not in suffixes:
                 raise ValueError(f"{key}={file} should be a file ending in {' or '.join(suffixes)}")

@@ -79,11 +79,6 @@ class SavedRun:
         return env
 
 
-def load(run: str | Path) -> Agent:
-    """The agent of a run folder's last checkpoint, or of a checkpoint file. It acts on the CPU."""
-    return open_run(run).agent
-
-
 def open_run(run: str | Path) -> SavedRun:
     path = Path(run).expanduser()
     file = RunFolder(path).last if path.is_dir() else path
