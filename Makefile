@@ -1,5 +1,7 @@
-PYTHON ?= python3
 BIN := .venv/bin
+FITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null
+# The first of these that fits builds .venv. Choose another with make PYTHON=/path/to/python.
+PYTHON ?= python3 python3.13 python3.12 python3.11 python
 
 .PHONY: train test lint speed
 
@@ -20,6 +22,13 @@ speed: .venv/installed
 	$(BIN)/python benchmarks/speed/compare.py $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@if ! { $(BIN)/python $(FITS) && test -x $(BIN)/pip; }; then \
+	    for python in $(PYTHON); do $$python $(FITS) && break; python=; done; \
+	    test -n "$$python" || { \
+	        echo "rlcore needs Python 3.11, 3.12 or 3.13. Install one, or name it: make PYTHON=..." >&2; \
+	        exit 1; }; \
+	    $(BIN)/python $(FITS) || rm -rf .venv; \
+	    echo "$$python -m venv .venv"; $$python -m venv .venv; \
+	fi
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@
