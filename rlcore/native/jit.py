@@ -1,7 +1,10 @@
 """The one way in which rlcore compiles a function."""
 
+import contextlib
 import functools
 import hashlib
+import pickle
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +14,14 @@ import numba
 from filelock import FileLock
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+
+from rlcore.errors import RlcoreError
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise RlcoreError(
+        "NUMBA_DISABLE_JIT is set, but rlcore's kernels call each other by address and cannot run "
+        "as plain Python. Unset it. To step through a loss or a network, use compiled=false."
+    )
 
 # Reordering and fused multiply-adds let loops vectorise; NaN and infinity keep their meaning.
 _VECTOR_MATH = {"contract", "reassoc", "nsz"}
@@ -42,16 +53,29 @@ def jit_inline(function: Callable[..., Any]) -> Any:
 def _compile(function: Any, fastmath: Any) -> Any:
     options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
     dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, **options)
-    dispatcher._cache = _Cache(function)
+    try:
+        dispatcher._cache = _Cache(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        _say_uncached()
     return dispatcher
 
 
+@functools.cache
+def _say_uncached() -> None:
+    print(
+        "Compiled code cannot be cached, so every run compiles it again. Set NUMBA_CACHE_DIR to a "
+        "folder that can be written to.",
+        file=sys.stderr,
+    )
+
+
 class _Cache(FunctionCache):
-    """numba's cache, mended in two ways.
+    """numba's cache, mended in three ways.
 
     numba watches only a function's own file, and would go on running the old version of a callee
     edited elsewhere. This watches its folder and the folders of the compiled functions it imports.
-    numba also writes index and data separately, so parallel jobs take turns.
+    numba also writes index and data separately, so parallel jobs take turns. And a cache that is
+    damaged or cannot be written costs only the time to compile.
     """
 
     def __init__(self, function: Any) -> None:
@@ -63,12 +87,19 @@ class _Cache(FunctionCache):
         self._cache_file._source_stamp = sorted(map(_digest, self.folders))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._lock():
-            return super().load_overload(signature, context)
+        with contextlib.suppress(OSError), self._lock():
+            try:
+                return super().load_overload(signature, context)
+            except Exception:  # unpickling a damaged file may raise anything
+                self.flush()
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with self._lock():
-            super().save_overload(signature, result)
+        try:
+            with self._lock():
+                super().save_overload(signature, result)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _say_uncached()
 
     def _lock(self) -> FileLock:
         return FileLock(Path(self.cache_path) / "numba.lock")
