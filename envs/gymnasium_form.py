@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.error import ResetNeeded
 
 from rlcore.errors import RlcoreError
@@ -11,6 +12,15 @@ from rlcore.interfaces import Array, State
 from rlcore.spaces import ActionCodec
 
 from .builtin import make_env
+
+
+class JoinedMaskActions(gymnasium.spaces.MultiDiscrete):
+    """`sample` also takes the heads' masks joined end to end, as `info["action_mask"]` has them."""
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Array:
+        if isinstance(mask, np.ndarray):
+            mask = tuple(np.split(mask.astype(np.int8), np.cumsum(self.nvec)[:-1]))
+        return super().sample(mask, probability)
 
 
 class GymnasiumForm(gymnasium.Env):
@@ -29,6 +39,8 @@ class GymnasiumForm(gymnasium.Env):
         self.batch = make_env(config_name, 1, **keys)
         self.observation_space = self.batch.observation_space
         self.action_space = self.batch.action_space
+        if isinstance(self.action_space, gymnasium.spaces.MultiDiscrete):
+            self.action_space = JoinedMaskActions(self.action_space.nvec)
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": self.batch.frames_per_second}
         self._actions = ActionCodec(self.action_space)

@@ -48,7 +48,7 @@ def train(
     the other config keys, and `overrides` is dotted keys or `key=value` strings.
     Ctrl-C saves the run and raises KeyboardInterrupt; `resume` carries it on.
     """
-    if isinstance(env, gymnasium.Env):
+    if isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv):
         raise RlcoreError("env should make a new env at each call, as in env=lambda: MyEnv().")
     if callable(algo) and not _is_class(algo, Algorithm):
         raise RlcoreError(f"{algo!r} is not an algorithm. An env is passed as env=MyEnv.")

@@ -75,7 +75,7 @@ class ActionLayout:
     """How any action lies in one float32 row.
 
     The row holds a zero-based index for each of `heads`, then `continuous` real values, for
-    which -1..1 spans the env's bounds and the env clips whatever lies outside.
+    which -1..1 spans the env's bounds, if it has any, and the env clips whatever lies outside.
     """
 
     heads: tuple[int, ...] = ()
@@ -180,6 +180,9 @@ class BatchEnv(ABC):
     # How many copies may be evaluated side by side. More than one is right only if their episodes
     # depend on the seed alone: copies that each read a data set in order would repeat its start.
     max_evaluation_envs = 1
+    # If true, the step after an ending may only reset that env. It is reported as truncated, with
+    # a reward of NaN, and the collector leaves it out.
+    has_filler_steps = False
     kernel: Kernel | None = None  # set if stepping it is all that `step` does
     mdp: Any = None  # the `FiniteMDP`, if the env is one; `obs[:, 0]` is then the state's index
     restores_episodes = True  # false if loading its `state_dict` starts new episodes
@@ -211,6 +214,10 @@ class BatchEnv(ABC):
     @abstractmethod
     def step(self, actions: Array, active: Array | None = None) -> Step:
         """Take actions [N, H]. Envs with `active` [N] false stand still and report no ending."""
+
+    def audit(self) -> list[str]:
+        """As a new run starts, refuse what would be silently wrong. Returns notes for its log."""
+        return []
 
     def state_dict(self) -> State | None:
         """Everything needed to carry on exactly, or None if that cannot be saved safely."""

@@ -1,5 +1,5 @@
 """The Gymnasium adapter. Gymnasium's conventions stop here."""
 
-from .env import GymEnv
+from .env import GymEnv, GymVectorEnv
 
-__all__ = ["GymEnv"]
+__all__ = ["GymEnv", "GymVectorEnv"]

@@ -1,19 +1,25 @@
-"""Any Gymnasium env as a `BatchEnv`."""
+"""Any Gymnasium env, or vector env, as a `BatchEnv`."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import VectorEnv
 from pydantic import AfterValidator
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, BatchEnv, Step
 from rlcore.keys.types import Natural
+from rlcore.spaces import without_text
 
+from .audit import unbounded_actions, wrapper_with_statistics
+from .base import Stepper
 from .group import Group
 from .making import plan
+from .vector import VectorStepper
 from .workers import Workers
 
 _SMALLEST_PICTURE = 160
@@ -25,6 +31,9 @@ def _names_a_class(wrapper: str | dict[str, Any]) -> str | dict[str, Any]:
     return wrapper
 
 
+Wrappers = Sequence[Annotated[str | dict[str, Any], AfterValidator(_names_a_class)]]
+
+
 class GymEnv(BatchEnv):
     """Takes the keys of `configs/env/gym.yaml`. A `factory` of envs takes the place of `id`.
 
@@ -32,69 +41,109 @@ class GymEnv(BatchEnv):
     silently loses the state of Box2D and MuJoCo.
     """
 
+    _vector = False
+
     def __init__(
         self,
         num_envs: int,
         id: str | None = None,
         kwargs: dict[str, Any] | None = None,
-        wrappers: Sequence[Annotated[str | dict[str, Any], AfterValidator(_names_a_class)]] = (),
+        wrappers: Wrappers = (),
         atari_preprocessing: bool | Literal["auto"] = "auto",
         info_stats: Sequence[str] = (),
         workers: Natural = 0,
         render_mode: str | None = None,
-        factory: Callable[[], gymnasium.Env] | None = None,
+        factory: Callable[..., Any] | None = None,
     ) -> None:
         source = factory or id
         if not source:
-            raise RlcoreError("env=gym needs an id, such as env.id=CartPole-v1 or module:MyEnv-v0.")
+            name = "vector" if self._vector else "gym"
+            raise RlcoreError(
+                f"env={name} needs an id, such as env.id=CartPole-v1 or module:MyEnv-v0."
+            )
         kwargs = dict(kwargs or {}) | ({"render_mode": render_mode} if render_mode else {})
-        self._recipe = recipe = plan(source, kwargs, wrappers, atari_preprocessing)
-        first = recipe.make()
-        spec = first.unwrapped.spec
-        self.name = spec.id if spec else type(first.unwrapped).__name__
-        self.num_envs, self.stat_names = num_envs, tuple(info_stats)
-        self.observation_space, self.action_space = first.observation_space, first.action_space
+        self._recipe = recipe = plan(source, kwargs, wrappers, atari_preprocessing, self._vector)
+        first = recipe.make(num_envs)
+        self.name = getattr(first.unwrapped.spec, "id", None) or type(first.unwrapped).__name__
+        self.stat_names = tuple(info_stats)
         self.frames_per_second = first.metadata.get("render_fps") or self.frames_per_second
-        self._has_table = hasattr(first.unwrapped, "P")
-        self._everyone = np.ones(num_envs, bool)
+        self._adapting_wrapper = wrapper_with_statistics(first)
+        self._has_table = hasattr(first.unwrapped, "P") and not isinstance(first, VectorEnv)
 
-        self.group: Group | Workers
-        if workers:
-            first.close()
-            spec = gymnasium.registry.get(self.name) if factory else None
-            self.group = self._call(Workers, recipe, spec, num_envs, workers, info_stats)
-        else:
-            others = [recipe.make() for _ in range(num_envs - 1)]
-            self.group = self._call(Group, [first, *others], info_stats)
-        self.obs, self.mask = self.group.obs, self.group.mask
+        self.stepper: Stepper
+        with contextlib.ExitStack() as open_envs:
+            open_envs.callback(first.close)
+            if isinstance(first, VectorEnv):
+                if workers:
+                    raise RlcoreError("env.workers does not apply to a vector env.")
+                self._text = without_text(first.single_observation_space)[1]
+                self.stepper = self._call(VectorStepper, first, info_stats)
+            else:
+                observations, self._text = without_text(first.observation_space)
+                self._has_table &= isinstance(observations, gymnasium.spaces.Discrete)
+                if workers:
+                    open_envs.close()
+                    spec = gymnasium.registry.get(self.name) if factory else None
+                    order = recipe, spec, num_envs, (observations, first.action_space), info_stats
+                    self.stepper = self._call(Workers, *order, workers)
+                else:
+                    others = recipe.make_many(num_envs - 1)
+                    for env in others:
+                        open_envs.callback(env.close)
+                    self.stepper = self._call(Group, [first, *others], info_stats)
+            open_envs.pop_all()
+        stepper = self.stepper
+        self.num_envs, self.has_filler_steps = stepper.count, stepper.has_filler_steps
+        self.observation_space, self.action_space = (
+            stepper.observations.space,
+            stepper.actions.space,
+        )
+        self.obs, self.mask = stepper.obs, stepper.mask
+
+    def audit(self) -> list[str]:
+        if self._adapting_wrapper:
+            raise RlcoreError(
+                f"{self.name}: drop the wrapper {self._adapting_wrapper}. Its running statistics "
+                "would be neither saved nor shared with evaluation. rlcore normalises observations "
+                "and rewards itself, and reports scores in the env's own units."
+            )
+        self._call(self.stepper.watch)
+        text = [f"{name} is text, so it is left out of what the agent sees." for name in self._text]
+        return text + unbounded_actions(self.stepper.actions)
 
     def reset(self, seed: int) -> None:
         # 31 bits, because many envs hand their seed to C or to NumPy's legacy generator.
-        seeds = np.random.SeedSequence(seed).generate_state(3 * self.num_envs) >> 1
-        self._call(self.group.reset, seeds.reshape(-1, 3))
+        seeds = np.random.SeedSequence(seed).generate_state(4 * self.num_envs) >> 1
+        own, spare = np.split(seeds, [3 * self.num_envs])
+        self._call(self.stepper.reset, np.column_stack([own.reshape(-1, 3), spare]))
 
     def step(self, actions: Array, active: Array | None = None) -> Step:
-        active = self._everyone if active is None else active
-        self._call(self.group.step, actions.reshape(self.num_envs, -1), active)
-        return self.group.result
+        self._call(self.stepper.step, actions.reshape(self.num_envs, -1), active)
+        return self.stepper.result
 
     def render(self) -> Array:
-        return self._as_frame(np.asarray(self._call(self.group.render)))
+        try:
+            return self._as_frame(np.asarray(self._call(self.stepper.render)))
+        except (NotImplementedError, gymnasium.error.DependencyNotInstalled) as error:
+            raise RlcoreError(f"{self.name} cannot draw itself. {error}".strip()) from error
 
     def render_ending(self) -> Array | None:
-        picture = self._call(self.group.render_ending)
+        picture = self._call(self.stepper.render_ending)
         return None if picture is None else self._as_frame(picture)
 
     def close(self) -> None:
-        self.group.close()
+        self.stepper.close()
 
     @functools.cached_property
     def mdp(self) -> Any:
+        """Read it before `reset`: checking the table means playing the env."""
         if not self._has_table:
             return None
         from rlcore.tabular.gymnasium_table import mdp_from_gymnasium
 
-        with self._recipe.make() as spare:  # checking the table means playing the env
+        if isinstance(self.stepper, Group):
+            return mdp_from_gymnasium(self.stepper.envs[0])
+        with self._recipe.make() as spare:
             return mdp_from_gymnasium(spare)
 
     def _as_frame(self, picture: Array) -> Array:
@@ -111,3 +160,21 @@ class GymEnv(BatchEnv):
             return function(*arguments)
         except RlcoreError as error:
             raise RlcoreError(f"{self.name}: {error}") from error
+
+
+class GymVectorEnv(GymEnv):
+    """Takes the keys of `configs/env/vector.yaml`: an id stands for the env's `VectorEnv`."""
+
+    _vector = True
+
+    def __init__(
+        self,
+        num_envs: int,
+        id: str | None = None,
+        kwargs: dict[str, Any] | None = None,
+        wrappers: Wrappers = (),
+        info_stats: Sequence[str] = (),
+        render_mode: str | None = None,
+        factory: Callable[..., Any] | None = None,
+    ) -> None:
+        super().__init__(num_envs, id, kwargs, wrappers, False, info_stats, 0, render_mode, factory)

@@ -1,6 +1,5 @@
-"""Steps some Gymnasium envs, one after another, into shared arrays."""
+"""Steps some Gymnasium envs, one after another."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,113 +7,123 @@ import gymnasium
 import numpy as np
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array, Step
-from rlcore.spaces import ActionCodec, ObservationCodec
+from rlcore.interfaces import Array
+from rlcore.spaces import MASK_KEY, ObservationWriter, without_text
 
+from .audit import DtypeWatch
+from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
 from .masks import MaskReader
 
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_PLAIN_REWARDS = (float, np.float64, np.float32, int)
 
 
-class Group:
-    """Fills `obs` [N, W], `mask` [N, M] and `result` in place. All envs share their spaces."""
+class Group(Stepper):
+    """The loop over the envs only copies. Checks and conversions are made once, on the batch.
+
+    Of its 2N slots, the first N hold what each env shows and the rest how an episode ended.
+    """
 
     def __init__(self, envs: list[gymnasium.Env], info_stats: Sequence[str]) -> None:
-        first, count = envs[0], len(envs)
+        count = len(envs)
         if len({id(env.unwrapped) for env in envs}) < count:
             raise RlcoreError("The factory returned the same env twice; it must make a new one.")
-        spaces = first.observation_space, first.action_space
-        if any((env.observation_space, env.action_space) != spaces for env in envs[1:]):
+        first, *others = ((without_text(e.observation_space)[0], e.action_space) for e in envs)
+        if any(spaces != first for spaces in others):
             raise RlcoreError("Its copies have different spaces.")
-        self._envs, self._info_stats = envs, info_stats
+        super().__init__(count, first, info_stats)
+        self.envs = envs
+        self._masks = [MaskReader(env, self.actions) for env in envs]
+        self._masked = any(reader.always for reader in self._masks)
+        self._rows = np.concatenate([self.obs, self.obs])
+        self.obs = self._rows[:count]
+        self._writer = ObservationWriter(self.observations, self._rows)
+        self._flags = np.ones((2 * count, self.mask.shape[1]), np.float32)
+        self._live = np.arange(2 * count) < count
+        self._everyone = list(range(count))
+        self._watch: DtypeWatch | None = None
         self._filmed = False
         self._ending: Array | None = None
-        self._observations, self._actions = ObservationCodec(spaces[0]), ActionCodec(spaces[1])
-        self._masks = [MaskReader(env, self._actions) for env in envs]
-        layout = self._observations.layout
-        self.obs: Array = np.zeros((count, layout.width), layout.dtype)
-        self.mask = np.ones((count, self._actions.layout.mask_width), bool)
-        self.result = Step(
-            np.zeros(count, np.float32),
-            np.zeros(count, bool),
-            np.zeros(count, bool),
-            self.obs.copy(),
-            self.mask.copy(),
-            np.zeros((count, len(info_stats)), np.float32),
-        )
 
     def reset(self, seeds: Array) -> None:
-        """Start every env, from seeds [N, 3]: its own, and those of its two spaces."""
-        for index, (seed, observation_seed, action_seed) in enumerate(seeds.tolist()):
-            self._envs[index].observation_space.seed(observation_seed)
-            self._envs[index].action_space.seed(action_seed)
-            self._restart(index, seed)
+        for index, (seed, observation_seed, action_seed, _) in enumerate(seeds.tolist()):
+            self.envs[index].observation_space.seed(observation_seed)
+            self.envs[index].action_space.seed(action_seed)
+            self._show(index, index, *checked_reset(self.envs[index], seed=seed))
+        self._flush([])
 
-    def step(self, actions: Array, active: Array) -> None:
-        rewards, terminations, truncations, next_obs, next_mask, stats = self.result
-        for outcome in (rewards, terminations, truncations):
-            outcome.fill(0)
-        for index in active.nonzero()[0].tolist():
-            answer = self._envs[index].step(self._actions.decode(actions[index]))
-            try:
-                obs, reward, terminated, truncated, info = answer
-                info.keys()
-            except (TypeError, ValueError, AttributeError):
-                form = "(obs, reward, terminated, truncated, info)"
-                raise RlcoreError(f"step() should return {form}, with a dict as info.") from None
-            rewards[index] = _number(reward, "The reward")
-            # Encoding copies, so the env is free to reuse its buffer in the reset below.
-            row = self._observations.encode(obs, next_obs[index])
-            mask = None if terminated else self._masks[index].read(obs, info, live=not truncated)
-            next_mask[index] = legal = True if mask is None else mask
+    def step(self, actions: Array, active: Array | None) -> None:
+        rewards, terminations, truncations = self.result[:3]
+        terminations.fill(False)
+        truncations.fill(False)
+        indices = self._everyone
+        if active is not None:
+            rewards.fill(0)
+            indices, actions = active.nonzero()[0].tolist(), actions[active]
+        envs, put, ended = self.envs, self._writer.put, []
+        watch = self._watch if self._watch and self._watch.is_due(len(indices)) else None
+        for index, action in zip(indices, self.actions.decode_each(actions), strict=True):
+            answer: Any = envs[index].step(action)
+            if not (type(answer) is tuple and len(answer) == 5 and type(answer[4]) is dict):
+                answer = step_answer(answer)
+            obs, reward, terminated, truncated, info = answer
+            if not (type(reward) in _PLAIN_REWARDS and abs(reward) <= LARGEST_FLOAT32):
+                reward = number(reward, "The reward")
+            rewards[index] = reward
+            if watch:
+                watch.see(obs)
             if terminated or truncated:
                 terminations[index], truncations[index] = bool(terminated), not terminated
-                stats[index] = [_statistic(info, key) for key in self._info_stats]
-                if self._filmed and index == 0:
-                    self._ending = np.array(self.render())
-                self._restart(index, None)
+                self._end(index, obs, info, bool(terminated))
+                ended.append(index)
+            elif self._masked or MASK_KEY in info:
+                self._show(index, index, obs, info)
             else:
-                self.obs[index], self.mask[index] = row, legal
+                put(index, obs)
+        self._flush(ended)
+
+    def watch(self) -> None:
+        self._watch = DtypeWatch(self.observations)
 
     def render(self) -> Any:
         self._filmed = True
-        try:
-            return self._envs[0].render()
-        except (NotImplementedError, gymnasium.error.DependencyNotInstalled) as error:
-            raise RlcoreError(f"It cannot draw itself: {error!r}") from error
+        return self.envs[0].render()
 
     def render_ending(self) -> Array | None:
         return self._ending
 
     def close(self) -> None:
-        while self._envs:
-            self._envs.pop().close()
+        while self.envs:
+            self.envs.pop().close()
 
-    def _restart(self, index: int, seed: int | None) -> None:
-        try:
-            answer = self._envs[index].reset(seed=seed)
-        except TypeError as error:
-            if "reset() got an unexpected keyword argument" not in str(error):
-                raise
-            raise RlcoreError(f"{error}. Define reset(self, *, seed=None, options=None).") from None
-        if not (isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], dict)):
-            raise RlcoreError("reset() should return (obs, info), with a dict as info.")
-        self._observations.encode(answer[0], self.obs[index])
-        mask = self._masks[index].read(*answer, live=True)
-        self.mask[index] = True if mask is None else mask
+    def _end(self, index: int, obs: Any, info: dict[str, Any], terminated: bool) -> None:
+        # This copies, so the env is free to reuse its buffer in the reset below.
+        slot = self.count + index
+        if terminated:
+            self._writer.put(slot, obs)
+            self._flags[slot] = 1
+        else:
+            self._show(index, slot, obs, info)
+        if self.info_stats:
+            self.result.stats[index] = self.statistics(info)
+        if self._filmed and index == 0:
+            self._ending = np.array(self.render())
+        self._show(index, index, *checked_reset(self.envs[index], seed=None))
 
+    def _show(self, index: int, slot: int, obs: Any, info: dict[str, Any]) -> None:
+        self._writer.put(slot, obs)
+        if self._masked or MASK_KEY in info:
+            self._masked = True
+            flags = self._masks[index].read(obs, info)
+            self._flags[slot] = 1 if flags is None else flags
 
-def _statistic(info: dict[str, Any], key: str) -> float:
-    if key not in info:
-        raise RlcoreError(f"env.info_stats has {key}, but an episode's last info has {list(info)}.")
-    return _number(info[key], f"info[{key!r}]")
-
-
-def _number(value: Any, name: str) -> float:
-    try:
-        number = float(value if isinstance(value, float | int) else np.asarray(value).item())
-    except (TypeError, ValueError):
-        raise RlcoreError(f"{name} should be one number, not {value!r:.80}.") from None
-    if not abs(number) <= _LARGEST_FLOAT32:
-        raise RlcoreError(f"{name} is {'NaN' if math.isnan(number) else number}.")
-    return number
+    def _flush(self, ended: list[int]) -> None:
+        count, next_obs, next_mask = self.count, self.result.next_obs, self.result.next_mask
+        self._writer.flush()
+        next_obs[...] = self.obs
+        for index in ended:
+            next_obs[index] = self._rows[count + index]
+        if self._masked:
+            legal = self.actions.legal(self._flags, self._live)
+            self.mask[...] = next_mask[...] = legal[:count]
+            for index in ended:
+                next_mask[index] = legal[count + index]

@@ -1,73 +1,102 @@
-"""Builds one Gymnasium env from config keys or from a factory."""
+"""Builds Gymnasium envs from config keys or from a factory."""
 
+import contextlib
 import difflib
 import importlib.metadata
 import importlib.util
+import inspect
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from rlcore.errors import RlcoreError
 from rlcore.runs.targets import import_module, resolve
 
 # Which of our extras an entry point needs.
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}
-_ATARI_FRAME_SKIP = _ATARI_FRAME_STACK = 4
+ATARI_FRAME_SKIP = _ATARI_FRAME_STACK = 4
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How to make an env. Workers receive a copy."""
 
-    source: EnvSpec | Callable[[], Any]
+    source: EnvSpec | Callable[..., Any]
     kwargs: dict[str, Any]
     wrappers: list[tuple[Any, dict[str, Any]]]
+    vector: bool = False  # whether an id stands for its vector env; a factory may give either
 
-    def make(self) -> gymnasium.Env:
+    def make(self, num_envs: int = 1) -> Any:
+        """One `gymnasium.Env`, or a `VectorEnv` that was asked for `num_envs`."""
         if isinstance(self.source, EnvSpec):
-            env = _make_registered(self.source, self.kwargs)
-        elif not isinstance(env := self.source(), gymnasium.Env):
-            raise RlcoreError(f"The env factory should return one gymnasium.Env, not {env!r:.80}.")
-        for name in ("observation_space", "action_space"):
-            if not isinstance(getattr(env, name, None), gymnasium.Space):
-                raise RlcoreError(
-                    f"{type(env.unwrapped).__name__} needs an {name} from gymnasium.spaces."
-                )
-        for wrapper, arguments in self.wrappers:
-            try:
-                env = wrapper(env, **arguments)
-            except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
-                cause = _cause(error, wrapper.__name__)
-                raise RlcoreError(f"The wrapper {wrapper.__name__} failed: {cause}") from error
+            vector = self.vector or self.source.entry_point is None
+            env = _make_registered(self.source, self.kwargs, num_envs if vector else None)
+        else:
+            env = _call_factory(self.source, num_envs)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(env.close)
+            prefix = "single_" if isinstance(env, VectorEnv) else ""
+            for name in (f"{prefix}observation_space", f"{prefix}action_space"):
+                if not isinstance(getattr(env, name, None), gymnasium.Space):
+                    raise RlcoreError(
+                        f"{type(env.unwrapped).__name__} needs {'a' if prefix else 'an'} {name} "
+                        "from gymnasium.spaces."
+                    )
+            for wrapper, arguments in self.wrappers:
+                env = _wrap(env, wrapper, arguments)
+            on_failure.pop_all()
         return env
+
+    def make_many(self, count: int) -> list[gymnasium.Env]:
+        with contextlib.ExitStack() as on_failure:
+            envs = [on_failure.enter_context(contextlib.closing(self.make())) for _ in range(count)]
+            on_failure.pop_all()
+        return envs
 
 
 def plan(
-    source: str | Callable[[], Any],
+    source: str | Callable[..., Any],
     kwargs: dict[str, Any],
     wrappers: Sequence[str | dict[str, Any]],
     atari_preprocessing: bool | str,
+    vector: bool,
 ) -> Recipe:
     """Look up everything that the keys name. `source` is an id or a factory."""
-    layers = [_find_wrapper(entry) for entry in wrappers]
     if not isinstance(source, str):
-        return Recipe(source, kwargs, layers)
+        return Recipe(source, kwargs, [_find_wrapper(entry, vector) for entry in wrappers])
     spec = _find_spec(source)
+    vector = vector or spec.entry_point is None
+    stack = [_find_wrapper(entry, vector) for entry in wrappers]
+    if vector:
+        if _extra(spec) == "atari":  # or scores would not be the game's
+            kwargs = {"reward_clipping": False} | kwargs
+        return Recipe(spec, kwargs, stack, vector)
     if atari_preprocessing == "auto":
-        screen = (spec.kwargs | kwargs).get("obs_type") != "ram"
-        atari_preprocessing = _extra(spec) == "atari" and screen and not layers
-    if atari_preprocessing:
+        atari_preprocessing = _extra(spec) == "atari" and not stack
+    if atari_preprocessing and (spec.kwargs | kwargs).get("obs_type") != "ram":
         # The wrapper does the skipping, because it pools the last two frames.
-        skip = kwargs.get("frameskip", _ATARI_FRAME_SKIP)
+        skip = kwargs.get("frameskip", ATARI_FRAME_SKIP)
         kwargs = kwargs | {"frameskip": 1}
-        layers[:0] = [
+        preprocessing: list[tuple[Any, dict[str, Any]]] = [
             (gymnasium.wrappers.AtariPreprocessing, {"frame_skip": skip}),
             (gymnasium.wrappers.FrameStackObservation, {"stack_size": _ATARI_FRAME_STACK}),
         ]
-    return Recipe(spec, kwargs, layers)
+        if limit := kwargs.pop("max_episode_steps", None):  # in steps, and not in frames
+            preprocessing.append((gymnasium.wrappers.TimeLimit, {"max_episode_steps": limit}))
+        stack = preprocessing + stack
+    return Recipe(spec, kwargs, stack)
+
+
+def layers(env: Any) -> list[Any]:
+    """An env's wrappers from the outside in, then the env itself."""
+    is_wrapper = isinstance(env, gymnasium.Wrapper | VectorWrapper)
+    return [env, *layers(env.env)] if is_wrapper else [env]
 
 
 def _find_spec(env_id: str) -> EnvSpec:
@@ -76,6 +105,8 @@ def _find_spec(env_id: str) -> EnvSpec:
     if spec := _registered(name):
         return spec
     if isinstance(getattr(module, name, None), type):
+        if issubclass(getattr(module, name), VectorEnv):
+            return EnvSpec(name, vector_entry_point=getattr(module, name))
         env_class: Any = resolve(f"{module_name}.{name}", gymnasium.Env)
         return EnvSpec(name, env_class)
 
@@ -109,33 +140,94 @@ def _register_installed_packages(name: str) -> None:
         ale.setLoggerMode(import_module("ale_py").LoggerMode.Error)  # or each env prints a banner
 
 
-def _find_wrapper(entry: str | dict[str, Any]) -> tuple[type, dict[str, Any]]:
-    arguments = {"_target_": entry} if isinstance(entry, str) else dict(entry)
+def _find_wrapper(entry: str | dict[str, Any], vector: bool) -> tuple[type, dict[str, Any]]:
+    arguments: dict[str, Any] = {"_target_": entry} if isinstance(entry, str) else dict(entry)
     path = arguments.pop("_target_")
-    wrapper = resolve(path if "." in path else f"gymnasium.wrappers.{path}", gymnasium.Wrapper)
-    if wrapper.__module__.startswith("gymnasium."):  # they insist on tuples, which YAML lacks
-        arguments = {k: tuple(v) if isinstance(v, list) else v for k, v in arguments.items()}
+    home = "gymnasium.wrappers.vector" if vector else "gymnasium.wrappers"
+    base = VectorWrapper if vector else gymnasium.Wrapper
+    wrapper = resolve(path if "." in path else f"{home}.{path}", base)
+    if wrapper.__module__.startswith("gymnasium."):
+        # They insist on arrays for bounds and on tuples for shapes, and YAML has neither.
+        for key, value in arguments.items():
+            if isinstance(value, list):
+                is_bound = key.startswith(("min_", "max_"))
+                arguments[key] = np.array(value, np.float32) if is_bound else tuple(value)
     return wrapper, arguments
 
 
-def _make_registered(spec: EnvSpec, kwargs: dict[str, Any]) -> gymnasium.Env:
+def _call_factory(factory: Callable[..., Any], num_envs: int) -> Any:
+    """It is given `num_envs` and `seed` if it asks for them. A lone argument is the former."""
     try:
-        # The adapter checks every step itself, and says more than Gymnasium's checker.
-        return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
+        parameters = list(inspect.signature(factory).parameters.values())
+    except ValueError:  # it is written in C
+        parameters = []
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    required = [p.name for p in named if p.default is p.empty]
+    arguments = {"num_envs": num_envs} if "num_envs" in {p.name for p in named} else {}
+    if "seed" in required:
+        required.remove("seed")
+        arguments["seed"] = np.random.randint(2**30)  # a run seeds this generator
+    if len(required) == 1 and "num_envs" not in arguments and not isinstance(factory, type):
+        arguments[required[0]] = num_envs
+    env = factory(**arguments)
+    if not isinstance(env, gymnasium.Env | VectorEnv):
+        raise RlcoreError(
+            f"The env factory should return a gymnasium.Env or a VectorEnv, not {env!r:.80}."
+        )
+    return env
+
+
+def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], num_envs: int | None) -> Any:
+    try:
+        if num_envs is None:
+            # The adapter checks every step itself, and says more than Gymnasium's checker.
+            return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
+        if spec.vector_entry_point is None or kwargs.get("vectorization_mode") in ("sync", "async"):
+            # Of Gymnasium's three modes, this one has no filler steps and loses no last mask.
+            mode = {"autoreset_mode": AutoresetMode.DISABLED} | kwargs.get("vector_kwargs", {})
+            kwargs = {"disable_env_checker": True, **kwargs, "vector_kwargs": mode}
+        return gymnasium.make_vec(spec, num_envs, **kwargs)
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         missing = isinstance(error, ModuleNotFoundError | gymnasium.error.DependencyNotInstalled)
         if missing and (extra := _extra(spec)):
             raise RlcoreError(f"{spec.id} needs {_install(extra)}") from error
         raise RlcoreError(f"{spec.id} could not be imported: {error}") from error
-    except (TypeError, ValueError, LookupError, AssertionError, gymnasium.error.Error) as error:
+    except Exception as error:
+        mode_asked = kwargs.get("render_mode")
+        if mode_asked and mode_asked not in _render_modes(spec):
+            raise RlcoreError(
+                f"{spec.id} cannot draw itself: it has no render mode {mode_asked!r}."
+            ) from error
         cause = error.__cause__ or error  # Gymnasium repeats a TypeError with much added
+        if _arose_in_users_code(cause):
+            raise
         given = f" with {kwargs}" if kwargs else ""
         raise RlcoreError(f"{spec.id} could not be made{given}: {cause!r}") from error
 
 
-def _cause(error: Exception, wrapper: str) -> str:
-    missing = isinstance(error, gymnasium.error.DependencyNotInstalled)
-    return f"it needs {_install('atari')}" if missing and "Atari" in wrapper else repr(error)
+def _wrap(env: Any, wrapper: Any, arguments: dict[str, Any]) -> Any:
+    try:
+        return wrapper(env, **arguments)
+    except Exception as error:
+        if _arose_in_users_code(error):
+            raise
+        name = wrapper.__name__
+        missing = isinstance(error, gymnasium.error.DependencyNotInstalled) and "Atari" in name
+        cause = f"it needs {_install('atari')}" if missing else repr(error)
+        raise RlcoreError(f"The wrapper {name} failed: {cause}") from error
+
+
+def _arose_in_users_code(error: BaseException) -> bool:
+    """Then its traceback is what they need. Otherwise the fault is in the keys."""
+    frames = traceback.walk_tb(error.__traceback__)
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames}
+    return not packages <= {"rlcore", "gymnasium", "ale_py", "numpy"}
+
+
+def _render_modes(spec: EnvSpec) -> Sequence[str]:
+    creator = spec.entry_point or spec.vector_entry_point
+    creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    return getattr(creator, "metadata", {}).get("render_modes", ())
 
 
 def _extra(spec: EnvSpec) -> str | None:

@@ -1,5 +1,6 @@
 """Finds an env's legal actions, whichever convention it follows."""
 
+import functools
 from typing import Any
 
 import gymnasium
@@ -9,6 +10,10 @@ from gymnasium import spaces
 from rlcore.interfaces import Array
 from rlcore.spaces import MASK_KEY, ActionCodec
 
+from .making import layers
+
+MASK_METHOD = "action_masks"
+
 
 class MaskReader:
     """Reads `action_masks()`, `info["action_mask"]` and the `action_mask` of a Dict observation.
@@ -17,46 +22,45 @@ class MaskReader:
     """
 
     def __init__(self, env: gymnasium.Env, actions: ActionCodec) -> None:
-        self._actions = actions
-        self._has_method = env.has_wrapper_attr("action_masks")
-        self._layers = _layers(env)
-        self._in_observation, self._tap = False, None
+        self._actions, self._shape = actions, (actions.layout.mask_width,)
+        self._in_observation, self._tap, self._method = False, None, None
+        stack = layers(env)
+        if env.has_wrapper_attr(MASK_METHOD):
+            method = env.get_wrapper_attr(MASK_METHOD)
+            attribute = functools.partial(env.get_wrapper_attr, MASK_METHOD)
+            self._method = method if callable(method) else attribute
 
         # A wrapper that flattens or stacks observations hides the mask, so read it underneath.
-        carriers = [layer for layer in self._layers if _mask_space(layer) is not None]
+        carriers = [layer for layer in stack if mask_space(layer.observation_space) is not None]
         sizes = (actions.layout.mask_width, actions.layout.width)
-        fitting = [layer for layer in carriers if spaces.flatdim(_mask_space(layer)) in sizes]
+        fitting = [c for c in carriers if spaces.flatdim(mask_space(c.observation_space)) in sizes]
         if carriers:
-            depth = self._layers.index((fitting or carriers)[0])
+            depth = stack.index((fitting or carriers)[0])
             self._in_observation = depth == 0
             if depth:
-                self._layers[depth - 1].env = self._tap = _Tap(self._layers[depth])
+                stack[depth - 1].env = self._tap = _Tap(stack[depth])
+        self.always = bool(carriers or self._method)  # otherwise only `info` may bring a mask
 
-    def read(self, obs: Any, info: dict[str, Any], live: bool) -> Array | None:
-        """The mask [M] that goes with `obs` and `info`, or None if there is none."""
-        found = [info[MASK_KEY]] if MASK_KEY in info else []
+    def read(self, obs: Any, info: dict[str, Any]) -> Array | None:
+        """The unchecked flags [M] that go with `obs` and `info`, or None if there are none."""
+        flags = self._combined(None, info.get(MASK_KEY))
         if self._in_observation:
-            found.append(obs[MASK_KEY])
+            flags = self._combined(flags, obs[MASK_KEY])
         elif self._tap is not None:
-            found.append(self._tap.mask)
-        if self._has_method:
-            method = self._layers[0].get_wrapper_attr("action_masks")
-            found.append(method() if callable(method) else method)
-        if not found:
-            return None
-        masks = [self._actions.encode_mask(mask, live) for mask in found]
-        if len(masks) == 1:
-            return masks[0]
-        return self._actions.encode_mask(np.logical_and.reduce(masks), live)
+            flags = self._combined(flags, self._tap.mask)
+        if self._method is not None:
+            flags = self._combined(flags, self._method())
+        return flags
+
+    def _combined(self, flags: Array | None, mask: Any) -> Array | None:
+        if mask is None:
+            return flags
+        if not (type(mask) is np.ndarray and mask.shape == self._shape and mask.dtype != object):
+            mask = self._actions.mask_flags(mask)
+        return mask if flags is None else flags * mask
 
 
-def _layers(env: gymnasium.Env) -> list[Any]:
-    """An env's wrappers from the outside in, then the env itself."""
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
-
-
-def _mask_space(env: gymnasium.Env) -> Any:
-    space = env.observation_space
+def mask_space(space: gymnasium.Space) -> Any:
     return space.spaces.get(MASK_KEY) if isinstance(space, spaces.Dict) else None
 
 

@@ -6,27 +6,45 @@
 import contextlib
 import os
 import pickle
+import random
+import signal
 import subprocess
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import gymnasium
 import numpy as np
+from gymnasium import Space
 from gymnasium.envs.registration import EnvSpec
 
+import rlcore
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array, Step
+from rlcore.interfaces import Array
+from rlcore.runs.imports import as_data, data_in_use
 
+from .base import Stepper
 from .group import Group
 from .making import Recipe
 
 _SECONDS_TO_CLOSE = 5
+# The trainer's import path is taken on only once the run folders on it are hidden.
+_PROGRAM = f"""
+import pickle, sys
+root, data, path = pickle.load(sys.stdin.buffer)
+sys.path.append(root)
+from {as_data.__module__} import as_data
+with as_data(*data):
+    sys.path[:] = path
+    from {__name__} import serve
+    serve()
+"""
 
 
-class Workers:
+class Workers(Stepper):
     """Behaves as one `Group` of `count` envs. `spec` is registered in each worker first."""
 
     def __init__(
@@ -34,30 +52,45 @@ class Workers:
         recipe: Recipe,
         spec: EnvSpec | None,
         count: int,
-        workers: int,
+        spaces: tuple[Space, Space],
         info_stats: Sequence[str],
+        workers: int,
     ) -> None:
-        self._shares = np.array_split(np.arange(count), min(workers, count))
+        super().__init__(count, spaces, info_stats)
+        parts = np.array_split(np.arange(count), min(workers, count))
+        self._shares = [slice(part[0], part[-1] + 1) for part in parts]
+        self._targets = [_buffers(self, share) for share in self._shares]
         try:
-            orders = [cloudpickle.dumps((recipe, spec, len(s), info_stats)) for s in self._shares]
+            order = cloudpickle.dumps((recipe, spec, spaces, info_stats))
         except (TypeError, pickle.PicklingError) as error:
             raise RlcoreError(
                 f"It cannot be sent to a worker ({error}). Set env.workers=0."
             ) from None
-        self.processes = [_launch() for _ in orders]
+        # Envs that were built here would draw from this generator, which a run seeds.
+        seeds = np.random.randint(2**31, size=len(parts)).tolist()
+        start = str(Path(rlcore.__file__).parents[1]), list(map(str, data_in_use())), sys.path
+        self.processes = [_launch() for _ in parts]
         try:
-            answers = self._ask(orders)
+            self._send([start] * len(parts))
+            self._ask([("build", order, len(p), s) for p, s in zip(parts, seeds, strict=True)])
         except BaseException:
             self.close()
             raise
-        self.obs, self.mask, *result = map(np.concatenate, zip(*answers, strict=True))
-        self.result = Step(*result)
 
     def reset(self, seeds: Array) -> None:
-        self._join(self._ask([("reset", seeds[share]) for share in self._shares]))
+        self._ask([("reset", seeds[share]) for share in self._shares])
 
-    def step(self, actions: Array, active: Array) -> None:
-        self._join(self._ask([("step", actions[share], active[share]) for share in self._shares]))
+    def step(self, actions: Array, active: Array | None) -> None:
+        actions = actions.astype(np.float32, copy=False)
+        self._ask(
+            [
+                ("step", actions[share].tobytes(), None if active is None else active[share])
+                for share in self._shares
+            ]
+        )
+
+    def watch(self) -> None:
+        self._ask([("watch",)] * len(self.processes))
 
     def render(self) -> Any:
         return self._ask([("render",)])[0]
@@ -67,7 +100,7 @@ class Workers:
 
     def close(self) -> None:
         for process in self.processes:
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(OSError):
                 process.stdin.close()  # a worker ends when its input does
             process.stdout.close()
         for process in self.processes:
@@ -77,69 +110,140 @@ class Workers:
                 process.kill()
                 process.wait()
 
-    def _join(self, answers: list[tuple[Array, ...]]) -> None:
-        for whole, *parts in zip((self.obs, self.mask, *self.result), *answers, strict=True):
-            np.concatenate(parts, out=whole)
-
     def _ask(self, messages: list[Any]) -> list[Any]:
-        """Send one message to each of the first workers, and only then wait for their answers."""
-        asked = self.processes[: len(messages)]
-        try:
-            for process, message in zip(asked, messages, strict=True):
-                pickle.dump(message, process.stdin)
-                process.stdin.flush()
-            answers = []
-            for process in asked:
+        """Send one message to each of the first workers, and only then wait for their answers.
+
+        An answer is a pickle, followed by the bytes of the worker's share of the arrays.
+        """
+        self._send(messages)
+        answers = []
+        for process, targets, _ in zip(self.processes, self._targets, messages, strict=False):
+            try:
                 answers.append(pickle.load(process.stdout))
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            self.close()
-            code = process.returncode
-            how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-            raise RlcoreError(f"An env worker died: process {process.pid} {how}.") from None
+                if isinstance(answers[-1], RlcoreError):
+                    continue
+                for target in targets:
+                    if process.stdout.readinto(target) < len(target):
+                        raise EOFError
+            except (OSError, EOFError, pickle.UnpicklingError):
+                raise self._death(process) from None
         for answer in answers:
             if isinstance(answer, RlcoreError):
                 raise answer
         return answers
 
+    def _send(self, messages: list[Any]) -> None:
+        for process, message in zip(self.processes, messages, strict=False):
+            try:
+                process.stdin.write(pickle.dumps(message))
+                process.stdin.flush()
+            except OSError:  # a dead pipe is BrokenPipeError, or EINVAL on Windows
+                raise self._death(process) from None
+
+    def _death(self, process: Any) -> RlcoreError:
+        self.close()
+        code = process.returncode
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        return RlcoreError(f"An env worker died: process {process.pid} {how}.")
+
+
+def _buffers(stepper: Stepper, share: slice) -> list[Any]:
+    arrays = (stepper.obs, stepper.mask, *stepper.result)
+    return [array[share].data.cast("B") for array in arrays if array.size]
+
+
+def _stop_signals() -> set[signal.Signals]:
+    """What a terminal, a container or a cluster sends to every process of a job."""
+    preemption = "SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2").removeprefix("SIG")
+    names = {"SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGBREAK", preemption}
+    return {getattr(signal, name) for name in names if hasattr(signal, name)}
+
 
 def _launch() -> Any:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env={"OMP_NUM_THREADS": "1", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # Ctrl-C is for the trainer, which needs its envs until it saves
-    )
+    with _signals_held():  # the worker inherits this, so that it is safe while it starts
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={"OMP_NUM_THREADS": "1", **os.environ},
+            start_new_session=True,
+        )
+
+
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _stop_signals())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _leave_stopping_to_the_trainer() -> None:
+    """It needs its envs until it has saved. An env's own subprocesses must still be stoppable."""
+    numbers = _stop_signals()
+    for number in numbers:
+        signal.signal(number, lambda *_: None)  # unlike SIG_IGN, this does not outlast an exec
+    if sys.platform != "win32":
+        os.register_at_fork(
+            after_in_child=lambda: [signal.signal(number, signal.SIG_DFL) for number in numbers]
+        )
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, numbers)
 
 
 def serve() -> None:
     """A worker's whole life."""
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    _leave_stopping_to_the_trainer()
+    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb", buffering=1 << 16)
     os.dup2(2, 1)  # whatever the env prints must stay out of the answers
-    group = None
-    answer: Any
-    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), answers:
+    worker = _Worker()
+    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError), answers:
         while True:
-            message = pickle.load(requests)
+            name, *arguments = pickle.load(requests)
             try:
-                if group is None:
-                    group, answer = _build(*pickle.loads(message)), None
-                else:
-                    answer = getattr(group, message[0])(*message[1:])
-                if message[0] not in ("render", "render_ending"):
-                    answer = (group.obs, group.mask, *group.result)
+                method = getattr(worker, name, None) or getattr(worker.group, name)
+                answer = [pickle.dumps(method(*arguments)), *worker.buffers]
             except RlcoreError as error:
-                answer = error
+                answer = [pickle.dumps(error)]
             except Exception as error:
                 traceback.print_exc()
-                answer = RlcoreError(f"In an env worker, it raised {error!r}.")
-            pickle.dump(answer, answers)
+                answer = [pickle.dumps(RlcoreError(f"In an env worker, it raised {error!r}."))]
+            answers.writelines(answer)
             answers.flush()
-    if group is not None:
-        group.close()
+    if worker.buffers:
+        worker.group.close()
 
 
-def _build(recipe: Recipe, spec: EnvSpec | None, count: int, info_stats: Sequence[str]) -> Group:
-    if spec is not None:  # a factory may make an id that only the user's script has registered
-        gymnasium.registry[spec.id] = spec
-    return Group([recipe.make() for _ in range(count)], info_stats)
+class _Worker:
+    """The requests that need more than the group's method of that name."""
+
+    group: Group
+    buffers: Sequence[Any] = ()
+
+    def build(self, order: bytes, count: int, seed: int) -> None:
+        _seed_globals(seed)  # for what modules draw as they are imported
+        recipe, spec, spaces, info_stats = pickle.loads(order)
+        if spec is not None:  # a factory may make an id that only the user's script has registered
+            gymnasium.registry[spec.id] = spec
+        _seed_globals(seed + 1)  # now PyTorch's too, if the env uses it
+        self.group = Group(recipe.make_many(count), info_stats)
+        if (self.group.observations.space, self.group.actions.space) != spaces:
+            raise RlcoreError("Its copies have different spaces.")
+        self.buffers = _buffers(self.group, slice(None))
+
+    def reset(self, seeds: Array) -> None:
+        _seed_globals(int(seeds[0, 3]))
+        self.group.reset(seeds)
+
+    def step(self, actions: bytes, active: Array | None) -> None:
+        self.group.step(np.frombuffer(actions, np.float32).reshape(self.group.count, -1), active)
+
+
+def _seed_globals(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import Space
 from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
@@ -12,21 +12,12 @@ from rlcore.interfaces import Array
 from rlcore.spaces import ActionCodec
 
 from ..builtin import env_keys
-from ..gymnasium_form import check_render_mode, stats_info
-from .constants import HEAD_SIZES, MASK_STARTS, SIDES
+from ..gymnasium_form import JoinedMaskActions, check_render_mode, stats_info
+from .constants import HEAD_SIZES, SIDES
 from .env import LaneEnv, lane_spaces
 from .match import Match
 from .picture import draw
 from .rules import STAT_NAMES
-
-
-class _Actions(spaces.MultiDiscrete):
-    """PettingZoo hands `info["action_mask"]` to `sample`, so that takes joined masks too."""
-
-    def sample(self, mask: Any = None, probability: Any = None) -> Array:
-        if isinstance(mask, np.ndarray):
-            mask = tuple(np.split(mask, MASK_STARTS[1:]))
-        return super().sample(mask, probability)
 
 
 class LaneParallelEnv(ParallelEnv):
@@ -43,7 +34,9 @@ class LaneParallelEnv(ParallelEnv):
         self.render_mode = render_mode
         self.possible_agents = list(SIDES)
         self.agents: list[str] = []
-        self._spaces = {side: (lane_spaces()[0], _Actions(list(HEAD_SIZES))) for side in SIDES}
+        self._spaces = {
+            side: (lane_spaces()[0], JoinedMaskActions(list(HEAD_SIZES))) for side in SIDES
+        }
         self._actions = ActionCodec(self.action_space("blue"))
         self._reward = env_keys("lane", reward=reward)["reward"]
         self._seeds = np.random.default_rng()

@@ -19,6 +19,7 @@ from rlcore.networks.models import ActorCritic, QNetwork
 from rlcore.networks.normalizers import ObservationNormalizer, RewardScaler
 from rlcore.networks.torsos import MLP
 from rlcore.networks.tracing import Forward, with_numpy_for_few_rows
+from rlcore.spaces import require_one_hot_fits
 
 
 class TorchForward:
@@ -48,6 +49,7 @@ class NeuralAgent(Agent):
     def __init__(self, setup: Setup, make_model: Callable[..., nn.Module]) -> None:
         super().__init__(setup.observation_space, setup.action_space, setup.gamma)
         layout = self.observations.layout
+        require_one_hot_fits(layout)
         self.normalizer = ObservationNormalizer(layout, setup.normalize_observations)
         self.scaler = RewardScaler(setup.num_envs, setup.gamma, setup.normalize_rewards)
         self.model: Any = make_model(layout, self.actions.layout, setup.make_torso).to(setup.device)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rlcore.agents.base import Agent
+from rlcore.collect.fillers import Backlog, is_filler
 from rlcore.interfaces import Array, BatchEnv, Rollout, State
 from rlcore.native.random import derive_seed, streams
 
@@ -29,9 +30,12 @@ class Collector:
     def restart(self, seed: int) -> None:
         """Abandon the episodes in progress."""
         self.env.reset(seed)
+        self._backlog = Backlog(self.env.num_envs) if self.env.has_filler_steps else None
 
     def steps(self, count: int, epsilon: float = 0.0) -> Rollout:
         """The next `count` steps of every env, [count, N]."""
+        if self._backlog:
+            return self._backlog.take(count, lambda n: self._play(n, n, epsilon, self._active))
         return self._play(count, count, epsilon, self._active)
 
     def episodes(self, min_steps: int, max_episode_steps: int) -> Rollout:
@@ -50,7 +54,7 @@ class Collector:
         order = np.argsort(owner, kind="stable")
         fields = (np.concatenate(parts)[order, None] for parts in zip(*pieces, strict=True))
         rollout = Rollout(*fields)
-        last_steps = np.cumsum(np.bincount(owner)) - 1
+        last_steps = np.cumsum(np.bincount(owner, minlength=len(everyone))) - 1
         rollout.truncated[last_steps[everyone]] = True
         return rollout
 
@@ -66,7 +70,7 @@ class Collector:
         for start in range(0, max_steps, count):
             length = min(count, max_steps - start)
             rollout = self._play(length, min_steps - 1 - start, 0.0, active)
-            yield rollout, np.arange(length)[:, None] < self._taken
+            yield rollout, (np.arange(length)[:, None] < self._taken) & ~is_filler(rollout)
             if not active.any():
                 return
 

@@ -30,7 +30,7 @@ class ObservationNormalizer:
 
     def __call__(self, obs: Array) -> Array:
         """Rows [B, W] as features [B, F]; with images, as the features' bytes and the images'."""
-        if not (self.enabled or self.layout.categories):
+        if not (self.enabled or self.layout.categories or self.layout.precise):
             return obs
         features = np.empty((len(obs), self._features), np.float32)
         encode_all(self.encoding, self._columns(obs), features)

@@ -48,6 +48,10 @@ class Run:
             stack.enter_context(seeded_globals(self.seed))
             self.env = env = self._training_env()
             stack.callback(lambda: self.env.close())
+            self.notes = [] if resumed else env.audit()
+            if (total := env.num_envs * self.ranks.count) != config["num_envs"]:
+                self.config = config = config | {"num_envs": total}
+                self.notes.append(f"num_envs is {total}: the vector env has a size of its own.")
             spaces = env.observation_space, env.action_space
             self.setup = build_setup(config, *spaces, env.mdp, self.ranks)
             layout = ObservationCodec(env.observation_space).layout

@@ -109,6 +109,8 @@ class Session:
             f"{config['gamma']}, device {run.setup.device}, threads {run.setup.threads}{processes}"
             f"\nLearner: {run.algorithm.path()}"
         )
+        for note in run.notes:
+            self.terminal.say(note)
         if config["init"] and not saved:
             self.terminal.say(f"Starting from the agent in {config['init']}")
         if self.folder:

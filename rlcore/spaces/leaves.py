@@ -10,6 +10,8 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 
 _SUPPORTED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+# Rows are float32, which holds every integer up to this one.
+LARGEST_EXACT = 2**24
 
 
 class Leaf(NamedTuple):
@@ -19,24 +21,25 @@ class Leaf(NamedTuple):
     path: tuple[Any, ...]
     name: str  # for messages, such as "observation['goal'][0]"
 
-    def pick(self, whole: Any) -> Array:
-        """This leaf's part of a member of the whole space, in the leaf's shape."""
+    def pick(self, whole: Any, *batch: int) -> Array:
+        """This leaf's part of a member of the whole space, as [*batch, *the leaf's shape]."""
         try:
             for key in self.path:
                 whole = whole[key]
         except (LookupError, TypeError):
             raise RlcoreError(f"{self.name} is missing, though its space has it.") from None
         try:
-            value = np.asarray(whole)
+            value = as_array(whole)
         except ValueError:  # ragged
             value = np.asarray(None)
         if value.dtype.kind not in "fiub":
             raise RlcoreError(f"{self.name} should be a member of {self.space}, not {whole!r:.80}.")
-        shape = self.space.shape
+        shape = (*batch, *self.space.shape)
         if value.shape == shape:
             return value
         if value.squeeze().shape != tuple(size for size in shape if size != 1):
-            raise RlcoreError(f"{self.name} has shape {value.shape}, but its space has {shape}.")
+            expected = f"a batch of {batch[0]}" if batch else "its space"
+            raise RlcoreError(f"{self.name} has shape {value.shape}, but {expected} has {shape}.")
         return value.reshape(shape)
 
 
@@ -50,19 +53,28 @@ class Choices:
         else:
             sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
         self.sizes = np.ravel(sizes).astype(np.int64)
-        self.start = np.ravel(getattr(space, "start", 0)).astype(np.int64)
+        start = np.ravel(getattr(space, "start", 0)).astype(np.int64)
+        self.start = np.broadcast_to(start, self.sizes.shape).copy()
+        if self.sizes.max(initial=0) > LARGEST_EXACT:
+            raise RlcoreError(
+                f"{leaf.name} has {self.sizes.max():,} values, over the limit of "
+                f"{LARGEST_EXACT:,}. Use a Box for a quantity, or a MultiDiscrete of its parts."
+            )
 
-    def indices(self, whole: Any) -> Array:
-        value = self.leaf.pick(whole)
-        indices = value.ravel() - self.start
-        if np.count_nonzero(indices % self.sizes // 1 != indices):
+    def indices(self, values: Array) -> Array:
+        """Indices [B, heads] for members [B, ...]."""
+        indices = values.reshape(len(values), len(self.sizes)) - self.start
+        outside = ~((indices >= 0) & (indices < self.sizes) & (np.floor(indices) == indices))
+        if outside.any():
+            value = values[outside.any(axis=1).argmax()]
             raise RlcoreError(f"{self.leaf.name} is {value}, which is outside {self.leaf.space}.")
         return indices
 
-    def member(self, indices: Array) -> Any:
+    def members(self, indices: Array) -> Array:
+        """Members [B, ...] for indices [B, heads]."""
         space = self.leaf.space
-        values = (indices.astype(np.int64) + self.start).astype(space.dtype)
-        return values[0] if isinstance(space, spaces.Discrete) else values.reshape(space.shape)
+        values = (indices.astype(np.int64) + self.start).astype(space.dtype, copy=False)
+        return values.reshape(len(values), *space.shape)
 
 
 def leaves(space: Space, name: str, path: tuple[Any, ...] = ()) -> Iterator[Leaf]:
@@ -80,6 +92,25 @@ def leaves(space: Space, name: str, path: tuple[Any, ...] = ()) -> Iterator[Leaf
         )
 
 
+def without_text(space: Space, name: str = "observation") -> tuple[Space, list[str]]:
+    """`space` less the parts that hold text, and their names. The rest keep their keys."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return space, []
+    kept: dict[Any, Space] = {}
+    dropped = []
+    for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+        if np.dtype(part.dtype).kind in "US":  # Text, and spaces such as MiniGrid's missions
+            dropped.append(f"{name}[{key!r}]")
+        else:
+            kept[key], inside = without_text(part, f"{name}[{key!r}]")
+            dropped += inside
+    if not dropped:
+        return space, []
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict(list(kept.items())), dropped  # a list keeps its order
+    return spaces.Tuple(kept.get(key, spaces.Tuple(())) for key in range(len(space))), dropped
+
+
 def assemble(space: Space, values: Iterator[Any]) -> Any:
     """The member of `space` whose leaves hold `values`."""
     if isinstance(space, spaces.Dict):
@@ -87,6 +118,11 @@ def assemble(space: Space, values: Iterator[Any]) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(assemble(part, values) for part in space)
     return next(values)
+
+
+def as_array(value: Any) -> Array:
+    """As `np.asarray`, and for a tensor on any device too."""
+    return value.numpy(force=True) if hasattr(value, "detach") else np.asarray(value)
 
 
 def require_finite(values: Array, name: str) -> None:

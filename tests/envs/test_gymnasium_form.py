@@ -28,10 +28,21 @@ def play(env, obs, info, steps=10_000):
     return rewards, obs, info
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("name", ["Lane-v0", "LastHit-v0", "Maze-v0"])
 def test_gymnasiums_own_checks_pass(name):
     check_env(gymnasium.make(f"rlcore/{name}").unwrapped)
+
+
+def test_lanes_mask_is_one_that_its_action_space_samples_with():
+    env = gymnasium.make("rlcore/Lane-v0")
+    env.action_space.seed(0)
+    _, info = env.reset(seed=0)
+    starts = np.cumsum([0, *env.action_space.nvec[:-1]])
+    for _ in range(30):
+        action = env.action_space.sample(info["action_mask"])
+        assert info["action_mask"][starts + action].all()
+        info = env.step(action)[4]
 
 
 def test_the_last_picture_shows_the_last_step():

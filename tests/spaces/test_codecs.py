@@ -12,10 +12,17 @@ from gymnasium.spaces import (
     Text,
     Tuple,
 )
+from gymnasium.vector.utils import batch_space, iterate
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ImageLayout
-from rlcore.spaces import ActionCodec, ObservationCodec, space_from_data, space_to_data
+from rlcore.spaces import (
+    ActionCodec,
+    ObservationCodec,
+    space_from_data,
+    space_to_data,
+    without_text,
+)
 
 INF = np.inf
 FLOAT_MAX = np.finfo(np.float32).max
@@ -41,28 +48,49 @@ CONTINUOUS = [
     Box(0, 1, (2,), bool),
     Dict(throttle=Box(0, 1000, (1,)), wheels=Tuple([Box(-1, 1, (2,))])),
 ]
+MIXED = [
+    Dict(kind=Discrete(2), amount=Box(0, 1, (1,))),
+    Tuple([Box(-2, 2, (2,)), MultiDiscrete([2, 3], start=[1, 1]), Box(0, 9, (), np.int32)]),
+]
+IMAGES = [Dict(rgb=Box(0, 255, (9, 11, 3), np.uint8), speed=Box(0, 1, (2,), np.float64))]
 
 
-@pytest.mark.parametrize("space", DISCRETE + CONTINUOUS, ids=str)
+@pytest.mark.parametrize("space", DISCRETE + CONTINUOUS + MIXED, ids=str)
 def test_every_row_decodes_to_a_member_that_encodes_back(space):
     codec, rng = ActionCodec(space), np.random.default_rng(0)
     for scale in np.geomspace(0.1, 1e4, 30):
-        if codec.layout.heads:
-            row = rng.integers(codec.layout.heads)
-        else:
-            row = rng.normal(0, scale, codec.layout.continuous)
+        indices = [rng.integers(size) for size in codec.layout.heads]
+        row = np.array([*indices, *rng.normal(0, scale, codec.layout.continuous)])
         action = codec.decode(row.astype(np.float32))
         assert space.contains(action)
         again = codec.decode(codec.encode(action))
         np.testing.assert_allclose(codec.encode(again), codec.encode(action), rtol=1e-5, atol=1e-6)
-        if codec.layout.heads:
-            np.testing.assert_array_equal(codec.encode(action), row)
+        assert codec.encode(action)[: len(indices)].tolist() == indices
+        batched, batch = batch_space(space, 2), codec.decode_batch(np.float32([row, row]))
+        np.testing.assert_equal(list(iterate(batched, batch))[1], action)
 
 
 def test_unit_range_spans_the_bounds_and_stays_near_a_lone_one():
     codec = ActionCodec(Box(np.float32([100, 5, -INF, -INF]), np.float32([300, INF, -5, INF])))
     assert codec.decode(np.float32([-1] * 4)).tolist() == [100, 5, -7, -1]
     assert codec.decode(np.float32([1] * 4)).tolist() == [300, 7, -5, 1]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "spanned"),
+    [
+        (-1e6, 1e6, [-1, 1]),
+        (-99_999, 99_999, [-1, 1]),
+        (0, 1e9, [0, 2]),
+        (-100, INF, [-1, 1]),
+        (-5e4, 5e4, [-5e4, 5e4]),
+        (1e6, 2e6, [1e6, 2e6]),
+    ],
+)
+def test_huge_bounds_mean_none_and_still_clip(low, high, spanned):
+    codec = ActionCodec(Box(low, high, ()))
+    assert codec.decode_batch(np.float32([[-1], [1]])).tolist() == spanned
+    assert codec.decode(np.float32([-1e12])) == low
 
 
 def test_each_integer_of_a_box_gets_an_equal_share():
@@ -93,7 +121,40 @@ def test_nested_observation_is_numbers_then_zero_based_categories():
 
 def test_a_narrow_range_far_from_zero_keeps_its_detail():
     codec = ObservationCodec(Box(1e9, 1e9 + 1, (1,), np.float64))
-    assert codec.encode([1e9 + 0.75]) - codec.encode([1e9 + 0.25]) == 0.5
+    assert codec.encode([1e9 + 0.75])[0] - codec.encode([1e9 + 0.25])[0] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("space", "value"),
+    [
+        (Box(-INF, INF, (1,), np.float64), 1.7e9 + 30.25),
+        (Box(0, 2**62, (1,), np.int64), 1_700_000_000_123),
+        (Box(0, 2**32 - 1, (1,), np.uint32), 2**32 - 2),
+    ],
+    ids=str,
+)
+def test_a_wide_dtype_keeps_what_float32_rounds_away(space, value):
+    codec = ObservationCodec(Dict(kind=Discrete(3), time=space))
+    rounded, kind, remainder = codec.encode({"kind": 2, "time": [value]}).tolist()
+    assert (rounded + remainder, kind) == (value, 2)
+    assert not ObservationCodec(Box(0, 1000, (1,), np.int64)).layout.precise
+
+
+@pytest.mark.parametrize("space", DISCRETE + CONTINUOUS + MIXED + IMAGES, ids=str)
+def test_a_batch_of_observations_is_encoded_as_each_one_is(space):
+    batched = batch_space(space, 3)
+    batched.seed(0)
+    batch, codec = batched.sample(), ObservationCodec(space)
+    rows = [codec.encode(obs) for obs in iterate(batched, batch)]
+    np.testing.assert_array_equal(codec.encode_batch(batch), rows)
+
+
+def test_text_is_left_out_and_the_other_parts_keep_their_places():
+    space = Dict(mission=Text(5), seen=Tuple([Text(3), Discrete(4)]))
+    kept, names = without_text(space)
+    assert names == ["observation['mission']", "observation['seen'][0]"]
+    loaded = space_from_data(space_to_data(kept))
+    assert ObservationCodec(loaded).encode({"mission": "go", "seen": ("a", 3)}).tolist() == [3]
 
 
 @pytest.mark.parametrize(
@@ -155,8 +216,10 @@ def test_unsupported_spaces_are_named():
         ObservationCodec(Dict(mission=Text(5)))
     with pytest.raises(RlcoreError, match="action is Sequence"):
         ActionCodec(Sequence(Discrete(2)))
-    with pytest.raises(RlcoreError, match="mixes Box with discrete"):
-        ActionCodec(Tuple([Discrete(2), Box(0, 1)]))
+    with pytest.raises(RlcoreError, match="10,000,000 choices, over the limit"):
+        ActionCodec(Discrete(10**7))
+    with pytest.raises(RlcoreError, match="1,000,000,000 values, over the limit"):
+        ObservationCodec(Discrete(10**9))
 
 
 def int8(*values):
@@ -176,6 +239,8 @@ def int8(*values):
         (MultiBinary(3), int8(0, 1, 2), "100111"),
         (Tuple([Discrete(2), MultiBinary(1)]), (None, int8(1)), "1101"),
         (Dict(a=Discrete(2), b=Discrete(3)), {"b": [1, 0, 0], "a": [0, 1]}, "01100"),
+        (MIXED[0], {"kind": [0, 1]}, "01"),
+        (MIXED[1], (None, (int8(0, 1), int8(1, 0, 1)), None), "01101"),
         (Box(0, 1), None, ""),
         (Box(0, 1), np.zeros(0, bool), ""),
     ],

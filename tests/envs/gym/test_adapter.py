@@ -1,3 +1,4 @@
+import signal
 import sys
 from contextlib import closing
 
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import FlattenObservation, FrameStackObservation, TimeLimit
 
-from rlcore.envs.gym import GymEnv
+from rlcore.envs.gym import GymEnv, workers
 from rlcore.errors import RlcoreError
 from rlcore.spaces import ObservationCodec
 from tests.envs.gym.toys import Counter, Strict
@@ -124,7 +125,7 @@ SHARED = Counter()
         ({"id": "CartPole-v1", "wrappers": ["TimeLimit"]}, "TimeLimit failed.*max_episode_steps"),
         ({"factory": gymnasium.Env}, "Env needs an observation_space"),
         ({"factory": lambda: SHARED}, "same env twice"),
-        ({"factory": lambda: gymnasium.make_vec("CartPole-v1")}, "one gymnasium.Env"),
+        ({"factory": lambda: "CartPole-v1"}, "should return a gymnasium.Env"),
     ],
 )
 def test_bad_keys_name_their_cause(keys, message):
@@ -146,6 +147,57 @@ def test_a_missing_extra_is_named(monkeypatch, env_id, package, extra):
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(RlcoreError, match=rf"rlcore\[{extra}\]"):
         GymEnv(1, env_id)
+
+
+class Broken(Counter):
+    def __init__(self):
+        assert self is None
+
+
+class BrokenWrapper(gymnasium.Wrapper):
+    def __init__(self, env):
+        {}["size"]
+
+
+def test_an_envs_own_failure_keeps_its_traceback():
+    with pytest.raises(AssertionError) as caught:
+        GymEnv(1, f"{__name__}:Broken")
+    assert caught.traceback[-1].name == "__init__"
+    with pytest.raises(KeyError, match="size"):
+        GymEnv(1, "CartPole-v1", wrappers=[f"{__name__}.BrokenWrapper"])
+    with pytest.raises(RlcoreError, match="cannot draw itself: it has no render mode 'rgb_array'"):
+        GymEnv(1, "ToyCounter-v0", render_mode="rgb_array")
+
+
+def test_copies_are_closed_when_a_later_one_fails():
+    closed = []
+
+    class Scarce(Counter):
+        ports = iter(range(2))
+
+        def __init__(self):
+            self.port = next(self.ports)
+
+        def close(self):
+            closed.append(self.port)
+
+    with pytest.raises(StopIteration):
+        GymEnv(3, factory=Scarce)
+    assert sorted(closed) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "space"),
+    [
+        ({"_target_": "RescaleAction", "min_action": [0], "max_action": [3]}, "action_space"),
+        (
+            {"_target_": "RescaleObservation", "min_obs": [0] * 3, "max_obs": [3] * 3},
+            "observation_space",
+        ),
+    ],
+)
+def test_lists_are_taken_as_bounds(wrapper, space):
+    assert set(getattr(GymEnv(1, "Pendulum-v1", wrappers=[wrapper]), space).high) == {3}
 
 
 def test_wrappers_apply_in_order_with_lists_as_tuples():
@@ -196,6 +248,41 @@ def test_atari_gets_the_usual_preprocessing():
     np.testing.assert_array_equal(step(env).next_obs.reshape(image.shape)[:3], before[1:])
 
 
+def test_atari_counts_its_limit_in_steps_and_takes_ram():
+    pytest.importorskip("ale_py", reason="needs the atari extra")
+    env = started(1, id="ALE/Pong-v5", kwargs={"max_episode_steps": 40})
+    assert [step(env).truncated[0] for _ in range(40)] == [False] * 39 + [True]
+    ram = started(1, id="ALE/Pong-v5", kwargs={"obs_type": "ram"}, atari_preprocessing=True)
+    assert step(ram).next_obs.shape == (1, 128)
+
+
+def test_workers_repeat_an_env_that_draws_from_global_generators():
+    def draws(seed):
+        np.random.seed(0)  # as a run does
+        with closing(started(2, seed, id=f"{TOYS}:GlobalDice", workers=2)) as env:
+            return step(env).next_obs.tolist()
+
+    first, again, other = draws(0), draws(0), draws(1)
+    assert first == again != other
+    assert len(np.unique(first)) == 6
+
+
+def test_workers_outlast_the_signals_that_stop_a_job(monkeypatch):
+    monkeypatch.setenv("SUBMITIT_PREEMPT_SIGNAL", "XCPU")
+    launch = workers._launch
+
+    def signalled_as_it_starts():
+        process = launch()
+        process.send_signal(signal.SIGTERM)
+        return process
+
+    monkeypatch.setattr(workers, "_launch", signalled_as_it_starts)
+    with closing(counter(workers=1)) as env:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2, signal.SIGXCPU):
+            env.stepper.processes[0].send_signal(number)
+            assert step(env).reward.tolist() == [1, 1]
+
+
 def test_workers_give_the_same_steps_for_a_lambda_over_a_local_registration():
     def factory():
         return gymnasium.make("ToyCounter-v0", fault="chatty", disable_env_checker=True)
@@ -205,7 +292,7 @@ def test_workers_give_the_same_steps_for_a_lambda_over_a_local_registration():
         for active in rng.random((12, 3)) < 0.7:
             np.testing.assert_equal(step(remote, active), step(local, active))
             np.testing.assert_equal(remote.obs, local.obs)
-    assert [process.returncode for process in remote.group.processes] == [0, 0]
+    assert [process.returncode for process in remote.stepper.processes] == [0, 0]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Tiny Gymnasium envs whose right answers are known."""
 
 import os
+import random
 
 import gymnasium
 import numpy as np
@@ -134,6 +135,61 @@ class Dial(gymnasium.Env):
     def step(self, action):
         assert self.action_space.contains(action)
         return 0, -abs(action - 700), True, False, {}
+
+
+class GlobalDice(Dial):
+    """Draws from the global generators, as it is built and as it plays."""
+
+    observation_space = Box(0, 1, (3,))
+
+    def __init__(self):
+        self.built = np.random.random()
+
+    def reset(self, *, seed=None, options=None):
+        return np.float32([self.built, random.random(), np.random.random()]), {}
+
+    def step(self, action):
+        return self.reset()[0], 0.0, False, False, {}
+
+
+class Coin(gymnasium.Env):
+    """Shows a coin as `show(coin)`, a member of `space` or not, and pays 1 for naming it."""
+
+    action_space = Discrete(2)
+
+    def __init__(self, space, show):
+        self.observation_space, self.show = space, show
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.coin = int(self.np_random.integers(2))
+        return self.show(self.coin), {}
+
+    def step(self, action):
+        reward = float(action == self.coin)
+        return self.reset()[0], reward, True, False, {}
+
+
+class Timed(gymnasium.Env):
+    """Shows a Unix time and a small number in float64, and a picture if asked. Its continuous
+    action has wide bounds, a lone bound and narrow ones.
+    """
+
+    def __init__(self, picture=False, continuous=False):
+        pixels = {"picture": Box(0, 255, (1, 8, 8), np.uint8)} if picture else {}
+        numbers = Box(-np.inf, np.inf, (2,), np.float64)
+        self.observation_space = Dict(coin=Discrete(2), numbers=numbers, **pixels)
+        wide = Box(np.float32([-1e6, -100, 0]), np.float32([1e6, np.inf, 5]))
+        self.action_space = wide if continuous else Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        coin, number = int(self.np_random.integers(2)), self.np_random.random()
+        obs = {"coin": coin, "numbers": np.array([1.7e9 + 30 * coin, number])}
+        return obs | {"picture": np.full((1, 8, 8), 200 * coin, np.uint8)}, {}
+
+    def step(self, action):
+        return self.reset()[0], 1 / (1 + np.abs(action).sum()), True, False, {}
 
 
 class Chat(Dial):

@@ -1,0 +1,282 @@
+"""Steps a Gymnasium `VectorEnv`, whichever way it starts its next episodes."""
+
+import copy
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import Array
+from rlcore.spaces import MASK_KEY, ActionCodec, ObservationWriter
+from rlcore.spaces.leaves import as_array
+
+from .audit import DtypeWatch
+from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
+from .making import layers
+from .masks import MASK_METHOD, MaskReader, mask_space
+
+_CUTS_TO_BE_SURE = 20
+_SET_THE_MODE = 'Set its metadata["autoreset_mode"] to the AutoresetMode that it follows.'
+
+
+class VectorStepper(Stepper):
+    """A vector env cannot leave some of its envs standing, which has two consequences.
+
+    Under next-step autoreset, the step after an ending is reported as a filler. And an inactive env
+    plays on unseen, so all are reset together when the last active one ends its episode.
+    """
+
+    _doubted_cuts: int | None = None  # how many in a row, where a reset may overwrite `final_obs`
+
+    def __init__(self, env: VectorEnv, info_stats: Sequence[str]) -> None:
+        if getattr(env.unwrapped, "_stepped_by_rlcore", False):  # as by `lambda: envs`
+            raise RlcoreError("The factory returned the same env twice; it must make a new one.")
+        env.unwrapped._stepped_by_rlcore = True  # type: ignore[attr-defined]
+        spaces = env.single_observation_space, env.single_action_space
+        super().__init__(int(env.num_envs), spaces, info_stats)
+        self.env = env
+        # Envs of one class share their `metadata`, so the last one built may have changed it.
+        declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+        self.has_filler_steps = self._mode == AutoresetMode.NEXT_STEP and self.count > 1
+        if self._mode == AutoresetMode.SAME_STEP and isinstance(env.unwrapped, SyncVectorEnv):
+            env.unwrapped.envs[:] = [_KeepEnding(one, self.actions) for one in env.unwrapped.envs]
+        elif self._mode == AutoresetMode.SAME_STEP and isinstance(env.unwrapped, AsyncVectorEnv):
+            self._doubted_cuts = 0
+        self._writer = ObservationWriter(self.observations, self.obs)
+        self._in_observation = mask_space(self.observations.space) is not None
+        self._mask_method = _mask_method(env)
+        self._masked = False
+        self._filler = np.zeros(self.count, bool)  # whose next step only resets
+        self._device: Any = None  # of the observations, if they are tensors
+        self._watch: DtypeWatch | None = None
+
+    def reset(self, seeds: Array) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "EnvPool seeds")  # it took its seed when it was made
+            # Half the range, since its envs take consecutive seeds from this one.
+            self._restart(seed=int(seeds[0, 0]) >> 1)
+
+    def step(self, actions: Array, active: Array | None) -> None:
+        reward, terminated, truncated, next_obs, next_mask, _ = self.result
+        active = None if active is None or active.all() else active
+        if active is not None:
+            actions = np.where(active[:, None], actions, self._some_legal_actions())
+        before = None if self._doubted_cuts is None else self.obs.copy()
+        obs, info = self._advance(actions)
+        ended = terminated | truncated
+        any_ended = np.count_nonzero(ended) > 0
+        same_step = self._mode == AutoresetMode.SAME_STEP
+        self._show(obs, info, live=same_step or ~ended)
+        next_obs[...], next_mask[...] = self.obs, self.mask
+        if self._watch and self._watch.is_due(self.count):
+            self._watch.see(obs, self.count)
+        if any_ended:
+            self._read_endings(ended if active is None else ended & active, info)
+            if before is not None:
+                self._require_true_endings(truncated & (before != self.obs).any(axis=1))
+
+        filler = self._filler
+        if np.count_nonzero(filler):
+            self._require_only_resets(filler)
+            reward[filler], truncated[filler] = np.nan, True
+        if self._mode == AutoresetMode.NEXT_STEP:
+            self._filler = ended
+        if active is not None:
+            reward[~active], terminated[~active], truncated[~active] = 0, False, False
+
+        if active is not None and (terminated | truncated)[active].all():
+            self._restart()
+        elif any_ended and self._mode == AutoresetMode.DISABLED:
+            self._restart(options={"reset_mask": self._for_env(ended)})
+        elif any_ended and self._filler.all():  # nobody has a real step to take
+            obs, *_, info = step_answer(self.env.step(self._decode(self._some_legal_actions())))
+            self._filler = np.zeros_like(ended)
+            self._show(obs, info, live=True)
+
+    def watch(self) -> None:
+        self._watch = DtypeWatch(self.observations)
+
+    def render(self) -> Any:
+        pictures = self.env.render()
+        return None if pictures is None else pictures[0]
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _advance(self, actions: Array) -> tuple[Any, dict[str, Any]]:
+        obs, *outcomes, info = step_answer(self.env.step(self._decode(actions)))
+        for name, target, given in zip(self.result._fields, self.result, outcomes, strict=False):
+            values = given if type(given) is np.ndarray else as_array(given)
+            if values.size != self.count:
+                raise RlcoreError(
+                    f"step() gave {values.size} values as {name}, for {self.count} envs."
+                )
+            if name == "reward" and not np.abs(values).max() <= LARGEST_FLOAT32:
+                for value in values.flat:
+                    number(value, "The reward")
+            target[...] = values.ravel()
+        self.result.truncated[self.result.terminated] = False
+        return obs, info
+
+    def _restart(self, **arguments: Any) -> None:
+        before = self.obs.copy(), self.mask.copy()
+        # Gymnasium takes the mask out of the dict, and reports infos for those envs alone.
+        which = arguments.get("options", {}).get("reset_mask")
+        obs, info = checked_reset(self.env, **arguments)
+        part = _first_leaf(obs)
+        self._device = part.device if hasattr(part, "detach") else None
+        self._filler = np.zeros(self.count, bool)
+        self._show(obs, info, live=True if which is None else as_array(which))
+        if which is not None:
+            others = ~as_array(which)
+            self.obs[others], self.mask[others] = before[0][others], before[1][others]
+
+    def _show(self, obs: Any, info: dict[str, Any], live: Array | bool) -> None:
+        self._writer.put_batch(obs)
+        self._writer.flush()
+        flags = self._info_flags(info)
+        if self._in_observation:
+            flags = flags * self.actions.batch_flags(obs[MASK_KEY], self.count)
+        if self._mask_method:
+            flags = flags * self.actions.batch_flags(self._mask_method(), self.count)
+        if self._masked or isinstance(flags, np.ndarray):
+            self._masked = True
+            self.mask[...] = self.actions.legal(np.broadcast_to(flags, self.mask.shape), live)
+
+    def _info_flags(self, info: dict[str, Any]) -> Any:
+        """Flags [N, M], or 1. Gymnasium fills in zeros for the envs that gave no mask."""
+        if MASK_KEY not in info:
+            return 1
+        flags = self.actions.batch_flags(info[MASK_KEY], self.count)
+        given = info.get(f"_{MASK_KEY}")
+        return flags if given is None else np.where(as_array(given)[:, None], flags, 1)
+
+    def _read_endings(self, ended: Array, info: dict[str, Any]) -> None:
+        result, last_info = self.result, info
+        if self._mode == AutoresetMode.SAME_STEP:
+            last_info = info.get("final_info", info)
+            self._read_final_observations(ended, info)
+        elif "final_obs" in info:
+            raise RlcoreError(f"It gives final_obs, as under same-step autoreset. {_SET_THE_MODE}")
+        result.next_mask[result.terminated] = True
+        for index in ended.nonzero()[0].tolist() if self.info_stats else ():
+            result.stats[index] = self.statistics(_info_of(last_info, index))
+
+    def _read_final_observations(self, ended: Array, info: dict[str, Any]) -> None:
+        result = self.result
+        if "final_obs" not in info:
+            if (result.truncated & ended).any():
+                raise RlcoreError(
+                    'It cut an episode under same-step autoreset without info["final_obs"], '
+                    "so the value of what was cut off cannot be estimated."
+                )
+            return
+        flags = np.broadcast_to(self._info_flags(info.get("final_info", {})), self.mask.shape)
+        for index in ended.nonzero()[0].tolist():
+            last = _row(info["final_obs"], index)
+            self.observations.encode(last, result.next_obs[index])
+            if self._masked and result.truncated[index]:
+                own = self.actions.mask_flags(self.observations.embedded_mask(last))
+                result.next_mask[index] = self.actions.legal((flags[index] * own)[None], False)[0]
+
+    def _require_true_endings(self, cut: Array) -> None:
+        assert self._doubted_cuts is not None
+        self._doubted_cuts += int(cut.sum())
+        if (self.result.next_obs != self.obs)[cut].any():
+            self._doubted_cuts = None
+        elif self._doubted_cuts >= _CUTS_TO_BE_SURE:
+            raise RlcoreError(
+                "Its final_obs is always the next episode's first observation, as when an env "
+                "reuses one array. Return a copy, or use another autoreset_mode than same-step."
+            )
+
+    def _require_only_resets(self, filler: Array) -> None:
+        if (self.result.terminated | self.result.truncated)[filler].any():
+            raise RlcoreError(
+                "The step after an ending ended an episode too, so it does not follow next-step "
+                f"autoreset. {_SET_THE_MODE}"
+            )
+
+    def _some_legal_actions(self) -> Array:
+        rows = np.zeros((self.count, self.actions.layout.width), np.float32)
+        heads = np.split(self.mask, np.cumsum(self.actions.layout.heads), axis=1)[:-1]
+        for column, head in enumerate(heads):
+            rows[:, column] = head.argmax(axis=1)
+        return rows
+
+    def _decode(self, actions: Array) -> Any:
+        return self._for_env(self.actions.decode_batch(actions))
+
+    def _for_env(self, value: Any) -> Any:
+        """An env that gives tensors takes tensors, on the same device."""
+        if not self._device:
+            return value
+        if isinstance(value, dict):
+            return {key: self._for_env(part) for key, part in value.items()}
+        if isinstance(value, tuple):
+            return tuple(map(self._for_env, value))
+        import torch
+
+        return torch.as_tensor(value, device=self._device)
+
+
+class _KeepEnding(gymnasium.Wrapper):
+    """Gymnasium resets an env before it copies the last observation, or asks for the last mask."""
+
+    def __init__(self, env: gymnasium.Env, actions: ActionCodec) -> None:
+        super().__init__(env)
+        self._masks = MaskReader(env, actions)
+
+    def step(self, action: Any) -> Any:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            flags = None if terminated else self._masks.read(obs, info)
+            obs = copy.deepcopy(obs)
+            info = {key: value for key, value in info.items() if key != MASK_KEY}
+            if flags is not None:
+                info[MASK_KEY] = flags.astype(bool)
+        return obs, reward, terminated, truncated, info
+
+
+def _mask_method(env: VectorEnv) -> Any:
+    """A function that gives every env's mask, if the vector env or the envs in it have one."""
+    for layer in layers(env):
+        if hasattr(layer, MASK_METHOD):
+            method = getattr(layer, MASK_METHOD)
+            return method if callable(method) else lambda owner=layer: getattr(owner, MASK_METHOD)
+    inner = env.unwrapped
+    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv) and all(
+        inner.call("has_wrapper_attr", MASK_METHOD)
+    ):
+        return lambda: list(inner.call(MASK_METHOD))
+    return None
+
+
+def _first_leaf(value: Any) -> Any:
+    while isinstance(value, Mapping | tuple) and value:
+        value = next(iter(value.values() if isinstance(value, Mapping) else value))
+    return value
+
+
+def _row(batch: Any, index: int) -> Any:
+    """One env's part of a batch, or of an array of objects."""
+    if isinstance(batch, Mapping):
+        return {key: _row(part, index) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(_row(part, index) for part in batch)
+    return batch[index]
+
+
+def _info_of(info: dict[str, Any], index: int) -> dict[str, Any]:
+    """The numbers that one env put in a batched info."""
+    return {
+        key: values[index]
+        for key, values in info.items()
+        if getattr(values, "ndim", 0) and key[:1] != "_"
+        if f"_{key}" not in info or info[f"_{key}"][index]
+    }
