@@ -1,0 +1,142 @@
+"""The tables of docs/games.md: `python -m benchmarks.board_games`.
+
+Each agent trains by self-play with nothing else typed, and then plays through PettingZoo's own API.
+Finished runs in `--folder` are scored again but not trained again.
+"""
+
+import argparse
+import functools
+import importlib
+import json
+import random
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+
+import rlcore
+from rlcore.config.compose import compose_config
+from rlcore.interfaces import Array
+from rlcore.runs.training import train_run
+from rlcore.tournament import play
+
+GAMES_A_SEAT = 1000
+Strategy = Callable[[Array, list[int]], list[int]]  # (board, legal moves) to those it picks among
+
+
+def any_move(board: Array, legal: list[int]) -> list[int]:
+    return legal
+
+
+def perfect(board: Array, legal: list[int]) -> list[int]:
+    """Tic-tac-toe's best moves, by minimax. `board` is [3, 3, 2], with the mover's marks first."""
+    own, other = (frozenset(np.flatnonzero(board[..., side]).tolist()) for side in range(2))
+    values = {move: -_minimax(other, own | {move}) for move in legal}
+    return [move for move in legal if values[move] == max(values.values())]
+
+
+_SQUARES = np.arange(9).reshape(3, 3)
+_LINES = [set(line) for line in (*_SQUARES, *_SQUARES.T, (0, 4, 8), (2, 4, 6))]
+
+
+@functools.cache
+def _minimax(own: frozenset[int], other: frozenset[int]) -> int:
+    if any(line <= other for line in _LINES):
+        return -1
+    return max((-_minimax(other, own | {move}) for move in {*range(9)} - own - other), default=0)
+
+
+def win_or_block(board: Array, legal: list[int]) -> list[int]:
+    """Connect Four's winning moves, else those that stop a loss, else all. `board` is [6, 7, 2]."""
+    landing = 5 - board.sum((0, 2))
+    for side in range(2):
+        discs = {*map(tuple, np.argwhere(board[..., side]).tolist())}
+        if moves := [move for move in legal if _makes_four(discs, int(landing[move]), move)]:
+            return moves
+    return legal
+
+
+def _makes_four(discs: set[tuple[int, ...]], row: int, column: int) -> bool:
+    for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        length = 1
+        for sign in (1, -1):
+            step = sign
+            while (row + step * down, column + step * across) in discs:
+                length, step = length + 1, step + sign
+        if length >= 4:
+            return True
+    return False
+
+
+GAMES: dict[str, dict[str, Strategy]] = {
+    "tictactoe_v3": {"random": any_move, "perfect": perfect},
+    "connect_four_v3": {"random": any_move, "win or block": win_or_block},
+}
+
+
+def results(agent: Any, game: str, strategy: Strategy, seat: int, count: int) -> Array:
+    """The agent's last reward in each game, [count]."""
+    env, rng = importlib.import_module(f"pettingzoo.classic.{game}").raw_env(), random.Random(seat)
+    name, rewards = env.possible_agents[seat], []
+    for _ in range(count):
+        env.reset()
+        while not env.terminations[name]:
+            obs = env.observe(env.agent_selection)
+            if env.agent_selection == name:
+                env.step(agent.act(obs))
+            else:
+                legal = np.flatnonzero(obs["action_mask"]).tolist()
+                env.step(rng.choice(strategy(obs["observation"], legal)))
+        rewards.append(env.rewards[name])
+    return np.array(rewards)
+
+
+def trained(game: str, seed: int, folder: Path) -> tuple[Path, float]:
+    """The run for this seed, and its CPU seconds, evaluation included."""
+    run = folder / f"{game}_seed-{seed}"
+    cost_file = run / "cost.json"
+    if not cost_file.exists():
+        typed = ["env=pettingzoo", f"env.id=pettingzoo.classic.{game}", f"seed={seed}", "threads=1"]
+        started = time.process_time()
+        if train_run(compose_config(typed), run, quiet=True)["status"] != "finished":
+            raise SystemExit(f"Stopped during {run}.")
+        cost_file.write_text(json.dumps(time.process_time() - started))
+    return run, json.loads(cost_file.read_text())
+
+
+def measure(game: str, seeds: list[int], folder: Path) -> None:
+    titles = ["seed", "CPU s", *(f"{s}, {seat}" for s in GAMES[game] for seat in ("1st", "2nd"))]
+    print(f"\n{game}: wins / losses\n\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+    runs = []
+    for seed in seeds:
+        run, seconds = trained(game, seed, folder)
+        agent, cells = rlcore.load(run), [str(seed), f"{seconds:.0f}"]
+        for strategy in GAMES[game].values():
+            for seat in range(2):
+                rewards = results(agent, game, strategy, seat, GAMES_A_SEAT)
+                cells.append(f"{np.mean(rewards > 0):.1%} / {np.mean(rewards < 0):.1%}")
+        print(f"| {' | '.join(cells)} |", flush=True)
+        runs.append(run)
+    print()
+    Console().print(play([*runs, "random"]).table())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("games", nargs="*", metavar="GAME", help=", ".join(GAMES))
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--folder", type=Path, help="where to keep the runs")
+    args = parser.parse_args()
+    if unknown := set(args.games) - set(GAMES):
+        parser.error(f"there is no game {min(unknown)}; choose from {', '.join(GAMES)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for game in args.games or GAMES:
+            measure(game, args.seeds, args.folder or Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""A run keeps its saved opponent, whatever becomes of that one's folder."""
+
+import json
+import shutil
+
+import pytest
+
+import rlcore
+from rlcore.cli.evaluate import evaluate
+from rlcore.errors import RlcoreError
+from rlcore.runs import checkpoint
+from rlcore.runs.folder import RunFolder
+from rlcore.runs.training import resume_run
+from tests.helpers import assert_same, train
+
+BRIEF = "num_envs=4 algo.rollout_steps=16 total_steps=64 algo.lr=0.03 eval.episodes=8"
+GAMES = ["env=lane", "env=pettingzoo env.id=pettingzoo.classic.tictactoe_v3"]
+
+
+def score(run, *settings):
+    output = run.parent.parent / "score.json" if run.is_file() else run.parent / "score.json"
+    assert evaluate([f"run={run}", f"output={output}", *settings]) == 0
+    return json.loads(output.read_text())
+
+
+@pytest.mark.parametrize("game", GAMES, ids=["lane", "tictactoe"])
+def test_scores_and_resumes_stay_the_same_when_the_opponent_trains_on_or_goes(tmp_path, game):
+    rival, pupil, twin = tmp_path / "rival", tmp_path / "pupil", tmp_path / "twin"
+    train(rival, game, BRIEF, "network.hidden=[8] seed=1")
+    train(pupil, game, BRIEF, f"env.opponent={rival}")
+    shutil.copytree(pupil, twin)
+    before, expected = score(pupil), resume_run(twin, {"total_steps": 128}, quiet=True)
+
+    resume_run(rival, {"total_steps": 1000}, quiet=True)
+    assert score(pupil) == before != score(pupil, f"env.opponent={rival}")
+
+    shutil.rmtree(rival)
+    moved = pupil.rename(tmp_path / "moved")
+    assert score(moved, "env.side=random") == score(RunFolder(moved).best) == before
+    assert resume_run(moved, {"total_steps": 128}, quiet=True)["eval"] == expected["eval"]
+    assert_same(rlcore.load(moved).state_dict(), rlcore.load(twin).state_dict())
+
+    alone = shutil.copy(RunFolder(moved).best, tmp_path / "alone.pt")
+    with pytest.raises(RlcoreError, match=r"has no copy.*env\.opponent=NAME"):
+        evaluate([f"run={alone}"])
