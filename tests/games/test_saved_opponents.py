@@ -8,7 +8,6 @@ import pytest
 import rlcore
 from rlcore.cli.evaluate import evaluate
 from rlcore.errors import RlcoreError
-from rlcore.runs import checkpoint
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.training import resume_run
 from tests.helpers import assert_same, train

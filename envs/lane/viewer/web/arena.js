@@ -1,5 +1,7 @@
 // Draws the lane, in the game's own units. Each side is drawn in its own frame, red's mirrored.
 
+const SMALLEST_TEXT = 11; // pixels
+
 function arenaView() {
   const canvas = find("#arena");
   const pen = canvas.getContext("2d");
@@ -35,6 +37,7 @@ function arenaView() {
   }
 
   function label(x, y, text, fill, size = 0.7) {
+    size = Math.max(size, (SMALLEST_TEXT * 2 * halfLength) / canvas.clientWidth);
     pen.save();
     pen.translate(x, y);
     pen.scale((mirror * size) / 20, -size / 20); // browsers draw tiny fonts badly, however scaled

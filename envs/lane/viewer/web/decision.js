@@ -31,6 +31,7 @@ function showDecision(frame) {
     });
     return make(`div.head.${head}`, {}, make("h3", {}, head), make("div.choices", {}, ...choices));
   });
+  find("#decision-step").textContent = step;
   find("#heads").replaceChildren(...heads);
   find("#decision").classList.toggle("over", frame === STEPS);
 }

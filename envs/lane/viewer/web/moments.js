@@ -41,9 +41,9 @@ function whatIfPanel({ step, head, choices, rollouts, value, value_interval, age
     );
     const own = match.scoresAreQ ? [fixed(agent_q)] : [];
     const figures = [...own, withMargin(q, q_interval), withMargin(advantage, advantage_interval, signed)];
-    return make(taken ? "tr.chosen" : "tr", {}, ...cells("td", words(name), ...figures, plot));
+    return make(taken ? "tr.chosen" : "tr", {}, ...cells("td", name === "none" ? "not this step" : words(name), ...figures, plot));
   });
-  const titles = [head, ...(match.scoresAreQ ? ["DQN"] : []), "Q", "advantage", ""];
+  const titles = [head === "skill" ? "cast" : head, ...(match.scoresAreQ ? ["DQN"] : []), "Q", "advantage", ""];
   return [
     make("h2", {}, `What if, at step ${step}`, make("small", {}, `${rollouts} futures each, 95%`)),
     make("table", {}, make("tr", {}, ...cells("th", ...titles)), ...rows),
@@ -54,6 +54,12 @@ function whatIfPanel({ step, head, choices, rollouts, value, value_interval, age
       make("b", {}, ...withMargin(value, value_interval)),
       match.scoresAreQ ? " · DQN says " : " · the critic says ",
       make("b.critic", {}, fixed(agent_value)),
+    ),
+    make(
+      "p.hint",
+      {},
+      "Each choice is made on this step only, and then the agent plays on as it likes. ",
+      "Q is the mean discounted return after a choice, V is that of the agent's own choice, and the advantage is Q − V.",
     ),
     make("p.hint", {}, "A green interval is better than what the policy does, an orange one worse, and a white one too close to call."),
   ];

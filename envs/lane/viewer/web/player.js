@@ -3,7 +3,7 @@
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
 const player = { time: 0, playing: false, speed: SPEEDS.indexOf(1), frame: null, tick: null };
 const drawArena = arenaView();
-const panels = [showScoreboard, showDecision, timelineView(seek), momentsView(seek), showPosition];
+const panels = [showScoreboard, showDecision, timelineView(seek), momentsView(seek), eventsView(seek), showPosition];
 
 function showPosition(frame) {
   find("#scrubber").value = frame;
@@ -49,9 +49,11 @@ function setSpeed(index) {
   find("#speed").textContent = `${SPEEDS[player.speed]}×`;
 }
 
+/** Ultimates follow each other in time. The best and the worst decisions go by rank. */
 function nextMoment(kind) {
   const steps = match.moments.filter((moment) => moment.kind === kind).map(({ step }) => step);
-  if (steps.length) seek(steps[(steps.indexOf(player.frame) + 1) % steps.length]);
+  const next = kind === "ultimate" ? steps.find((step) => step > player.frame) : steps[steps.indexOf(player.frame) + 1];
+  if (steps.length) seek(next ?? steps[0]);
 }
 
 const stride = (event) => (event.shiftKey ? game.STEPS_PER_SECOND : 1);
@@ -84,6 +86,9 @@ find("#forward").onclick = KEYS.arrowright;
 find("#speed").onclick = () => setSpeed((player.speed + 1) % SPEEDS.length);
 find("#scrubber").max = STEPS;
 find("#scrubber").oninput = (event) => seek(event.target.valueAsNumber);
+// The slider jumps to a finger at once, so it goes back if the browser takes the touch for a scroll.
+find("#scrubber").onpointerdown = () => (player.beforeTouch = player.frame);
+find("#scrubber").onpointercancel = () => seek(player.beforeTouch);
 find("#result").textContent = `${outcome()} at ${clock(STEPS)}`;
 setSpeed(player.speed);
 

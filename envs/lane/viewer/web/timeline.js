@@ -1,13 +1,6 @@
 // The whole match at a glance: events, value, advantage and each reward term, over one time axis.
 
-const EVENTS = {
-  ultimate: ["U", "casts the ultimate"],
-  flash: ["F", "flashes"],
-  recall: ["R", "recalls"],
-  kill: ["K", "gets a kill"],
-  tower: ["T", "destroys the tower"],
-  win: ["★", "wins"],
-};
+const SLOP = 8; // how far, in pixels, a finger may slip and still tap
 
 function timelineView(seek) {
   const at = (step) => ({ left: percent(step / STEPS) });
@@ -45,10 +38,9 @@ function timelineView(seek) {
   const figure = (kind, value, format) => make(`span.${kind}`, {}, value === undefined ? "" : format(value));
 
   function eventRow(side) {
-    const marks = match.events.filter((event) => event.side === side).map(({ kind, step }) => {
-      const [letter, deed] = EVENTS[kind];
-      const title = `${clock(step)} ${match.names[side]} ${deed}`;
-      return make(`button.event.${kind}`, { title, ariaLabel: title, style: at(step), onclick: () => seek(step) }, letter);
+    const marks = match.events.filter((event) => event.side === side).map((event) => {
+      const { kind, step } = event, title = `${clock(step)} ${describe(event)}`;
+      return make(`button.event.${kind}`, { title, ariaLabel: title, tabIndex: -1, style: at(step), onclick: () => seek(step) }, EVENTS[kind].letter);
     });
     return row(`events.${game.SIDES[side]}`, [make("span.name", {}, match.names[side])], marks);
   }
@@ -91,10 +83,20 @@ function timelineView(seek) {
     ...Object.entries(match.terms).map(termRow),
   );
 
-  surface.onpointerdown = surface.onpointermove = (event) => {
-    if (event.type === "pointerdown") surface.setPointerCapture(event.pointerId);
-    if (surface.hasPointerCapture(event.pointerId)) seek(Math.round((STEPS * event.offsetX) / surface.clientWidth));
+  // A finger may be about to scroll the page, so it seeks only once it taps or moves sideways.
+  let start = null, scrubbing = false;
+  const scrub = (event) => seek(Math.round((STEPS * event.offsetX) / surface.clientWidth));
+  surface.onpointerdown = (event) => {
+    surface.setPointerCapture(event.pointerId);
+    [start, scrubbing] = [event, event.pointerType === "mouse"];
+    if (scrubbing) scrub(event);
   };
+  surface.onpointermove = (event) => {
+    if (!surface.hasPointerCapture(event.pointerId)) return;
+    scrubbing ||= Math.abs(event.clientX - start.clientX) > Math.max(SLOP, Math.abs(event.clientY - start.clientY));
+    if (scrubbing) scrub(event);
+  };
+  surface.onpointerup = (event) => start && Math.abs(event.clientY - start.clientY) < SLOP && scrub(event);
 
   return (frame) => {
     Object.assign(playhead.style, at(frame));

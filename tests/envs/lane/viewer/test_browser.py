@@ -1,5 +1,6 @@
 """The page in a real browser, with the network off."""
 
+import re
 import shutil
 
 import numpy as np
@@ -17,6 +18,9 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+DESKTOP = {"viewport": {"width": 1400, "height": 900}}
+PHONE = {"viewport": {"width": 390, "height": 700}, "is_mobile": True, "has_touch": True}
+on_a_phone = pytest.mark.parametrize("visit", [PHONE], indirect=True, ids=["phone"])
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 
 
@@ -27,13 +31,13 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
+def visit(browser, request):
     """Opens a replay, and fails the test if the page meets an error or asks for another file."""
-    page = browser.new_page(offline=True, viewport={"width": 1400, "height": 900})
+    page = browser.new_page(offline=True, **getattr(request, "param", DESKTOP))
     errors, requests = [], []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
+    page.on("request", lambda sent: requests.append(sent.url))
 
     def open_page(replay, fragment=""):
         page.goto(replay.file.as_uri() + fragment)
@@ -96,7 +100,7 @@ def test_keys_the_scrubber_the_timeline_and_the_address_all_seek(visit, policy):
     assert step_of(page) == pytest.approx(steps / 2, abs=3)
     page.mouse.up()
 
-    page.click(".event.win")
+    page.click("#timeline .event.win")
     assert step_of(page) == steps - 1
 
 
@@ -150,3 +154,75 @@ def test_an_opponents_name_stays_text_and_a_phone_needs_no_sideways_scrolling(vi
     page.set_viewport_size({"width": 390, "height": 800})
     page.keyboard.press("b")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_u_goes_to_the_next_ultimate_after_any_step(visit, policy):
+    casts = [moment["step"] for moment in policy.data["moments"] if moment["kind"] == "ultimate"]
+    page = visit(policy, f"#{casts[0] + 1}")
+    page.keyboard.press("u")
+    assert step_of(page) == casts[1]
+    expect(page.locator("#decision h2")).to_contain_text(f"Policy at step {casts[1]}")
+    expect(page.locator("#what-if td").first).to_have_text("not this step")
+    expect(page.locator("#what-if")).to_contain_text("Q is the mean discounted return")
+
+
+def test_the_timeline_keeps_its_place_beside_a_what_if_table_of_nine_rows(visit, policy):
+    page = visit(policy)
+    before = page.locator("#timeline").bounding_box()
+    page.evaluate("""() => {
+        const { whatIf } = match.moments[0];
+        whatIf.choices = Array(9).fill(whatIf.choices[0]);
+        seek(whatIf.step);
+    }""")
+    expect(page.locator("#what-if tr")).to_have_count(10)
+    assert page.locator("#timeline").bounding_box() == before
+
+
+def swipe(page, selector, right, down):
+    """A finger's drag from the middle of an element."""
+    box = page.locator(selector).bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    touch = page.context.new_cdp_session(page)
+    for part in range(11):
+        points = [{"x": x + right * part / 10, "y": y + down * part / 10}]
+        kind = "touchMove" if part else "touchStart"
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+@on_a_phone
+@pytest.mark.parametrize("start", [".row.value .track", "#scrubber"])
+def test_a_vertical_swipe_scrolls_and_keeps_the_step(visit, policy, start):
+    page = visit(policy, "#40")
+    swipe(page, start, 12, -200)
+    assert page.evaluate("scrollY") > 100
+    assert step_of(page) == 40
+
+
+@on_a_phone
+def test_a_tap_or_a_sideways_drag_on_the_timeline_seeks(visit, policy):
+    page, steps = visit(policy), len(policy.episode)
+    swipe(page, ".row.value .track", 0, 0)
+    assert step_of(page) == pytest.approx(steps / 2, rel=0.05)
+    swipe(page, ".row.value .track", page.locator("#surface").bounding_box()["width"] / 4, 5)
+    assert step_of(page) == pytest.approx(steps * 3 / 4, rel=0.05)
+
+
+@on_a_phone
+def test_every_event_can_be_tapped(visit, policy):
+    page, steps = visit(policy), sorted(event["step"] for event in policy.data["events"])
+    for button, step in zip(page.locator("#events button").all(), steps, strict=True):
+        button.tap()
+        assert step_of(page) == step
+    expect(page.locator("#events button").last).to_have_text(re.compile(r"★\d:\d\dnormalwins"))
+    expect(page.locator("#arena")).to_be_in_viewport()
+
+
+@on_a_phone
+def test_no_text_is_smaller_than_11_pixels(visit, policy):
+    page = visit(policy, f"#{policy.data['moments'][0]['step']}")
+    sizes = page.locator("main *").evaluate_all(
+        "all => all.map(one => parseFloat(getComputedStyle(one).fontSize))"
+    )
+    assert min(sizes) >= 11
+    assert page.evaluate("innerWidth") == 390
