@@ -193,6 +193,11 @@ class BatchEnv(ABC):
         return keys
 
     @classmethod
+    def evaluation_copies(cls, keys: dict[str, Any]) -> int:
+        """`max_evaluation_envs`, for a class whose keys decide what it plays."""
+        return cls.max_evaluation_envs
+
+    @classmethod
     def evaluation_variants(cls, keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
         """What a run is evaluated on, as labelled changes to `keys`. The first gives its score."""
         return {"": {}}

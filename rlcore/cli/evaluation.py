@@ -136,7 +136,7 @@ def _evaluate_run(
         print(f"Wrote {video}")
 
     with seeded_globals(seed), torch_threads(run.torch_threads):
-        count = min(episodes, run.max_evaluation_envs)
+        count = min(episodes, run.evaluation_copies(env_changes))
         with contextlib.closing(run.make_env(count, **env_changes)) as env:
             summary = play_episodes(run.agent, env, episodes, seed, greedy, limit).summary()
         actions = "greedy" if greedy else "sampled"

@@ -1,5 +1,7 @@
 """The critic's predictions against the discounted returns that really followed."""
 
+import functools
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -62,19 +64,46 @@ class Calibration:
         return {"value/realised_error": float(rms), "value/realised_bias": float(error.mean())}
 
     def plot(self) -> Array:
-        """A scatter plot, [height, width, 3] uint8."""
-        # Imported here because it takes a third of a second, and most callers want only numbers.
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
-        from matplotlib.figure import Figure
+        """A scatter plot, [height, width, 3] uint8.
 
-        canvas = FigureCanvasAgg(Figure(figsize=(4.8, 4.4)))
-        axes = canvas.figure.add_axes((0.17, 0.13, 0.79, 0.79))
+        Every run draws one, and Matplotlib would add a tenth to the time of a short run.
+        """
+        from PIL import Image, ImageDraw, ImageFont
+
         shown = slice(None, None, len(self.predicted) // 3000 + 1)
-        axes.plot(self.predicted[shown], self.realised[shown], ".", alpha=0.3, markersize=4)
-        middle = float(self.predicted.mean())
-        axes.axline((middle, middle), slope=1, color="0.3", linewidth=1)
-        axes.set_xlabel("predicted value")
-        axes.set_ylabel("discounted return that followed")
-        axes.set_title("An exact critic scatters around the line", fontsize=10)
-        canvas.draw()
-        return np.asarray(canvas.buffer_rgba())[..., :3]
+        points = np.column_stack([self.predicted, self.realised])[shown]
+        points = np.nan_to_num(points.astype(np.float32)).astype(np.float64)
+        # The axes share a range, so that an exact critic's line is the diagonal.
+        margin = 0.05 * max(np.ptp(points), 1e-3 * np.abs(points).max(), 1e-6)
+        low, high = points.min() - margin, points.max() + margin
+        left, top, side = 90, 36, 360
+        right, bottom = left + side, top + side
+
+        image = Image.new("RGB", (right + 30, bottom + 54), "white")
+        draw = ImageDraw.Draw(image, "RGBA")
+        write = functools.partial(draw.text, fill="black", font=ImageFont.load_default(14))
+        draw.rectangle((left, top, right, bottom), outline="black")
+        draw.line((left, bottom, right, top), "gray")
+        for x, y in ((points - low) / (high - low) * side).tolist():
+            draw.ellipse((left + x - 2, bottom - y - 2, left + x + 2, bottom - y + 2), "#1f77b455")
+        for tick in _round_numbers(low, high):
+            along = (tick - low) / (high - low) * side
+            draw.line((left + along, bottom, left + along, bottom + 4), "black")
+            draw.line((left - 4, bottom - along, left, bottom - along), "black")
+            write((left + along, bottom + 8), f"{tick:.6g}", anchor="mt")
+            write((left - 8, bottom - along), f"{tick:.6g}", anchor="rm")
+        write((left + side / 2, top - 18), "An exact critic scatters around the line", anchor="mm")
+        write((left + side / 2, bottom + 38), "predicted value", anchor="mm")
+        image = image.transpose(Image.Transpose.ROTATE_270)
+        middle = image.width - top - side / 2, 14
+        ImageDraw.Draw(image).text(
+            middle, "discounted return that followed", anchor="mm", **write.keywords
+        )
+        return np.asarray(image.transpose(Image.Transpose.ROTATE_90))
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    """Up to six multiples of a round step that lie between the two."""
+    unit = 10 ** math.floor(math.log10((high - low) / 5))
+    step = next(unit * n for n in (1, 2, 5, 10) if unit * n >= (high - low) / 5)
+    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -40,10 +40,9 @@ class SavedRun:
     env_from_factory: bool
     stored: State  # the checkpoint, less what only resuming needs
 
-    @property
-    def max_evaluation_envs(self) -> int:
+    def evaluation_copies(self, changes: Config) -> int:
         with as_data(self.path):
-            return env_class(self.config).max_evaluation_envs
+            return env_class(self.config).evaluation_copies(self.env_keys(changes))
 
     @property
     def torch_threads(self) -> int:

@@ -16,7 +16,6 @@ from rlcore.runs.build import (
     build_algorithm,
     build_env,
     build_setup,
-    env_class,
     torch_thread_count,
 )
 from rlcore.runs.initial import start_from
@@ -93,7 +92,7 @@ class Run:
 
         With `num_envs=1` a second copy may be impossible, as of a simulator that holds a port.
         """
-        most = env_class(self.config).max_evaluation_envs
+        most = self.env.evaluation_copies(constructor_keys(self.config["env"]))
         with contextlib.ExitStack() as stack:
             if self.config["num_envs"] == most == 1:
                 stack.enter_context(self._training_set_aside(steps, close=bool(changes)))
