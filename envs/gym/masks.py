@@ -43,7 +43,7 @@ class MaskReader:
 
     def read(self, obs: Any, info: dict[str, Any]) -> Array | None:
         """The unchecked flags [M] that go with `obs` and `info`, or None if there are none."""
-        flags = self._combined(None, info.get(MASK_KEY))
+        flags = self._combined(None, info[MASK_KEY]) if MASK_KEY in info else None
         if self._in_observation:
             flags = self._combined(flags, obs[MASK_KEY])
         elif self._tap is not None:
@@ -55,7 +55,9 @@ class MaskReader:
     def _combined(self, flags: Array | None, mask: Any) -> Array | None:
         if mask is None:
             return flags
-        if not (type(mask) is np.ndarray and mask.shape == self._shape and mask.dtype != object):
+        if not (
+            type(mask) is np.ndarray and mask.shape == self._shape and mask.dtype.kind in "biuf"
+        ):
             mask = self._actions.mask_flags(mask)
         return mask if flags is None else flags * mask
 

@@ -116,7 +116,7 @@ class ActionCodec:
     def legal(self, flags: Array, live: Array | bool = True) -> Array:
         """Checked masks, bool [B, M], for flags [B, M]. `live` is as for `encode_masks`."""
         legal = flags.astype(bool)
-        if flags.dtype != bool and np.count_nonzero(odd := legal != flags):
+        if flags.dtype.kind != "b" and np.count_nonzero(odd := legal != flags):
             example = flags[odd.any(axis=1).argmax()]
             raise RlcoreError(f"An action mask holds 1 for legal and 0 for illegal, not {example}.")
         playable = np.logical_or.reduceat(legal, self._head_starts, axis=1)
@@ -164,7 +164,7 @@ class Range:
 def _unstack(members: Array, part: Choices | Range) -> list[Any]:
     if members.ndim == 1 and isinstance(part, Range):  # a Box holds arrays, even with no axis
         return [members[index, ...] for index in range(len(members))]
-    return list(members)
+    return [members[index] for index in range(len(members))]  # `list` would end on an exception
 
 
 def _each_mask(masks: Any, count: int) -> list[Any]:

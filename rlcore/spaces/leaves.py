@@ -55,6 +55,7 @@ class Choices:
         self.sizes = np.ravel(sizes).astype(np.int64)
         start = np.ravel(getattr(space, "start", 0)).astype(np.int64)
         self.start = np.broadcast_to(start, self.sizes.shape).copy()
+        self._has_start = bool(start.any())
         if self.sizes.max(initial=0) > LARGEST_EXACT:
             raise RlcoreError(
                 f"{leaf.name} has {self.sizes.max():,} values, over the limit of "
@@ -73,8 +74,8 @@ class Choices:
     def members(self, indices: Array) -> Array:
         """Members [B, ...] for indices [B, heads]."""
         space = self.leaf.space
-        values = (indices.astype(np.int64) + self.start).astype(space.dtype, copy=False)
-        return values.reshape(len(values), *space.shape)
+        values = indices.astype(np.int64) + self.start if self._has_start else indices
+        return values.astype(space.dtype).reshape(len(values), *space.shape)
 
 
 def leaves(space: Space, name: str, path: tuple[Any, ...] = ()) -> Iterator[Leaf]:

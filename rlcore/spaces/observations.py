@@ -105,8 +105,8 @@ class ObservationWriter:
         self._number_parts = _split(self._numbers, codec.numbers)
         self._choice_parts = _split(self._choices, [part.leaf for part in codec.choices])
         # For each leaf: where it goes, and the check for values that are not plain integers.
-        self._vectors: list[tuple[Leaf, Any, Any, Array, Choices | None]] = [
-            (leaf, leaf.path, leaf.space.shape, target, part)
+        self._vectors: list[tuple[Leaf, Any, Any, str, Array, Choices | None]] = [
+            (leaf, leaf.path, leaf.space.shape, "iu" if part else "fiub", target, part)
             for leaf, target, part in (
                 *(
                     (leaf, t, None)
@@ -133,7 +133,7 @@ class ObservationWriter:
         self._remainders = columns[:, end:] if layout.precise else None
 
     def put(self, index: int, obs: Any) -> None:
-        for leaf, path, shape, target, choices in self._vectors:
+        for leaf, path, shape, kinds, target, choices in self._vectors:
             value = obs
             try:
                 for key in path:
@@ -141,7 +141,6 @@ class ObservationWriter:
                 if type(value) is int:
                     usual = not shape
                 else:
-                    kinds = "iu" if choices else "fiub"
                     usual = value.shape == shape and value.dtype.kind in kinds
             except (LookupError, TypeError, AttributeError):
                 usual = False
@@ -155,7 +154,7 @@ class ObservationWriter:
 
     def put_batch(self, obs: Any) -> None:
         """Put an observation for every row."""
-        for leaf, _, _, target, choices in self._vectors:
+        for leaf, *_, target, choices in self._vectors:
             values = leaf.pick(obs, self._count)
             if choices and values.dtype.kind == "f":
                 choices.indices(values)
