@@ -13,10 +13,11 @@ from rlcore.games import Game, PoolKeys, opponent_key, points
 from rlcore.games.pool import Pool
 from rlcore.interfaces import Array, State, Step
 from rlcore.native.random import derive_seed, streams
-from rlcore.spaces import MASK_KEY, ActionCodec, ObservationCodec
+from rlcore.spaces import ActionCodec, ObservationCodec
 
 from .making import find_maker, make_game, shared_spaces
 from .turns import Match, Simultaneous, TurnBased
+from .views import Views
 
 MOST_MOVES_IN_A_ROW = 100_000  # of the opponent
 MOST_MATCHES_WITHOUT_A_MOVE = 1000  # of the agent, in a row
@@ -58,7 +59,7 @@ class PettingZooGame(Game):
         with self._named():
             games = [make_game(maker, kwargs)]
             self.observation_space, self.action_space = shared_spaces(games[0])
-            self._observations = ObservationCodec(self.observation_space)
+            observations = ObservationCodec(self.observation_space)
             self._actions = ActionCodec(self.action_space)
             games += [make_game(maker, kwargs) for _ in range(num_envs - 1)]
             if num_envs > 1 and games[0] is games[1]:
@@ -72,10 +73,10 @@ class PettingZooGame(Game):
 
         self.seats = [0] * num_envs  # the agent's, in each match
         self._collected = [0.0] * num_envs  # how much of the agent's total has been a reward yet
-        layout = self._observations.layout
-        self.obs = np.zeros((num_envs, layout.width), layout.dtype)
-        self.mask = np.ones((num_envs, self._actions.layout.mask_width), bool)
-        self._opponent_view = self.obs.copy(), self.mask.copy()
+        self._view, self._opponent_view = (
+            Views(num_envs, observations, self._actions) for _ in range(2)
+        )
+        self.obs, self.mask = self._view.obs, self._view.mask
         self._opponent_actions = np.zeros((num_envs, self._actions.layout.width), np.float32)
         self._result = Step(
             reward=np.zeros(num_envs, np.float32),
@@ -114,19 +115,18 @@ class PettingZooGame(Game):
         for outcome in (result.reward, result.terminated, result.truncated):
             outcome.fill(0)
         with self._named():
-            for n in envs:
-                if self._matches[n].mover is not None:
-                    self._matches[n].play(self._actions.decode(actions[n]))
+            self._play(envs, actions)
             self._opponent_moves(envs)
-            self._show_agent(envs, result.next_obs, result.next_mask)
-            self.obs[envs], self.mask[envs] = result.next_obs[envs], result.next_mask[envs]
+            self._show_agent(envs)
+            result.next_obs[...], result.next_mask[...] = self.obs, self.mask
             for n in envs:
                 self._write_outcome(n)
             ended = np.flatnonzero(result.terminated | result.truncated)
             self.opponent.record(ended, points(result.stats[ended]))
             if self._filmed and 0 in ended:
                 self._ending = self.render()
-            self._begin(ended.tolist())
+            if len(ended):
+                self._begin(ended.tolist())
         return result
 
     def state_dict(self) -> State:
@@ -174,36 +174,35 @@ class PettingZooGame(Game):
             raise RlcoreError("Its matches end before the agent gets a turn.")
         for n in envs:
             self._collected[n] = self._matches[n].totals[self.seats[n]] if self._training else 0.0
-        self._show_agent(envs, self.obs, self.mask)
+        self._show_agent(envs)
 
     def _opponent_moves(self, envs: list[int]) -> None:
         """Play on in these matches until it is the agent's turn, or the match is over."""
-        (obs, mask), actions = self._opponent_view, self._opponent_actions
+        view, actions = self._opponent_view, self._opponent_actions
         for _ in range(MOST_MOVES_IN_A_ROW):
             envs = [n for n in envs if self._matches[n].mover == 1 - self.seats[n]]
             if not envs:
                 return
-            self._encode(envs, [self._matches[n].views[1 - self.seats[n]] for n in envs], obs, mask)
+            for n in envs:
+                view.put(n, self._matches[n], 1 - self.seats[n])
+            view.flush()
             asked = np.zeros(self.num_envs, bool)
             asked[envs] = True
-            self.opponent.choose(obs, mask, self._opponent_rng, asked, actions)
-            for n in envs:
-                self._matches[n].play(self._actions.decode(actions[n]))
+            self.opponent.choose(view.obs, view.mask, self._opponent_rng, asked, actions)
+            self._play(envs, actions)
         raise RlcoreError(
             f"One player moved {MOST_MOVES_IN_A_ROW:,} times in a row. Give the game a time limit."
         )
 
-    def _show_agent(self, envs: list[int], obs: Array, mask: Array) -> None:
-        views = []
+    def _show_agent(self, envs: list[int]) -> None:
         for n in envs:
-            view = self._matches[n].views[self.seats[n]]
-            views.append(view if self._matches[n].mover is not None else _as_if_to_move(*view))
-        self._encode(envs, views, obs, mask)
+            self._view.put(n, self._matches[n], self.seats[n])
+        self._view.flush()
 
-    def _encode(self, envs: list[int], views: list[tuple], obs: Array, mask: Array) -> None:
-        for n, (seen, info) in zip(envs, views, strict=True):
-            self._observations.encode(seen, obs[n])
-            mask[n] = self._actions.encode_mask(_legal(seen, info))
+    def _play(self, envs: list[int], actions: Array) -> None:
+        for n, action in zip(envs, self._actions.decode_each(actions[envs]), strict=True):
+            if self._matches[n].mover is not None:
+                self._matches[n].play(action)
 
     def _write_outcome(self, n: int) -> None:
         match, seat, result = self._matches[n], self.seats[n], self._result
@@ -221,17 +220,3 @@ class PettingZooGame(Game):
             yield
         except RlcoreError as error:
             raise RlcoreError(f"{self.name}: {error}") from error
-
-
-def _legal(obs: Any, info: dict[str, Any]) -> Any:
-    """PettingZoo keeps a mask in the observation or in the info."""
-    return obs[MASK_KEY] if isinstance(obs, dict) and MASK_KEY in obs else info.get(MASK_KEY)
-
-
-def _as_if_to_move(obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """A last view. Games show no legal move out of turn, yet a truncation bootstraps from this."""
-    legal = _legal(obs, info)
-    if not isinstance(legal, np.ndarray | list) or np.any(legal):
-        return obs, info
-    everything = {MASK_KEY: np.ones_like(legal)}
-    return (obs | everything if isinstance(obs, dict) and MASK_KEY in obs else obs), everything

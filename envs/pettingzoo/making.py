@@ -1,9 +1,11 @@
 """Builds one PettingZoo game from config keys, and checks that two equal seats play it."""
 
-import inspect
+import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
+import pettingzoo
 from gymnasium import Space
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import wrappers
@@ -21,7 +23,10 @@ _GUARDS = (
 
 
 def find_maker(game_id: str) -> Callable[..., Any]:
-    """A module's `env` or `parallel_env`, or the class of `module:Class`."""
+    """A module's `env` or `parallel_env`, the class of `module:Class`, or a registered game."""
+    for kind in ("aec", "parallel"):
+        if game_id in getattr(pettingzoo, f"{kind}_registry", ()):  # older releases have none
+            return functools.partial(pettingzoo.make, kind, game_id)
     module_name, _, class_name = game_id.partition(":")
     module = import_module(module_name)
     if class_name:
@@ -42,7 +47,7 @@ def make_game(maker: Callable[..., Any], kwargs: dict[str, Any]) -> AECEnv | Par
     try:
         game = maker(**kwargs)
     except TypeError as error:
-        if "argument" not in str(error) or not (kwargs or inspect.signature(maker).parameters):
+        if not re.search("unexpected keyword argument|missing .* required", str(error)):
             raise
         raise RlcoreError(f"It cannot be made with env.kwargs={kwargs}: {error}.") from None
     if not isinstance(game, AECEnv | ParallelEnv):

@@ -45,6 +45,8 @@ class Match(ABC):
 
     def _retire(self, seat: int, terminated: bool, view: tuple[Any, Any]) -> None:
         self.out[seat], self.terminated[seat] = True, bool(terminated)
+        if view[0] is None:  # some games show nothing to a player who is out
+            return
         # The other seat may play on, and the game may then write over what this one saw.
         self.views[seat] = view if terminated else copy.deepcopy(view)
 
@@ -111,7 +113,7 @@ class Simultaneous(Match):
         self._pay(rewards)
         for seat, name in enumerate(self.names):
             if not self.out[seat] and (terminations.get(name) or truncations.get(name)):
-                view = observations.get(name, self.views[seat][0]), infos.get(name, {})
+                view = observations.get(name), infos.get(name, {})
                 self._retire(seat, terminations.get(name), view)
         self._start_round(observations, infos)
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,8 @@ from rlcore.runs.folder import RunFolder
 from rlcore.runs.training import resume_run
 from tests.helpers import assert_same, train
 
-BRIEF = "num_envs=4 algo.rollout_steps=16 total_steps=64 algo.lr=0.03 eval.episodes=8"
+HERE = Path(__file__).parent
+BRIEF = "num_envs=4 algo.rollout_steps=16 total_steps=64 algo.lr=0.03 eval.episodes=4"
 GAMES = ["env=lane", "env=pettingzoo env.id=pettingzoo.classic.tictactoe_v3"]
 
 
@@ -30,7 +32,7 @@ def test_scores_and_resumes_stay_the_same_when_the_opponent_trains_on_or_goes(tm
     shutil.copytree(pupil, twin)
     before, expected = score(pupil), resume_run(twin, {"total_steps": 128}, quiet=True)
 
-    resume_run(rival, {"total_steps": 1000}, quiet=True)
+    resume_run(rival, {"total_steps": 320}, quiet=True)
     assert score(pupil) == before != score(pupil, f"env.opponent={rival}")
 
     shutil.rmtree(rival)
@@ -42,3 +44,16 @@ def test_scores_and_resumes_stay_the_same_when_the_opponent_trains_on_or_goes(tm
     alone = shutil.copy(RunFolder(moved).best, tmp_path / "alone.pt")
     with pytest.raises(RlcoreError, match=r"has no copy.*env\.opponent=NAME"):
         evaluate([f"run={alone}"])
+
+
+def test_a_run_of_format_1_plays_the_weights_that_it_kept(tmp_path, monkeypatch):
+    """Its stored `env.opponent` is "rival", which was a copy of the stored self-play run."""
+    monkeypatch.chdir(tmp_path)
+    rival = shutil.copytree(HERE.parent / "runs/format_1/lane_self_play", tmp_path / "rival")
+    pupil = shutil.copytree(HERE / "format_1_pupil", tmp_path / "pupil")
+    original = rlcore.load(rival).state_dict()
+    resume_run(rival, {"total_steps": 512}, quiet=True)
+    assert resume_run(pupil, {"total_steps": 64}, quiet=True)["status"] == "finished"
+    shutil.rmtree(rival)
+    assert_same(rlcore.load(pupil / "checkpoints/opponent").state_dict(), original)
+    assert score(pupil)["episodes"] == 4

@@ -62,7 +62,7 @@ def test_a_loaded_agent_takes_the_games_own_observations(noughts):
 
 
 def test_the_agent_gets_both_seats():
-    env = make_env("pettingzoo", 60, id="pettingzoo.classic.tictactoe_v3", opponent="random")
+    env = make_env("pettingzoo", 60, id="classic/tictactoe-v3", opponent="random")
     env.reset(0)
     assert sorted(set(env.mask.sum(1))) == [8, 9]
     assert 20 < (env.mask.sum(1) == 9).sum() < 40
