@@ -1,4 +1,4 @@
-"""Evaluate a trained agent. `python evaluate.py --help` lists the keys."""
+"""Evaluate an agent. It is a `@hydra.main` app, and `python evaluate.py --help` lists the keys."""
 
 from rlcore.cli.evaluate import main
 

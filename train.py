@@ -1,4 +1,4 @@
-"""Train an agent. `python train.py --help` lists the keys."""
+"""Train an agent. It is a `@hydra.main` app, and `python train.py --help` lists the keys."""
 
 from rlcore.cli.train import main
 

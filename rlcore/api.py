@@ -7,20 +7,19 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from omegaconf import DictConfig, ListConfig
 
 from rlcore.agents.base import Agent
 from rlcore.algorithms.base import Algorithm
-from rlcore.config.compose import Composer
-from rlcore.config.files import PARTS, read_file
+from rlcore.config.built_in import PARTS, built_in, options
 from rlcore.config.imports import allow_working_directory
-from rlcore.config.overrides import Setting, parse_settings, with_one_gamma
+from rlcore.config.overrides import Setting, parse_settings
 from rlcore.config.resume import resume_changes
-from rlcore.config.single import start_run
+from rlcore.config.single import keys_of_app, prepared_run
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv
-from rlcore.keys.defaults import CONFIG_DIR
 from rlcore.runs.loading import open_run
-from rlcore.runs.training import resume_run
+from rlcore.runs.training import resume_run, train_run
 
 Choice = str | type | Mapping[str, Any] | None
 
@@ -48,6 +47,8 @@ def train(
     the other config keys, and `overrides` is dotted keys or `key=value` strings.
     Ctrl-C saves the run and raises KeyboardInterrupt; `resume` carries it on.
     """
+    if isinstance(algo, DictConfig) and set(PARTS) & set(algo):  # that of the user's own Hydra app
+        algo, keys = None, keys_of_app(algo) | keys
     if isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv):
         raise RlcoreError("env should make a new env at each call, as in env=lambda: MyEnv().")
     if callable(algo) and not _is_class(algo, Algorithm):
@@ -56,7 +57,7 @@ def train(
     if callable(env) and not _is_class(env, BatchEnv):
         factory, env = env, "gym"
     parts = dict(zip(PARTS, (algo, env, network), strict=True))
-    keys = {part: choice for part, choice in parts.items() if choice is not None} | keys
+    keys |= {part: choice for part, choice in parts.items() if choice is not None}
     if run_dir is not None:
         keys["hydra.run.dir"] = run_dir
     settings = _settings(keys)
@@ -64,15 +65,15 @@ def train(
         settings += _settings(overrides)
     else:
         settings += parse_settings(overrides.split() if isinstance(overrides, str) else overrides)
-    settings = [axis[0] for axis in with_one_gamma({s.key: [s] for s in settings})]
+    settings = parse_settings(setting.argument() for setting in settings)
 
     allow_working_directory()
     if resume:
         folder = Path(resume).expanduser()
         summary = resume_run(folder, resume_changes(folder, settings), factory)
     else:
-        composer = Composer([Path(config_dir)] if config_dir else [], _plain(config_name))
-        folder, summary = start_run(composer.config(settings), composer.layers(settings), factory)
+        with prepared_run(settings, config_dir, _plain(config_name)) as (config, folder):
+            summary = train_run(config, folder, factory)
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt
     return open_run(folder).agent
@@ -88,7 +89,11 @@ def _settings(keys: Mapping[str, Any]) -> list[Setting]:
         if key in PARTS and isinstance(value, type):
             settings += [*_built_on(key, value), Setting(f"{key}._target_", _plain(value))]
         elif key in PARTS and isinstance(value, Mapping):
-            inner = {key if k == "name" else f"{key}.{k}": item for k, item in value.items()}
+            # A node that Hydra composed is whole, so a preset could only half apply to it.
+            if key == "algo" and "_target_" in value and "preset" not in keys:
+                settings.insert(0, Setting("preset", None))
+            is_label = "_target_" in value and value.get("name") not in options(key)
+            inner = {key if k == "name" and not is_label else f"{key}.{k}": value[k] for k in value}
             settings += _settings(inner)
         else:
             settings.append(Setting(key, _plain(value)))
@@ -97,8 +102,7 @@ def _settings(keys: Mapping[str, Any]) -> list[Setting]:
 
 def _built_on(part: str, cls: type) -> list[Setting]:
     """Choose the built-in that a class derives from, for its values and tuned settings."""
-    files = sorted((CONFIG_DIR / part).glob("*.yaml"))
-    names = {read_file(file)[0].get("_target_"): file.stem for file in files}
+    names = {built_in(part, name).get("_target_"): name for name in options(part)}
     for parent in map(_plain, cls.__mro__):
         if parent in names:
             return [Setting(part, names[parent])]
@@ -109,7 +113,7 @@ def _plain(value: Any) -> Any:
     """A value as a config file could hold it, since the run must store it."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | ListConfig):
         return [_plain(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()

@@ -1,7 +1,12 @@
 """`rlcore-evaluate`, which is also `python evaluate.py`."""
 
-from rlcore.cli.command import Parser, exit_with, program, starting_up
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rlcore.cli.command import exit_with, parse_arguments, program, starting_up
 from rlcore.cli.help import evaluate_help
+from rlcore.errors import RlcoreError
 
 
 def main() -> None:
@@ -10,12 +15,37 @@ def main() -> None:
 
 def evaluate(arguments: list[str]) -> int:
     """Run the command, and return its exit code."""
-    options = Parser().parse_intermixed_args(arguments)
+    options = parse_arguments(arguments)
     if options.help:
         print(evaluate_help(program("evaluate")), end="")
         return 0
+    for word in options.overrides:
+        if "=" not in word and Path(word).exists():
+            raise RlcoreError(f"To evaluate it, type run={word}.")
     with starting_up():
         from rlcore.cli.evaluation import carry_out
+        from rlcore.cli.hydra_app import run_app
+        from rlcore.config.compose import resolved
+        from rlcore.config.overrides import parse_axes, single, without_secret
+        from rlcore.config.reading import read_file
+        from rlcore.keys.defaults import CONFIG_DIR
 
-    carry_out(options.overrides)
+    axes = [without_secret(axis) for axis in parse_axes(options.overrides)]
+    if not options.multirun:
+        single(axes, "Add -m to evaluate each. ")
+    typed = {axis.key.partition(".")[0] for axis in axes}
+    defaults = read_file(CONFIG_DIR / "evaluate.yaml")[0]
+
+    def task(cfg: Any) -> None:
+        keys = resolved(cfg).items()
+        carry_out({k: v for k, v in keys if k in typed or (k, v) not in defaults.items()})
+
+    def argument(setting: Any) -> str:  # validation checks the keys, `env.KEY` among them
+        ours = not (setting.prefix or setting.key.startswith("hydra") or options.config_name)
+        return (replace(setting, prefix="++") if ours else setting).argument()
+
+    flags = [*options.hydra_flags, *["-m"] * options.multirun]
+    flags += [f"--config-dir={folder}" for folder in options.config_dir]
+    flags += [f"--config-name={options.config_name}"] * bool(options.config_name)
+    run_app("evaluate_app", task, [*(argument(axis.as_typed()) for axis in axes), *flags])
     return 0

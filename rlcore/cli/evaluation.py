@@ -12,12 +12,11 @@ from rich.console import Console
 
 from rlcore.cli.command import starting_up
 from rlcore.config.imports import allow_working_directory
-from rlcore.config.overrides import parse_settings
 from rlcore.config.schemas import schema_of
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.keys.evaluate import EvaluateSettings
-from rlcore.keys.tree import Tree, assign, merged
+from rlcore.keys.tree import Tree, merged
 from rlcore.keys.validation import validated
 from rlcore.runs.folder import newest_run, replacing
 from rlcore.runs.imports import as_data, saved_runs_in
@@ -31,13 +30,8 @@ if TYPE_CHECKING:
 _TOURNAMENT_KEYS = {"players", "matches", "seed", "greedy", "output"}
 
 
-def carry_out(overrides: list[str]) -> None:
-    for word in overrides:
-        if "=" not in word and Path(word).exists():
-            raise RlcoreError(f"To evaluate it, type run={word}.")
-    typed: Tree = {}
-    for setting in parse_settings(overrides):
-        assign(typed, setting.key, setting.value)
+def carry_out(typed: Tree) -> None:
+    """`typed` holds the keys that the user gave."""
     keys = yaml.safe_load((CONFIG_DIR / "evaluate.yaml").read_bytes()) | typed
     env_changes = keys.pop("env", {})
     if not isinstance(env_changes, dict):

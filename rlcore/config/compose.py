@@ -1,197 +1,292 @@
-"""Composes a config. Lowest first: built-in files, the preset, the user's files, what is typed."""
+"""Has Hydra compose a config. Lowest first: built-in files, preset, user's files, what is typed."""
 
+import contextlib
+import copy
+import difflib
+import functools
 import re
-from collections.abc import Iterable
+import threading
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
+import hydra
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.core.utils import env_override
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlcore.config.files import GROUPS, PARTS, UserFiles, find_file
-from rlcore.config.layers import Layers, Loader
+from rlcore.config.built_in import GROUPS, PARTS, options, register_families
+from rlcore.config.files import UserFiles
 from rlcore.config.overrides import Setting, parse_settings
-from rlcore.config.presets import built_in_preset
-from rlcore.config.schemas import schema_of
+from rlcore.config.reading import read_file
+from rlcore.config.settings_file import (
+    find_file,
+    find_settings,
+    is_part_of_run,
+    literal,
+    search_folder,
+)
+from rlcore.config.sweepers import register_sweepers
 from rlcore.config.validate import validate_config
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR
-from rlcore.keys.tree import Tree, assign, merged, remove
+from rlcore.keys.tree import Tree, flattened, merged, nested
+from rlcore.keys.validation import unknown_key
+
+# Hydra 1.3 warns without this argument, and 1.4 with it.
+VERSION: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__ < "1.4" else {}
+_lock = threading.RLock()  # Hydra's state is global
 
 
 def compose_config(overrides: list[str]) -> dict[str, Any]:
     """The validated config that `train.py` would make of these `key=value` arguments."""
-    return Composer().config(parse_settings(overrides))
+    settings = parse_settings(overrides)
+    return Composer.of(settings).compose(settings).config()
+
+
+@dataclass
+class Composition:
+    cfg: DictConfig  # Hydra's, with its `hydra` node
+    settings: list[Setting]  # as Hydra took them
+    given: Tree  # the keys that the user set, in files or by typing
+    files: list[Path]  # the user's
+    bases: dict[str, str]  # the choice that each part builds on
+    special_preset: str | None  # one that a value chose
+
+    def config(self, cfg: DictConfig | None = None) -> Tree:
+        """The validated config. Within a job, `cfg` is the one that Hydra passed to it."""
+        if cfg is not None:
+            return validate_config(resolved(cfg), self.given, self.bases)
+        # A library that validation imports may read the job's environment variables.
+        with self.as_job(), env_override(resolved(self.cfg.hydra.job.env_set)):
+            return self.config(self.cfg)
+
+    def environment(self) -> list[Setting]:
+        """Those of `hydra.job.env_set` that refer to other keys, which Hydra 1.3 cannot resolve."""
+        variables: Any = OmegaConf.to_container(self.cfg.hydra.job.env_set)
+        with self.as_job():
+            return [
+                Setting(
+                    f"hydra.job.env_set.{name}", literal(self.cfg.hydra.job.env_set[name]), "++"
+                )
+                for name, text in variables.items()
+                if "${" in text and "${oc.env:" not in text
+            ]
+
+    @contextlib.contextmanager
+    def as_job(self) -> Iterator[None]:
+        """Let `${hydra:...}` refer to this config."""
+        with _lock:
+            outer = HydraConfig.instance().cfg
+            HydraConfig.instance().set_config(self.cfg)
+            try:
+                yield
+            finally:
+                HydraConfig.instance().cfg = outer
+                OmegaConf.set_readonly(self.cfg.hydra, False)
 
 
 class Composer:
-    """`config_dirs` hold the user's config groups; `config_name` is a file of their settings."""
+    def __init__(self, files: UserFiles, app: str = "train_app") -> None:
+        self.files, self.app = files, app
 
-    def __init__(self, config_dirs: Iterable[Path] = (), config_name: str | None = None) -> None:
+    @classmethod
+    def of(
+        cls, settings: list[Setting], config_dirs: Iterable[Any] = (), config_name: Any = None
+    ) -> "Composer":
+        """`config_dirs` hold the user's config groups; `config_name` is a file of settings."""
         folders = [Path(folder).expanduser() for folder in config_dirs]
-        for folder in folders:
-            if not folder.is_dir():
-                raise RlcoreError(f"The config folder {folder} does not exist.")
-        folders = [folder for folder in folders if folder.resolve() != CONFIG_DIR]
-        self.config_dirs = folders
-        files = [file] if (file := find_file(folders, "train")) else []
+        typed = [setting.value for setting in settings if setting.key == "hydra.searchpath"]
+        folders = _users([*folders, *_searched(typed)])
+        files = [file for name in ("run", "train") if (file := find_file(folders, name))]
         if config_name not in (None, "train"):
-            files.append(_settings_file(str(config_name), folders))
-        self.loader = Loader(UserFiles([*folders, *(file.parent for file in files)], files))
-        self._layers: dict[tuple[str, ...], Layers] = {}
+            files.append(find_settings(str(config_name), folders))
+        for file in (file for file in files if not is_part_of_run(file)):
+            listed = flattened(read_file(file)[0]).get("hydra.searchpath", [])
+            folders += _users([file.parent, *_searched([listed])])
+        return cls(UserFiles.of(dict.fromkeys(folders), files))
 
-    def config(self, settings: list[Setting]) -> Tree:
-        layers, values = self.layers(settings), self._split(settings)[1]
-        config = merged(layers.built_in, layers.user)
-        given = merged(layers.user)
-        for setting in values:
-            if setting.delete:
-                remove(config, setting.key)
-            else:
-                assign(config, setting.key, setting.value)
-                part, _, rest = setting.key.partition(".")
-                given = merged(given, {part: {rest.split(".")[0]: setting.value}})
-        for part in PARTS:
-            _fit_to_target(part, config[part], layers, given.get(part, {}))
-        if config.get("resume") is not None:
-            raise RlcoreError("resume is typed on its own, as in `train.py resume=RUN_DIR`.")
-        return validate_config(_resolved(config))
+    @classmethod
+    def of_job(cls, hydra_node: Any) -> "Composer":
+        """The one that was used for a config, in this process or in another."""
+        (source,) = (s for s in hydra_node.runtime.config_sources if s.schema == "yours")
+        return cls(UserFiles(source.provider, f"yours://{source.path}"))
 
-    def layers(self, settings: list[Setting]) -> Layers:
-        """The files that these settings choose. An opponent may have a preset of its own."""
-        choices, values = self._split(settings)
-        layers = self._layers_for(choices)
-        typed = {s.key[4:]: s.value for s in values if s.key.startswith("env.")}
-        env, _, algo = layers.choice("preset").partition("/") if layers.choice("preset") else "   "
-        keys = merged(layers.built_in.get("env", {}), layers.user.get("env", {}), typed)
-        for value in filter(lambda v: isinstance(v, str) and v.isidentifier(), keys.values()):
-            if "preset" not in choices and (special := built_in_preset(f"{env}_{value}", algo)):
-                return self._layers_for(choices | {"preset": f"preset={special}"})
-        return layers
+    def compose(self, settings: list[Setting]) -> Composition:
+        settings = [_checked(s) for s in settings if s.key != "hydra.searchpath"]
+        with self._explaining(settings):
+            try:
+                cfg = self._load(settings)
+            except HydraException:  # validation checks every key, so a `+` need not be right
+                cfg = self._load(settings := self.forced(settings))
+            if preset := self._special_preset(cfg, settings):
+                cfg = self._load(settings := [*settings, Setting("preset", preset)])
+            documents = [d for path in self._paths(settings) for d in self.files.documents(path)]
+        choices = cfg.hydra.runtime.choices
+        typed = [nested(s.key, s.value) for s in settings if s.key not in GROUPS]
+        typed += [{s.key: s.value} for s in settings if isinstance(s.value, dict)]
+        given = merged(*(document.keys for document in documents), *typed)
+        files = [document.file for document in documents if document.file]
+        bases = {part: self.files.lineage(part, choices[part])[-1] for part in PARTS}
+        for part in (part for part in PARTS if choices[part] == bases[part] in options(part)):
+            label = given.get(part, {}).get("name", choices[part])
+            if label != choices[part] and "_target_" not in given[part]:
+                # Otherwise `algo.name=dqn` would train PPO, and call it DQN.
+                raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={label}.")
+        # What a job will know, for the interpolations that refer to it.
+        cfg.hydra.job.num = cfg.hydra.job.id = 0
+        cfg.hydra.runtime.output_dir = "${hydra.runtime.cwd}/${hydra.run.dir}"
+        return Composition(cfg, settings, given, list(dict.fromkeys(files)), bases, preset)
 
-    def compositions(self) -> list[Layers]:
-        """The files behind every config that has been made so far."""
-        return list(self._layers.values())
+    def arguments(self, settings: list[Setting]) -> list[str]:
+        """The overrides to give Hydra."""
+        path = Setting("hydra.searchpath", [self.files.full_path()])
+        return [setting.argument() for setting in (*settings, path)]
 
-    def _split(self, settings: list[Setting]) -> tuple[dict[str, str], list[Setting]]:
-        """Arguments for Hydra by key (choices of files, and its own keys), and plain values."""
-        choices: dict[str, str] = {}
-        values: list[Setting] = []
-        for setting in settings:
-            key, value = setting.key, setting.value
-            if key == "hydra.searchpath":
-                raise RlcoreError(
-                    "Name your config folder with --config-dir, not hydra.searchpath."
+    def forced(self, settings: list[Setting]) -> list[Setting]:
+        """With a prefix that makes Hydra take each key, whether or not the config has it."""
+
+        def prefix(setting: Setting) -> str:
+            key, kept = setting.key, setting.prefix
+            if kept == "~" or (key.startswith("hydra") and key.count(".") < 3):
+                return kept
+            if key in GROUPS and not isinstance(setting.value, dict):
+                return ""
+            return "+" if key not in GROUPS and self.files.is_group(key) else "++"
+
+        return [replace(setting, prefix=prefix(setting)) for setting in settings]
+
+    def _load(self, settings: list[Setting]) -> DictConfig:
+        with _lock:
+            return loader().load_configuration(self.app, self.arguments(settings), RunMode.RUN)
+
+    def _paths(self, settings: list[Setting]) -> list[str]:
+        """Those of Hydra's defaults list, which takes time to work out."""
+        if not (self.files.folders or self.files.settings):
+            return []
+        tree = loader().compute_defaults_list(self.app, self.arguments(settings), RunMode.RUN)
+        return [entry.config_path for entry in tree.defaults]
+
+    def _special_preset(self, cfg: DictConfig, settings: list[Setting]) -> str | None:
+        """A folder of presets such as `lane_self` is for the env with a key of that value."""
+        env, algo, preset = (cfg.hydra.runtime.choices[key] for key in ("env", "algo", "preset"))
+        if preset != f"{env}/{algo}" or any(setting.key == "preset" for setting in settings):
+            if not self.files.has_preset(preset):
+                raise RlcoreError(self._no_such_option("preset", preset))
+            return None
+        keys: Any = OmegaConf.to_container(cfg.env) if OmegaConf.is_dict(cfg.env) else {}
+        values = [
+            v for v in keys.values() if isinstance(v, str) and re.fullmatch(r"[\w-]{1,80}", v)
+        ]
+        names = [f"{e}_{value}/{algo}" for e in self.files.lineage("env", env) for value in values]
+        return next(filter(self.files.has_preset, names), None)
+
+    @contextlib.contextmanager
+    def _explaining(self, settings: list[Setting]) -> Iterator[None]:
+        try:
+            yield
+        except MissingConfigException as error:
+            path = error.missing_cfg_file or ""
+            split = path.rpartition if path.startswith("hydra/") else path.partition
+            raise RlcoreError(self._no_such_option(*split("/")[::2], error.options)) from None
+        except RecursionError:
+            raise RlcoreError("The defaults lists of your files name each other.") from None
+        except (HydraException, OmegaConfBaseException, ValueError) as error:
+            message = first_lines(error)
+            if unknown := re.match(r"Could not override '(hydra\..+)'", message):
+                known: Any = OmegaConf.to_container(
+                    self._load([s for s in settings if "/" in s.key])
                 )
-            if key.startswith("hydra."):
-                grows = key.count(".") > 2 and not setting.delete  # a key of a free-form dict
-                choices[key] = "++" * grows + setting.argument()
-            elif key == "preset" and (setting.delete or value in (None, "none")):
-                choices[key] = "~preset"
-            elif key == "env" and re.search(r":|-v\d+$", str(value)) and isinstance(value, str):
-                choices[key] = "env=gym"
-                values.insert(0, Setting("env.id", value))
-            elif key == "network" and re.fullmatch(r"[\w.]+\.[A-Z]\w*", str(value)):
-                values.insert(0, Setting("network._target_", value))
-            elif key in GROUPS and (setting.delete or value is None):
-                raise RlcoreError(f"Every run needs a choice of {key}.")
-            elif key in GROUPS and isinstance(value, dict):
-                values += [Setting(f"{key}.{name}", item) for name, item in value.items()]
-            elif "." not in key and (key in GROUPS or self.loader.options(key)):
-                new = key not in GROUPS and not key.startswith("hydra/")
-                choices[key] = "+" * new + Setting(key, self._option(key, value)).argument()
-            else:
-                values.append(setting)
-        return choices, values
+                message = unknown_key(unknown[1], flattened(known))
+            raise RlcoreError(message) from None
 
-    def _option(self, group: str, value: Any) -> Any:
-        """The file that a choice means: `PPO` is `ppo`, and `LunarLander` is `lunar_lander`."""
-        if isinstance(value, list) and group not in GROUPS:
-            return [self._option(group, item) for item in value]
-        name, options = re.sub(r"\.ya?ml$", "", str(value)), self.loader.options(group)
-        for algo in self.loader.options("algo") if group == "preset" else []:
-            env = name.removesuffix(f"/{algo}").removeprefix(f"{algo}_")
-            if env != name and (preset := built_in_preset(env, algo)):
-                return preset
-        if name in options or self.loader.user_files.find(f"{group}/{name}"):
-            return name
-        for option in options:
-            if re.sub("[-_]", "", option.lower()) == re.sub("[-_]", "", name.lower()):
-                return option
-        raise RlcoreError(self.loader.no_such_option(group, name))
-
-    def _layers_for(self, choices: dict[str, str]) -> Layers:
-        key = tuple(choices.values())
-        if key not in self._layers:
-            layers = self.loader.layers(list(key))
-            implied = self._implied_choices(layers, choices)
-            self._layers[key] = self._layers_for(choices | implied) if implied else layers
-        return self._layers[key]
-
-    def _implied_choices(self, layers: Layers, typed: dict[str, str]) -> dict[str, str]:
-        """Choices that follow from the user's files, which Hydra cannot see."""
-        implied = {}
-        for part in PARTS:
-            # `algo: {name: dqn}`, as a run's own config.yaml has it, chooses DQN.
-            node = layers.user.get(part, {})
-            name = node.get("name")
-            if name != layers.choice(part) and name in self.loader.options(part):
-                if part not in typed and _is_built_in(part, layers.choice(part)):
-                    implied[part] = f"{part}={name}"
-                elif f"{part}/{layers.choice(part)}" in layers.built_in_files:
-                    layers.user[part] = {k: node[k] for k in node if k not in ("name", "_target_")}
-        # `env/my_lane.yaml`, built on `lane`, gets the tuned settings of `lane`.
-        algo, env = (str(layers.built_in.get(part, {}).get("name")) for part in PARTS[:2])
-        preset = built_in_preset(env, algo)
-        if not implied and "preset" not in typed and preset not in (None, layers.choice("preset")):
-            implied["preset"] = f"preset={preset}"
-        return implied
+    def _no_such_option(self, group: str, name: str, known: Any = None) -> str:
+        choices = sorted({*(known or []), *self.files.list(group, None), *options(group)})
+        if not name or not choices:
+            return f"A defaults list names {f'{group}/{name}'.strip('/')}, which is no config file."
+        if group == "hydra/launcher" and name.startswith("submitit"):
+            return f"{group}={name} needs `pip install hydra-submitit-launcher`."
+        if Path("configs", group, f"{name}.yaml").is_file():
+            return f"To use configs/{group}/{name}.yaml, add --config-dir configs."
+        listed = "" if group == "preset" else f" The choices are {', '.join(choices)}."
+        other = " For any Gymnasium env, type env=gym env.id=ID." if group == "env" else ""
+        close = difflib.get_close_matches(name.lower(), choices, n=1)
+        guess = f" Did you mean {group}={close[0]}?" if close else ""
+        return f"There is no {group} {name!r}.{guess}{listed}{other}"
 
 
-def _is_built_in(part: str, choice: str) -> bool:
-    return (CONFIG_DIR / part / f"{choice}.yaml").exists()
+@functools.cache
+def loader() -> ConfigLoader:
+    """Hydra's loader of our configs. A Hydra app that we are called from is left as it was."""
+    with _lock:
+        Plugins.instance().register(UserFiles)
+        register_families()
+        register_sweepers()
+        outer = GlobalHydra.instance()
+        GlobalHydra.set_instance(fresh := copy.copy(outer))
+        fresh.clear()
+        base = hydra.version.getbase() if VERSION and outer.is_initialized() else None
+        try:
+            hydra.initialize_config_dir(str(CONFIG_DIR), **VERSION)
+            return fresh.config_loader()
+        finally:
+            GlobalHydra.set_instance(outer)
+            if base:
+                hydra.version.setbase(str(base))
 
 
-def _settings_file(name: str, folders: list[Path]) -> Path:
-    for folder in [*folders, Path()]:
-        if (file := folder / Path(name).expanduser()).is_file():
-            return file
-        if found := find_file([folder], name):
-            return found
-    searched = ", ".join([*map(str, folders), "the working directory"])
-    raise RlcoreError(f"There is no config file {name} in {searched}.")
+def first_lines(error: Exception) -> str:
+    """The gist of one of Hydra's errors."""
+    lines = f"{error}\n{error.__cause__ or ''}".strip().splitlines()
+    return " ".join(lines[:2]) if lines[0].startswith(("Error ", "In ")) else lines[0]
 
 
-def _fit_to_target(part: str, node: Tree, layers: Layers, given: Tree) -> None:
-    """Name the node, and keep for the user's own class only the built-in keys that it needs."""
-    built_in, target = layers.built_in.get(part, {}), node.get("_target_")
-    replaced = isinstance(target, str) and target != built_in.get("_target_")
-    choice = layers.choice(part)
-    if "name" not in given:
-        renamed = replaced and built_in.get("name") == choice
-        node["name"] = str(target).rpartition(".")[2] if renamed else choice
-    elif "_target_" not in given and given["name"] != choice and _is_built_in(part, choice):
-        # Otherwise `algo.name=sac` would train PPO, and call it SAC.
-        raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={given['name']}.")
-    if replaced:
-        # Without a class of its own, `built_in` holds only a preset for some other class.
-        wanted = schema_of(part, str(target)).required if "_target_" in built_in else []
-        for key in built_in.keys() - given.keys() - {"name", "_target_", *wanted}:
-            node.pop(key, None)
-
-
-def _resolved(config: Tree) -> Tree:
-    """The config with each `${...}` replaced by its value."""
-    if "${" not in repr(config) and "???" not in repr(config):
-        return config
+def resolved(cfg: DictConfig, only: Container[str] | None = None) -> Tree:
+    """Plain data without Hydra's own node, and with each `${...}` replaced by its value."""
     try:
-        aliased = OmegaConf.create(merged(config, {"algo": {"gamma": "${gamma}"}}))
-        resolved: Any = OmegaConf.to_container(aliased, resolve=True, throw_on_missing=True)
+        keys = {k: cfg[k] for k in cfg if k != "hydra" and (only is None or k in only)}
+        return {
+            str(key): OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+            if OmegaConf.is_config(value)
+            else value
+            for key, value in keys.items()
+        }
     except OmegaConfBaseException as error:
         reason = str(error).splitlines()[0]
         missing = reason.startswith("Missing mandatory")
         raise RlcoreError(
             f"{error.full_key} needs a value." if missing else f"{error.full_key}: {reason}."
         ) from None
-    del resolved["algo"]["gamma"]
-    return resolved
+
+
+def _checked(setting: Setting) -> Setting:
+    key, value = setting.key, setting.value
+    if key in GROUPS and (setting.prefix == "~" or value is None):
+        if key != "preset":
+            raise RlcoreError(f"Every run needs a choice of {key}.")
+        return Setting(key, "none")
+    if key.startswith("hydra.job.env_set.") and not setting.prefix:
+        setting = replace(setting, prefix="++")
+    if isinstance(value, str) and "${algo.gamma}" in value:
+        return replace(setting, value=value.replace("${algo.gamma}", "${gamma}"), text=None)
+    return setting
+
+
+def _searched(lists: list[Any]) -> list[Path]:
+    if not all(isinstance(entries, list) for entries in lists):
+        raise RlcoreError("hydra.searchpath should be a list, as in [file://my_configs].")
+    return [search_folder(str(entry)) for entries in lists for entry in entries]
+
+
+def _users(folders: list[Path]) -> list[Path]:
+    for folder in folders:
+        if not folder.is_dir():
+            raise RlcoreError(f"The config folder {folder} does not exist.")
+    return [folder for folder in folders if folder.resolve() != CONFIG_DIR]

@@ -1,145 +1,196 @@
-"""Serves the user's own config files to Hydra, ahead of the built-in ones."""
+"""A Hydra config source for the user's files, and for shorthands such as `env=CartPole-v1`.
 
+Hydra alone would hide a user's `algo/ppo.yaml` behind ours, and let the preset beat their
+`algo/mine.yaml`. So `yours/algo/NAME` holds the user's part of a choice, and `train_app.yaml`
+lists it after the preset.
+"""
+
+import itertools
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlencode
 
-import yaml
 from hydra.core.object_type import ObjectType
 from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
+from rlcore.config.built_in import GROUPS, PARTS, built_in, options
+from rlcore.config.overrides import hidden
+from rlcore.config.reading import read_file
+from rlcore.config.settings_file import find_file, read_settings
 from rlcore.errors import RlcoreError
-from rlcore.keys.tree import Tree, merged, nested
+from rlcore.keys.tree import Tree, map_leaves, merged, nested
 
-PARTS = ("algo", "env", "network")
-GROUPS = (*PARTS, "preset")
-PROVIDER = "user"
-MAIN = "_main"
-MAX_BYTES = 1_000_000
-MAX_VALUES = 10_000
-_SUFFIXES = (".yaml", ".yml")
+Names = list[str]
+
+
+class Document(NamedTuple):
+    keys: Tree  # from the top of the config, and without `defaults`
+    defaults: list[Any]
+    package: str = "_global_"  # where Hydra puts the file
+    file: Path | None = None  # None for a shorthand
 
 
 class UserFiles(ConfigSource):
-    """`folders` hold config groups, and each of `settings_files` is laid over `train.yaml`.
+    """Its path says where the files are, since Hydra builds it afresh in each job's process."""
 
-    The config named MAIN is `train.yaml` followed by those files.
-    """
+    def __init__(self, provider: str, path: str) -> None:
+        super().__init__(provider, path)
+        query = parse_qs(self.path)
+        self.folders = [Path(folder) for folder in query.get("dir", [])]
+        self.settings = {f"_file{n}": Path(file) for n, file in enumerate(query.get("file", []))}
 
-    def __init__(self, folders: list[Path], settings_files: list[Path]) -> None:
-        super().__init__(PROVIDER, f"{self.scheme()}://")
-        self.folders = folders
-        self.settings_files = {f"_file{n}": file for n, file in enumerate(settings_files)}
+    @classmethod
+    def of(cls, folders: Iterable[Path], settings: Iterable[Path]) -> "UserFiles":
+        """`folders` hold config groups, and each file of `settings` is laid over the rest."""
+        query = urlencode({"dir": list(folders), "file": list(settings)}, doseq=True, safe="/")
+        return cls("user", f"{cls.scheme()}://{query}")
 
     @staticmethod
     def scheme() -> str:
-        return PROVIDER
+        return "yours"
 
     def available(self) -> bool:
         return True
 
-    def find(self, config_path: str) -> Path | None:
-        name = config_path.removesuffix(".yaml").removesuffix(".yml")
-        if name in self.settings_files or name == "train":
-            return self.settings_files.get(name)
-        return find_file(self.folders, name)
+    def is_group(self, config_path: str) -> bool:
+        return bool(self.list(config_path, None))
 
     def is_config(self, config_path: str) -> bool:
-        return config_path.removesuffix(".yaml") == MAIN or self.find(config_path) is not None
-
-    def is_group(self, config_path: str) -> bool:
-        return any(self._names(folder / config_path) for folder in self.folders)
+        path = config_path.removesuffix(".yaml")
+        return path.startswith("yours/") or (not _is_built_in(path) and bool(self._read(path)))
 
     def load_config(self, config_path: str) -> ConfigResult:
-        file = self.find(config_path)
-        if file is None:
-            main = OmegaConf.create({"defaults": ["train", *self.settings_files, "_self_"]})
-            return ConfigResult("main", MAIN, main, {"package": None})
+        path = config_path.removesuffix(".yaml")
+        if path == "yours/settings":
+            document = Document({}, [f"/{name}" for name in self.settings])
+        elif path.startswith("yours/"):
+            document = Document(merged(*(found.keys for found in self.documents(path))), [])
+        else:
+            document = self._read(path) or Document({}, [])
+        keys = map_leaves(hidden(document.keys), _for_hydra)
+        for name in document.package.split(".") if document.package != "_global_" else []:
+            keys = keys.get(name, {})
+        config = OmegaConf.create({"defaults": document.defaults, **keys})
+        return ConfigResult(self.provider, self.full_path(), config, {"package": document.package})
+
+    def documents(self, path: str) -> Iterable[Document]:
+        """The user's part of a config: their files that it builds on, and then their own."""
+        path = path.removeprefix("yours/")
+        for parent in self._parents(path):
+            yield from self.documents(parent)
+        if document := self._read(path):
+            if _is_built_in(path) and any(isinstance(entry, dict) for entry in document.defaults):
+                raise RlcoreError(f"{document.file} changes a built-in file, and cannot choose.")
+            yield document
+
+    def lineage(self, group: str, name: str) -> Names:
+        """A choice and those that it builds on, such as `tough` and `lane`."""
+        parents = [p for p in self._parents(f"{group}/{name}") if p.startswith(f"{group}/")]
+        return [name, *(self.lineage(group, parents[0].partition("/")[2]) if parents else [])]
+
+    def has_preset(self, name: str) -> bool:
+        return name in options("preset") or self._read(f"preset/{name}") is not None
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> Names:
+        files = (file for folder in self.folders for file in (folder / config_path).glob("*.y*ml"))
+        return [] if results_filter == ObjectType.GROUP else sorted(file.stem for file in files)
+
+    def _parents(self, path: str) -> Names:
+        group, _, name = path.partition("/")
+        ours = built_in(group, name).get("defaults", []) if group in GROUPS else []
+        yours = document.defaults if (document := self._read(path)) else []
+        entries = filter(_is_include, (*ours, *yours))
+        return [_absolute(entry, group if name else "")[1:].partition("@")[0] for entry in entries]
+
+    def _read(self, path: str) -> Document | None:
+        group, _, name = path.partition("/")
+        if group == "preset":
+            return self._preset(name)
+        if file := self.settings.get(path) or find_file(self.folders, path):
+            return _from_file(path, file)
+        return self._shorthand(group, name) if group in PARTS and not _is_built_in(path) else None
+
+    def _shorthand(self, part: str, name: str) -> Document | None:
+        for option in (*options(part), *self.list(part, None)):
+            if _loosely(option) == _loosely(name):  # `LunarLander` is `lunar_lander`
+                return Document({}, [option], part)
+        if part == "env" and re.search(r":|-v\d+$", name):
+            return Document({"env": {"id": name}}, ["gym"], part)
+        if part == "network" and re.fullmatch(r"[\w.]+\.[A-Z]\w*", name):
+            return Document({part: {"name": name.rpartition(".")[2], "_target_": name}}, [], part)
+        return None
+
+    def _preset(self, name: str) -> Document | None:
+        """`ENV/ALGO`, also spelt `ALGO_ENV`, builds on the preset of the choices beneath it."""
+        env, _, algo = name.rpartition("/")
+        if not env:
+            for algo in sorted({*options("algo"), *self.list("algo", None)}, key=len, reverse=True):
+                pair = f"{name.removeprefix(f'{algo}_')}/{algo}"
+                if name.startswith(f"{algo}_") and self.has_preset(pair):
+                    return Document({}, [f"/preset/{pair}"])
+            file = find_file(self.folders, f"preset/{name}")
+            return file and _from_file(f"preset/{name}", file)
+
+        _, *pairs = itertools.product(self.lineage("env", env), self.lineage("algo", algo))
+        tuned = [p for p in pairs if "/".join(p) in options("preset") or self._preset_file(*p)]
+        beneath = ["/preset/" + "/".join(pair) for pair in tuned[:1]]
+        if not (file := self._preset_file(env, algo)):
+            return Document({}, beneath) if beneath else None
+        document = _from_file(f"preset/{name}", file)
+        own = [entry for entry in document.defaults if entry != f"/preset/{algo}_{env}"]
+        return document._replace(defaults=beneath + own)
+
+    def _preset_file(self, env: str, algo: str) -> Path | None:
+        file = find_file(self.folders, f"preset/{env}/{algo}")
+        return file or find_file(self.folders, f"preset/{algo}_{env}")
+
+
+def _from_file(path: str, file: Path) -> Document:
+    folder, _, name = path.rpartition("/")
+    if path.partition("/")[0] in (*PARTS, "hydra"):
         keys, package = read_file(file)
-        if package is None and config_path.split("/")[0] not in (*PARTS, "hydra"):
-            package = "_global_"
-        if package == "_global_":
-            keys = _with_choices_as_overrides(keys)
-        elif isinstance(keys.get("defaults"), list):  # its built-in namesake is underneath anyway
-            keys["defaults"] = [entry for entry in keys["defaults"] if entry != file.stem]
-        keys = merged(*(nested(str(key), value) for key, value in keys.items()))  # `algo.lr: 1`
-        return ConfigResult(PROVIDER, str(file), OmegaConf.create(keys), {"package": package})
-
-    @staticmethod
-    def _names(folder: Path) -> list[str]:
-        return [file.stem for suffix in _SUFFIXES for file in folder.glob(f"*{suffix}")]
-
-    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
-        return sorted(name for folder in self.folders for name in self._names(folder / config_path))
-
-
-def find_file(folders: list[Path], name: str) -> Path | None:
-    """The first `name.yaml` or `name.yml` in any of the folders."""
-    for folder in folders:
-        found = [file for suffix in _SUFFIXES if (file := folder / (name + suffix)).is_file()]
-        if len(found) > 1:
-            raise RlcoreError(f"Both {found[0]} and {found[1]} exist: keep one of them.")
-        if found:
-            return found[0]
-    return None
+        package = package or folder.replace("/", ".")
+    else:
+        keys, package = read_settings(file)
+    defaults = keys.pop("defaults", None) or []
+    if not isinstance(defaults, list):
+        raise RlcoreError(f"In {file}, defaults should be a list, as in `defaults: [{defaults}]`.")
+    if package not in (None, "_global_"):
+        keys = nested(str(package), keys)
+    if folder in PARTS and not _is_built_in(path):
+        keys = merged({folder: {"name": name}}, keys)
+    algo = keys.get("algo")
+    gamma = algo.pop("gamma", "${gamma}") if isinstance(algo, dict) else "${gamma}"
+    if gamma != "${gamma}" and keys.setdefault("gamma", gamma) != gamma:
+        raise RlcoreError(f"{file} sets gamma and algo.gamma, which are the same key: keep one.")
+    if path.startswith("preset/"):
+        defaults = [_absolute(e, "preset") if _is_include(e) else e for e in defaults]
+    # A file that is named like a built-in one is laid over it anyway.
+    defaults = [entry for entry in defaults if entry not in (name, f"/{path}")]
+    return Document(keys, defaults, package or "_global_", file)
 
 
-def read_file(file: Path) -> tuple[Tree, str | None]:
-    """A file's keys, and the name in its `# @package` line."""
-    if file.stat().st_size > MAX_BYTES:
-        raise RlcoreError(f"{file} is over {MAX_BYTES:,} bytes, too large for a config file.")
-    try:
-        _check_shape(file, yaml.compose(file.read_bytes(), yaml.SafeLoader))
-        with file.open("rb") as stream:
-            keys: Any = OmegaConf.to_container(OmegaConf.load(stream))
-        head = yaml.reader.Reader(file.read_bytes()).prefix(512)
-    except (yaml.YAMLError, OmegaConfBaseException, OSError, RecursionError) as error:
-        raise RlcoreError(f"Cannot read {file}: {_yaml_fault(error)}.") from None
-    package = re.search(r"^\W*#\s*@package\s+([\w.]+)", head, re.MULTILINE)
-    return keys, package[1] if package else None
+def _for_hydra(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace("${algo.gamma}", "${gamma}")
+    return float(value) if isinstance(value, float) else value  # OmegaConf takes no subclass
 
 
-def _check_shape(file: Path, root: yaml.Node | None) -> None:
-    if root is not None and root.value and not isinstance(root, yaml.MappingNode):
-        raise RlcoreError(f"{file} should hold `key: value` lines, with a space after the colon.")
-    nodes = [root]
-    for node in nodes:  # which grows, so that an alias counts each time that it is used
-        if isinstance(node, yaml.MappingNode):
-            nodes += [value for _, value in node.value]
-        elif isinstance(node, yaml.SequenceNode):
-            nodes += node.value
-        if len(nodes) > MAX_VALUES:
-            raise RlcoreError(f"{file} holds over {MAX_VALUES:,} values, too many for a config.")
+def _is_include(entry: Any) -> bool:
+    return isinstance(entry, str) and entry != "_self_"
 
 
-def _yaml_fault(error: Exception) -> str:
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"line {error.problem_mark.line + 1}: {error.problem}"
-    if isinstance(error, yaml.reader.ReaderError):
-        return f"byte {error.position} is not text in UTF-8"
-    return str(error).splitlines()[0]
+def _absolute(entry: str, group: str) -> str:
+    return entry if entry.startswith("/") else f"/{group}/{entry}".replace("//", "/")
 
 
-def _with_choices_as_overrides(keys: Tree) -> Tree:
-    """Rewrite every way of choosing an algorithm, env or network as Hydra's `override /algo`.
+def _is_built_in(path: str) -> bool:
+    group, _, name = path.partition("/")
+    return group in GROUPS and name in options(group)
 
-    `train.yaml` is always underneath, and has made its own choices already.
-    """
-    includes, choices = [], {}
-    for entry in keys.pop("defaults", None) or []:
-        if not isinstance(entry, dict):
-            includes += [] if entry in ("train", "/train", "train.yaml") else [entry]
-            continue
-        for head, option in entry.items():
-            group = head.split()[-1].lstrip("/")
-            if group not in GROUPS and not group.startswith("hydra/"):
-                includes.append({head: option})
-            elif not head.startswith("optional "):
-                choices[group] = option
-    for group in GROUPS:
-        if isinstance(keys.get(group), str):
-            choices[group] = keys.pop(group)
-    overrides = [{f"override /{group}": option} for group, option in choices.items()]
-    return {"defaults": includes + overrides, **keys}
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[-_]|\.ya?ml$", "", name.lower())

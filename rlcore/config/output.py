@@ -1,15 +1,20 @@
 """Names the folders that runs and sweeps write to."""
 
+import contextlib
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlcore.config.layers import Layers
+from rlcore.config.compose import Composition
+from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
 from rlcore.keys.tree import Tree
+from rlcore.runs.folder import RunFolder, holds_sweep
+from rlcore.runs.secrets import WITHHELD, redacted
 
 
 def slug(text: str, length: int = 60) -> str:
@@ -28,44 +33,53 @@ def _env_name(env: Tree) -> str:
     return str(env.get("id") or "gym").rpartition(":")[2] if env["name"] == "gym" else env["name"]
 
 
-def hydra_config(layers: Layers, name: str) -> DictConfig:
-    """A copy of Hydra's own settings, as the root of a config."""
-    root = OmegaConf.masked_copy(layers.hydra, ["hydra"])
-    if root.hydra.job.name == "auto":
-        root.hydra.job.name = name
-    return root
-
-
-def folder_setting(root: DictConfig, key: str, config: Tree) -> Path:
-    """The value of a key such as `hydra.run.dir`, which may refer to the keys of `config`."""
-    root = OmegaConf.masked_copy(root, ["hydra"])
+def folder_setting(composition: Composition, key: str, config: Tree) -> Path:
+    """The value of a key such as `hydra.run.dir`, which may refer to any other."""
     try:
-        with open_dict(root):
-            root.merge_with(config)
-        return Path(OmegaConf.select(root, key, throw_on_missing=True)).expanduser()
+        with composition.as_job():
+            text = str(OmegaConf.select(composition.cfg, key, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise RlcoreError(f"{key}: {str(error).splitlines()[0]}.") from None
+    return Path(redacted(text, config).replace(WITHHELD, "secret")).expanduser()
 
 
-def make_output_folder(root: DictConfig, kind: str, config: Tree) -> Path:
-    """Create `hydra.<kind>.dir`. A folder named after the time is never shared with another."""
-    folder = folder_setting(root, f"hydra.{kind}.dir", config)
-    timed = "${now:" in str(OmegaConf.to_container(root.hydra[kind]))
+@contextlib.contextmanager
+def output_folder(composition: Composition, kind: str, configs: list[Tree]) -> Iterator[Path]:
+    """Create `hydra.<kind>.dir`, and remove it if it stays empty, as after a refusal.
+
+    A folder that is named after the time is never shared with another.
+    """
+    node = composition.cfg.hydra
+    if node.job.name == "auto":
+        node.job.name = pair_name(configs)
+    if not is_first_rank():  # the others write nothing
+        yield Path()
+        return
+    folder = folder_setting(composition, f"hydra.{kind}.dir", configs[0])
+    timed = "${now:" in str(OmegaConf.to_container(node[kind]))
+    new_parents = list(itertools.takewhile(lambda path: not path.exists(), folder.parents))
+    new = timed or not folder.exists()
     try:
-        if not timed:
-            folder.mkdir(parents=True, exist_ok=True)
-            return folder
-        return _make_unique(folder)
+        folder = _make_unique(folder) if timed else folder
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RlcoreError(f"Cannot create the folder {folder}: {error.strerror}.") from None
+    if holds_sweep(folder) if kind == "run" else RunFolder(folder).holds_run():
+        other = "sweep" if kind == "run" else "run"
+        raise RlcoreError(f"{folder} holds a {other}. Give the {kind} a folder of its own.")
+    try:
+        yield folder
+    finally:
+        with contextlib.suppress(OSError):
+            for path in [folder, *new_parents] * new:
+                path.rmdir()
 
 
 def _make_unique(folder: Path) -> Path:
-    folder.parent.mkdir(parents=True, exist_ok=True)
     candidate, numbers = folder, itertools.count(2)
     while True:
         try:
-            candidate.mkdir()
+            candidate.mkdir(parents=True)
         except FileExistsError:
             candidate = folder.with_name(f"{folder.name}-{next(numbers)}")
         else:

@@ -1,52 +1,74 @@
-"""Reads `key=value` arguments, in Hydra's grammar."""
+"""Reads and writes `key=value` arguments, in Hydra's grammar."""
 
+import functools
 import itertools
+import operator
+import os
 import re
+import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString, Transformer
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from rlcore.config.reading import MaybeThousands
 from rlcore.errors import RlcoreError
+from rlcore.keys.tree import Tree, map_leaves, nested
+from rlcore.runs.secrets import WITHHELD, secrets, with_values
 
 MAX_JOBS = 10_000
 # Taken as typed, so that a path may hold commas and brackets, or look like a number.
-_PATH_KEYS = ("resume", "run", "output", "video", "replay", "hydra.run.dir", "hydra.sweep.dir")
+_PATH_KEYS = re.compile(r"resume|run|output|video|replay|export|hydra\.(run|sweep)\.dir")
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One key and its value. A leading `+` makes no difference: every key is checked later."""
-
     key: str
     value: Any = None
-    delete: bool = False
+    prefix: str = field(default="", compare=False)  # Hydra's `+`, `++` or `~`
+    text: str | None = field(default=None, compare=False)  # the value as it was typed
 
     def argument(self) -> str:
-        return f"~{self.key}" if self.delete else f"{self.key}={spelled(self.value)}"
+        if self.prefix == "~":
+            return f"~{self.key}"
+        return f"{self.prefix}{self.key}={spelled(self.value) if self.text is None else self.text}"
 
 
-def parse_axes(arguments: Iterable[str], loader: ConfigLoader | None = None) -> list[list[Setting]]:
-    """For each key, the settings that it takes: several where it is swept."""
+@dataclass(frozen=True)
+class Axis:
+    """A key and the values that it takes: several where it is swept, and an interval's ends."""
+
+    settings: list[Setting]
+    sweep: Any = None  # Hydra's ChoiceSweep, RangeSweep or IntervalSweep
+    text: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.settings[0].key
+
+    @property
+    def is_interval(self) -> bool:
+        return isinstance(self.sweep, IntervalSweep)
+
+    def as_typed(self) -> Setting:
+        return replace(self.settings[0], text=self.text) if self.sweep else self.settings[0]
+
+
+def parse_axes(arguments: Iterable[str], loader: ConfigLoader | None = None) -> list[Axis]:
+    """The later of two arguments for a key wins, and `algo.gamma` is `gamma`."""
     parser = OverridesParser.create(loader)
-    axes: dict[str, list[Setting]] = {}
+    axes: dict[str, Axis] = {}
     for argument in arguments:
-        override = _parse(parser, argument)
-        key = override.get_key_element().lstrip("+~")
-        axes.pop(key, None)  # the later of two wins
-        axes[key] = [Setting(key, v, override.is_delete()) for v in _values(override, argument)]
-    return with_one_gamma(axes)
-
-
-def with_one_gamma(axes: dict[str, list[Setting]]) -> list[list[Setting]]:
-    """The axes, with `algo.gamma` under its other name."""
+        axis = _axis(_parse(parser, argument))
+        axes.pop(axis.key, None)
+        axes[axis.key] = axis
     if alias := axes.pop("algo.gamma", None):
-        same = [Setting("gamma", setting.value, setting.delete) for setting in alias]
-        if axes.setdefault("gamma", same) != same:
+        same = replace(alias, settings=[replace(s, key="gamma") for s in alias.settings])
+        if axes.setdefault("gamma", same).settings != same.settings:
             raise RlcoreError("gamma and algo.gamma are the same key: give only one of them.")
     return list(axes.values())
 
@@ -56,24 +78,25 @@ def parse_settings(arguments: Iterable[str], advice: str = "") -> list[Setting]:
     return single(parse_axes(arguments), advice)
 
 
-def single(axes: list[list[Setting]], advice: str = "") -> list[Setting]:
+def single(axes: list[Axis], advice: str = "") -> list[Setting]:
     for axis in axes:
-        if len(axis) > 1:
-            key, values = axis[0].key, ",".join(shown(setting.value) for setting in axis[:3])
-            values += ",..." if len(axis) > 3 else ""
+        if axis.sweep:
+            values = ",".join(shown(setting.value) for setting in axis.settings[:3])
+            values += ",..." if len(axis.settings) > 3 else ""
             raise RlcoreError(
-                f"{key}={values} is several values. {advice}A list is written {key}=[{values}], "
-                "and a number 0.99 or 1_000_000."
+                f"{axis.key}={axis.text} is several values. {advice}A list is written "
+                f"{axis.key}=[{values}], and a number 0.99 or 1_000_000."
             )
-    return [axis[0] for axis in axes]
+    return [axis.settings[0] for axis in axes]
 
 
 def _parse(parser: OverridesParser, argument: str) -> Override:
     key, equals, text = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise RlcoreError(f"{argument!r} is not of the form key=value. See --help.")
-    if key.lstrip("+") in _PATH_KEYS and text != "null" and not text.startswith(("'", '"')):
-        spellings = [f"{key}={_spelled_text(text)}"]
+    is_path = _PATH_KEYS.fullmatch(key.lstrip("+")) or ("," in text and _exists(text))
+    if is_path and text != "null" and not text.startswith(("'", '"')):
+        spellings = [f"{key}={_quoted(text)}"]
     else:
         # Hydra wants quotes around any text with an "=", a "<" or a letter outside ASCII.
         spellings = [argument]
@@ -91,28 +114,57 @@ def _parse(parser: OverridesParser, argument: str) -> Override:
     )
 
 
-def _values(override: Override, argument: str) -> list[Any]:
+def _exists(text: str) -> bool:
+    return os.path.exists(text)  # noqa: PTH110  (Path's raises on a long text)
+
+
+def _axis(override: Override) -> Axis:
+    element, text = override.get_key_element(), str(override.input_line).partition("=")[2]
+    key = element.lstrip("+~")
+    prefix = element.removesuffix(key)
     if not override.is_sweep_override():
-        return [override.value()]
-    if not override.is_discrete_sweep():
-        raise RlcoreError(f"{argument}: list the values to sweep, or use range(start,stop,step).")
+        value = MaybeThousands(text) if MaybeThousands.pattern.fullmatch(text) else override.value()
+        return Axis([Setting(key, value, prefix, text)])
+    sweep: Any = override.value()
     try:
-        elements = override.sweep_iterator(Transformer.identity)
-        values = [Override._convert_value(e) for e in itertools.islice(elements, MAX_JOBS + 1)]
+        ends = [sweep.start, sweep.end] if override.is_interval_sweep() else None
+        values = ends or list(itertools.islice(override.sweep_iterator(), MAX_JOBS + 1))
     except (HydraException, ValueError) as error:
-        raise RlcoreError(f"Cannot sweep {argument}: {error}") from None
+        raise RlcoreError(f"Cannot sweep {override.input_line}: {error}") from None
     if not values:
-        raise RlcoreError(f"{argument} holds no value.")
-    return values
+        raise RlcoreError(f"{override.input_line} holds no value.")
+    values = map_leaves(values, lambda v: v.text if isinstance(v, QuotedString) else v)
+    return Axis([Setting(key, value, prefix) for value in values], sweep, text)
 
 
-def _quoted_if_odd(word: str) -> str:
-    """Plain words stay bare, so that numbers, booleans and null keep their types."""
-    return word if re.fullmatch(r"[\w.+-]+", word, re.ASCII) else _spelled_text(word)
+def hidden(keys: Tree) -> Tree:
+    """Each secret as a reference to an environment variable, since Hydra and its plug-ins write
+    the configs that they see to files."""
+    typed = {k: v for k, v in secrets(keys).items() if v != WITHHELD and "${" not in str(v)}
+    return with_values(keys, {k: map_leaves(v, _in_environment) for k, v in typed.items()})
 
 
-def _spelled_text(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
+def without_secret(axis: Axis) -> Axis:
+    """As `hidden`, for what is typed."""
+
+    def safe(value: Any) -> Any:
+        return functools.reduce(
+            operator.getitem, axis.key.split("."), hidden(nested(axis.key, value))
+        )
+
+    settings = [replace(setting, value=safe(setting.value), text=None) for setting in axis.settings]
+    if repr([s.value for s in settings]) == repr([s.value for s in axis.settings]):
+        return axis
+    return replace(axis, settings=settings, text=",".join(spelled(s.value) for s in settings))
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _in_environment(secret: Any) -> str:
+    name = f"RLCORE_SECRET_{uuid.uuid4().hex[:8].upper()}"
+    os.environ[name] = shown(secret)
+    return (
+        f"${{oc.env:{name}}}" if isinstance(secret, str) else f"${{oc.decode:${{oc.env:{name}}}}}"
+    )
 
 
 def shown(value: Any) -> str:
@@ -122,11 +174,20 @@ def shown(value: Any) -> str:
 
 def spelled(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{spelled(item)}" for key, item in value.items()) + "}"
+        keys = (re.sub(r"([\\()\[\]{}:=, ])", r"\\\1", str(key)) for key in value)
+        return "{" + ",".join(map("{}:{}".format, keys, map(spelled, value.values()))) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(spelled, value)) + "]"
     if isinstance(value, str):
-        return (
-            value if re.fullmatch(r"[A-Za-z_][\w./-]*", value, re.ASCII) else _spelled_text(value)
-        )
+        plain = re.fullmatch(r"(?!(true|false|null|nan|inf)$)[a-z_][\w./-]*", value, re.A | re.I)
+        return value if plain else _quoted(value)
     return "null" if value is None else str(value).lower()
+
+
+def _quoted_if_odd(word: str) -> str:
+    """Plain words stay bare, so that numbers, booleans and null keep their types."""
+    return word if re.fullmatch(r"[\w.+-]+", word, re.ASCII) else _quoted(word)
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rlcore.config.files import PARTS
+from rlcore.config.built_in import PARTS
 from rlcore.config.overrides import Setting, spelled
 from rlcore.errors import RlcoreError
 from rlcore.keys.run import CHANGEABLE, HOOKS, RunSettings

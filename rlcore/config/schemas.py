@@ -1,6 +1,7 @@
 """Finds the keys that a `_target_` class takes."""
 
 import importlib
+from typing import Any
 
 from rlcore.keys.schemas import Schema, from_constructor
 from rlcore.runs.targets import resolve
@@ -13,6 +14,10 @@ _BASES = {
 }
 
 
+def class_of(part: str, target: str) -> Any:
+    module, base, _ = _BASES[part]
+    return resolve(target, getattr(importlib.import_module(module), base))
+
+
 def schema_of(part: str, target: str) -> Schema:
-    module, base, passed = _BASES[part]
-    return from_constructor(resolve(target, getattr(importlib.import_module(module), base)), passed)
+    return from_constructor(class_of(part, target), _BASES[part][2])

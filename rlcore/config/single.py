@@ -1,27 +1,48 @@
-"""Starts one run from a composed config."""
+"""Prepares one run for `rlcore.train`, which is no Hydra app but may be called from one."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rlcore.config.layers import Layers
-from rlcore.config.output import hydra_config, make_output_folder, pair_name
+from omegaconf import DictConfig
+
+from rlcore.config.built_in import GROUPS, PARTS
+from rlcore.config.compose import Composer, resolved
+from rlcore.config.output import output_folder
+from rlcore.config.overrides import Setting
+from rlcore.config.schemas import schema_of
+from rlcore.config.settings_file import literal
+from rlcore.config.validate import owners
 from rlcore.errors import RlcoreError
-from rlcore.keys.tree import Tree
-from rlcore.runs.folder import SWEEP_MANIFEST
-from rlcore.runs.training import train_run
+from rlcore.keys.run import RunSettings
+from rlcore.keys.tree import Tree, map_leaves
+from rlcore.keys.validation import key_names, nearest, unknown_key
 
 
-def start_run(
-    config: Tree, layers: Layers, env_factory: Callable[[], Any] | None = None
-) -> tuple[Path, Tree]:
-    """Train in `hydra.run.dir`, and return that folder and the run's summary."""
-    folder = make_output_folder(hydra_config(layers, pair_name([config])), "run", config)
-    if (folder / SWEEP_MANIFEST).exists():
-        raise RlcoreError(f"{folder} holds a sweep. Give the run a folder of its own.")
-    try:
-        return folder, train_run(config, folder, env_factory)
-    finally:
-        with contextlib.suppress(OSError):
-            folder.rmdir()  # succeeds only if the run was refused before it wrote anything
+@contextlib.contextmanager
+def prepared_run(
+    settings: list[Setting], config_dir: Any = None, config_name: Any = None
+) -> Iterator[tuple[Tree, Path]]:
+    """The validated config, and the folder to train in."""
+    composer = Composer.of(settings, [config_dir] if config_dir else [], config_name)
+    composition = composer.compose(settings)
+    with output_folder(composition, "run", [composition.config()]) as folder:
+        composition.cfg.hydra.runtime.output_dir = literal(str(folder.resolve()))
+        yield composition.config(), folder
+
+
+def keys_of_app(cfg: DictConfig) -> Tree:
+    """Our keys in the config of the user's own Hydra app, which may have keys of its own."""
+    ours = [key for key in (*key_names(RunSettings), *GROUPS) if "." not in key]
+    for key in (str(key) for key in cfg if key not in ours):
+        if nearest(key, ours, least=0.8):
+            raise RlcoreError(f"{unknown_key(key, ours)} If it is your app's own, rename it.")
+    keys = resolved(cfg, ours)
+    for part, node in ((part, keys.get(part)) for part in PARTS):
+        if isinstance(node, dict) and "_target_" in node:
+            # A preset sets `network.hidden` whichever class is chosen.
+            taken = schema_of(part, node["_target_"]).keys if part == "network" else list(node)
+            unused = [k for k in node if k not in (*taken, "name", "_target_") and owners(part, k)]
+            keys[part] = {key: value for key, value in node.items() if key not in unused}
+    return map_leaves(keys, literal)

@@ -1,7 +1,7 @@
 """Nested dicts, addressed by dotted keys."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rlcore.errors import RlcoreError
@@ -54,11 +54,10 @@ def assign(tree: Any, key: str, value: Any) -> None:
         raise RlcoreError(f"There is no key {key}: {'.'.join(path)} has no part {last}.") from None
 
 
-def remove(tree: Any, key: str) -> None:
-    *path, last = key.split(".")
-    try:
-        for part in path:
-            tree = tree[part]
-        del tree[last]
-    except (KeyError, TypeError):
-        raise RlcoreError(f"There is no key {key} to delete.") from None
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy in which `change` has been applied to all that is neither a dict nor a list."""
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)

@@ -61,17 +61,22 @@ def key_names(schema: type) -> Iterator[str]:
             yield from (f"{name}.{inner}" for inner in key_names(hint))
 
 
-def nearest(key: str, known: Iterable[str]) -> str:
-    """The dotted key most like `key`, judged mainly by its last part."""
+def nearest(key: str, known: Iterable[str], least: float = 0.7) -> str | None:
+    """The dotted key most like `key`, judged mainly by its last part. None if all are unlike it."""
     *path, leaf = key.lower().split(".")
     leaf = _SYNONYMS.get(leaf, leaf)
 
-    def likeness(candidate: str) -> float:
+    def likeness(candidate: str) -> tuple[float, bool]:
         *candidate_path, candidate_leaf = candidate.lower().split(".")
         spelling = difflib.SequenceMatcher(None, leaf, candidate_leaf).ratio()
-        return spelling + 0.15 * (path == candidate_path)
+        # `init_from` holds the word `init`, and `entropy` is a word of `entropy_coef`.
+        shorter, longer = sorted((set(leaf.split("_")), set(candidate_leaf.split("_"))), key=len)
+        swapped = sorted(leaf) == sorted(candidate_leaf)
+        spelling = max(spelling, 0.8 * swapped, 0.7 + 0.09 * spelling if shorter <= longer else 0)
+        return spelling + 0.15 * (path == candidate_path and spelling >= least), spelling >= least
 
-    return max(known, key=likeness)
+    best = max(known, key=likeness, default=None)
+    return best if best and likeness(best)[1] else None
 
 
 @functools.cache
@@ -99,9 +104,9 @@ def _explain(error: ValidationError, keys: Mapping[str, Any], prefix: str, known
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
-    others = [name for name in known if name != key]
-    hint = f" The nearest real one is {nearest(key, others)}." if others else ""
-    return f"There is no key {key}.{hint}"
+    close = nearest(key, [name for name in known if name != key])
+    hint = f"The nearest real one is {close}." if close else "`--cfg job` lists the keys."
+    return f"There is no key {key}. {hint}"
 
 
 def _reason(fault: Any) -> str:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from rlcore.evaluation.table import number
+from rlcore.evaluation.table import figure as shown_figure
+from rlcore.sweeps.folder import Outcome
 from rlcore.sweeps.groups import RETURN, Group
 from rlcore.sweeps.plan import describe
-from rlcore.sweeps.statistics import ALPHA, p_value
+from rlcore.sweeps.statistics import ALPHA, p_values
 
 WIN_RATE = "win_rate"
 _TASK_KEYS = ("env", "env.id", "env._target_")
@@ -44,35 +45,44 @@ def title(figure: str) -> str:
     return _TITLES.get(figure, figure.replace("_", " "))
 
 
+def scores_to_rank(swept: list[str], figures: list[str]) -> list[str]:
+    """Returns mean different things under different rewards."""
+    scores = [name for name in (RETURN, WIN_RATE) if name in figures]
+    return [WIN_RATE] if WIN_RATE in scores and any(map(_is_reward, swept)) else scores
+
+
+def cautions_on(swept: list[str], score: str, finished: list[Outcome]) -> list[str]:
+    """What makes these jobs' scores hard to compare."""
+    cautions = []
+    rewards = [key for key in swept if _is_reward(key) and score == WIN_RATE]
+    if rewards:
+        cautions.append(f"{rewards[0]} changes what a return means, so returns are not ranked.")
+    if others := [key for key in swept if key.startswith("env.") and key not in rewards]:
+        cautions.append(f"{others[0]} changes the env: a higher score may be an easier task.")
+    if any(outcome.summary["eval"].get("episodes_cut") for outcome in finished):
+        cautions.append("Some evaluation episodes were cut, because the env did not end them.")
+    steps = [o.summary["steps"] for o in finished if not o.summary.get("stopped_by")]
+    budgets = {outcome.job.config.get("total_steps") for outcome in finished}
+    if steps and max(steps) > 1.1 * min(steps) and "total_steps" not in swept:
+        advice = " Type total_steps to give them equal budgets." * (len(budgets) > 1)
+        cautions.append(f"Jobs trained for {min(steps):,} to {max(steps):,} steps.{advice}")
+    return cautions
+
+
+def _is_reward(key: str) -> bool:
+    return key.split(".")[:2] == ["env", "reward"]
+
+
 def _comparison(task: str, groups: list[Group]) -> Comparison:
     figures = list(dict.fromkeys(name for group in groups for name in group.figures()))
-    env_keys = [key for key in groups[0].swept if key.startswith("env.") and key not in _TASK_KEYS]
-    reward_keys = [key for key in env_keys if key.split(".")[1] == "reward"]
-    scores, cautions = [name for name in (RETURN, WIN_RATE) if name in figures], []
-    if reward_keys and WIN_RATE in scores:
-        scores = [WIN_RATE]
-        env_keys = [key for key in env_keys if key not in reward_keys]
-        cautions.append(f"{reward_keys[0]} changes what a return means, so returns are not ranked.")
-    if env_keys:
-        cautions.append(f"{env_keys[0]} changes the env: a higher score may be an easier task.")
+    swept = [key for key in groups[0].swept if key not in _TASK_KEYS]
+    scores = scores_to_rank(swept, figures)
+    finished = [outcome for group in groups for outcome in group.finished]
+    cautions = cautions_on(swept, next(iter(scores), RETURN), finished)
     if any(group.finished and len(group.finished) < len(group.outcomes) for group in groups):
         cautions.append("Only finished seeds count, which flatters a setting whose seeds fail.")
-    if any(o.summary["eval"].get("episodes_cut") for group in groups for o in group.finished):
-        cautions.append("Some evaluation episodes were cut, because the env did not end them.")
-    steps = [outcome.summary["steps"] for group in groups for outcome in group.finished]
-    if steps and max(steps) > 1.1 * min(steps) and "total_steps" not in groups[0].swept:
-        cautions.append(
-            f"Jobs trained for {min(steps):,} to {max(steps):,} steps. "
-            "Type total_steps to give them equal budgets."
-        )
-    counts = {len(group.finished) for group in groups}
-    if 1 in counts:
+    if any(len(group.finished) == 1 for group in groups):
         cautions.append("With a single seed there is no interval. Add seed=0,1,2,3,4.")
-    if counts & {2, 3, 4}:
-        cautions.append(
-            "With fewer than five seeds a bootstrap interval is too narrow: it cannot reach past "
-            "the seeds seen. Comparisons come from a test that allows for that."
-        )
     verdicts = [_verdict(groups, score) for score in scores]
     return Comparison(task, groups, list(dict.fromkeys(scores + figures)), verdicts, cautions)
 
@@ -80,12 +90,12 @@ def _comparison(task: str, groups: list[Group]) -> Comparison:
 def _verdict(groups: list[Group], figure: str) -> Verdict:
     scored = {group.label: found for group in groups if (found := group.estimate(figure))}
     best = max(scored, key=lambda label: scored[label].mean)
-    name, top = title(figure), number(scored[best].mean)
+    name, top = title(figure), shown_figure(figure, scored[best].mean)
     if len(scored) == 1:
         return Verdict(figure, f"The mean {name} is {top}, with no other setting to compare.")
     verdict = Verdict(figure, "")
-    for label, estimate in scored.items():
-        p = p_value(scored[best].seeds, estimate.seeds, len(scored))
+    chances = p_values([estimate.seeds for estimate in scored.values()])
+    for (label, estimate), p in zip(scored.items(), chances, strict=True):
         if estimate.mean == scored[best].mean:
             verdict.standing[label] = "highest"
         elif p is None:

@@ -1,23 +1,39 @@
 """A sweep's folder: the list of its jobs, and what became of each."""
 
 import shlex
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder, replacing
+from rlcore.keys.tree import Tree
+from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder, holds_sweep, replacing, require_inside
+from rlcore.runs.migrations import migrate_config
+from rlcore.runs.secrets import without_secrets
+from rlcore.runs.shell import command_line
 
+FORMAT = 2
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 @dataclass(frozen=True)
 class Job:
     name: str  # its run folder, within the sweep's
     swept: dict[str, Any]  # its value of each swept key
-    config: dict[str, Any]
+    config: Tree
+    inputs: dict[str, str] = field(default_factory=dict)  # a hash of each file that a key names
+    rerun_of: str | None = None  # in a search, the trial that it repeats on a fresh seed
+
+
+@dataclass(frozen=True)
+class Manifest:
+    command: list[str]
+    jobs: list[Job] = field(default_factory=list)
+    search: dict[str, str] | None = None  # what a search may try for each key
+    first_format: int = FORMAT  # that of the release which began the sweep
 
 
 @dataclass(frozen=True)
@@ -35,44 +51,74 @@ class SweepFolder:
         self.stop_file = path / ".stop"  # how Ctrl-C reaches jobs in other processes and machines
 
     def holds_sweep(self) -> bool:
-        return self.manifest.is_file()
+        return holds_sweep(self.path)
 
-    def read(self) -> tuple[str, list[Job]]:
-        """The command that was typed, and its jobs."""
+    def read(self) -> Manifest:
+        require_inside(self.path)
         try:
-            manifest = yaml.load(self.manifest.read_bytes(), _Loader)
-            return str(manifest["command"]), [Job(**job) for job in manifest["jobs"]]
-        except (yaml.YAMLError, KeyError, TypeError):
+            stored = yaml.load(self.manifest.read_bytes(), _Loader)
+            if stored.pop("format", 1) == 1:
+                stored |= {"command": shlex.split(stored["command"]), "first_format": 1}
+                stored["jobs"] = [self._from_format_1(Job(**job)) for job in stored["jobs"]]
+            else:
+                stored["jobs"] = [Job(**job) for job in stored["jobs"]]
+            for job in stored["jobs"]:
+                self.run(job)
+                job.swept.keys() | job.inputs.keys() | job.config["algo"].keys()
+            return Manifest(**stored)
+        except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
             raise RlcoreError(f"{self.manifest} is damaged: it should list the jobs.") from None
 
-    def write(self, command: str, jobs: list[Job]) -> None:
-        manifest = {"command": command, "jobs": [asdict(job) for job in jobs]}
-        write_whole(self.manifest, yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True))
+    def _from_format_1(self, job: Job) -> Job:
+        """It held the names of an env's files, and the job's run holds their contents."""
+        migrate_config(job.config)
+        if self.run(job).config_file.exists():
+            return replace(job, config=job.config | {"env": self.run(job).config()["env"]})
+        return job
+
+    def write(self, manifest: Manifest) -> None:
+        jobs = [vars(job) | {"config": without_secrets(job.config)} for job in manifest.jobs]
+        jobs = [
+            {key: value for key, value in job.items() if value or key == "swept"} for job in jobs
+        ]
+        stored = {"format": FORMAT, **vars(manifest), "jobs": jobs}
+        text = yaml.dump(stored, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+        write_whole(self.manifest, text)
 
     def command_to_continue(self) -> str:
-        words = [word for word in shlex.split(self.read()[0]) if "hydra.sweep.dir=" not in word]
-        return shlex.join([*words, f"hydra.sweep.dir={self.path}"])
+        words = [word for word in self.read().command if "hydra.sweep.dir=" not in str(word)]
+        return command_line([*words, f"hydra.sweep.dir={self.path}"])
 
     def run(self, job: Job) -> RunFolder:
-        return RunFolder(self.path / job.name)
+        """A stored name is data, so it may not lead out of the sweep, even through a link."""
+        path, name = self.path / job.name, PureWindowsPath(job.name)
+        if name.anchor or ".." in name.parts or self.path.resolve() not in path.resolve().parents:
+            raise RlcoreError(f"The job {job.name!r} would lie outside the folder {self.path}.")
+        return RunFolder(path)
 
     def error_file(self, job: Job) -> Path:
         """Also holds the faults that a run cannot record itself, such as its process dying."""
-        return self.path / job.name / "error.txt"
+        return self.run(job).path / "error.txt"
+
+    def has_ended(self, job: Job) -> bool:
+        """Whether its latest attempt has. The error of an earlier one is removed beforehand."""
+        return self.error_file(job).exists() or self.outcome(job).status == "finished"
 
     def outcome(self, job: Job) -> Outcome:
+        run = self.run(job)
         try:
-            summary = self.run(job).summary() or {}
+            require_inside(run.path)
+            summary = run.summary() or {}
         except RlcoreError as error:
             return Outcome(job, "failed", {}, str(error))
         if summary.get("status") == "finished":
             return Outcome(job, "finished", summary)
         if self.error_file(job).is_file():
-            error_text = self.error_file(job).read_text("utf-8")
+            error_text = self.error_file(job).read_text("utf-8", "replace")
             return Outcome(job, "failed", summary, error_text.partition("\n\n")[0].strip())
         if summary.get("status") == "failed":
             return Outcome(job, "failed", summary, str(summary.get("error")))
-        return Outcome(job, "interrupted" if self.run(job).holds_run() else "not started", summary)
+        return Outcome(job, "interrupted" if run.holds_run() else "not started", summary)
 
 
 def write_whole(file: Path, text: str) -> None:

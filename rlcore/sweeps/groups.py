@@ -9,7 +9,7 @@ import numpy as np
 from rlcore.interfaces import Array
 from rlcore.sweeps.folder import Outcome
 from rlcore.sweeps.plan import describe
-from rlcore.sweeps.statistics import bootstrap_interval
+from rlcore.sweeps.statistics import mean_interval
 
 RETURN = "return_mean"
 _NOT_FIGURES = ("episodes", "episodes_cut")
@@ -18,13 +18,13 @@ _NOT_FIGURES = ("episodes", "episodes_cut")
 class Estimate(NamedTuple):
     seeds: Array  # [S], one value for each finished seed
     mean: float
-    interval: tuple[float, float] | None  # None with a single seed
+    interval: tuple[float, float] | None  # None if the seeds are one, or all alike
 
 
 class Curve(NamedTuple):
     steps: Array  # [P]
     mean: Array  # [P]
-    band: tuple[Array, Array] | None
+    band: tuple[Array, Array] | None  # the lowest and the highest seed
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Group:
         seeds = np.array([row[figure] for row in map(figures, self.finished) if figure in row])
         if not len(seeds):
             return None
-        low, high = bootstrap_interval(seeds) if len(seeds) > 1 else (None, None)
+        low, high = _interval(figure, seeds) if np.ptp(seeds) else (None, None)
         interval = None if low is None or high is None else (float(low), float(high))
         return Estimate(seeds, float(seeds.mean()), interval)
 
@@ -70,7 +70,8 @@ class Group:
             return None
         steps = min(curves, key=lambda curve: curve[0, -1])[0]
         values = np.array([np.interp(steps, *curve) for curve in curves])
-        return Curve(steps, values.mean(0), bootstrap_interval(values) if len(values) > 1 else None)
+        band = values.min(0), values.max(0)
+        return Curve(steps, values.mean(0), band if len(values) > 1 else None)
 
 
 def figures(outcome: Outcome) -> dict[str, float]:
@@ -87,5 +88,11 @@ def group_over_seeds(outcomes: list[Outcome]) -> list[Group]:
     return list(groups.values())
 
 
+def _interval(figure: str, seeds: Array) -> tuple[Array, Array]:
+    low, high = mean_interval(seeds)
+    is_share = figure.endswith("_rate") and seeds.min() >= 0 and seeds.max() <= 1
+    return (low.clip(0, 1), high.clip(0, 1)) if is_share else (low, high)
+
+
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

@@ -1,120 +1,103 @@
-"""Sends jobs to other processes, through Hydra's joblib or submitit launcher."""
+"""Hands jobs to Hydra's launcher, which it first fits to the cores and GPUs that there are."""
 
 import os
-import signal
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf, open_dict
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
 
-from rlcore.errors import RlcoreError
-from rlcore.sweeps.folder import Job, SweepFolder
-from rlcore.sweeps.signals import handling
-from rlcore.sweeps.worker import Worker, record_failure
+from rlcore.config.overrides import Setting
+from rlcore.config.settings_file import literal
+from rlcore.sweeps.folder import SweepFolder
+from rlcore.sweeps.job import record_failure
+from rlcore.sweeps.plan import Planned
+from rlcore.sweeps.progress import SweepProgress
+from rlcore.sweeps.workers import start_worker, visible_gpus
 
 REQUEUES_ON_TIMEOUT = 20
+# Hydra cannot withdraw a job, so after Ctrl-C each of a batch must start only to return.
+_JOBS_PER_WORKER = 25
 
 
-def launcher_kind(root: DictConfig) -> str:
-    """`basic`, `joblib`, `local` or `slurm`."""
-    name = root.hydra.launcher._target_.rpartition(".")[2]
-    if (kind := name.removesuffix("Launcher").lower()) not in ("basic", "joblib", "local", "slurm"):
-        raise RlcoreError(f"{name} is not supported: use hydra/launcher=joblib or submitit_slurm.")
-    return kind
+class Launcher:
+    """`jobs` are samples of those to come, and at most `waiting` of them are ready at once."""
 
+    def __init__(
+        self,
+        context: HydraContext,
+        task: TaskFunction,
+        root: DictConfig,
+        folder: SweepFolder,
+        jobs: list[Planned],
+        waiting: int,
+    ) -> None:
+        from joblib import cpu_count  # it heeds affinity masks and container quotas
 
-def share_cores(root: DictConfig, jobs: list[Job], waiting: int) -> list[Job]:
-    """Fit the launcher's processes, and the jobs' `threads: auto`, to the cores that there are."""
-    launcher, kind = root.hydra.launcher, launcher_kind(root)
-    asked = max(
-        (job.config["threads"] for job in jobs if job.config["threads"] != "auto"), default=1
-    )
-    if kind == "slurm":
-        launcher.cpus_per_task = launcher.cpus_per_task or asked
-        if "max_num_timeout=" not in str(root.hydra.overrides.hydra):  # the plugin's default is 0
-            launcher.max_num_timeout = launcher.max_num_timeout or REQUEUES_ON_TIMEOUT
-    if kind in ("basic", "slurm"):
-        return jobs
-    from joblib import cpu_count  # it heeds affinity masks and container quotas
+        keys, configs = root.hydra.launcher, [plan.job.config for plan in jobs]
+        self.folder, self.kind = folder, launcher_kind(root)
+        asked = max((c["threads"] for c in configs if c["threads"] != "auto"), default=1)
+        self.workers = 1 if self.kind == "basic" else max(waiting, 1)
+        if self.kind == "slurm":
+            keys.cpus_per_task = keys.cpus_per_task or asked
+            if "max_num_timeout=" not in str(root.hydra.overrides.hydra):  # the plugin's is 0
+                keys.max_num_timeout = keys.max_num_timeout or REQUEUES_ON_TIMEOUT
+        if self.kind == "joblib":
+            fitting = keys.n_jobs if keys.n_jobs > 0 else cpu_count() // asked
+            self.workers = keys.n_jobs = max(1, min(self.workers, fitting))
+            keys.batch_size = "1"
+        self._parallel = self.kind in ("joblib", "local") and self.workers > 1
+        self._threads = min(2, max(1, cpu_count() // self.workers))
+        self._plugin: Any = Plugins.instance().instantiate_launcher(context, task, root)
+        if self.kind == "joblib" and self._parallel:
+            devices = {config["device"] for config in configs} - {"cpu"}
+            gpus = visible_gpus() if devices and devices <= {"auto", "cuda"} else []
+            setup = (os.getpid(), folder.path.resolve(), gpus)
+            self._plugin.joblib.update(initializer=start_worker, initargs=setup)
 
-    workers = max(waiting, 1)  # submitit's local executor starts every job at once
-    if kind == "joblib":
-        fitting = launcher.n_jobs if launcher.n_jobs > 0 else cpu_count() // asked
-        workers = launcher.n_jobs = max(1, min(workers, fitting))
-        launcher.batch_size = "1"
-    if workers == 1:
-        return jobs
-    share = {"threads": min(2, max(1, cpu_count() // workers))}
-    return [
-        replace(j, config=j.config | share) if j.config["threads"] == "auto" else j for j in jobs
-    ]
+    def fitted(self, plan: Planned) -> Planned:
+        """With `threads: auto` as its share of this machine's cores."""
+        if not self._parallel or plan.job.config["threads"] != "auto":
+            return plan
+        config = plan.job.config | {"threads": self._threads}
+        return plan._replace(job=replace(plan.job, config=config))
 
+    def run(self, waiting: dict[int, Planned], progress: SweepProgress) -> None:
+        """Run jobs, given by their place in the folder's list, and wait for them."""
+        for plan in waiting.values():
+            self.folder.error_file(plan.job).unlink(missing_ok=True)
+        progress.watch([plan.job for plan in waiting.values()])
+        size = self.workers * (_JOBS_PER_WORKER if self.kind == "joblib" and self._parallel else 1)
+        left = list(waiting)
+        while left and not self.folder.stop_file.exists():
+            batch, left = left[:size], left[size:]
+            if not (error := self._send(batch, waiting)) or self.folder.stop_file.exists():
+                continue
+            if self.kind not in ("basic", "joblib"):
+                reason = " ".join(str(error).split())[:500]
+                print(f"The launcher gave up: {reason}\nIts jobs may carry on.", file=sys.stderr)
+                return
+            # Under joblib one dead process ends them all. Alone, a job takes only itself down.
+            batch = [number for number in batch if not self.folder.has_ended(waiting[number].job)]
+            left = batch[self.workers :] + left  # jobs start in order
+            for number in batch[: self.workers]:
+                if error := self._send([number], waiting):
+                    record_failure(self.folder, waiting[number].job, error)
 
-def runs_in_this_process(root: DictConfig) -> bool:
-    kind = launcher_kind(root)
-    return kind == "basic" or (kind == "joblib" and root.hydra.launcher.n_jobs == 1)
-
-
-def launch(root: DictConfig, folder: SweepFolder, waiting: dict[int, Job]) -> None:
-    """Run jobs, given by their place in the folder's list, and wait for them."""
-    kind = launcher_kind(root)
-    root.hydra.sweep.dir = str(folder.path.resolve())
-    worker = Worker(folder.path.resolve(), os.getpid() if kind == "joblib" else None)
-    loader: Any = _JobLoader()
-    launcher = Plugins.instance().instantiate_launcher(
-        HydraContext(config_loader=loader, callbacks=Callbacks()), worker, root
-    )
-
-    def send(numbers: list[int]) -> Exception | None:
+    def _send(self, numbers: list[int], plans: dict[int, Planned]) -> Exception | None:
+        overrides = [
+            [*plan.overrides, Setting("hydra.sweep.subdir", literal(plan.job.name)).argument()]
+            for plan in map(plans.__getitem__, numbers)
+        ]
         try:
-            launcher.launch([[str(n), waiting[n].name] for n in numbers], initial_job_idx=0)
-        except Exception as error:
+            self._plugin.launch(overrides, initial_job_idx=numbers[0])
+        except Exception as error:  # of the launcher, since Hydra keeps a job's own
             return error
         return None
 
-    def stop(*_: Any) -> None:
-        folder.stop_file.touch()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        print("\nSaving and stopping every job. Ctrl-C again not to wait.", file=sys.stderr)
 
-    with handling(stop, signal.SIGINT, signal.SIGTERM):
-        if kind == "joblib":
-            _outlive_dead_workers(send, folder, waiting, root.hydra.launcher.n_jobs)
-        elif (error := send(list(waiting))) and not folder.stop_file.exists():
-            print(
-                f"The launcher gave up: {' '.join(str(error).split())[:500]}\n"
-                f"Jobs already submitted carry on. Their logs are in {folder.path / '.submitit'}.",
-                file=sys.stderr,
-            )
-
-
-def _outlive_dead_workers(
-    send: Callable[[list[int]], Exception | None],
-    folder: SweepFolder,
-    waiting: dict[int, Job],
-    workers: int,
-) -> None:
-    """Under joblib one dead process ends them all. Alone, a job can take only itself down."""
-    left = list(waiting)
-    while left and not folder.stop_file.exists() and send(left):
-        left = [n for n in left if folder.outcome(waiting[n]).status not in ("finished", "failed")]
-        suspects, left = left[:workers], left[workers:]  # jobs start in order
-        for number in suspects:
-            if not folder.stop_file.exists() and (error := send([number])):
-                record_failure(folder, waiting[number], error)
-
-
-class _JobLoader:
-    """Stands in for Hydra's config loader: jobs were composed before the sweep began."""
-
-    def load_sweep_config(self, root: DictConfig, arguments: list[str]) -> DictConfig:
-        number, name = arguments
-        config = OmegaConf.masked_copy(root, ["hydra"])
-        with open_dict(config):
-            config.job, config.hydra.sweep.subdir = int(number), name
-        return config
+def launcher_kind(root: DictConfig) -> str:
+    """Such as `basic`, `joblib`, `local` or `slurm`."""
+    return root.hydra.launcher._target_.rpartition(".")[2].removesuffix("Launcher").lower()

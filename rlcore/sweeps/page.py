@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
 
 from rlcore.config.output import pair_name
-from rlcore.evaluation.table import number
+from rlcore.config.overrides import shown
+from rlcore.evaluation.table import figure, number
 from rlcore.interfaces import Array
-from rlcore.sweeps.comparison import Comparison, title
-from rlcore.sweeps.folder import Outcome
+from rlcore.runs.shell import command_line
+from rlcore.sweeps.comparison import title
+from rlcore.sweeps.folder import Manifest, Outcome
 from rlcore.sweeps.groups import Curve, Estimate, Group, figures
 from rlcore.sweeps.plan import describe
 
@@ -21,13 +24,13 @@ _DASHES = ("none", "7 4", "2 3", "9 3 2 3")
 
 
 class Axis:
-    """Maps values onto the pixels from `start` to `end`, and has round ticks.
+    """Maps values onto percentages of a chart's size, so that its text never shrinks with it.
 
-    A `tight` axis ends at the highest value, and any other at the tick beyond it.
+    Its ticks are round. A `tight` axis ends at the highest value, and any other at the next tick.
     """
 
     def __init__(
-        self, values: Iterable[float], start: float, end: float, ticks: int = 4, tight: bool = False
+        self, values: Iterable[float], upward: bool = False, ticks: int = 4, tight: bool = False
     ) -> None:
         low, high = min(values := list(values)), max(values)
         if math.isclose(low, high, abs_tol=1e-12):
@@ -38,47 +41,84 @@ class Axis:
         self.ticks = [index * step for index in range(first, last + 1)]
         self.low, self.high = self.ticks[0], high if tight else self.ticks[-1]
         self.ticks = [tick for tick in self.ticks if tick <= self.high + step * 1e-9]
-        self.start, self.end = start, end
+        self.upward = upward
 
     def at(self, value: float) -> float:
         share = (value - self.low) / (self.high - self.low)
-        return round(float(self.start + share * (self.end - self.start)), 1)
+        return round(100 * float(1 - share if self.upward else share), 2)
 
 
-def render_page(command: str, comparisons: list[Comparison], outcomes: list[Outcome]) -> str:
+def render_page(kind: str, manifest: Manifest, outcomes: list[Outcome], findings: Any) -> str:
+    """`findings` are the comparisons of a `grid`, or the ranking of a `search`."""
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": number, "name": title, "tick": _tick, "describe": describe}
-    return templates.get_template("report.html").render(
-        command=command,
+    templates.filters |= {
+        "number": number,
+        "figure": lambda value, name: figure(name, value),
+        "interval": interval_text,
+        "name": title,
+        "tick": _tick,
+        "describe": describe,
+        "shown": shown,
+    }
+    templates.globals |= {
+        "colour": lambda index: _COLOURS[index % len(_COLOURS)],
+        "dashes": lambda index: _DASHES[index // len(_COLOURS) % len(_DASHES)],
+        "Axis": Axis,
+        "seed_axis": _seed_axis,
+        "curve_axes": _curve_axes,
+        "key_axis": _key_axis,
+        "points": _points,
+        "varies": _varies,
+    }
+    return templates.get_template(f"{kind}.html").render(
+        command=command_line(manifest.command),
+        search=manifest.search,
         pair=pair_name([outcome.job.config for outcome in outcomes]),
         swept=[key for key in outcomes[0].job.swept if key != "seed"],
-        comparisons=comparisons,
+        findings=findings,
         outcomes=outcomes,
         final_figures=figures,
-        colour=lambda index: _COLOURS[index % len(_COLOURS)],
-        dashes=lambda index: _DASHES[index // len(_COLOURS) % len(_DASHES)],
-        seed_axis=_seed_axis,
-        curve_axes=_curve_axes,
-        points=_points,
-        varies=_varies,
     )
 
 
-def _seed_axis(estimates: list[Estimate | None], start: float, end: float) -> Axis:
-    return Axis(np.concatenate([found.seeds for found in estimates if found]), start, end)
+def interval_text(found: Estimate | None, name: str) -> str:
+    if found and not found.interval:
+        return "no interval" if len(found.seeds) == 1 else "seeds all alike"
+    return " to ".join(figure(name, bound) for bound in (found and found.interval) or ())
 
 
-def _curve_axes(curves: list[Curve | None], width: int, height: int) -> tuple[Axis, Axis]:
+def _seed_axis(estimates: list[Estimate | None]) -> Axis:
+    return Axis(np.concatenate([found.seeds for found in estimates if found]))
+
+
+def _curve_axes(curves: list[Curve | None]) -> tuple[Axis, Axis]:
     drawn = [curve for curve in curves if curve]
     values = np.concatenate([line for curve in drawn for line in curve.band or [curve.mean]])
     last = max(curve.steps[-1] for curve in drawn)
-    return Axis([0, last], 52, width - 20, width // 60, tight=True), Axis(values, height - 26, 8)
+    return Axis([0, last], ticks=5, tight=True), Axis(values, upward=True)
+
+
+def _key_axis(values: list[Any], searched: str) -> tuple[list[float], list[tuple[float, str]]]:
+    """Where each trial's value of a key lies, and the ticks with their labels."""
+    if not all(type(value) in (int, float) for value in values) or "(" not in searched:
+        labels = list(dict.fromkeys(map(shown, values)))
+        if all(type(value) in (int, float) for value in values):
+            labels.sort(key=float)
+        at = {label: 100 * (index + 0.5) / len(labels) for index, label in enumerate(labels)}
+        return [at[shown(value)] for value in values], [(at[label], label) for label in labels]
+    if "log" not in searched or min(values) <= 0 or max(values) < 10 * min(values):
+        axis = Axis(values)
+        return list(map(axis.at, values)), [(axis.at(tick), _tick(tick)) for tick in axis.ticks]
+    powers = [math.log10(value) for value in values]
+    axis = Axis([math.floor(min(powers)), math.ceil(max(powers))])
+    ticks = [(axis.at(tick), _tick(10**tick)) for tick in axis.ticks if tick == int(tick)]
+    return list(map(axis.at, powers)), ticks
 
 
 def _varies(groups: list[Group], figure: str) -> bool:
@@ -91,7 +131,9 @@ def _points(x: Axis, y: Axis, steps: Array, values: Array) -> str:
     return " ".join(f"{x.at(s)},{y.at(v)}" for s, v in zip(steps, values, strict=True))
 
 
-def _tick(value: float) -> str:
+def _tick(value: float, name: str = "") -> str:
+    if name.endswith("_rate") and 0 <= value <= 1 + 1e-9:
+        return f"{100 * value:.6g}%"
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.6g}{suffix}"

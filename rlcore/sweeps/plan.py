@@ -1,48 +1,88 @@
-"""Expands a multirun into validated jobs, and matches them with those already in its folder."""
+"""Makes a validated job of each combination of values."""
 
+import functools
 import hashlib
-import itertools
-import math
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.compose import Composer
+from rlcore.config.compose import Composer, loader
 from rlcore.config.output import folder_setting, slug
-from rlcore.config.overrides import MAX_JOBS, Setting, shown
-from rlcore.errors import RlcoreError
-from rlcore.keys.tree import Tree, flattened
-from rlcore.sweeps.folder import Job, SweepFolder
+from rlcore.config.overrides import Axis, Setting, parse_axes, parse_settings, shown
+from rlcore.config.schemas import class_of
+from rlcore.config.settings_file import literal
+from rlcore.config.sweepers import sweep_params
+from rlcore.keys.defaults import constructor_keys
+from rlcore.keys.tree import flattened
+from rlcore.runs.folder import RunFolder
+from rlcore.runs.secrets import without_secrets
+from rlcore.sweeps.folder import Job
 
-# They say where and how a job runs, so they may change when a sweep is run again.
-PLACEMENT_KEYS = ("device", "threads", "compiled", "checkpoint_seconds")
+_DEFAULT_SUBDIR = "job-${hydra.job.num}"
 
 
-def plan_jobs(composer: Composer, axes: list[list[Setting]]) -> list[Job]:
-    """One job for each combination. A bad value in any of them is refused before any runs."""
-    if (count := math.prod(map(len, axes))) > MAX_JOBS:
-        raise RlcoreError(f"That is {count:,} jobs or more, and a sweep may have {MAX_JOBS:,}.")
-    swept_keys = [axis[0].key for axis in axes if len(axis) > 1]
-    if hydra_keys := [key for key in swept_keys if key.startswith("hydra")]:
-        raise RlcoreError(f"{hydra_keys[0]} cannot be swept.")
-    first = [axis[0] for axis in axes]
-    for place, axis in enumerate(axes):  # each value once, so that a typo shows at once
-        for setting in axis[1:]:
-            composer.config([*first[:place], setting, *first[place + 1 :]])
-    jobs: dict[str, Job] = {}
-    for settings in itertools.product(*axes):
-        config = composer.config(list(settings))
-        leaves = flattened(config)
-        swept = {s.key: leaves.get(s.key, s.value) for s in settings if s.key in swept_keys}
-        job = Job(_folder_name(swept), swept, config)
-        if jobs.setdefault(repr(config), job) is not job:
-            raise RlcoreError(f"The sweep has the job {describe(swept)} twice.")
-    return list(jobs.values())
+class Planned(NamedTuple):
+    job: Job
+    overrides: list[str]  # what Hydra's launcher composes it from
+    given: set[str]  # the dotted keys that the user set
+
+
+class Planner:
+    """`root` is the config that Hydra gives a sweeper, and `arguments` are the sweep's own."""
+
+    def __init__(self, root: DictConfig, arguments: list[str]) -> None:
+        self.root, self.composer = root, Composer.of_job(root.hydra)
+        self.axes: list[Axis] = parse_axes([*sweep_params(root), *arguments], loader())
+        typed: Any = OmegaConf.to_container(root.hydra.overrides.hydra)
+        self._hydra_settings = parse_settings(dict.fromkeys(typed))
+        self._hash = functools.cache(_hash)
+
+    def plan(self, values: Iterable[Setting], number: int, name: str | None = None) -> Planned:
+        """`values` are those of the swept keys."""
+        swept = {setting.key: setting for setting in values}
+        settings = {axis.key: axis.settings[0] for axis in self.axes} | swept
+        composition = self.composer.compose([*self._hydra_settings, *settings.values()])
+        OmegaConf.copy_cache(self.root, composition.cfg)  # which holds the time
+        node = composition.cfg.hydra
+        node.job.num = node.job.id = number
+        config = composition.config()
+        leaves = flattened(without_secrets(config))
+        shown_values = {key: leaves.get(key, setting.value) for key, setting in swept.items()}
+        if OmegaConf.to_container(node.sweep)["subdir"] != _DEFAULT_SUBDIR:  # type: ignore[call-overload,index]
+            name = str(folder_setting(composition, "hydra.sweep.subdir", config)).replace("++", "")
+        name = name or _folder_name(shown_values)
+        node.runtime.output_dir = literal(str(Path(node.sweep.dir, name).resolve()))
+        config = composition.config()
+
+        keys = constructor_keys(config["env"])
+        frozen = class_of("env", config["env"]["_target_"]).frozen_keys(keys)
+        config["env"] |= frozen
+        given = {*flattened(composition.given), *(f"env.{k}" for k in keys if keys[k] != frozen[k])}
+        named = flattened({key: config[key] for key in ("env", "init")})
+        hashes = {key: self._hash(value) for key, value in named.items() if isinstance(value, str)}
+        inputs = {key: found for key, found in hashes.items() if found}
+        own = [setting for setting in composition.settings if not setting.key.startswith("hydra")]
+        overrides = [setting.argument() for setting in (*own, *composition.environment())]
+        return Planned(Job(name, shown_values, config, inputs), overrides, given)
 
 
 def describe(swept: dict[str, Any]) -> str:
     return " ".join(f"{key}={shown(value)}" for key, value in swept.items())
+
+
+def _hash(text: str) -> str | None:
+    """Of the file, or the run's checkpoint, that a value names."""
+    try:
+        path = Path(text).expanduser()
+        file = RunFolder(path).last if path.is_dir() else path
+        if not (file.suffix and file.is_file()):
+            return None
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    except (OSError, RuntimeError, ValueError):  # it is no path
+        return None
 
 
 def _folder_name(swept: dict[str, Any]) -> str:
@@ -52,58 +92,3 @@ def _folder_name(swept: dict[str, Any]) -> str:
     if slug(exact, 120) == exact:
         return exact or "job"
     return f"{slug(exact, 110)}_{hashlib.sha256(repr(swept).encode()).hexdigest()[:6]}"
-
-
-def named_by_subdir(jobs: list[Job], root: DictConfig) -> list[Job]:
-    """The jobs under the names that `hydra.sweep.subdir` gives them."""
-    stored: Any = OmegaConf.to_container(root.hydra.sweep)
-    if stored["subdir"] != "${hydra.job.override_dirname}":
-        renamed = []
-        for number, job in enumerate(jobs):
-            root.hydra.job.num, root.hydra.job.override_dirname = number, job.name
-            name = folder_setting(root, "hydra.sweep.subdir", job.config)
-            renamed.append(replace(job, name=str(name)))
-        jobs = renamed
-    if len({job.name for job in jobs} - {"."}) < len(jobs):
-        raise RlcoreError("hydra.sweep.subdir must give each job a folder of its own.")
-    return jobs
-
-
-def continuing(folder: SweepFolder, jobs: list[Job]) -> list[Job]:
-    """The jobs, each in the folder of its earlier attempt. A sweep may grow, but not change."""
-    ignored = set(PLACEMENT_KEYS) - set(jobs[0].swept)
-
-    def leaves(job: Job) -> Tree:
-        return {key: value for key, value in flattened(job.config).items() if key not in ignored}
-
-    def identity(job: Job) -> str:
-        return repr(sorted(leaves(job).items()))
-
-    by_identity = {identity(job): job for job in jobs}
-    names, kept = {job.name for job in jobs}, set()
-    for old in folder.read()[1] if folder.holds_sweep() else []:
-        status = folder.outcome(old).status
-        if status == "not started":
-            continue
-        if identity(old) in by_identity:
-            by_identity[identity(old)] = replace(by_identity[identity(old)], name=old.name)
-            kept.add(identity(old))
-        elif status != "failed" or (old.name in names and folder.run(old).holds_run()):
-            before = leaves(old)
-            changes = min((_changes(before, leaves(job)) for job in jobs), key=len)
-            raise RlcoreError(
-                f"{folder.path} holds another sweep: its job {old.name} has {changes[0]}. "
-                "Use a new hydra.sweep.dir, or keep the settings and values that it had."
-            )
-    for key, job in by_identity.items():
-        if key not in kept and folder.run(job).holds_run():
-            raise RlcoreError(f"{folder.path / job.name} holds a run that is not of this sweep.")
-    return list(by_identity.values())
-
-
-def _changes(before: Tree, after: Tree) -> list[str]:
-    return [
-        f"{key}={shown(before.get(key))}, not {shown(after.get(key))}"
-        for key in before | after
-        if key not in before or key not in after or repr(before[key]) != repr(after[key])
-    ]

@@ -1,17 +1,23 @@
-"""Tells a sweep which signals arrived while a run's own handlers were in place."""
+"""Tells a sweep which signals arrive, even while a run's own handlers are in place."""
 
 import contextlib
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
-def recorded_signals() -> Iterator[set[int]]:
-    """A set that, once the block ends, holds every signal that Python handled within it."""
-    received: set[int] = set()
+def watching_signals(*numbers: int) -> Iterator[Callable[[], set[int]]]:
+    """Within the block these do nothing by themselves. It gives a function that lists them."""
+    seen: set[int] = set()
     reader, writer = socket.socketpair()
-    with reader, writer:
+
+    def received() -> set[int]:
+        with contextlib.suppress(BlockingIOError):
+            seen.update(reader.recv(4096))
+        return seen
+
+    with reader, writer, handling(lambda *_: None, *numbers):
         reader.setblocking(False)
         writer.setblocking(False)
         previous = signal.set_wakeup_fd(writer.fileno())
@@ -19,13 +25,11 @@ def recorded_signals() -> Iterator[set[int]]:
             yield received
         finally:
             signal.set_wakeup_fd(previous)
-            with contextlib.suppress(BlockingIOError):
-                received.update(reader.recv(4096))
 
 
 @contextlib.contextmanager
-def handling(handler: object, *numbers: int) -> Iterator[None]:
-    previous = {number: signal.signal(number, handler) for number in numbers}  # type: ignore[arg-type]
+def handling(handler: Callable[..., None], *numbers: int) -> Iterator[None]:
+    previous = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:

@@ -8,37 +8,58 @@ from scipy import special
 from rlcore.interfaces import Array
 
 ALPHA = 0.05
-RESAMPLES = 4000
+SHUFFLES = 1999
 
 
-def bootstrap_interval(samples: Array) -> tuple[Array, Array]:
-    """The 95% interval of the mean over seeds [S, ...], for two seeds or more.
+def mean_interval(samples: Array) -> tuple[Array, Array]:
+    """Student's 95% interval of the mean over seeds [S, ...], for two seeds or more."""
+    count, mean = len(samples), samples.mean(0)
+    error = samples.std(0, ddof=1) / math.sqrt(count)
+    half = special.stdtrit(count - 1, 1 - ALPHA / 2) * error
+    return mean - half, mean + half
 
-    Plain percentiles are too narrow for few seeds, so they are widened as Student's t would be
-    (the expanded percentile interval).
+
+def p_values(settings: list[Array]) -> list[float | None]:
+    """For each setting's scores [S], how easily luck puts it so far below the highest mean.
+
+    None for the highest, and where the seeds are too few to tell. It is the larger of two:
+
+    - Welch's test, corrected for every pair (Bonferroni), as the highest is picked afterwards.
+      It takes scores to be normal, so it is fooled when a few all-or-nothing seeds agree by luck.
+    - A permutation test, which takes nothing for granted. It steps up from the lowest setting,
+      and asks each time whether that one and all those above it could be equal.
     """
-    count = len(samples)
-    tail = special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, ALPHA / 2))
-    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    low, high = np.quantile(weights @ samples / count, [tail, 1 - tail], axis=0)
-    return low, high
+    best, *others = sorted(range(len(settings)), key=lambda index: -settings[index].mean())
+    found: list[float | None] = [None] * len(settings)
+    others = [i for i in others if min(len(settings[i]), len(settings[best])) > 1]
+    luck = 0.0
+    while others:
+        if luck < 0.5:  # beyond which more shuffling would tell nobody anything
+            luck = max(luck, _chance_if_equal([settings[i] for i in (best, *others)]))
+        lowest = others.pop()
+        welch = _welch(settings[best], settings[lowest]) * math.comb(len(settings), 2)
+        found[lowest] = min(1.0, max(welch, luck))
+    return found
 
 
-def p_value(best: Array, other: Array, settings: int) -> float | None:
-    """Welch's test of two means over seeds, or None if the seeds are too few to tell.
+def _welch(first: Array, second: Array) -> float:
+    gap = abs(first.mean() - second.mean())
+    if np.ptp(first) == np.ptp(second) == 0:
+        return float(first[0] == second[0])
+    errors = np.array([seeds.var(ddof=1) / len(seeds) for seeds in (first, second)])
+    freedom = errors.sum() ** 2 / (errors**2 / [len(first) - 1, len(second) - 1]).sum()
+    return float(2 * special.stdtr(freedom, -gap / math.sqrt(errors.sum())))
 
-    The best of several `settings` is picked after the fact, so the result is corrected for every
-    pair that might have been picked (Bonferroni).
-    """
-    if min(len(best), len(other)) < 2:
-        return None
-    gap = abs(best.mean() - other.mean())
-    if np.ptp(best) == np.ptp(other) == 0:
-        if best[0] == other[0]:
-            return 1.0
-        # With all-or-nothing scores, two seeds agree by luck half of the time.
-        return 0.0 if min(len(best), len(other)) > 2 else None
-    errors = np.array([seeds.var(ddof=1) / len(seeds) for seeds in (best, other)])
-    freedom = errors.sum() ** 2 / (errors**2 / [len(best) - 1, len(other) - 1]).sum()
-    single = 2 * special.stdtr(freedom, -gap / math.sqrt(errors.sum()))
-    return min(1.0, float(single) * math.comb(settings, 2))
+
+def _chance_if_equal(settings: list[Array]) -> float:
+    """That the means spread as widely when the scores are dealt out again at random."""
+    sizes = np.array([len(seeds) for seeds in settings])
+    if len(sizes) == 2 and sizes.max() <= 3:
+        # There are too few deals, so this is the chance that coins part two settings cleanly.
+        return float(2 * np.prod((sizes / sizes.sum()) ** sizes))
+    scores = np.concatenate(settings)
+    scores = scores - scores.mean()
+    deals = np.random.default_rng(0).permuted(np.tile(scores, (SHUFFLES, 1)), axis=1)
+    sums = np.add.reduceat(np.vstack([scores, deals]), np.cumsum(sizes) - sizes, axis=1)
+    spreads = (sums**2 / sizes).sum(1)
+    return float(np.mean(spreads >= spreads[0] * (1 - 1e-9)))

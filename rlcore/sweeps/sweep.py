@@ -1,65 +1,112 @@
-"""Runs a multirun from start to report."""
+"""What surrounds Hydra's multirun: the folder's lock, Ctrl-C, and the report."""
 
-import shlex
+import contextlib
 import signal
 import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
-from omegaconf import DictConfig
+from hydra.core.plugins import Plugins
 
-from rlcore.config.output import make_output_folder
+from rlcore.config.built_in import PARTS
+from rlcore.config.compose import Composition
+from rlcore.config.overrides import Setting
+from rlcore.config.sweepers import PACKAGE, is_ours
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import RunFolder
-from rlcore.sweeps.folder import Job, SweepFolder
-from rlcore.sweeps.launch import launch, launcher_kind, runs_in_this_process, share_cores
-from rlcore.sweeps.plan import continuing, describe, named_by_subdir
+from rlcore.keys.tree import flattened
+from rlcore.runs.folder import RunFolder, require_inside
+from rlcore.runs.imports import as_data
+from rlcore.sweeps.folder import Job, Manifest, SweepFolder
 from rlcore.sweeps.report import write_report
-from rlcore.sweeps.signals import handling, recorded_signals
-from rlcore.sweeps.worker import attempt
+from rlcore.sweeps.search import OptunaSweeper
+from rlcore.sweeps.signals import handling
+from rlcore.sweeps.sweepers import FolderSweeper, GridSweeper
 
 
-def run_sweep(jobs: list[Job], root: DictConfig, command: list[str]) -> str:
-    """Run whichever jobs have not finished, and return `finished`, `failed` or `interrupted`.
+def run_sweep(
+    path: Path, command: list[str], ours: bool, quiet: bool, multirun: Callable[[], None]
+) -> str:
+    """Returns `finished`, `failed` or `interrupted`. `ours` is false for another's sweeper."""
+    folder, FolderSweeper.command = SweepFolder(path), command
+    sys.modules[PACKAGE] = sys.modules[__name__]
+    for sweeper in (GridSweeper, OptunaSweeper):
+        Plugins.instance().register(sweeper)
+    require_inside(path)
+    if not ours and folder.holds_sweep():
+        raise RlcoreError(f"{path} holds a sweep, which this sweeper cannot carry on.")
 
-    `root` holds Hydra's settings, and `command` is what the user typed.
-    """
-    launcher_kind(root)
-    jobs = named_by_subdir(jobs, root)
-    folder = SweepFolder(make_output_folder(root, "sweep", jobs[0].config))
-    if RunFolder(folder.path).holds_run():
-        raise RlcoreError(f"{folder.path} holds a run. Give the sweep a folder of its own.")
+    def stop(*_: Any) -> None:
+        folder.stop_file.touch()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        print("\nSaving and stopping every job. Ctrl-C again not to wait.", file=sys.stderr)
+
+    with _locked(folder), as_data(path):
+        folder.stop_file.unlink(missing_ok=True)
+        try:
+            with handling(stop, signal.SIGINT, signal.SIGTERM):
+                multirun()
+        except KeyboardInterrupt:
+            folder.stop_file.touch()
+        if not ours and (jobs := _jobs_found(path)):
+            folder.write(Manifest(command, jobs))
+        if not folder.holds_sweep():
+            return "interrupted" if folder.stop_file.exists() else "finished"
+        statuses = {outcome.status for outcome in write_report(folder, quiet)}
+    if statuses == {"finished"} and not folder.stop_file.exists():
+        return "finished"
+    if ours:
+        print(f"To run the jobs that are left: {folder.command_to_continue()}")
+    return "interrupted" if folder.stop_file.exists() else "failed"
+
+
+def settings_for_sweeper(samples: list[Composition]) -> list[Setting]:
+    """What Hydra must be told as well, for the sweeper that was chosen."""
+    node = samples[0].cfg.hydra
+    if is_ours(node.sweeper):
+        parallel = (node.sweeper.get("n_jobs") or 1) > 1
+        in_turn = node.runtime.choices["hydra/launcher"] == "basic"
+        return [Setting("hydra/launcher", "joblib")] * (parallel and in_turn)
+    presets = {sample.special_preset for sample in samples}
+    if len(presets) > 1:
+        raise RlcoreError("These jobs differ in their preset: with this sweeper, type preset=NAME.")
+    return [Setting("preset", preset) for preset in presets if preset]
+
+
+@contextlib.contextmanager
+def _locked(folder: SweepFolder) -> Iterator[None]:
+    file = folder.path / ".lock"
     try:
-        lock = FileLock(folder.path / ".lock").acquire(timeout=0)
+        lock = FileLock(file).acquire(timeout=0)
     except Timeout:
         raise RlcoreError(f"Another process is running the sweep in {folder.path}.") from None
-    with lock:
-        jobs = continuing(folder, jobs)
-        numbers = [n for n, job in enumerate(jobs) if folder.outcome(job).status != "finished"]
-        jobs = share_cores(root, jobs, len(numbers))
-        folder.write(shlex.join(command), jobs)
-        folder.stop_file.unlink(missing_ok=True)
-        done = f", {len(jobs) - len(numbers)} finished already" * (len(numbers) < len(jobs))
-        print(f"Sweep of {len(jobs)} jobs{done}, in {folder.path}", flush=True)
-        try:
-            if runs_in_this_process(root):
-                _run_in_turn(folder, {n: jobs[n] for n in numbers}, len(jobs))
-            elif numbers:
-                launch(root, folder, {n: jobs[n] for n in numbers})
-        except KeyboardInterrupt:
-            print("Interrupted.", file=sys.stderr)
-        statuses = {outcome.status for outcome in write_report(folder)}
-    if statuses == {"finished"}:
-        return "finished"
-    print(f"To run the jobs that are left: {folder.command_to_continue()}")
-    return "failed" if statuses <= {"finished", "failed"} else "interrupted"
+    try:
+        with lock:
+            yield
+    finally:
+        if not folder.holds_sweep():  # it was refused
+            for leftover in (file, folder.stop_file):
+                leftover.unlink(missing_ok=True)
 
 
-def _run_in_turn(folder: SweepFolder, waiting: dict[int, Job], total: int) -> None:
-    with handling(signal.default_int_handler, signal.SIGTERM):
-        for number, job in waiting.items():
-            print(f"\nJob {number + 1} of {total}: {describe(job.swept)}", flush=True)
-            with recorded_signals() as received:
-                status = attempt(folder, job)
-            # A run that is in its final evaluation finishes in spite of a signal.
-            if status == "interrupted" or received & {signal.SIGINT, signal.SIGTERM}:
-                return
+def _jobs_found(path: Path) -> list[Job]:
+    """The runs that another's sweeper made, each with the keys in which it differs."""
+    runs = [RunFolder(file.parent) for file in sorted(path.rglob("summary.json"))]
+    configs = {run.path.relative_to(path).as_posix(): run.config() for run in runs}
+    leaves = {name: flattened(config) for name, config in configs.items()}
+    keys = dict.fromkeys(key for found in leaves.values() for key in found)
+    differing = [
+        key for key in keys if len({repr(found.get(key)) for found in leaves.values()}) > 1
+    ]
+    if chosen := [part for part in PARTS if f"{part}.name" in differing]:
+        differing = [key for key in differing if key.partition(".")[0] not in chosen]
+    return [
+        Job(
+            name,
+            {part: config[part]["name"] for part in chosen}
+            | {k: leaves[name].get(k) for k in differing},
+            config,
+        )
+        for name, config in configs.items()
+    ]

@@ -35,7 +35,7 @@ def runs(home, monkeypatch):
     ("typed", "code", "start"),
     [
         ("train.py --help", 0, "Train an agent"),
-        ("train.py -m gamma=0,99", 1, "Error: gamma=99"),
+        ("train.py -m gamma=99,0", 1, "Error: gamma=99"),
         ("evaluate.py run=nowhere", 1, "Error: There is no run folder"),
     ],
 )

@@ -2,17 +2,15 @@
 
 import pytest
 
-from rlcore.config.compose import Composer
-from rlcore.config.files import read_file
-from rlcore.config.overrides import parse_settings
+from rlcore.config.compose import compose_config
+from rlcore.config.reading import read_file
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR
 
 
 @pytest.fixture(scope="module")
 def compose():
-    composer = Composer()
-    return lambda typed: composer.config(parse_settings(typed.split()))
+    return lambda typed: compose_config(typed.split())
 
 
 def preset(name):
@@ -36,6 +34,12 @@ def test_the_default_pair_gets_its_preset_and_what_is_typed_wins(compose):
         ("env=CartPole-v1", "env=gym env.id=CartPole-v1"),
         ("+seed=3", "seed=1 seed=3"),
         ("gamma=0.5 algo.lr=${algo.gamma}", "gamma=0.5 algo.lr=0.5"),
+        ("env=gym env.kwargs.size=3", "env=gym +env.kwargs.size=3"),
+        ("env=ALE/Pong-v5 preset=ppo_atari", "env=gym env.id=ALE/Pong-v5 preset=atari/ppo"),
+        ("algo=A2C env=Frozen-Lake", "algo=a2c env=frozen_lake preset=mdp/a2c"),
+        ("env.opponent=self", "env.opponent=self preset=ppo_lane_self"),
+        ("~preset", "preset=none"),
+        ("network=mlp +network._partial_=true", "network=mlp"),
         ("network=torch.nn.Identity", "network._target_=torch.nn.Identity"),
     ],
 )
@@ -63,6 +67,11 @@ def test_text_needs_no_quotes(compose):
         ("lr=0.1", "nearest real one is algo.lr"),
         ("algo.learning_rate=0.1", "nearest real one is algo.lr"),
         ("env.reward.kil=1", "nearest real one is env.reward.kill"),
+        ("init_from=x", "nearest real one is init\\."),
+        ("algo.entropy=0.1", "nearest real one is algo.entropy_coef"),
+        ("wandb_project=x", "no key wandb_project. `--cfg job` lists"),
+        ("total_steps=500.000", "could mean 500 or 500_000"),
+        ("preset=ppo_cartpol", "no preset 'ppo_cartpol'. Did you mean"),
         ("hydra.run.dri=x", "nearest real one is hydra.run.dir"),
         ("env.id=CartPole-v1", "key of env=gym, not of env=lane"),
         ("algo=dgn", "Did you mean algo=dqn"),

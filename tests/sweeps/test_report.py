@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from rlcore.sweeps.comparison import compare
-from rlcore.sweeps.folder import Job, Outcome, SweepFolder
+from rlcore.sweeps.folder import Job, Manifest, Outcome, SweepFolder
 from rlcore.sweeps.groups import group_over_seeds
 from rlcore.sweeps.report import write_report
-from rlcore.sweeps.statistics import ALPHA, bootstrap_interval, p_value
+from rlcore.sweeps.statistics import ALPHA, p_values
 
 CONFIG = {"algo": {"name": "ppo"}, "env": {"name": "lane"}}
 
@@ -63,18 +63,40 @@ def test_unequal_budgets_are_pointed_out():
     assert "20 to 5,000 steps" in compare(group_over_seeds(results))[0].cautions[0]
 
 
-def test_equal_settings_are_seldom_told_apart():
-    sweeps = np.random.default_rng(0).normal(size=(1000, 4, 3))
-    mistakes = 0
-    for settings in sweeps:
-        *others, best = sorted(settings, key=np.mean)
-        mistakes += any(p_value(best, other, 4) < ALPHA for other in others)
-    assert 0 < mistakes <= ALPHA * len(sweeps)
+def told_apart(settings):
+    return [p is not None and p < ALPHA for p in p_values(list(settings))]
 
 
-def test_the_interval_over_ten_seeds_covers_the_true_mean():
-    low, high = bootstrap_interval(np.random.default_rng(0).normal(size=(10, 500)))
-    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.025)
+@pytest.mark.parametrize(("settings", "seeds"), [(2, 2), (2, 3), (3, 3), (6, 3), (3, 5)])
+@pytest.mark.parametrize("noise", [None, 0, 0.01], ids=["normal", "all or nothing", "nearly"])
+def test_equal_settings_are_seldom_told_apart(monkeypatch, settings, seeds, noise):
+    monkeypatch.setattr("rlcore.sweeps.statistics.SHUFFLES", 199)
+    rng = np.random.default_rng(0)
+    sweeps = rng.normal(size=(400, settings, seeds))
+    if noise is not None:
+        sweeps = (sweeps > 0) + noise * rng.normal(size=sweeps.shape)
+    assert np.mean([any(told_apart(sweep)) for sweep in sweeps]) <= ALPHA
+
+
+def test_one_bad_setting_is_found_and_does_not_part_the_equal_ones(monkeypatch):
+    monkeypatch.setattr("rlcore.sweeps.statistics.SHUFFLES", 199)
+    sweeps = np.random.default_rng(0).integers(2, size=(300, 5, 3)) - np.c_[[20, 0, 0, 0, 0]]
+    found = np.array([told_apart(sweep) for sweep in sweeps])
+    assert found[:, 0].mean() > 0.95
+    assert found[:, 1:].any(1).mean() <= ALPHA
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 4, 10])
+def test_the_interval_covers_the_true_mean(seeds):
+    scores = dict(enumerate(np.random.default_rng(0).normal(size=(1500, seeds))))
+    groups = group_over_seeds(outcomes("draw", scores))
+    low, high = np.array([group.estimate("return_mean").interval for group in groups]).T
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.02)
+
+
+def test_seeds_that_agree_claim_no_interval():
+    (group,) = group_over_seeds(outcomes("gamma", {0.9: [500, 500, 500]}))
+    assert group.estimate("return_mean").interval is None
 
 
 def test_a_curve_ends_where_the_shortest_seed_does():
@@ -100,7 +122,7 @@ class Page(html.parser.HTMLParser):
 def test_swept_values_stay_text_in_the_page_the_csv_and_the_terminal(tmp_path, capsys):
     texts = ["<script>alert(1)</script>", "\" onload='x", "=1+1", "@SUM(A1)", "[bold]a,b", "地图"]
     folder, results = SweepFolder(tmp_path), outcomes("note", {t: [-1, -2] for t in texts})
-    folder.write("train <img src=x>", [outcome.job for outcome in results])
+    folder.write(Manifest(["train", "<img src=x>"], [outcome.job for outcome in results]))
     for outcome in results:
         folder.run(outcome.job).write_summary({"status": "finished", **outcome.summary})
     write_report(folder)

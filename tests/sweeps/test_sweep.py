@@ -3,11 +3,19 @@
 import csv
 import json
 import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import joblib
 import numpy as np
+import psutil
 import pytest
+import torch
+import yaml
 from filelock import FileLock
 from hydra.core.plugins import Plugins
 
@@ -16,6 +24,8 @@ from rlcore.cli.evaluate import evaluate
 from rlcore.cli.train import train
 from rlcore.errors import RlcoreError
 from rlcore.runs.folder import RunFolder
+from rlcore.sweeps import workers
+from rlcore.sweeps.launch import Launcher
 
 QUICK = "eval.episodes=2 eval.times=0 log_points=1 algo.rollout_steps=16 algo.epochs=1 threads=1"
 CARTPOLE = f"env=cartpole total_steps=1024 {QUICK}"
@@ -58,10 +68,7 @@ def test_a_job_is_the_same_alone_in_a_sweep_and_in_a_parallel_sweep(tmp_path):
 def test_two_jobs_that_fail_are_listed_and_the_third_is_reported(sweep, tmp_path, capsys):
     assert sweep(f"{FRAGILE} +env.kwargs.fault=broken,exit,none") == 1
     printed = capsys.readouterr().out
-    for text in (
-        printed[printed.index("95% interval  ") :],
-        (tmp_path / "report.html").read_text(),
-    ):
+    for text in (printed[printed.index("Failed: ") :], (tmp_path / "report.html").read_text()):
         assert "ValueError: broken" in text
         assert "the env gave up" in text
         assert "single seed there is no interval" in text
@@ -117,16 +124,18 @@ def test_one_bad_job_means_that_nothing_trains(sweep, tmp_path, typed, message):
 
 @pytest.mark.parametrize(
     ("typed", "processes", "threads"),
-    [("seed=range(9)", 4, 1), ("seed=0,1", 2, 2), ("seed=range(9) threads=2", 2, 2)],
+    [("seed=range(5)", 4, 1), ("seed=0,1", 2, 2), ("seed=range(5) threads=2", 2, 2)],
 )
 def test_parallel_jobs_share_four_cores(sweep, monkeypatch, typed, processes, threads):
     launched = []
 
-    def launch(root, folder, waiting):
-        launched.extend((root.hydra.launcher.n_jobs, j.config["threads"]) for j in waiting.values())
+    def run(launcher, waiting, progress):
+        launched.extend(
+            (launcher.workers, job.config["threads"]) for job in launcher.folder.read().jobs
+        )
 
     monkeypatch.setattr(joblib, "cpu_count", lambda: 4)
-    monkeypatch.setattr("rlcore.sweeps.sweep.launch", launch)
+    monkeypatch.setattr(Launcher, "run", run)
     sweep(f"{typed} hydra/launcher=joblib")
     assert set(launched) == {(processes, threads)}
 
@@ -137,17 +146,103 @@ def test_a_dead_worker_fails_only_its_own_job_and_the_rest_stay_parallel(
     batches = []
 
     def launch(jobs, initial_job_idx):
-        batches.append([int(number) for number, _ in jobs])
-        for number, name in jobs:
-            if number == "1":
+        names = [job[-1].partition("=")[2] for job in jobs]
+        batches.append([int(name[-1]) - 1 for name in names])
+        for name in names:
+            if name == "gamma-0.2":
                 raise RuntimeError("the process died")
             RunFolder(tmp_path / name).write_summary({"status": "finished", "steps": 1, "eval": {}})
 
-    launcher = SimpleNamespace(launch=launch)
+    launcher = SimpleNamespace(launch=launch, joblib={})
     monkeypatch.setattr(Plugins, "instantiate_launcher", lambda *_: launcher)
     assert sweep("gamma=.1,.2,.3,.4,.5 hydra/launcher=joblib hydra.launcher.n_jobs=2") == 1
     assert batches == [[0, 1, 2, 3, 4], [1], [2], [3, 4]]
     assert [row["failed"] for row in report(tmp_path)] == ["0", "1", "0", "0", "0"]
+
+
+def test_each_worker_takes_a_gpu_with_the_fewest(sweep, tmp_path, monkeypatch):
+    launcher = SimpleNamespace(launch=lambda *_, **__: None, joblib={})
+    monkeypatch.setattr(Plugins, "instantiate_launcher", lambda *_: launcher)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    sweep("seed=0,1,2 hydra/launcher=joblib hydra.launcher.n_jobs=3")
+    _, folder, gpus = launcher.joblib["initargs"]
+
+    monkeypatch.setattr(workers, "_claims", [])
+    assert [workers.claim_gpu(folder, gpus) for _ in range(3)] == ["5", "7", "5"]
+    workers._claims.pop(1).release()  # as when that worker dies
+    assert workers.claim_gpu(folder, gpus) == "7"
+
+
+def test_no_worker_outlives_a_killed_sweep(tmp_path, request):
+    typed = f"-m {FRAGILE} total_steps=96,1e9 hydra/launcher=joblib hydra.launcher.n_jobs=2"
+    command = [sys.executable, "train.py", *typed.split(), f"hydra.sweep.dir={tmp_path}"]
+    done, busy = (tmp_path / f"total_steps-{steps}" for steps in (96, 10**9))
+    with subprocess.Popen(command, cwd=request.config.rootpath, stdout=subprocess.PIPE) as parent:
+        assert any(line.startswith(b"Finished") for line in parent.stdout)
+        while not (busy / "summary.json").exists():
+            time.sleep(0.1)
+        children = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill()
+        parent.stdout.read()  # which ends once no process holds the pipe
+    alive = psutil.wait_procs(children, timeout=1)[1]
+    assert len(children) >= 2 and all(child.status() == "zombie" for child in alive)
+    assert (summary(done)["status"], summary(busy)["status"]) == ("finished", "interrupted")
+    assert summary(busy)["steps"] > 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "edit"),
+    [
+        ("algo=value_iteration env=mdp env.file={file}", "another env.text"),
+        (f"{FRAGILE} +env.kwargs.marker={{file}}", "marker=.* has changed"),
+    ],
+)
+def test_a_sweep_is_not_continued_on_an_edited_file(sweep, tmp_path, request, typed, edit):
+    file = shutil.copy(request.config.rootpath / "examples" / "machine.yaml", tmp_path)
+    typed = typed.format(file=file)
+    assert sweep(f"{typed} seed=0") == sweep(f"{typed} seed=0,1") == 0
+    Path(file).write_text(Path(file).read_text().replace("10", "11") + "# edited")
+    with pytest.raises(RlcoreError, match=edit):
+        sweep(f"{typed} seed=0,1,2")
+
+
+@pytest.mark.parametrize("name", ["../outside", "{outside}", "link", "..\\outside"])
+def test_a_stored_job_cannot_lie_outside_the_folder(tmp_path, name):
+    folder, outside = tmp_path / "sweep", tmp_path / "outside"
+    typed = ["-m", *FRAGILE.split(), f"hydra.sweep.dir={folder}"]
+    assert train(typed) == 0
+    (folder / "job").rename(outside)
+    (folder / "link").symlink_to(outside)
+    (outside / "summary.json").unlink()
+    manifest = yaml.safe_load((folder / "sweep.yaml").read_bytes())
+    manifest["jobs"][0]["name"] = name.format(outside=outside)
+    (folder / "sweep.yaml").write_text(yaml.safe_dump(manifest))
+    for command, arguments in ((train, typed), (evaluate, [f"run={folder}"])):
+        with pytest.raises(RlcoreError, match="would lie outside"):
+            command(arguments)
+    assert not (outside / "summary.json").exists()
+
+
+def test_a_secret_reaches_each_job_and_no_file(sweep, tmp_path, capsys):
+    fault = "https://me:hunter22@host"  # the env raises it, as an error that quotes its arguments
+    assert sweep(f"{FRAGILE} +env.kwargs.fault={fault} +env.kwargs.marker={tmp_path}/once") == 1
+    assert "ValueError: ???" in (tmp_path / "job" / "error.txt").read_text()
+    assert "hunter22" not in capsys.readouterr().out
+    assert not [f for f in tmp_path.rglob("*") if f.is_file() and b"hunter22" in f.read_bytes()]
+    assert sweep(f"{FRAGILE} +env.kwargs.fault={fault} +env.kwargs.marker={tmp_path}/once") == 0
+
+
+def test_a_sweep_of_the_first_release_grows_with_the_defaults_that_it_had(sweep, tmp_path, request):
+    stored = request.config.rootpath / "tests" / "runs" / "format_1" / "sweep"
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    typed = yaml.safe_load((stored / "sweep.yaml").read_bytes())["command"].partition(" -m ")[2]
+    assert sweep(typed) == sweep(f"{typed} seed=0,1") == 0
+    assert [row["seeds"] for row in report(tmp_path)] == ["2"] * 4
+    old, new = (RunFolder(tmp_path / name).config() for name in ("algo-dqn", "algo-dqn_seed-1"))
+    assert new == old | {"seed": 1}
+    with pytest.raises(RlcoreError, match="another sweep"):
+        sweep(typed.replace("num_envs=2", ""))
 
 
 def test_a_job_that_submitit_pre_empts_is_requeued_and_resumes(
@@ -155,7 +250,8 @@ def test_a_job_that_submitit_pre_empts_is_requeued_and_resumes(
 ):
     pytest.importorskip("submitit")
     monkeypatch.chdir(request.config.rootpath)  # from where the job can import the env
-    faults = f"+env.kwargs.fault=SIGUSR2 +env.kwargs.marker={tmp_path}/once"
+    monkeypatch.setenv("SUBMITIT_PREEMPT_SIGNAL", "USR1")
+    faults = f"+env.kwargs.fault=SIGUSR1 +env.kwargs.marker={tmp_path}/once"
     assert sweep(f"{FRAGILE} {faults} hydra/launcher=submitit_local") == 0
     assert "Resuming from step 48" in (tmp_path / "job" / "train.log").read_text()
     assert "Requeued job" in "".join(log.read_text() for log in tmp_path.glob(".submitit/*/*.out"))

@@ -1,0 +1,196 @@
+"""Checks all that was typed for `train.py`, and then has Hydra run it or sweep it."""
+
+import argparse
+import functools
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from rlcore.cli.hydra_app import run_app
+from rlcore.cli.notices import check_files_are_used, check_sweep_settings
+from rlcore.config.compose import Composer, Composition, loader
+from rlcore.config.device import check_device
+from rlcore.config.imports import allow_working_directory
+from rlcore.config.output import output_folder
+from rlcore.config.overrides import MAX_JOBS, Axis, Setting, parse_axes, single, without_secret
+from rlcore.config.resume import resume_changes
+from rlcore.config.settings_file import literal
+from rlcore.config.sweepers import is_ours, sweep_params
+from rlcore.distributed import is_first_rank
+from rlcore.errors import RlcoreError
+from rlcore.keys.tree import Tree, nested
+from rlcore.runs.folder import holds_sweep
+from rlcore.runs.secrets import redacted, secrets
+
+Work = Callable[[], str]  # returns `finished`, `failed` or `interrupted`
+
+
+def prepare(options: argparse.Namespace, command: list[str]) -> Work:
+    """Nothing is written until each value has been checked."""
+    if options.about_hydra:
+        loader()
+        return functools.partial(_show_hydra, [*options.overrides, *options.hydra_flags])
+    if any(word.lstrip("+").startswith("resume=") and word[-5:] != "=null" for word in command):
+        return _resume(options)
+    allow_working_directory()
+    axes = parse_axes(options.overrides, loader())
+    for setting in (setting for axis in axes for setting in axis.settings):
+        if secrets(typed_key := nested(setting.key, setting.value)):
+            command = [redacted(word, typed_key) for word in command]
+    axes = [without_secret(axis) for axis in axes]
+    composer = Composer.of(_first_of(axes), options.config_dir, options.config_name)
+    first = composer.compose(_first_of(axes))
+    multirun = options.multirun or first.cfg.hydra.mode is RunMode.MULTIRUN
+    check_sweep_settings(first.cfg.hydra, axes, multirun)
+    if multirun:
+        typed = [axis.as_typed().argument() for axis in axes]
+        every_axis = parse_axes([*sweep_params(first.cfg), *typed], loader())
+    else:
+        every_axis = axes
+        single(axes, "Add -m to sweep over them. ")
+    samples = _each_value(composer, every_axis, None if sweep_params(first.cfg) else first)
+    configs = [sample.config() for sample in samples]
+    if is_first_rank():
+        check_files_are_used(composer, samples)
+
+    if options.cfg == "job":
+        listed = itertools.islice(itertools.product(*(a.settings for a in every_axis)), MAX_JOBS)
+        configs = [composer.compose(list(s)).config() for s in listed] if multirun else configs
+        return functools.partial(_show_configs, configs, options.package)
+    if options.cfg or options.info:
+        shown = [*composer.arguments(first.settings), *options.hydra_flags]
+        return functools.partial(_show_hydra, shown)
+    if any(config["env"]["name"] == "gym" and not config["env"].get("id") for config in configs):
+        raise RlcoreError("env=gym needs the id of a Gymnasium env, as in env.id=CartPole-v1.")
+    if first.cfg.hydra.runtime.choices["hydra/launcher"] in ("basic", "joblib", "submitit_local"):
+        for device in {config["device"] for config in configs}:
+            check_device(device)
+    _share_folder_key(first, "sweep" if multirun else "run")
+    if multirun:
+        return functools.partial(_sweep, composer, axes, [first, *samples], configs, command)
+    import rlcore.runs.training  # noqa: F401  (while garbage collection is off)
+
+    return functools.partial(_run, composer, first, configs[0])
+
+
+def _first_of(axes: list[Axis]) -> list[Setting]:
+    return [axis.settings[0] for axis in axes]
+
+
+def _each_value(
+    composer: Composer, axes: list[Axis], first: Composition | None
+) -> list[Composition]:
+    """A config for the first values, and one for each other value of each axis."""
+    firsts = _first_of(axes)
+    samples = [first or composer.compose(firsts)]
+    samples[0].config()
+    for place, axis in enumerate(axes):
+        # The values between a range's ends are as good as those.
+        is_range = axis.sweep and hasattr(axis.sweep, "start")
+        for setting in axis.settings[1:][-1:] if is_range else axis.settings[1:]:
+            samples.append(composer.compose([*firsts[:place], setting, *firsts[place + 1 :]]))
+    return samples
+
+
+def _share_folder_key(composition: Composition, kind: str) -> None:
+    """Either folder key, if it is the only one typed, says where the output goes."""
+    typed = {setting.key: setting.value for setting in composition.settings}
+    other = "hydra.run.dir" if kind == "sweep" else "hydra.sweep.dir"
+    if other in typed and f"hydra.{kind}.dir" not in typed:
+        composition.cfg.hydra[kind].dir = typed[other]
+
+
+def _placed(composition: Composition, kind: str, folder: Path) -> list[Setting]:
+    return [
+        Setting("hydra.job.name", composition.cfg.hydra.job.name),
+        Setting(f"hydra.{kind}.dir", literal(str(folder))),
+    ]
+
+
+def _run(composer: Composer, composition: Composition, config: Tree) -> str:
+    from rlcore.runs.training import train_run
+
+    summary = {}
+    with output_folder(composition, "run", [config]) as folder:
+
+        def task(cfg: DictConfig) -> Tree:
+            here = (
+                Path(HydraConfig.get().runtime.output_dir)
+                if HydraConfig.get().job.chdir
+                else folder
+            )
+            summary.update(train_run(composition.config(cfg), here))
+            return summary
+
+        settings = [
+            *composition.settings,
+            *_placed(composition, "run", folder),
+            *composition.environment(),
+        ]
+        if not is_first_rank():
+            settings += [Setting("hydra.output_subdir"), Setting("hydra.callbacks", prefix="~")]
+        run_app(composer.app, task, composer.arguments(settings))
+    return summary["status"]
+
+
+def _sweep(
+    composer: Composer,
+    axes: list[Axis],
+    samples: list[Composition],
+    configs: list[Tree],
+    command: list[str],
+) -> str:
+    from rlcore.sweeps.job import run_job
+    from rlcore.sweeps.sweep import run_sweep, settings_for_sweeper
+
+    # Hydra checks the keys against one config, and another job's may have more of them.
+    settings = composer.forced([axis.as_typed() for axis in axes])
+    settings += settings_for_sweeper(samples)
+    with output_folder(samples[0], "sweep", configs) as folder:
+        arguments = composer.arguments([*settings, *_placed(samples[0], "sweep", folder)])
+        multirun = functools.partial(run_app, composer.app, run_job, [*arguments, "--multirun"])
+        ours = is_ours(samples[0].cfg.hydra.sweeper)
+        return run_sweep(folder, command, ours, configs[0]["quiet"], multirun)
+
+
+def _show_configs(configs: list[Tree], package: str | None) -> str:
+    """As Hydra would, but with the values that validation leaves."""
+    try:
+        path = package.split(".") if package not in (None, "_global_") else []  # type: ignore[union-attr]
+        shown = [functools.reduce(dict.__getitem__, path, config) for config in configs]
+    except (KeyError, TypeError):
+        raise RlcoreError(f"There is no key {package} to show.") from None
+    print(
+        yaml.safe_dump_all(shown, sort_keys=False, allow_unicode=True).removesuffix("...\n"), end=""
+    )
+    return "finished"
+
+
+def _show_hydra(arguments: list[str]) -> str:
+    run_app("train_app", print, arguments)
+    return "finished"
+
+
+def _resume(options: argparse.Namespace) -> Work:
+    """A stored config is data, so Hydra never sees it."""
+    if options.multirun or options.config_name or options.config_dir or options.hydra_flags:
+        raise RlcoreError("resume carries on one run with its stored config, and takes no options.")
+    settings = {setting.key: setting for setting in single(parse_axes(options.overrides))}
+    if not (typed := str(settings.pop("resume").value)):
+        raise RlcoreError("resume needs a run folder.")
+    if holds_sweep(run_dir := Path(typed).expanduser()):
+        from rlcore.sweeps.folder import SweepFolder
+
+        command = SweepFolder(run_dir).command_to_continue()
+        raise RlcoreError(f"{run_dir} is a sweep. To carry it on: {command}")
+    changes = resume_changes(run_dir, list(settings.values()))
+    check_device(changes.get("device", "auto"))
+    allow_working_directory()
+    from rlcore.runs.training import resume_run
+
+    return lambda: resume_run(run_dir, changes)["status"]

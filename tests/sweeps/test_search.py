@@ -1,0 +1,92 @@
+"""`hydra/sweeper=optuna`, on runs whose scores are made up so that the best setting is known."""
+
+import csv
+import math
+import shlex
+
+import pytest
+
+from rlcore.cli.train import train
+from rlcore.config.compose import compose_config
+from rlcore.errors import RlcoreError
+from rlcore.runs.folder import RunFolder
+from rlcore.sweeps.folder import SweepFolder
+
+pytest.importorskip("optuna")
+
+SEARCH = "-m env=cartpole hydra/sweeper=optuna hydra.sweeper.sampler.n_startup_trials=4"
+LR = "algo.lr=tag(log,interval(1e-5,1e-1))"
+
+
+@pytest.fixture
+def search(tmp_path, monkeypatch):
+    """The best learning rate is 0.001, and seed 0 is lucky by one point."""
+
+    def train_run(config, run_dir, **_):
+        if len(search.trained) == search.stop_after:
+            search.stop_after = None
+            raise KeyboardInterrupt
+        search.trained.append(config)
+        score = (config["seed"] == 0) - abs(math.log10(config["algo"]["lr"]) + 3)
+        summary = {"status": "finished", "steps": 1, "eval": {"return_mean": score}}
+        RunFolder(run_dir).write_config(config)
+        RunFolder(run_dir).write_summary(summary)
+        return summary
+
+    def search(typed, folder="search"):
+        return train([*f"{SEARCH} {typed}".split(), f"hydra.sweep.dir={tmp_path / folder}"])
+
+    search.trained, search.stop_after = [], None
+    monkeypatch.setattr("rlcore.runs.training.train_run", train_run)
+    monkeypatch.setattr("rlcore.sweeps.job.gc.collect", lambda: None)
+    return search
+
+
+def test_it_ranks_the_trials_and_scores_the_best_on_fresh_seeds(search, tmp_path, capsys):
+    others = "algo.epochs=interval(1,9) network.activation=relu,tanh"
+    assert search(f"{LR} {others} hydra.sweeper.n_trials=10 hydra.sweeper.reruns=2") == 0
+    rows = list(csv.DictReader((tmp_path / "search" / "report.csv").read_text().splitlines()))
+    scores = [float(row["return_mean"]) for row in rows]
+    assert scores[:10] == sorted(scores[:10], reverse=True) and scores[0] > 0.5
+    assert [(row["seed"], row["algo.lr"]) for row in rows[10:]] == [
+        (s, rows[0]["algo.lr"]) for s in "12"
+    ]
+
+    printed = capsys.readouterr().out
+    assert f"On 2 fresh seeds its return is {scores[0] - 1:.4g}" in " ".join(printed.split())
+    _, *words = shlex.split(printed.splitlines()[-2])
+    assert compose_config(words) == RunFolder(tmp_path / "search" / rows[0]["job"]).config()
+
+
+def test_an_interrupted_search_goes_on_as_if_it_had_not_been(search, tmp_path):
+    typed = f"{LR} hydra.sweeper.n_trials=6 hydra.sweeper.reruns=0"
+    assert search(typed, "whole") == 0
+    whole, search.trained, search.stop_after = search.trained, [], 5
+    assert search(typed) == 130
+    assert search(typed) == 0
+    assert search.trained == whole
+    with pytest.raises(RlcoreError, match=r"another sweep.*gamma=0.99, not 0.5"):
+        search(f"{typed} gamma=0.5")
+    with pytest.raises(RlcoreError, match=r"holds a search of algo\.lr"):
+        search("gamma=interval(0.5,1)")
+    assert (
+        search("algo.lr=interval(0.05,0.06) hydra.sweeper.n_trials=7 hydra.sweeper.reruns=0") == 0
+    )
+    assert len(SweepFolder(tmp_path / "search").read().jobs) == 7
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("gamma=interval(0.9,1.5)", "gamma=1.5 .* less than or equal to 1"),
+        ("algo.lr=interval(0,0.1)", "algo.lr=0.* greater than 0"),
+        ("algo.entropy_coef=tag(log,interval(0,0.1))", "must lie above 0"),
+        ("algo.lrr=interval(0.1,0.2)", "nearest real one is algo.lr"),
+        (f"{LR} seed=0,1", "luckiest seed"),
+        ("", "needs a range"),
+    ],
+)
+def test_a_bad_range_is_refused_before_any_work(search, tmp_path, typed, message):
+    with pytest.raises(RlcoreError, match=message):
+        search(typed)
+    assert not list(tmp_path.iterdir())
