@@ -73,7 +73,7 @@ def play_matches(blue: Any, red: Any, matches: int, seed: int, greedy: bool = Tr
     env = LaneEnv(
         matches, **env_keys("lane", side="blue", opponent_greedy=greedy) | {"opponent": red}
     )
-    return play_out(env, env.player(blue), seed, greedy, TIME_LIMIT)
+    return play_out(env, env.player(blue), matches, seed, greedy, TIME_LIMIT)
 
 
 @jit

@@ -38,7 +38,6 @@ class PettingZooGame(Game):
     """
 
     stat_names = ("win_rate", "loss_rate", "draw_rate")
-    max_evaluation_envs = 50
     restores_episodes = False  # only pickle could save a game that we know nothing of
     may_be_deterministic = True
 
@@ -92,7 +91,14 @@ class PettingZooGame(Game):
         return keys["id"], keys["kwargs"]
 
     @classmethod
+    def evaluation_copies(cls, keys: dict[str, Any]) -> int:
+        """A user's game may hold a port, or step through its deals in order, so it gets one."""
+        return 50 if keys["id"].startswith(("pettingzoo.", "classic/")) else 1
+
+    @classmethod
     def evaluation_variants(cls, keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        if keys["opponent"] == "random":  # a change, so that a training env is never borrowed
+            return {"": {"opponent": "random"}}
         if cls.saved_opponent(keys):
             return {"opponent": {}, "random": {"opponent": "random"}}
         return super().evaluation_variants(keys)

@@ -1,4 +1,4 @@
-"""Plays a batch of matches to their ends."""
+"""Plays matches to their ends."""
 
 import numpy as np
 
@@ -8,20 +8,26 @@ from rlcore.interfaces import Array
 from rlcore.native.random import derive_seed, streams
 
 
-def play_out(game: Game, player: Player, seed: int, greedy: bool, max_steps: int) -> Array:
-    """The player's statistics [N, K] from one match in each of the game's envs.
+def play_out(
+    game: Game, player: Player, matches: int, seed: int, greedy: bool, max_steps: int
+) -> Array:
+    """The player's statistics [matches, K]. Each of the game's envs plays one match a round.
 
     A match that outlasts `max_steps` has statistics of zero, which make it a draw.
     """
     game.reset(derive_seed(seed, 0))
-    rng, memory = streams(derive_seed(seed, 1), game.num_envs), player.new_memory(game.num_envs)
-    stats = np.zeros((game.num_envs, len(game.stat_names)), np.float32)
-    playing = np.ones(game.num_envs, bool)
-    for _ in range(max_steps):
-        step = game.step(player.choose(game.obs, game.mask, rng, greedy, memory=memory), playing)
-        ended = step.terminated | step.truncated
-        stats[ended] = step.stats[ended]
-        playing &= ~ended
-        if not playing.any():
-            break
+    rng = streams(derive_seed(seed, 1), game.num_envs)
+    stats = np.zeros((matches, len(game.stat_names)), np.float32)
+    for done in range(0, matches, game.num_envs):
+        playing = np.arange(game.num_envs) < matches - done
+        memory = player.new_memory(game.num_envs)
+        for _ in range(max_steps):
+            actions = player.choose(game.obs, game.mask, rng, greedy, memory=memory)
+            step = game.step(actions, playing)
+            ended = np.flatnonzero(step.terminated | step.truncated)
+            stats[done + ended], playing[ended] = step.stats[ended], False
+            if not playing.any():
+                break
+        else:
+            game.reset(derive_seed(seed, 2, done))
     return stats

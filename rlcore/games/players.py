@@ -1,5 +1,6 @@
 """Whoever can fill a seat, and the seat opposite the agent in a batch of N matches."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -40,12 +41,16 @@ class RandomPlayer(Player):
 
 
 class Opponent:
-    """The matches are split evenly into tables, and each table has one of `players`."""
+    """The envs are split evenly into tables, and each table has one of `players`.
+
+    If there are more players than envs, they take turns from match to match.
+    """
 
     def __init__(self, num_envs: int, players: Sequence[Player], greedy: bool) -> None:
         shares = np.array_split(np.arange(num_envs), min(len(players), num_envs))
         self._tables = [slice(share[0], share[-1] + 1) for share in shares]
-        self._players, self._greedy = players[: len(shares)], greedy
+        self._players, self._greedy = list(players[: len(shares)]), greedy
+        self._waiting = deque(players[len(shares) :])
         self.memory = players[0].new_memory(num_envs)  # [N, S]
 
     def choose(self, obs: Array, mask: Array, rng: Array, asked: Array, out: Array) -> None:
@@ -67,6 +72,9 @@ class Opponent:
     def record(self, ended: Array, points: Array) -> None:
         """Note one step, which ended the matches `ended` [E] with the agent's `points` [E]."""
         self.memory[ended] = 0
+        for env in ended if self._waiting else ():
+            self._waiting.append(self._players[env])
+            self._players[env] = self._waiting.popleft()
 
     def state_dict(self) -> State:
         return {"memory": self.memory.copy()}

@@ -8,7 +8,7 @@ import yaml
 
 from rlcore.errors import RlcoreError
 from rlcore.games import Game
-from rlcore.keys.defaults import CONFIG_DIR
+from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.runs.build import Config, build_env, env_class
 from rlcore.runs.imports import as_data
 from rlcore.runs.loading import SavedRun, open_run
@@ -52,11 +52,12 @@ class Entries:
     def against(self, player: int, matches: int) -> Any:
         """The game as its first side sees it, with that player on the second."""
         seated = {"opponent": self.players[player], "opponent_greedy": self.greedy[player]}
-        return self._build(matches, seated | {"side": self.game.sides[0]})
+        copies = self.game.evaluation_copies(constructor_keys(self._config["env"]))
+        return self._build(max(min(matches, copies), 1), seated | {"side": self.game.sides[0]})
 
-    def _build(self, matches: int, changes: Config) -> Any:
+    def _build(self, copies: int, changes: Config) -> Any:
         with as_data(*self._paths):
-            return build_env(self._config, matches, None, changes)
+            return build_env(self._config, copies, None, changes)
 
     def _require_fit(self, runs: dict[str, SavedRun]) -> None:
         game = self._build(1, {"opponent": "random"})

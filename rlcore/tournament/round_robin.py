@@ -50,10 +50,7 @@ def play(
 
 def _results(entries: Entries, first: int, second: int, matches: int, seed: int) -> Array:
     """The wins of the player on the first side and of the one on the second, [2]."""
-    totals, batch = np.zeros(2, np.int64), entries.game.max_evaluation_envs
-    for done in range(0, matches, batch):
-        with contextlib.closing(entries.against(second, min(batch, matches - done))) as game:
-            player, greedy = game.player(entries.players[first]), entries.greedy[first]
-            stats = play_out(game, player, derive_seed(seed, done), greedy, entries.max_steps)
-        totals += np.count_nonzero(stats[:, :2], axis=0)
-    return totals
+    with contextlib.closing(entries.against(second, matches)) as game:
+        player, greedy = game.player(entries.players[first]), entries.greedy[first]
+        stats = play_out(game, player, matches, seed, greedy, entries.max_steps)
+    return np.count_nonzero(stats[:, :2], axis=0)

@@ -77,3 +77,14 @@ def test_the_random_player_is_uniform_over_what_is_legal():
     assert np.allclose(np.bincount(first.astype(int)) / count, [1 / 3, 0, 1 / 3, 1 / 3], atol=0.03)
     assert (second == 1).all()
     assert -1 <= real.min() < -0.99 and 0.99 < real.max() <= 1
+
+
+def test_more_players_than_envs_take_turns():
+    players = [Counter() for _ in range(3)]
+    for index, player in enumerate(players):
+        player.updates = index
+    opponent, met = Opponent(1, players, greedy=False), []
+    for _ in range(4):
+        met += moves(opponent).tolist()
+        opponent.record(np.array([0]), np.array([1.0]))
+    assert met == [0, 1, 2, 0]

@@ -23,9 +23,9 @@ def test_the_scripts_rank_by_skill_and_every_match_counts_once():
 def test_swapping_sides_cancels_an_edge_for_blue(monkeypatch):
     seeds = []
 
-    def blue_wins(game, player, seed, greedy, max_steps):
+    def blue_wins(game, player, matches, seed, greedy, max_steps):
         seeds.append(seed)
-        return np.tile(np.array(STAT_NAMES) == "win_rate", (game.num_envs, 1))
+        return np.tile(np.array(STAT_NAMES) == "win_rate", (matches, 1))
 
     monkeypatch.setattr(round_robin, "play_out", blue_wins)
     assert play(["easy", "hard"], matches=5000).wins.tolist() == [[0, 2500], [2500, 0]]

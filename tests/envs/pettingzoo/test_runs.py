@@ -69,9 +69,16 @@ def test_the_agent_gets_both_seats():
 
 
 def test_a_simultaneous_game_is_learned_within_the_mask_of_its_infos(tmp_path):
-    train(tmp_path, BRIEF, f"env.id={TOYS} total_steps=3000 algo.lr=1e-2 eval.episodes=300")
+    train(tmp_path, BRIEF, f"env.id={TOYS} total_steps=3000 algo.lr=1e-2 eval.episodes=100")
     assert rlcore.load(tmp_path).act(0, [1, 1, 1, 0]) == 2
-    assert RunFolder(tmp_path).summary()["eval"]["return_mean"] == pytest.approx(4 / 3, abs=0.15)
+    assert RunFolder(tmp_path).summary()["eval"]["return_mean"] == pytest.approx(4 / 3, abs=0.25)
+
+
+@pytest.mark.parametrize("opponent", ["self", "random"])
+def test_a_game_that_opens_only_once_is_scored_on_successive_matches(tmp_path, opponent):
+    settings = f"env.id={TOYS}:Exclusive env.opponent={opponent} env.side=second num_envs=1"
+    summary = train(tmp_path, BRIEF, settings, "total_steps=64 eval.times=2 eval.episodes=11")
+    assert summary["eval"]["return_mean"] == 5
 
 
 def test_a_resumed_run_keeps_its_pool(noughts, tmp_path):

@@ -73,6 +73,25 @@ class Endless(Scripted):
         super().step(None if action is None else 1)
 
 
+class Exclusive(Scripted):
+    """Only one can be open, and "b" is paid the number of the match before it moves."""
+
+    is_open = False
+
+    def __init__(self):
+        assert not Exclusive.is_open
+        Exclusive.is_open, self.matches = True, 0
+        super().__init__([None] * 2)
+
+    def reset(self, seed=None, options=None):
+        self.turns = [("a", 0, self.matches), ("b", 0, 0)]
+        self.matches += 1
+        super().reset()
+
+    def close(self):
+        Exclusive.is_open = False
+
+
 class Lopsided(Scripted):
     def action_space(self, agent):
         return Discrete(2 + (agent == "b"))
