@@ -90,7 +90,7 @@ class _Part:
         lost = (span > 0) & (self._error > np.maximum(span / 4, _HARMLESS_ERROR))
         if not lost.any():
             return
-        low, high = self._low[lost.argmax()], self._high[lost.argmax()]
+        low, high = (given.type(side[lost.argmax()]) for side in (self._low, self._high))
         if not self._image:
             advice = "Declare its space with dtype=np.float64."
         elif self.dtype == "uint8":
@@ -98,6 +98,6 @@ class _Part:
         else:
             advice = "Subtract the offset in the env."
         raise RlcoreError(
-            f"{self.leaf.name} holds {given} values from {low:.12g} to {high:.12g}, which its "
+            f"{self.leaf.name} holds {given} values from {low!s} to {high!s}, which its "
             f"space {self.leaf.space} would have stored as {self.dtype} and destroyed. {advice}"
         )

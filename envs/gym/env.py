@@ -18,7 +18,7 @@ from rlcore.spaces import without_text
 from .audit import unbounded_actions, wrapper_with_statistics
 from .base import Stepper
 from .group import Group
-from .making import plan
+from .making import is_stock, plan
 from .vector import VectorStepper
 from .workers import Workers
 
@@ -99,6 +99,10 @@ class GymEnv(BatchEnv):
             stepper.actions.space,
         )
         self.obs, self.mask = stepper.obs, stepper.mask
+
+    @classmethod
+    def evaluation_copies(cls, keys: dict[str, Any]) -> int:
+        return 10 if is_stock(keys.get("id"), keys.get("wrappers") or ()) else 1
 
     def audit(self) -> list[str]:
         if self._adapting_wrapper:

@@ -93,6 +93,16 @@ def plan(
     return Recipe(spec, kwargs, stack)
 
 
+def is_stock(env_id: str | None, wrappers: Sequence[str | dict[str, Any]]) -> bool:
+    """Whether all its code is Gymnasium's or ALE's, whose episodes depend on the seed alone."""
+    spec = gymnasium.registry.get(env_id or "")
+    paths = [entry if isinstance(entry, str) else entry["_target_"] for entry in wrappers]
+    if any("." in path and not path.startswith("gymnasium.") for path in paths):
+        return False
+    home = str(spec.entry_point) if spec else ""
+    return home.startswith(("gymnasium.envs.", "ale_py.")) or str(env_id).startswith("ALE/")
+
+
 def layers(env: Any) -> list[Any]:
     """An env's wrappers from the outside in, then the env itself."""
     is_wrapper = isinstance(env, gymnasium.Wrapper | VectorWrapper)

@@ -208,6 +208,14 @@ def test_wrappers_apply_in_order_with_lists_as_tuples():
     assert GymEnv(1, f"{TOYS}:Counter", wrappers=wrappers).observation_space.shape == (6, 1)
 
 
+def test_only_gymnasiums_own_envs_are_evaluated_side_by_side():
+    def copies(env_id, *wrappers):
+        return GymEnv.evaluation_copies({"id": env_id, "wrappers": wrappers})
+
+    assert copies("CartPole-v1", {"_target_": "ClipReward"}) == 10
+    assert copies("CartPole-v1", "mine.Days") == copies("ToyCounter-v0") == copies(None) == 1
+
+
 def test_last_info_becomes_a_statistic():
     env = started(id="ToyCounter", kwargs={"length": 1}, info_stats=["is_success"])
     assert env.step(np.float32([[0], [1]])).stats.tolist() == [[0], [1]]

@@ -40,7 +40,7 @@ def play_audited(space, show, as_vector=False):
     [
         (BYTES, lambda coin: np.full(BYTES.shape, 0.1 + 0.8 * coin), "0.1 to 0.9.*np.float32"),
         (BYTES, lambda coin: np.full(BYTES.shape, 256 * coin + 7), "int64 values from 7 to 263"),
-        (BYTES, lambda coin: RAMP * [255, 255, 0.9 * coin], "from 0 to 0.9,"),
+        (BYTES, lambda coin: RAMP * [255, 255, 0.9 * coin], "from 0.0 to 0.9,"),
         (NUMBER, lambda coin: np.array([1.7e9 + 30 * coin]), "1700000030.*np.float64"),
         (Dict(id=NUMBER), lambda coin: {"id": np.array([2**40 + coin])}, r"observation\['id'\]"),
     ],
