@@ -24,7 +24,7 @@ _HOMES = {
 
 def load(run: str | Path) -> "Agent":
     """The agent of a run folder's last checkpoint, or of a checkpoint file. It acts on the CPU."""
-    from rlcore.runs.imports import as_data
+    from rlcore.imports.guard import as_data
 
     with as_data(run):  # before PyTorch tries its optional imports
         from rlcore.runs.loading import open_run

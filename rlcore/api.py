@@ -3,29 +3,31 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 from omegaconf import DictConfig, ListConfig
 
-from rlcore.agents.base import Agent
-from rlcore.algorithms.base import Algorithm
 from rlcore.config.built_in import PARTS, built_in, options
 from rlcore.config.imports import allow_working_directory
 from rlcore.config.overrides import Setting, parse_settings
 from rlcore.config.resume import resume_changes
 from rlcore.config.single import keys_of_app, prepared_run
+from rlcore.distributed import join_ranks
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data, saved_runs_in
 from rlcore.interfaces import BatchEnv
-from rlcore.runs.loading import open_run
-from rlcore.runs.training import resume_run, train_run
+from rlcore.runs.hooks import Hooks
+
+if TYPE_CHECKING:
+    from rlcore.agents.base import Agent
 
 Choice = str | type | Mapping[str, Any] | None
 
 
 def train(
-    algo: Choice = None,
+    algo: Choice | DictConfig = None,
     env: Choice | Callable[[], gymnasium.Env] = None,
     *,
     network: Choice = None,
@@ -34,8 +36,10 @@ def train(
     overrides: Mapping[str, Any] | Iterable[str] = (),
     config_dir: str | Path | None = None,
     config_name: str | Path | None = None,
+    on_evaluation: Callable[[int, dict[str, Any], "Agent"], object] | Choice = None,
+    on_charts: Callable[[int, dict[str, float]], object] | Choice = None,
     **keys: Any,
-) -> Agent:
+) -> "Agent":
     """Train as `train.py` does, in a run folder, and return the agent.
 
         rlcore.train("dqn", "cartpole", total_steps=50_000)
@@ -44,20 +48,27 @@ def train(
 
     `algo`, `env` and `network` each take a name, a class, or a dict of keys with an optional
     `name`. `env` also takes a Gymnasium id, or a function that makes one Gymnasium env. `keys` are
-    the other config keys, and `overrides` is dotted keys or `key=value` strings.
-    Ctrl-C saves the run and raises KeyboardInterrupt; `resume` carries it on.
+    the other config keys, and `overrides` is dotted keys or `key=value` strings. The first argument
+    may instead be the whole config of your own Hydra app.
+
+    A true result of `on_evaluation(step, scores, agent)` ends the run. `on_charts(step, scalars)`
+    gets each new point. Ctrl-C saves the run and raises KeyboardInterrupt; `resume` carries it on.
     """
     if isinstance(algo, DictConfig) and set(PARTS) & set(algo):  # that of the user's own Hydra app
         algo, keys = None, keys_of_app(algo) | keys
     if isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv):
         raise RlcoreError("env should make a new env at each call, as in env=lambda: MyEnv().")
-    if callable(algo) and not _is_class(algo, Algorithm):
+    if callable(algo) and not _is_algorithm(algo):
         raise RlcoreError(f"{algo!r} is not an algorithm. An env is passed as env=MyEnv.")
     factory: Any = None
     if callable(env) and not _is_class(env, BatchEnv):
         factory, env = env, "gym"
     parts = dict(zip(PARTS, (algo, env, network), strict=True))
     keys |= {part: choice for part, choice in parts.items() if choice is not None}
+    given = {"on_evaluation": on_evaluation, "on_charts": on_charts}
+    # A class is built from config, and so is a name. The run stores those, but not a function.
+    hooks: Any = {k: f for k, f in given.items() if callable(f) and not isinstance(f, type)}
+    keys |= {key: hook for key, hook in given.items() if hook is not None and key not in hooks}
     if run_dir is not None:
         keys["hydra.run.dir"] = run_dir
     settings = _settings(keys)
@@ -67,16 +78,31 @@ def train(
         settings += parse_settings(overrides.split() if isinstance(overrides, str) else overrides)
     settings = parse_settings(setting.argument() for setting in settings)
 
-    allow_working_directory()
-    if resume:
-        folder = Path(resume).expanduser()
-        summary = resume_run(folder, resume_changes(folder, settings), factory)
-    else:
-        with prepared_run(settings, config_dir, _plain(config_name)) as (config, folder):
-            summary = train_run(config, folder, factory)
+    resume = resume or next((s.value for s in settings if s.key == "resume"), None)
+    settings = [setting for setting in settings if setting.key != "resume"]
+
+    named = [resume, config_name, *(setting.value for setting in settings)]
+    with as_data(*saved_runs_in(named)):  # before PyTorch tries its optional imports
+        from rlcore.runs.loading import open_run
+        from rlcore.runs.training import resume_run, train_run
+
+        allow_working_directory()
+        if resume:
+            folder = Path(resume).expanduser()
+            changes = resume_changes(folder, settings)
+            summary = resume_run(folder, changes, factory, hooks=Hooks(**hooks))
+        else:
+            with prepared_run(settings, config_dir, _plain(config_name)) as (config, folder):
+                summary = train_run(config, folder, factory, hooks=Hooks(**hooks))
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt
-    return open_run(folder).agent
+    return open_run(join_ranks().from_first(folder)).agent
+
+
+def _is_algorithm(value: Any) -> bool:
+    from rlcore.algorithms.base import Algorithm
+
+    return _is_class(value, Algorithm)
 
 
 def _is_class(value: Any, base: type) -> bool:

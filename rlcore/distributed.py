@@ -72,7 +72,7 @@ class _Several(Ranks):
         with _connection("The processes of this run could not meet at MASTER_ADDR."):
             store, self.rank, self.count = next(distributed.rendezvous("env://"))
             attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-            self._store = distributed.PrefixStore(f"rlcore/{attempt}", store)
+            self._store: Any = distributed.PrefixStore(f"rlcore/{attempt}", store)
             if not distributed.is_initialized():
                 distributed.init_process_group(
                     "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",

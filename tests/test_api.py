@@ -60,3 +60,23 @@ def test_ctrl_c_saves_a_run_on_a_factory_and_resume_finishes_it(tmp_path):
 def test_a_slip_says_what_to_write(tmp_path, keys, message):
     with pytest.raises(rlcore.RlcoreError, match=message):
         rlcore.train(run_dir=tmp_path, **keys)
+
+
+def test_init_brings_its_network_and_hooks_attach(tmp_path):
+    first = rlcore.train("ppo", "cartpole", total_steps=512, run_dir=tmp_path / "a", **QUICK)
+    steps, tags = [], set()
+    agent = rlcore.train(
+        "a2c",  # whose preset has another network
+        "cartpole",
+        init=tmp_path / "a",
+        total_steps=640,
+        run_dir=tmp_path / "b",
+        on_evaluation=lambda step, scores, agent: steps.append(step) or True,
+        on_charts=lambda step, scalars: tags.update(scalars),
+        **QUICK | {"eval": {"episodes": 2, "times": 2}},
+    )
+    assert RunFolder(tmp_path / "b").config()["network"]["hidden"] == [32, 32]
+    assert (first.summary["stopped_by"], agent.summary["stopped_by"]) == (None, "on_evaluation")
+    assert steps == [agent.summary["steps"]] and {"loss/value", "eval/return"} <= tags
+    with pytest.raises(rlcore.RlcoreError, match=r"cannot change on resume.*init="):
+        rlcore.train(resume=tmp_path / "a", gamma=0.5)

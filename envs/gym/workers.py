@@ -23,8 +23,8 @@ from gymnasium.envs.registration import EnvSpec
 
 import rlcore
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data, data_in_use
 from rlcore.interfaces import Array
-from rlcore.runs.imports import as_data, data_in_use
 
 from .base import Stepper
 from .group import Group

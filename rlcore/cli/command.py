@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from rlcore.errors import RlcoreError
-from rlcore.runs.imports import as_data, saved_runs_in
+from rlcore.imports.guard import as_data, saved_runs_in
 from rlcore.runs.shell import harmless_printing
 
 EXIT_CODES = {"finished": 0, "failed": 1, "interrupted": 130}  # 130 is the shell's for Ctrl-C

@@ -14,12 +14,12 @@ from rlcore.cli.command import starting_up
 from rlcore.config.imports import allow_working_directory
 from rlcore.config.schemas import schema_of
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data, saved_runs_in
 from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.keys.evaluate import EvaluateSettings
 from rlcore.keys.tree import Tree, merged
 from rlcore.keys.validation import validated
 from rlcore.runs.folder import newest_run, replacing
-from rlcore.runs.imports import as_data, saved_runs_in
 from rlcore.runs.outputs import writable
 from rlcore.runs.stopping import StopRequests
 from rlcore.sweeps.folder import SweepFolder

@@ -23,8 +23,8 @@ from rlcore.config.settings_file import literal
 from rlcore.config.sweepers import is_ours, sweep_params
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
+from rlcore.imports.places import holds_sweep
 from rlcore.keys.tree import Tree, nested
-from rlcore.runs.folder import holds_sweep
 from rlcore.runs.secrets import redacted, secrets
 
 Work = Callable[[], str]  # returns `finished`, `failed` or `interrupted`

@@ -24,6 +24,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.config.built_in import GROUPS, PARTS, options, register_families
 from rlcore.config.files import UserFiles
+from rlcore.config.initial import with_saved_network
 from rlcore.config.overrides import Setting, parse_settings
 from rlcore.config.reading import read_file
 from rlcore.config.settings_file import (
@@ -36,6 +37,7 @@ from rlcore.config.settings_file import (
 from rlcore.config.sweepers import register_sweepers
 from rlcore.config.validate import validate_config
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data
 from rlcore.keys.defaults import CONFIG_DIR
 from rlcore.keys.tree import Tree, flattened, merged, nested
 from rlcore.keys.validation import unknown_key
@@ -63,10 +65,18 @@ class Composition:
     def config(self, cfg: DictConfig | None = None) -> Tree:
         """The validated config. Within a job, `cfg` is the one that Hydra passed to it."""
         if cfg is not None:
-            return validate_config(resolved(cfg), self.given, self.bases)
+            return self._validated(resolved(cfg))
         # A library that validation imports may read the job's environment variables.
         with self.as_job(), env_override(resolved(self.cfg.hydra.job.env_set)):
             return self.config(self.cfg)
+
+    def _validated(self, config: Tree) -> Tree:
+        if not config.get("init"):
+            return validate_config(config, self.given, self.bases)
+        chose_network = self.cfg.hydra.runtime.choices["network"] != "auto"
+        with as_data(str(config["init"])):
+            config, given = with_saved_network(config, self.given, chose_network)
+            return validate_config(config, given, self.bases)
 
     def environment(self) -> list[Setting]:
         """Those of `hydra.job.env_set` that refer to other keys, which Hydra 1.3 cannot resolve."""

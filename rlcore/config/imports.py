@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from rlcore.runs.imports import is_data
+from rlcore.imports.guard import is_data
 
 
 def allow_working_directory() -> None:

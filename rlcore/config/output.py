@@ -12,8 +12,9 @@ from omegaconf.errors import OmegaConfBaseException
 from rlcore.config.compose import Composition
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
+from rlcore.imports.places import holds_sweep
 from rlcore.keys.tree import Tree
-from rlcore.runs.folder import RunFolder, holds_sweep
+from rlcore.runs.folder import RunFolder
 from rlcore.runs.secrets import WITHHELD, redacted
 
 

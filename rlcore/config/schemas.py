@@ -3,8 +3,8 @@
 import importlib
 from typing import Any
 
+from rlcore.imports.targets import resolve
 from rlcore.keys.schemas import Schema, from_constructor
-from rlcore.runs.targets import resolve
 
 # The base class of each part, and how many leading arguments the framework passes itself.
 _BASES = {

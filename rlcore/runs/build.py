@@ -12,9 +12,9 @@ from gymnasium import Space
 from rlcore.algorithms.base import Algorithm
 from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
+from rlcore.imports.targets import resolve
 from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
 from rlcore.keys.defaults import constructor_keys
-from rlcore.runs.targets import resolve
 from rlcore.spaces import ObservationCodec
 
 Config = dict[str, Any]

@@ -14,10 +14,10 @@ import yaml
 from filelock import FileLock, Timeout
 
 from rlcore.errors import RlcoreError, writing
-from rlcore.runs.migrations import is_run_config, migrate_config
+from rlcore.imports.places import run_around
+from rlcore.runs.migrations import migrate_config
 from rlcore.runs.secrets import without_secrets
 
-SWEEP_MANIFEST = "sweep.yaml"  # marks a folder whose subfolders are the runs of a sweep
 SECONDS_TO_WAIT_FOR_READERS = 30
 
 
@@ -33,14 +33,7 @@ class RunFolder:
     @classmethod
     def around(cls, path: Path) -> "RunFolder | None":
         """The run that a folder is, or that a checkpoint lies in. None for a file on its own."""
-        if path.is_dir():
-            return cls(path)
-        if (parent := Path(os.path.normpath(path.absolute())).parent).name == "checkpoints":
-            return cls(parent.parent)
-        with contextlib.suppress(RlcoreError):
-            if is_run_config(cls(path.parent).config()):
-                return cls(path.parent)
-        return None
+        return cls(folder) if (folder := run_around(path)) else None
 
     def holds_run(self) -> bool:
         return any(map(Path.exists, (self.config_file, self.summary_file, self.last, self.best)))
@@ -70,12 +63,6 @@ class RunFolder:
                 return FileLock(self.path / ".lock").acquire(timeout=0)
             except Timeout:
                 raise RlcoreError(f"Another process is writing the run in {self.path}.") from None
-
-
-def holds_sweep(folder: Path) -> bool:
-    """Other tools have a sweep.yaml too, which lists no jobs."""
-    manifest = folder / SWEEP_MANIFEST
-    return manifest.is_file() and b"\njobs:" in b"\n" + manifest.read_bytes()
 
 
 def require_inside(folder: Path) -> None:

@@ -68,5 +68,7 @@ def _differences(saved: SavedRun, config: Config) -> str:
         return f"network={before['network.name']}"
     keys = [key for key in changed if key.startswith(("network.", "normalize.observations"))]
     keys = keys or [key for key in changed if key.startswith("algo.")]
-    typed = [f"{key}={json.dumps(before[key], separators=',:')}".replace('"', "") for key in keys]
+    typed = [
+        f"{key}={json.dumps(before[key], separators=(',', ':'))}".replace('"', "") for key in keys
+    ]
     return " ".join(typed) or "other code in its classes"

@@ -8,6 +8,7 @@ from typing import Any
 
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data
 from rlcore.interfaces import BatchEnv, State
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import CHANGEABLE
@@ -22,7 +23,6 @@ from rlcore.runs.build import (
 )
 from rlcore.runs.checkpoint import is_intact, read_checkpoint
 from rlcore.runs.folder import RunFolder
-from rlcore.runs.imports import as_data
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, seeded_globals
 from rlcore.runs.secrets import require_secrets, with_values, withheld, without_secrets
 from rlcore.spaces import space_from_data
@@ -80,17 +80,14 @@ class SavedRun:
 
 def open_run(run: str | Path) -> SavedRun:
     path = Path(run).expanduser()
-    file = RunFolder(path).last if path.is_dir() else path
-    if not file.is_file():
-        problem = "holds no checkpoints/last.pt" if path.exists() else "does not exist"
-        raise RlcoreError(f"Cannot load a run: {path} {problem}.")
+    file = checkpoint_at(path)
     folder = RunFolder.around(path)
     saved = read_run(file, folder.config() if folder and folder.config_file.exists() else None)
     config = saved["config"]
     # Acting should need no secret, since the weights are here.
     without = with_values(config, dict.fromkeys(withheld(config))) | {"device": "cpu"}
     with as_data(path), _undisturbed_globals():
-        spaces = map(space_from_data, (saved["observation_space"], saved["action_space"]))
+        spaces = space_from_data(saved["observation_space"]), space_from_data(saved["action_space"])
         agent = build_algorithm(without).build_agent(build_setup(without, *spaces))
     agent.load_state_dict(saved["agent"])
     agent.greedy = saved["greedy"]
@@ -98,6 +95,14 @@ def open_run(run: str | Path) -> SavedRun:
         agent.summary = (folder and folder.summary()) or {}
     stored = {key: saved[key] for key in saved.keys() - _NOT_THE_AGENTS}
     return SavedRun(path, config, saved["steps"], agent, saved["env_from_factory"], stored)
+
+
+def checkpoint_at(path: Path) -> Path:
+    file = RunFolder(path).last if path.is_dir() else path
+    if not file.is_file():
+        problem = "holds no checkpoints/last.pt" if path.exists() else "does not exist"
+        raise RlcoreError(f"Cannot load a run: {path} {problem}.")
+    return file
 
 
 def read_run(file: Path, readable: Config | None) -> State:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from rlcore.errors import RlcoreError, writing
-from rlcore.runs.folder import RunFolder, holds_sweep
+from rlcore.imports.places import holds_checkpoints, holds_sweep
 
 # Within a run or a sweep, an earlier output is all that may be replaced.
 _OUTPUT_SUFFIXES = (".json", ".gif", ".mp4", ".html", ".onnx", ".pt2")
@@ -38,5 +38,4 @@ def _is_part_of_run(file: Path) -> bool:
 
 
 def _is_ours(folder: Path) -> bool:
-    run = RunFolder(folder)
-    return run.last.exists() or run.best.exists() or holds_sweep(folder)
+    return holds_checkpoints(folder) or holds_sweep(folder)

@@ -33,7 +33,7 @@ class Session:
     ) -> None:
         self.run, self.config, self.folder = run, run.config, folder
         self.hooks, self.stop = hooks, stop
-        self.terminal = Terminal(folder and folder.log_file, quiet or not folder)
+        self.terminal = Terminal(folder.log_file if folder else None, quiet or not folder)
         self.stopped_by: str | None = None  # the key that ended the run before `total_steps`
         self._hook_error: Exception | None = None
         self._other_ranks: list[State] = []
@@ -48,7 +48,7 @@ class Session:
                 if self.run.opponent:
                     keep(self.run.opponent, self.folder)
             first_step = saved["steps"] + 1 if saved else 0
-            self.charts = Charts(self.folder and self.folder.path, first_step)
+            self.charts = Charts(self.folder.path if self.folder else None, first_step)
             stack.callback(self.charts.close)
             self._wire(saved)
             try:
@@ -66,6 +66,8 @@ class Session:
         try:
             self.trainer.run(self._evaluate, self._save, self._carry_on)
         except Stopped:  # in the middle of an update, so the last checkpoint has to do
+            if self.run.ranks.count > 1:  # and the others are at some other call
+                raise
             self.trainer.steps = self._saved_steps
         else:
             self._save()

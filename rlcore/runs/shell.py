@@ -27,7 +27,7 @@ def command_line(words: Iterable[object]) -> str:
 def harmless_printing() -> Iterator[None]:
     """Within the block, text that standard output or error cannot take is replaced or dropped."""
     out, err = (stream and _Harmless(stream) for stream in (sys.stdout, sys.stderr))
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):  # type: ignore[type-var]
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         yield
 
 

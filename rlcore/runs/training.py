@@ -7,13 +7,13 @@ from typing import Any
 
 from rlcore.distributed import is_first_rank, join_ranks, rank_count
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data
 from rlcore.interfaces import State
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import HOOKS
 from rlcore.runs.build import Config, EnvFactory, env_class
 from rlcore.runs.folder import RunFolder, require_inside
 from rlcore.runs.hooks import Hooks
-from rlcore.runs.imports import as_data
 from rlcore.runs.loading import FACTORY_NEEDED, read_run
 from rlcore.runs.process import ONE_RUN_AT_A_TIME
 from rlcore.runs.run import Run

@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 
 from rlcore.errors import RlcoreError
+from rlcore.imports.places import SWEEP_MANIFEST, holds_sweep
 from rlcore.keys.tree import Tree
-from rlcore.runs.folder import SWEEP_MANIFEST, RunFolder, holds_sweep, replacing, require_inside
+from rlcore.runs.folder import RunFolder, replacing, require_inside
 from rlcore.runs.migrations import migrate_config
 from rlcore.runs.secrets import without_secrets
 from rlcore.runs.shell import command_line

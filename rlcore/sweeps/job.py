@@ -17,8 +17,8 @@ from rlcore.config.compose import Composer, resolved
 from rlcore.config.overrides import parse_settings
 from rlcore.config.sweepers import is_ours
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data
 from rlcore.keys.run import PLACEMENT
-from rlcore.runs.imports import as_data
 from rlcore.runs.secrets import redacted, secrets, with_values, withheld
 from rlcore.sweeps import workers
 from rlcore.sweeps.folder import Job, SweepFolder, write_whole

@@ -15,9 +15,9 @@ from rlcore.config.compose import Composition
 from rlcore.config.overrides import Setting
 from rlcore.config.sweepers import PACKAGE, is_ours
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data
 from rlcore.keys.tree import flattened
 from rlcore.runs.folder import RunFolder, require_inside
-from rlcore.runs.imports import as_data
 from rlcore.sweeps.folder import Job, Manifest, SweepFolder
 from rlcore.sweeps.report import write_report
 from rlcore.sweeps.search import OptunaSweeper

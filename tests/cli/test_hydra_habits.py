@@ -147,7 +147,7 @@ def test_the_users_own_app_reuses_our_groups(tmp_path, monkeypatch, defaults, sa
         assert hydra.compose("app").mine.a == 1
 
     typed = "env=maze algo=a2c algo.lr=0.5"
-    monkeypatch.setattr("rlcore.api.train_run", train_run)
+    monkeypatch.setattr("rlcore.runs.training.train_run", train_run)
     monkeypatch.setattr(sys, "argv", ["app.py", *shlex.split(typed)])
     app()
     assert trained == [compose_config(f"{typed} seed=4 {same}".split())]

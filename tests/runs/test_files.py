@@ -13,9 +13,9 @@ import pytest
 
 import rlcore
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data, saved_runs_in
 from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
 from rlcore.runs.folder import RunFolder, replacing
-from rlcore.runs.imports import as_data
 from rlcore.runs.loading import open_run
 from rlcore.runs.outputs import writable
 from rlcore.runs.secrets import secrets
@@ -75,6 +75,11 @@ def test_a_checkpoint_among_the_users_modules_may_name_them(run):
     Path("sweep.yaml").write_text("program: train.py\n")  # another tool's
     rlcore.load(run.best.rename("agent.pt"))
     assert Path("ran").exists()
+
+
+def test_a_project_with_checkpoints_of_its_own_is_no_run(run):
+    shutil.copytree(run.last.parent, "checkpoints")
+    assert saved_runs_in([".", "config.yaml", "players=[c,hard]"]) == [Path("c")]
 
 
 def test_a_run_named_after_an_optional_import_is_not_that_module(run, request):

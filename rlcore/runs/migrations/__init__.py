@@ -4,14 +4,9 @@ import importlib
 from types import ModuleType
 from typing import Any
 
+from rlcore.imports.places import is_run_config
+
 _PARTS = ("runs", "envs", "games", "learning")  # in the order in which they apply
-
-
-def is_run_config(config: dict[str, Any]) -> bool:
-    """Whether it is whole, as a run stores it, and not just a user's few settings."""
-    nodes = [config.get(part) for part in ("algo", "env", "network")]
-    has_classes = all(isinstance(node, dict) and "_target_" in node for node in nodes)
-    return has_classes and {"eval", "log_points", "checkpoint_seconds"} <= config.keys()
 
 
 def migrate_config(config: dict[str, Any]) -> None:

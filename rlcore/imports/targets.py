@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from rlcore.errors import RlcoreError
-from rlcore.runs.imports import hidden
+from rlcore.imports.guard import hidden
 
 
 def resolve(path: str, base: type) -> type:

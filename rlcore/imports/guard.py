@@ -15,7 +15,7 @@ from importlib import machinery
 from pathlib import Path
 from typing import Any
 
-from rlcore.runs.folder import RunFolder, holds_sweep
+from rlcore.imports.places import holds_checkpoints, holds_run_config, holds_sweep, run_around
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # The code that is running already, which a run made in a project's root has beneath it.
@@ -84,14 +84,17 @@ def saved_runs_in(words: Iterable[object]) -> list[Path]:
             with contextlib.suppress(OSError, RuntimeError, ValueError):  # it is no path
                 path = Path(text).expanduser()
                 is_checkpoint = path.suffix == ".pt" and path.is_file()
-                if is_checkpoint or RunFolder(path).last.exists() or holds_sweep(path):
+                path = path.parent if path.name == "config.yaml" else path
+                # The user's own project may have a checkpoints folder too.
+                is_home = Path.cwd().is_relative_to(path.resolve())
+                is_run = holds_checkpoints(path) and (not is_home or holds_run_config(path))
+                if is_checkpoint or is_run or holds_sweep(path):
                     found.append(path)
     return found
 
 
 def _outermost(path: Path) -> Path | None:
-    run = RunFolder.around(path)
-    return next(filter(holds_sweep, reversed(path.parents)), run and run.path)
+    return next(filter(holds_sweep, reversed(path.parents)), run_around(path))
 
 
 def _is_installed(path: Path) -> bool:
