@@ -16,7 +16,7 @@ from rlcore.cli.notices import check_files_are_used, check_sweep_settings
 from rlcore.config.compose import Composer, Composition, loader
 from rlcore.config.device import check_device
 from rlcore.config.imports import allow_working_directory
-from rlcore.config.output import output_folder
+from rlcore.config.output import name_job, output_folder
 from rlcore.config.overrides import MAX_JOBS, Axis, Setting, parse_axes, single, without_secret
 from rlcore.config.resume import resume_changes
 from rlcore.config.settings_file import literal
@@ -62,8 +62,9 @@ def prepare(options: argparse.Namespace, command: list[str]) -> Work:
         listed = itertools.islice(itertools.product(*(a.settings for a in every_axis)), MAX_JOBS)
         configs = [composer.compose(list(s)).config() for s in listed] if multirun else configs
         return functools.partial(_show_configs, configs, options.package)
+    name = name_job(first, configs)
     if options.cfg or options.info:
-        shown = [*composer.arguments(first.settings), *options.hydra_flags]
+        shown = [*composer.arguments([*first.settings, name]), *options.hydra_flags]
         return functools.partial(_show_hydra, shown)
     if any(config["env"]["name"] == "gym" and not config["env"].get("id") for config in configs):
         raise RlcoreError("env=gym needs the id of a Gymnasium env, as in env.id=CartPole-v1.")
@@ -116,7 +117,7 @@ def _run(composer: Composer, composition: Composition, config: Tree) -> str:
     from rlcore.runs.training import train_run
 
     summary = {}
-    with output_folder(composition, "run", [config]) as folder:
+    with output_folder(composition, "run", config) as folder:
 
         def task(cfg: DictConfig) -> Tree:
             here = (
@@ -151,7 +152,7 @@ def _sweep(
     # Hydra checks the keys against one config, and another job's may have more of them.
     settings = composer.forced([axis.as_typed() for axis in axes])
     settings += settings_for_sweeper(samples)
-    with output_folder(samples[0], "sweep", configs) as folder:
+    with output_folder(samples[0], "sweep", configs[0]) as folder:
         arguments = composer.arguments([*settings, *_placed(samples[0], "sweep", folder)])
         multirun = functools.partial(run_app, composer.app, run_job, [*arguments, "--multirun"])
         ours = is_ours(samples[0].cfg.hydra.sweeper)

@@ -211,11 +211,17 @@ class Composer:
         except (HydraException, OmegaConfBaseException, ValueError) as error:
             message = first_lines(error)
             if unknown := re.match(r"Could not override '(hydra\..+)'", message):
-                known: Any = OmegaConf.to_container(
-                    self._load([s for s in settings if "/" in s.key])
-                )
-                message = unknown_key(unknown[1], flattened(known))
+                message = self._no_such_key(unknown[1], settings)
             raise RlcoreError(message) from None
+
+    def _no_such_key(self, key: str, settings: list[Setting]) -> str:
+        cfg: Any = self._load([setting for setting in settings if "/" in setting.key])
+        known = flattened(OmegaConf.to_container(cfg))  # type: ignore[arg-type]
+        group = "/".join(key.split(".")[:2])
+        if (choice := cfg.hydra.runtime.choices.get(group)) in ("basic", "grid"):
+            example = "joblib" if choice == "basic" else "optuna"
+            return f"{group}={choice} has no key {key}. Choose another, such as {group}={example}."
+        return unknown_key(key, known, "--cfg hydra")
 
     def _no_such_option(self, group: str, name: str, known: Any = None) -> str:
         choices = sorted({*(known or []), *self.files.list(group, None), *options(group)})
@@ -282,6 +288,8 @@ def _checked(setting: Setting) -> Setting:
         if key != "preset":
             raise RlcoreError(f"Every run needs a choice of {key}.")
         return Setting(key, "none")
+    if key in GROUPS and not isinstance(value, str | dict):
+        raise RlcoreError(f"{setting.argument()} should be the name of one {key}. See --help.")
     if key.startswith("hydra.job.env_set.") and not setting.prefix:
         setting = replace(setting, prefix="++")
     if isinstance(value, str) and "${algo.gamma}" in value:

@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.config.compose import Composition
+from rlcore.config.overrides import Setting
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
 from rlcore.imports.places import holds_sweep
@@ -34,6 +35,13 @@ def _env_name(env: Tree) -> str:
     return str(env.get("id") or "gym").rpartition(":")[2] if env["name"] == "gym" else env["name"]
 
 
+def name_job(composition: Composition, configs: list[Tree]) -> Setting:
+    """Fill in `hydra.job.name: auto`."""
+    job = composition.cfg.hydra.job
+    job.name = pair_name(configs) if job.name == "auto" else job.name
+    return Setting("hydra.job.name", job.name)
+
+
 def folder_setting(composition: Composition, key: str, config: Tree) -> Path:
     """The value of a key such as `hydra.run.dir`, which may refer to any other."""
     try:
@@ -45,18 +53,16 @@ def folder_setting(composition: Composition, key: str, config: Tree) -> Path:
 
 
 @contextlib.contextmanager
-def output_folder(composition: Composition, kind: str, configs: list[Tree]) -> Iterator[Path]:
+def output_folder(composition: Composition, kind: str, config: Tree) -> Iterator[Path]:
     """Create `hydra.<kind>.dir`, and remove it if it stays empty, as after a refusal.
 
     A folder that is named after the time is never shared with another.
     """
     node = composition.cfg.hydra
-    if node.job.name == "auto":
-        node.job.name = pair_name(configs)
     if not is_first_rank():  # the others write nothing
         yield Path()
         return
-    folder = folder_setting(composition, f"hydra.{kind}.dir", configs[0])
+    folder = folder_setting(composition, f"hydra.{kind}.dir", config)
     timed = "${now:" in str(OmegaConf.to_container(node[kind]))
     new_parents = list(itertools.takewhile(lambda path: not path.exists(), folder.parents))
     new = timed or not folder.exists()

@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 
 from rlcore.config.built_in import GROUPS, PARTS
 from rlcore.config.compose import Composer, resolved
-from rlcore.config.output import output_folder
+from rlcore.config.output import name_job, output_folder
 from rlcore.config.overrides import Setting
 from rlcore.config.schemas import schema_of
 from rlcore.config.settings_file import literal
@@ -27,7 +27,8 @@ def prepared_run(
     """The validated config, and the folder to train in."""
     composer = Composer.of(settings, [config_dir] if config_dir else [], config_name)
     composition = composer.compose(settings)
-    with output_folder(composition, "run", [composition.config()]) as folder:
+    name_job(composition, [config := composition.config()])
+    with output_folder(composition, "run", config) as folder:
         composition.cfg.hydra.runtime.output_dir = literal(str(folder.resolve()))
         yield composition.config(), folder
 

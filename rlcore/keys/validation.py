@@ -103,9 +103,9 @@ def _explain(error: ValidationError, keys: Mapping[str, Any], prefix: str, known
     return f"{prefix}{key}={_shown(value)} is not allowed: it should be {wanted}."
 
 
-def unknown_key(key: str, known: Iterable[str]) -> str:
+def unknown_key(key: str, known: Iterable[str], listing: str = "--cfg job") -> str:
     close = nearest(key, [name for name in known if name != key])
-    hint = f"The nearest real one is {close}." if close else "`--cfg job` lists the keys."
+    hint = f"The nearest real one is {close}." if close else f"`{listing}` lists the keys."
     return f"There is no key {key}. {hint}"
 
 

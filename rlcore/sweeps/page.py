@@ -94,7 +94,7 @@ def interval_text(found: Estimate | None, name: str) -> str:
 
 
 def _seed_axis(estimates: list[Estimate | None]) -> Axis:
-    return Axis(np.concatenate([found.seeds for found in estimates if found]))
+    return Axis(x for found in estimates if found for x in (*found.seeds, *(found.interval or ())))
 
 
 def _curve_axes(curves: list[Curve | None]) -> tuple[Axis, Axis]:
