@@ -1,0 +1,60 @@
+"""Estimates from a graph's arithmetic: the size of a block, threads, and whether PyTorch wins."""
+
+import functools
+import math
+import sys
+
+import torch
+
+from rlcore.compiler.kernels import TILE_VECTORS
+from rlcore.compiler.machine import LANES
+from rlcore.compiler.schedule import Graph, reachable
+
+FEW_ROWS = 4  # up to here, vectors run along the features instead of the rows
+# Handing work to a thread and back takes as long as about half this many multiply-adds.
+WORTH_A_THREAD = 8_000_000
+MAX_PARTS = 8
+# Multiply-adds in the time that PyTorch takes to dispatch one operation, for each vector lane.
+DISPATCH = 15_000
+LARGEST_MATRIX = 512 * 512 * LANES // 4  # past it, PyTorch gains by blocking for the cache
+
+
+@functools.lru_cache(1024)
+def block_size(rows: int, coarse: bool) -> int:
+    """The rows in a block, or 0 to compile for exactly this many. `coarse` keeps to few sizes."""
+    vectors = math.ceil(rows / LANES)
+    if rows <= FEW_ROWS:
+        return 0
+    if coarse and vectors < TILE_VECTORS:
+        return LANES
+    if coarse or vectors > 2 * TILE_VECTORS:
+        return TILE_VECTORS * LANES
+    return LANES * math.ceil(vectors / math.ceil(vectors / TILE_VECTORS))
+
+
+class Work:
+    """A graph's multiply-adds."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.each_row = self.once = 0
+        for node in reachable([node for node, _ in graph.writes]):
+            if node.kind == "batch_product":
+                self.each_row += math.prod(node.shape) * node.args[0].shape[1]
+            elif node.kind == "reduce" and node.varies:
+                self.each_row += math.prod(node.args[0].shape)
+            elif node.kind == "reduce":
+                self.once += math.prod(node.args[0].shape)
+        matrices = (math.prod(node.shape) for node in graph.sources if len(node.shape) > 1)
+        self.largest_matrix = max(matrices, default=0)
+
+    def parts(self, rows: int) -> int:
+        """Into how many pieces the rows are cut for threads: 1, 2, 4 or 8."""
+        shares = self.each_row * rows // WORTH_A_THREAD
+        return 1 if shares < 2 else min(2 ** (shares.bit_length() // 2), MAX_PARTS)
+
+    def suits_pytorch(self, rows: int, operations: int, threads: int) -> bool:
+        capability = torch.backends.cpu.get_cpu_capability()
+        lanes = 16 if capability == "AVX512" or sys.platform == "darwin" else 8
+        ours = (self.each_row * rows / min(threads, self.parts(rows)) + self.once) / LANES
+        theirs = (self.each_row * rows + self.once) / lanes / min(threads, torch.get_num_threads())
+        return self.largest_matrix > LARGEST_MATRIX or ours > 1.5 * theirs + DISPATCH * operations

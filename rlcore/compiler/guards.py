@@ -1,0 +1,238 @@
+"""Notices when Python has changed anything that a recorded function could have read.
+
+A recording freezes Python's values and branches. While it is made, a profiler hook sees which
+code runs. From the function itself and from that code's globals, we follow every attribute whose
+name the code mentions, and every item of a container. Checking all these takes microseconds.
+"""
+
+import collections
+import contextlib
+import enum
+import functools
+import operator
+import sys
+import types
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
+_PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum)
+_PURE = {
+    "builtins",
+    "math",
+    "_operator",
+    "itertools",
+    "_functools",
+    "_abc",
+    "torch",
+    "numpy",
+    "collections",
+}
+_IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "manual_seed"}
+_MODULE_TABLES = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict)}
+_DESCRIPTIONS = {
+    types.MethodType: ("__self__", "__func__"),
+    types.FunctionType: ("__closure__", "__defaults__", "__kwdefaults__"),
+    types.BuiltinFunctionType: ("__self__",),
+    functools.partial: ("func", "args", "keywords"),
+    property: ("fget",),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+}
+
+
+class Guards:
+    """`modal` are the modules whose mode the caller sets before each recording."""
+
+    def __init__(self, function: Any, modal: Iterable[nn.Module] = ()) -> None:
+        self.obstacle: str | None = None  # what the function does that cannot be watched
+        self._modal = {id(vars(module)) for module in modal}
+        self._names = {"__call__"}
+        self._codes: set[types.CodeType] = set()
+        self._seen: dict[int, Any] = {}
+        self._spaces: list[Any] = []  # attributes by name, of each object that was reached
+        self._slotted: list[Any] = []
+        # Each check is a function, the columns of its arguments, and the results to expect.
+        self._checks: dict[Any, tuple[list[Any], ...]] = {}
+        self._empty: list[Any] = []
+        self._muted = 0
+        self._reach(function)
+
+    def hold(self) -> bool:
+        try:
+            for (read, equal), (expected, *arguments) in self._checks.items():
+                values = map(read, *arguments)
+                if not (
+                    list(values) == expected if equal else all(map(operator.is_, values, expected))
+                ):
+                    return False
+        except (LookupError, AttributeError, ValueError, RuntimeError):
+            return False
+        return not any(self._empty)
+
+    def watch_memory(self, tensors: Iterable[Tensor]) -> None:
+        """The code reads these tensors' values by their addresses."""
+        for tensor in tensors:
+            self._expect(Tensor.data_ptr, tensor)
+            if isinstance(tensor, nn.Parameter):
+                self._expect(_requires_grad, tensor)
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        profiler: Any = sys.getprofile()
+        sys.setprofile(self._on_event)
+        try:
+            yield
+        finally:
+            sys.setprofile(None)
+            getattr(profiler, "enable", functools.partial(sys.setprofile, profiler))()
+
+    def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
+        if self._muted:
+            self._muted += {"call": 1, "return": -1}.get(event, 0)
+        elif event == "call":
+            library = _package(frame)
+            service = library in sys.stdlib_module_names and _package(frame.f_back) == "torch"
+            if service or library == "importlib" or frame.f_code.co_name == "__torch_dispatch__":
+                self._muted = 1
+            elif frame.f_code not in self._codes and frame.f_globals is not globals():
+                self._enter(
+                    frame.f_code,
+                    None if library in ("torch", "numpy", "contextlib") else frame.f_globals,
+                )
+        elif event == "c_call" and frame.f_globals is not globals():
+            library = (called.__module__ or type(called.__self__).__module__).partition(".")[0]
+            foreign = _package(frame) not in ("torch", "contextlib")
+            if isinstance(called.__self__, Tensor):
+                impure = called.__name__ in _IMPURE
+            else:
+                impure = foreign and (library not in _PURE or called.__name__ in _IMPURE - {"next"})
+            if impure:
+                self.obstacle = f"a call of {called.__name__}()"
+
+    def _enter(self, code: types.CodeType, namespace: dict[str, Any] | None) -> None:
+        self._codes.add(code)
+        names = {*code.co_names, code.co_name}
+        if names & {"getattr", "hasattr", "setattr", "vars", "__dict__"}:
+            names |= {constant for constant in code.co_consts if isinstance(constant, str)}
+        fresh = names - self._names
+        self._names |= fresh
+        for space in list(self._spaces):
+            self._follow(space, space.keys() & fresh)
+        for item in list(self._slotted):
+            self._follow_slots(item, fresh)
+        if namespace is not None:
+            self._follow(namespace, namespace.keys() & set(code.co_names))
+
+    def _follow(self, container: Any, keys: Iterable[Any]) -> None:
+        for key in list(keys):
+            if key == "training" and id(container) in self._modal:
+                continue
+            if not (
+                isinstance(key, str) and key in _MODULE_TABLES
+            ):  # a module never replaces those
+                self._expect(operator.getitem, container, key)
+            self._reach(container[key])
+
+    def _follow_slots(self, item: Any, names: set[str]) -> None:
+        for name in names:
+            if isinstance(getattr(type(item), name, None), types.MemberDescriptorType) and hasattr(
+                item, name
+            ):
+                self._expect(getattr, item, name)
+                self._reach(getattr(item, name))
+
+    def _reach(self, item: Any) -> None:
+        if (
+            isinstance(item, _PLAIN)
+            or isinstance(item, Tensor)
+            or id(item) in self._seen
+            or self.obstacle
+        ):
+            return
+        self._seen[id(item)] = item
+        kind = type(item)
+        if isinstance(item, dict | list | collections.deque | set):
+            self._container(item)
+        elif isinstance(item, tuple | frozenset):
+            for part in item:
+                self._reach(part)
+        elif isinstance(item, np.ndarray):
+            self._expect(np.ndarray.tobytes, item)
+            self._limit(item.size // 100)
+        elif isinstance(item, types.CellType):
+            with contextlib.suppress(ValueError):  # it is still empty
+                self._expect(getattr, item, "cell_contents")
+                self._reach(item.cell_contents)
+        elif kind in _DESCRIPTIONS or hasattr(item, "__func__"):
+            for name in _DESCRIPTIONS.get(kind, ("__self__",)):
+                self._reach(getattr(item, name))
+        elif isinstance(item, types.ModuleType | type):
+            self._definition(item)
+        elif hasattr(item, "__dict__") or hasattr(kind, "__slots__"):
+            self._instance(item)
+        elif kind.__module__.partition(".")[0] not in (
+            "builtins",
+            "torch",
+            "numpy",
+            "_thread",
+        ) or _has_state(item):
+            self.obstacle = f"a {kind.__name__}, whose state cannot be watched"
+
+    def _container(self, item: Any) -> None:
+        if not item:
+            self._empty.append(item)
+        elif isinstance(item, set):
+            self._expect(frozenset, item)
+        elif not self._limit(len(item)):
+            self._expect(len, item)
+            self._follow(item, item if isinstance(item, dict) else range(len(item)))
+
+    def _definition(self, item: Any) -> None:
+        """A module or a class. We take it that nobody patches PyTorch or Python during a run."""
+        for part in getattr(item, "__mro__", [item]):
+            package = getattr(part, "__module__", part.__name__).partition(".")[0]
+            if package not in ("torch", "builtins", "abc", "sys", "types", "typing", "math"):
+                self._space(vars(part)) if part is item else self._reach(part)
+
+    def _instance(self, item: Any) -> None:
+        if hasattr(item, "__dict__"):
+            self._space(vars(item))
+        if hasattr(type(item), "__slots__") and not isinstance(item, nn.Module):
+            self._slotted.append(item)
+            self._follow_slots(item, set(self._names))
+        self._reach(type(item))
+
+    def _space(self, space: Any) -> None:
+        self._spaces.append(space)
+        self._expect(len, space)  # a new attribute may hide one of the class's
+        self._follow(space, space.keys() & self._names)
+
+    def _expect(self, read: Any, *arguments: Any) -> None:
+        value = read(*arguments)
+        equal = isinstance(value, int | float | str | bytes | frozenset | np.generic)
+        columns = self._checks.setdefault((read, equal), tuple([] for _ in (value, *arguments)))
+        for column, entry in zip(columns, (value, *arguments), strict=True):
+            column.append(entry)
+
+    def _limit(self, count: int) -> bool:
+        if count > MAX_WATCHED:
+            self.obstacle = f"a container of over {MAX_WATCHED:,} items"
+        return count > MAX_WATCHED
+
+
+_requires_grad = operator.attrgetter("requires_grad")
+
+
+def _has_state(item: Any) -> bool:
+    return isinstance(
+        item, Iterator | torch.Generator | np.random.Generator | np.random.RandomState
+    )
+
+
+def _package(frame: types.FrameType | None) -> str:
+    return str(frame and frame.f_globals.get("__name__")).partition(".")[0]

@@ -1,0 +1,135 @@
+"""The elementwise instructions, on whole vectors. NaN and infinity behave as they do in PyTorch.
+
+The C library's exp, log, tanh and erf take one number at a time, so they are written out here.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from rlcore.compiler.assembly import Writer
+
+LOG_2_HIGH, LOG_2_LOW = 0.693359375, math.log(2) - 0.693359375  # the first has few enough bits
+TINY = 2.0**-126  # the least normal float32
+
+
+def _polynomial(w: Writer, x: str, coefficients: Sequence[float]) -> str:
+    """Horner's rule. The coefficients run from the constant term up."""
+    total = w.constant(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = w.intrinsic("fmuladd", total, x, coefficient)
+    return total
+
+
+def _clamp(w: Writer, x: str, low: float, high: float) -> str:
+    x = w.select(w.binary("fcmp olt", x, low), low, x)
+    return w.select(w.binary("fcmp ogt", x, high), high, x)
+
+
+def _bits(w: Writer, x: str, *steps: tuple[str, int]) -> str:
+    """Integer operations on the bits of `x`, which give the bits of the result."""
+    integers = w.vector("i32")
+    x = w.pure(f"bitcast {w.vector()} {x} to {integers}")
+    for name, operand in steps:
+        x = w.pure(f"{name} {integers} {x}, {w.constant(operand, element='i32')}")
+    return w.pure(f"bitcast {integers} {x} to {w.vector()}")
+
+
+def _exp_parts(w: Writer, x: str) -> tuple[str, str]:
+    """exp(r) - 1 and 2 ** (n - 1), where x = n * log(2) + r and r is small."""
+    x = _clamp(w, x, -87.5, 89.0)
+    shifted = w.intrinsic("fmuladd", x, 1 / math.log(2), 1.5 * 2**23)  # leaves n in the low bits
+    n = w.binary("fsub", shifted, 1.5 * 2**23)
+    r = w.intrinsic("fmuladd", n, -LOG_2_LOW, w.intrinsic("fmuladd", n, -LOG_2_HIGH, x))
+    series = _polynomial(w, r, [1 / math.factorial(k) for k in range(1, 8)])
+    return w.binary("fmul", r, series), _bits(w, shifted, ("add", 126), ("shl", 23))
+
+
+def _exp(w: Writer, x: str) -> str:
+    rest, half_power = _exp_parts(w, x)
+    return w.binary("fmul", w.intrinsic("fmuladd", rest, 2, 2), half_power)
+
+
+def _expm1(w: Writer, x: str) -> str:
+    rest, half_power = _exp_parts(w, x)
+    half = w.intrinsic("fmuladd", rest, half_power, w.binary("fsub", half_power, 0.5))
+    return w.binary("fadd", half, half)
+
+
+def _log(w: Writer, x: str) -> str:
+    """x = m * 2 ** n with m near 1, where log(m) = 2 * atanh((m - 1) / (m + 1)) converges fast."""
+    root_half = 0x3F3504F3
+    m = _bits(w, x, ("sub", root_half), ("and", 2**23 - 1), ("add", root_half))
+    shifted = _bits(w, x, ("sub", root_half), ("ashr", 23), ("add", 0x4B400000))
+    n = w.binary("fsub", shifted, 1.5 * 2**23)
+    s = w.binary("fdiv", w.binary("fsub", m, 1), w.binary("fadd", m, 1))
+    series = _polynomial(w, w.binary("fmul", s, s), [2 / k for k in (1, 3, 5, 7, 9)])
+    result = w.intrinsic("fmuladd", n, math.log(2), w.binary("fmul", s, series))
+    result = w.select(w.binary("fcmp olt", x, math.inf), result, x)
+    result = w.select(w.binary("fcmp olt", x, TINY), -math.inf, result)
+    return w.select(w.binary("fcmp olt", x, 0), math.nan, result)
+
+
+def _tanh(w: Writer, x: str) -> str:
+    """x * P(x^2) / Q(x^2): a minimax fit, to 2e-8, up to where float32 rounds tanh to 1."""
+    x = _clamp(w, x, -8.7, 8.7)
+    z = w.binary("fmul", x, x)
+    p = _polynomial(w, z, [1, 0.13403215, 3.52193855e-3, 2.10437588e-5, 1.3962078e-8])
+    q = _polynomial(w, z, [1, 0.467365396, 0.0259772248, 3.32875667e-4, 8.02389303e-7])
+    return _clamp(w, w.binary("fdiv", w.binary("fmul", x, p), q), -1, 1)
+
+
+def _erf(w: Writer, x: str) -> str:
+    """Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7."""
+    t = w.binary("fdiv", 1, w.intrinsic("fmuladd", w.intrinsic("fabs", x), 0.3275911, 1))
+    p = _polynomial(w, t, [0, -0.254829592, 0.284496736, -1.421413741, 1.453152027, -1.061405429])
+    bell = _exp(w, w.binary("fmul", w.binary("fmul", x, x), -1))
+    return w.intrinsic("copysign", w.intrinsic("fmuladd", p, bell, 1), x)
+
+
+def _comparison(predicate: str) -> Callable[[Writer, str, str], str]:
+    def compare(w: Writer, a: str, b: str) -> str:
+        flags = w.binary(f"fcmp {predicate}", a, b)
+        result = w.select(flags, 1, 0)
+        w.known["flags", result] = flags  # so that `where` need not compare again
+        return result
+
+    return compare
+
+
+def _where(w: Writer, condition: str, a: str, b: str) -> str:
+    return w.select(w.known.get(("flags", condition)) or w.binary("fcmp une", condition, 0), a, b)
+
+
+def _extreme(predicate: str) -> Callable[[Writer, str, str], str]:
+    def extreme(w: Writer, a: str, b: str) -> str:
+        best = w.select(w.binary(f"fcmp {predicate}", b, a), b, a)
+        return w.select(w.binary("fcmp uno", b, b), b, best)
+
+    return extreme
+
+
+def _binary(name: str) -> Callable[[Writer, str, str], str]:
+    return lambda w, a, b: w.binary(name, a, b)
+
+
+def _intrinsic(name: str) -> Callable[..., str]:
+    return lambda w, *operands: w.intrinsic(name, *operands)
+
+
+INSTRUCTIONS: dict[str, Callable[..., str]] = {
+    **{name: _binary(f"f{name}") for name in ("add", "sub", "mul", "div")},
+    **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "sin", "cos", "pow")},
+    **{name: _comparison(f"o{name}") for name in ("lt", "le", "eq")},
+    "ne": _comparison("une"),
+    "abs": _intrinsic("fabs"),
+    "round": _intrinsic("rint"),
+    "max": _extreme("ogt"),
+    "min": _extreme("olt"),
+    "where": _where,
+    "copy": lambda w, x: x,
+    "exp": _exp,
+    "expm1": _expm1,
+    "log": _log,
+    "tanh": _tanh,
+    "erf": _erf,
+}

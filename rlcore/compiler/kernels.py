@@ -1,0 +1,290 @@
+"""The loops of one task. Pointers arrive as parameters, so equal kernels have equal text."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+from rlcore.compiler.assembly import ELEMENTS, Integer, Writer
+from rlcore.compiler.graph import IDENTITY, Node, Shape
+from rlcore.compiler.instructions import INSTRUCTIONS
+from rlcore.compiler.machine import LANES, REGISTERS
+from rlcore.compiler.schedule import Place, Task
+
+# Along each axis, `step * variable + start`. The row of the block comes last, as one more axis.
+Index = tuple[tuple[str | None, int, int], ...]
+FIRST = (None, 1, 0)
+# A tile's sums, one row of an operand and one value of the other all fit in registers.
+TILE_VECTORS, TILE_SUMS = (4, 24) if REGISTERS == 32 else (2, 12)
+
+
+class Kernel(Writer):
+    """`%out` points at the result, `%in0` and so on at what the task reads.
+
+    `%valid` is the number of rows in the block, and `%rows` holds their places in the batch.
+    """
+
+    def __init__(self, task: Task, places: dict[Node, Place], block: int) -> None:
+        super().__init__()
+        self.task = task
+        self.block = block
+        self.memory = {node: (f"%in{i}", places[node]) for i, node in enumerate(task.reads)}
+        self.lanes: str | None = None  # the loop variable that the vectors run along
+
+    def value(self, node: Node, index: Index) -> str:
+        key = node, index, self.width
+        if key not in self.known:
+            self.known[key] = self._evaluate(node, index)
+        return self.known[key]
+
+    def _evaluate(self, node: Node, index: Index) -> str:
+        if node in self.memory:
+            pointer, place = self.memory[node]
+            return self.load(*self.address(pointer, place, index))
+        if node.kind == "literal":
+            return self.constant(node.detail)
+        if node.kind == "iota":
+            return self.count(*index[0])
+        if node.kind == "map":
+            return INSTRUCTIONS[node.detail](self, *(self.value(arg, index) for arg in node.args))
+        inner = []
+        for axis, step, start in node.detail:
+            variable, outer_step, outer_start = FIRST if axis is None else index[axis]
+            inner.append((variable, step * outer_step, step * outer_start + start))
+        return self.value(node.args[0], (*inner, index[-1]))
+
+    def count(self, variable: str | None, step: int, start: int) -> str:
+        """An index, as floats."""
+        along = variable is not None and variable == self.lanes
+        offsets = self.constant(*(start + step * along * i for i in range(self.width)))
+        if variable is None:
+            return offsets
+        counter = self.splat(self.pure(f"sitofp i64 {variable} to float"))
+        return self.intrinsic("fmuladd", counter, step, offsets)
+
+    def address(self, pointer: str, place: Place, index: Index) -> tuple[str, int, str]:
+        """The first lane's address, the stride between lanes, and the type."""
+        element, offset, lane_stride = ELEMENTS[place.dtype], 0, 0
+        for stride, (variable, step, start) in zip(
+            (*place.strides, place.row_stride), index, strict=True
+        ):
+            offset += stride * start
+            if variable is not None:
+                pointer = self.offset(pointer, variable, element, stride * step)
+                lane_stride += stride * step * (variable == self.lanes)
+        return self.offset(pointer, offset, element), lane_stride, place.dtype
+
+    def put(self, value: str, index: Index) -> None:
+        pointer, stride, dtype = self.address("%out", self.task.place, index)
+        self.store(value, pointer, stride or 1, dtype)
+
+    def tiles(
+        self,
+        shape: Shape,
+        vector_axis: int | None,
+        body: Callable[[list[Index]], None],
+        tile_axis: int | None = None,
+    ) -> None:
+        """Cover `shape`, calling `body` with the index of each vector of a tile."""
+        vectors = 1 if tile_axis is None else TILE_VECTORS
+        order = sorted(
+            range(len(shape)), key=lambda axis: (axis == vector_axis) + 2 * (axis == tile_axis)
+        )
+
+        def nest(axes: list[int], tile: list[Index]) -> None:
+            if not axes:
+                return body(tile)
+            axis, size = axes[0], shape[axes[0]]
+            unit = LANES if axis == vector_axis else 1
+            most = (
+                vectors
+                if axis == vector_axis
+                else min(TILE_SUMS // len(tile), 8)
+                if axis == tile_axis
+                else 1
+            )
+
+            def inner(count: int, variable: str) -> None:
+                self.lanes = variable if axis == vector_axis else self.lanes
+                spread = [(variable, 1, unit * i) for i in range(count)]
+                nest(
+                    axes[1:], [(*at[:axis], one, *at[axis + 1 :]) for one in spread for at in tile]
+                )
+
+            if size == 1 and axis != vector_axis:
+                return nest(axes[1:], tile)
+            for start, stop, count, width in _pieces(size, unit, most):
+                self.width = width if axis == vector_axis else self.width
+                self.loop(start, stop, count * width, functools.partial(inner, count))
+
+        nest(order, [(FIRST,) * len(shape)])
+
+    def fold(
+        self,
+        operation: str,
+        term: Callable[[Index], Sequence[str]],
+        sizes: dict[int, Integer],
+        tile: list[Index],
+        totals: Sequence[str],
+    ) -> Sequence[str]:
+        """Combine into `totals` the terms along each axis of `sizes`. Two factors are multiplied."""
+        if not sizes:
+            return [
+                self.combine(operation, total, *term(at))
+                for total, at in zip(totals, tile, strict=True)
+            ]
+        (axis, size), *rest = sizes.items()
+
+        def body(variable: str, *carried: str) -> Sequence[str]:
+            moved = [(*at[:axis], (variable, 1, 0), *at[axis + 1 :]) for at in tile]
+            return self.fold(operation, term, dict(rest), moved, carried)
+
+        return self.loop(0, size, 1, body, totals)
+
+    def combine(self, operation: str, total: str, *factors: str) -> str:
+        if len(factors) == 2:
+            return self.intrinsic("fmuladd", *factors, total)
+        return INSTRUCTIONS[operation](self, total, *factors)
+
+    def factors(self, reduction: Node) -> tuple[Node, ...]:
+        """The two factors of a sum of products, or else the one term."""
+        (term,) = reduction.args
+        product = reduction.detail[0] == "add" and term.detail == "mul" and term not in self.memory
+        return term.args if product else (term,)
+
+    def compute(self, axis: int) -> None:
+        """An expression, with at most one reduction in it, in vectors along `axis`."""
+        node = self.task.node
+        shape = (*node.shape, self.block if self.task.place.row_stride else 1)
+        own = None if node in self.memory else node.kind
+        reduction = node if own == "reduce" else self.task.fused if own else None
+        if own == "scan":
+            return self._scan(shape, axis)
+        if reduction is None:
+            return self.tiles(
+                shape, axis, lambda tile: self.put(self.value(node, tile[0]), tile[0])
+            )
+        (operation, axes), factors = reduction.detail, self.factors(reduction)
+        sizes: dict[int, Integer] = {i: reduction.args[0].shape[i] for i in axes}
+
+        def term(at: Index) -> list[str]:
+            return [self.value(factor, at) for factor in factors]
+
+        def body(tile: list[Index]) -> None:
+            if axis in axes:
+                totals: Sequence[str] = [self._across_lanes(operation, term, sizes, axis, tile[0])]
+            else:
+                start = [self.constant(IDENTITY[operation])] * len(tile)
+                totals = self.fold(operation, term, sizes, tile, start)
+            for total, at in zip(totals, tile, strict=True):
+                self.known[reduction, at, self.width] = total
+                self.put(self.value(node, at), at)
+
+        if axis in axes:
+            return self.tiles(shape, None, body)
+        others = [i for i in range(len(shape)) if i != axis]
+        tile_axis = max(others, key=shape.__getitem__) if len(factors) == 2 else None
+        self.tiles(shape, axis, body, tile_axis)
+
+    def _across_lanes(
+        self,
+        operation: str,
+        term: Callable[[Index], Sequence[str]],
+        sizes: dict[int, Integer],
+        axis: int,
+        at: Index,
+    ) -> str:
+        """A reduction in vectors along one of the reduced axes, as a vector of one lane."""
+        others, results = {i: size for i, size in sizes.items() if i != axis}, []
+
+        def body(variable: str, *carried: str) -> Sequence[str]:
+            self.lanes = variable
+            spread = [(variable, 1, LANES * i) for i in range(len(carried))]
+            tile = [(*at[:axis], one, *at[axis + 1 :]) for one in spread]
+            return self.fold(operation, term, others, tile, carried)
+
+        combine = functools.partial(self.combine, operation)
+        for start, stop, count, self.width in _pieces(int(sizes[axis]), LANES, 4):
+            identities = [self.constant(IDENTITY[operation])] * count
+            total = functools.reduce(
+                combine, self.loop(start, stop, count * self.width, body, identities)
+            )
+            while self.width > 1:
+                half = math.ceil(self.width / 2)
+                pair = [
+                    self.shuffle(total, self.constant(IDENTITY[operation]), range(i, i + half))
+                    for i in (0, half)
+                ]
+                self.width = half
+                total = combine(*pair)
+            results.append(total)
+        return functools.reduce(combine, results)
+
+    def _scan(self, shape: Shape, vector_axis: int) -> None:
+        axis, (term,) = self.task.node.detail, self.task.node.args
+
+        def step(first: Index, variable: str, total: str) -> list[str]:
+            at = (*first[:axis], (variable, 1, 0), *first[axis + 1 :])
+            self.put(total := self.binary("fadd", total, self.value(term, at)), at)
+            return [total]
+
+        def body(tile: list[Index]) -> None:
+            self.loop(0, shape[axis], 1, functools.partial(step, tile[0]), [self.constant(0)])
+
+        self.tiles((*shape[:axis], 1, *shape[axis + 1 :]), vector_axis, body)
+
+    def batch_reduce(self) -> None:
+        """Add the block's rows to the totals, lane by lane."""
+        operation, (term,) = self.task.node.detail, self.task.node.args
+        self.width = LANES
+        valid = self.splat(self.let("sitofp i64 %valid to float"))
+
+        def add(first: Index, row: str, total: str) -> list[str]:
+            self.lanes = row
+            real = self.binary("fcmp olt", self.count(row, 1, 0), valid)
+            value = self.select(real, self.value(term, (*first, (row, 1, 0))), IDENTITY[operation])
+            return [self.combine(operation, total, value)]
+
+        def body(tile: list[Index]) -> None:
+            pointer = self.address("%out", self.task.place, (*tile[0], FIRST, FIRST))[0]
+            step = functools.partial(add, tile[0])
+            self.store(self.loop(0, self.block, LANES, step, [self.load(pointer)])[0], pointer)
+
+        self.tiles(term.shape, None, body)
+
+    def batch_product(self) -> None:
+        """totals [M, N] += a [M, K] @ b [K, N] for each row of the block."""
+        node = self.task.node
+        a, b = node.args
+
+        def term(at: Index) -> list[str]:
+            m, n, k, row = at
+            return [self.value(a, (m, k, row)), self.value(b, (k, n, row))]
+
+        def body(tile: list[Index]) -> None:
+            totals = [
+                self.load(*self.address("%out", self.task.place, (*at, FIRST))) for at in tile
+            ]
+            sizes: dict[int, Integer] = {2: a.shape[1], 3: "%valid"}
+            sums = self.fold("add", term, sizes, [(*at, FIRST, FIRST) for at in tile], totals)
+            for total, at in zip(sums, tile, strict=True):
+                self.put(total, (*at, FIRST))
+
+        self.tiles(node.shape, 1, body, 0)
+
+
+def _pieces(size: int, unit: int, most: int) -> list[tuple[int, int, int, int]]:
+    """Cut `size` into loops, each as start, stop, vectors in a step, and their width."""
+    vectors = size // unit
+    count = min(most, vectors)
+    # Slightly smaller steps that come out even beat a last step that fills few registers.
+    count = next(
+        (even for even in range(count, (2 * count - 1) // 3, -1) if even and vectors % even == 0),
+        count,
+    )
+    whole = vectors // count * count * unit if count else 0
+    loops = [
+        (0, whole, count, unit),
+        (whole, vectors * unit, vectors - whole // unit, unit),
+        (vectors * unit, size, 1, size % unit),
+    ]
+    return [loop for loop in loops if loop[1] > loop[0]]

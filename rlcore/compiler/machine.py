@@ -1,0 +1,39 @@
+"""This CPU, and LLVM's compiler for it. `NUMBA_CPU_NAME` chooses another CPU, as for numba."""
+
+import llvmlite.binding as llvm
+from numba import config
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+
+_CPU = config.CPU_NAME or llvm.get_host_cpu_name()
+_FEATURES = config.CPU_FEATURES or (
+    "" if config.CPU_NAME else llvm.get_host_cpu_features().flatten()
+)
+X86 = llvm.get_process_triple().startswith("x86_64")
+
+
+def _target() -> llvm.TargetMachine:
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(_CPU, _FEATURES, opt=2, jit=True)
+
+
+def _vector_registers() -> tuple[int, int]:
+    """How many floats a register holds and how many there are, from the code for a wide sum."""
+    text = "define <16 x float> @f(<16 x float> %x) {\n%y = fadd <16 x float> %x, %x\n"
+    assembly = _target().emit_assembly(llvm.parse_assembly(text + "ret <16 x float> %y\n}"))
+    return (
+        (16, 32) if "zmm" in assembly else (8, 16) if "ymm" in assembly else (4, 16 if X86 else 32)
+    )
+
+
+LANES, REGISTERS = _vector_registers()
+
+
+def load(text: str) -> llvm.ExecutionEngine:
+    """Compile LLVM assembly into this process. The code lasts as long as the result is kept."""
+    module = llvm.parse_assembly(text)
+    module.verify()
+    engine = llvm.create_mcjit_compiler(module, _target())
+    engine.finalize_object()
+    return engine

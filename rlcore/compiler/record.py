@@ -1,0 +1,218 @@
+"""Runs a function in PyTorch and writes down every operation, the backward pass included."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch._decomp import decomposition_table
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from rlcore.compiler.assembly import ELEMENTS
+from rlcore.compiler.operations import OPERATIONS
+
+# Random numbers that depend on no tensor's values, so PyTorch can draw them before the code runs.
+DRAWS = {
+    "normal",
+    "uniform",
+    "bernoulli",
+    "exponential",
+    "rand",
+    "randn",
+    "rand_like",
+    "randn_like",
+}
+ASSUME = "_local_scalar_dense"  # how Python reads a tensor's value, as in `if loss > 1:`
+
+
+class Value(NamedTuple):
+    """A tensor in a recording."""
+
+    number: int
+    shape: tuple[int, ...]
+    dtype: str
+    axis: int | None = None  # the batch's, once it is known
+
+
+class Call(NamedTuple):
+    operation: Any
+    arguments: tuple[tuple[str, Any], ...]  # all of them, by name
+    outputs: tuple[Any, ...]
+
+
+class Source(NamedTuple):
+    """A tensor that no recorded operation made."""
+
+    value: Value
+    kind: str  # "column" or "scalar" for inputs, "draw", or else "tensor"
+    strides: tuple[int, ...]
+    name: Any = None  # an input's name, or a draw's `Call`
+
+
+def name_of(operation: Any) -> str:
+    """Alike for an operation and its in-place form."""
+    return operation.overloadpacket.__name__.removesuffix("_")
+
+
+class Recorder(TorchDispatchMode):
+    """At the first thing that cannot be compiled it notes the `obstacle`, and lets the rest run."""
+
+    def __init__(self, columns: Mapping[str, Tensor], scalars: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.sources: list[Source] = []
+        self.tensors: dict[int, Tensor] = {}  # the sources, by number
+        self.calls: list[Call] = []
+        self.obstacle: str | None = None
+        self._values: dict[Any, Value] = {}
+        self._bases: list[int] = []  # for each value, the one whose memory it views
+        self._before: dict[int, Tensor] = {}
+        self._generator = torch.get_rng_state()
+        for kind, inputs in (("column", columns), ("scalar", scalars)):
+            for name, tensor in inputs.items():
+                self._source(tensor, kind, name)
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else PyTorch imports its own compiler, which takes a second
+
+    def undo(self) -> None:
+        """Put back the tensors that the function changed, and the random generator."""
+        torch.set_rng_state(self._generator)
+        for number, before in self._before.items():
+            self.tensors[number].data.copy_(before)
+
+    def value(self, item: Any) -> Any:
+        """`item`, with its tensors as values."""
+        if isinstance(item, list | tuple):
+            return tuple(map(self.value, item))
+        if isinstance(item, Tensor):
+            return self._values.get(_key(item)) or self._source(item, "tensor")
+        return item
+
+    def __torch_dispatch__(
+        self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:  # type: ignore[override]
+        run = functools.partial(operation, *args, **(kwargs or {}))
+        if self.obstacle:
+            return run()
+        name, schema = name_of(operation), operation._schema.arguments
+        if name == "lift_fresh":  # a tensor made from Python's numbers, or on a NumPy array
+            return self._fresh(run())
+        given = dict(zip((argument.name for argument in schema), args, strict=False)) | (
+            kwargs or {}
+        )
+        arguments = tuple((a.name, self.value(given.get(a.name, a.default_value))) for a in schema)
+        changed = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
+        if changed and changed != ["self"]:
+            self.obstacle = f"the operation {operation}"
+            return run()
+        if changed:
+            self._save(self._bases[dict(arguments)["self"].number])
+        if name not in OPERATIONS and name not in DRAWS and name != ASSUME:
+            return self._decomposed(operation, args, kwargs or {}, run)
+        result = run()
+        if name == ASSUME:
+            if not isinstance(result, bool):
+                self.obstacle = "reading a tensor's value in Python, as .item() does"
+            self.calls.append(Call(operation, arguments, (result,)))
+        elif name in DRAWS:
+            self._draw(Call(operation, arguments, ()), result)
+        else:
+            self._add(operation, arguments, result, bool(changed))
+        return result
+
+    def _add(self, operation: Any, arguments: Any, result: Any, in_place: bool) -> None:
+        base = self._bases[arguments[0][1].number] if operation.is_view else None
+        known = isinstance(result, Tensor) and self._values.get(_key(result))
+        if known and self._bases[known.number] == base:
+            return
+        outputs = (
+            [arguments[0][1]]
+            if in_place
+            else [x if x is None else self._new(x, base) for x in _listed(result)]
+        )
+        self.calls.append(Call(operation, arguments, tuple(outputs)))
+
+    def _decomposed(self, operation: Any, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
+        """Record the simpler operations that make up this one, and return its own exact result."""
+        decomposition = decomposition_table.get(operation)
+        parts = NotImplemented
+        random = torch.Tag.nondeterministic_seeded in operation.tags
+        if (
+            decomposition
+            and not random
+            and not operation._schema.is_mutable
+            and not operation.is_view
+        ):
+            with self:
+                parts = decomposition(*args, **kwargs)
+        result = run()
+        if parts is NotImplemented or self.obstacle:
+            self.obstacle = f"the operation {operation}"
+            return result
+        for part, whole in zip(_listed(parts), _listed(result), strict=True):
+            if whole is not None:
+                arguments = (("self", self.value(part)),)
+                self.calls.append(
+                    Call(torch.ops.aten.clone.default, arguments, (self._new(whole),))
+                )
+        return result
+
+    def _fresh(self, tensor: Tensor) -> Tensor:
+        if not tensor.untyped_storage().resizable():
+            self._source(tensor, "tensor")
+        else:  # each call starts from the same numbers, whatever it then does to them
+            arguments = (("self", self._source(tensor.clone(), "tensor")),)
+            self._add(torch.ops.aten.clone.default, arguments, tensor, False)
+        return tensor
+
+    def _draw(self, call: Call, result: Tensor) -> None:
+        tensors = [value for _, value in call.arguments if isinstance(value, Value)]
+        shaped = call.operation._schema.is_mutable or name_of(call.operation).endswith("_like")
+        shared = call.operation._schema.is_mutable and (
+            self._bases[tensors[0].number] != tensors[0].number or tensors[0].number in self.tensors
+        )
+        if (
+            len(tensors) != shaped
+            or shared
+            or dict(call.arguments).get("generator")
+            or not result.is_contiguous()
+        ):
+            self.obstacle = f"random numbers from {call.operation}"
+        arguments = tuple(
+            (key, None if key in ("self", "size") else value) for key, value in call.arguments
+        )
+        self._source(result, "draw", call._replace(arguments=arguments))
+
+    def _source(self, tensor: Tensor, kind: str, name: Any = None) -> Value:
+        value = self._new(tensor)
+        self.sources.append(Source(value, kind, tensor.stride() if kind == "tensor" else (), name))
+        self.tensors[value.number] = tensor
+        return value
+
+    def _new(self, tensor: Tensor, base: int | None = None) -> Value:
+        dtype = str(tensor.dtype).removeprefix("torch.")
+        if dtype not in ELEMENTS or not tensor.is_cpu:
+            self.obstacle = f"{dtype} tensors on the {tensor.device.type}"
+        value = self._values[_key(tensor)] = Value(len(self._bases), tuple(tensor.shape), dtype)
+        self._bases.append(value.number if base is None else base)
+        return value
+
+    def _save(self, number: int) -> None:
+        if number in self.tensors and number not in self._before:
+            self._before[number] = self.tensors[number].detach().clone()
+
+
+def _key(tensor: Tensor) -> Any:
+    """Autograd hands back other objects for the same memory, so identity will not do."""
+    return tensor.layout == torch.strided and (
+        tensor.data_ptr(),
+        tensor.shape,
+        tensor.stride(),
+        tensor.dtype,
+    )
+
+
+def _listed(result: Any) -> Sequence[Any]:
+    return result if isinstance(result, list | tuple) else [result]

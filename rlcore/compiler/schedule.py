@@ -1,0 +1,216 @@
+"""Decides which nodes are stored, in what order, and where in memory.
+
+A node that is not stored is computed inside the one kernel that uses it. Rows are worked through
+in blocks that stay in cache, with the row as the innermost axis of every array. A reduction over
+the batch ends a stage, because its result is known only after the last block.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rlcore.compiler.graph import Node, Shape, apply
+
+CACHE_LINE = 16  # floats
+
+
+class Place(NamedTuple):
+    """Where a tensor lies. Offsets and strides count elements."""
+
+    # A slot of the caller's, or an arena: "shared" by all threads, "private" to each, or "kept"
+    # for each block from one stage to the next. Totals over the batch are private until merged.
+    region: int | str
+    offset: int
+    strides: Shape
+    row_stride: int = 0
+    dtype: str = "float32"
+
+
+class Graph(NamedTuple):
+    sources: dict[Node, Place]
+    writes: list[tuple[Node, Place]]  # results, and new values for the tensors that change
+    assumed: Node  # the branches that were recorded hold if this is true
+
+
+@dataclass(eq=False)
+class Task:
+    """Store `node` at `place`, from the stored nodes that it `reads`."""
+
+    node: Node
+    place: Place
+    reads: list[Node] = field(default_factory=list)
+    fused: Node | None = None  # a reduction that is finished off in registers
+    kind: str = "compute"  # or "gather", "scatter", "row_major", "batch_reduce", "batch_product"
+
+
+@dataclass
+class Stage:
+    once: list[Task] = field(default_factory=list)
+    each_block: list[Task] = field(default_factory=list)
+
+
+def contiguous(shape: Shape, unit: int = 1) -> Shape:
+    return tuple(unit * math.prod(shape[i + 1 :]) for i in range(len(shape)))
+
+
+def reachable(roots: list[Node]) -> list[Node]:
+    """The nodes that `roots` depend on, each after its arguments."""
+    found, pending = set(roots), list(roots)
+    while pending:
+        fresh = set(pending.pop().args) - found
+        found |= fresh
+        pending += fresh
+    return sorted(found, key=lambda node: node.order)
+
+
+class Schedule:
+    def __init__(self, graph: Graph, block: int) -> None:
+        self.block = block
+        self.places = {node: place for node, place in graph.sources.items() if not node.varies}
+        self.sizes: dict[str, int] = defaultdict(int)  # of the arenas
+        self.assumed = apply("copy", graph.assumed)
+        writes = [(apply("copy", node), place) for node, place in graph.writes]
+        for node, place in writes:
+            node.varies = bool(place.row_stride)
+        nodes = reachable([self.assumed, *(node for node, _ in writes)])
+        # A write must not overwrite what a later one reads, so what reads such a tensor is stored.
+        changing = {place.region for _, place in writes}
+        hazards = {node for node, place in graph.sources.items() if place.region in changing}
+        self._stored = {self.assumed, *(node for node, place in writes if place.row_stride)}
+        self._stored |= {node for node, _ in writes if hazards & set(reachable([node]))}
+        self._fused: dict[Node, Node] = {}
+        self._choose(nodes, {node for node, _ in writes})
+
+        stage_of: dict[Node, int] = {}
+        for node in nodes:
+            after = (stage_of[arg] + arg.kind.startswith("batch") for arg in node.args)
+            stage_of[node] = max(after, default=0)
+        self.stages = [Stage() for _ in range(max(stage_of.values()) + 2)]
+        self._tasks: dict[Node, list[Task]] = defaultdict(list)
+        for node in nodes:
+            if node in self._stored and node not in self.places:
+                stage = self.stages[stage_of[node]]
+                tasks = stage.each_block if node.varies or "batch" in node.kind else stage.once
+                self._tasks[node] = self._tasks_of(node, graph.sources.get(node))
+                tasks += self._tasks[node]
+        self.commits = []  # done last, and only if `assumed` holds
+        for node, place in writes:
+            if place.row_stride:
+                self.stages[stage_of[node]].each_block.append(
+                    Task(node, place, [node], None, "scatter")
+                )
+            else:
+                reads = [node] if node in self._stored else self._reads(node.args)
+                self.commits.append(Task(node, place, reads, self._fused.get(node)))
+        self._allocate()
+
+    def _choose(self, nodes: list[Node], written: set[Node]) -> None:
+        """Work back from the results, with each node's users: kernels, and how they read it."""
+        users: dict[Node, set[tuple[object, str]]] = defaultdict(set)
+        for node in reversed(nodes):
+            kernels, ways = ({use[i] for use in users[node]} for i in (0, 1))
+            alone = len(kernels) <= 1 and not ways & {"repeated", "in memory"}
+            if node.kind == "reduce" and alone and ways == {"directly"}:
+                (kernel,) = kernels
+                if isinstance(kernel, Node) and kernel.kind == "map":
+                    self._fused.setdefault(kernel, node)
+            inline = node.kind in ("view", "literal", "iota") or (node.kind == "map" and alone)
+            if not (inline or any(self._fused.get(kernel) is node for kernel in kernels)):  # type: ignore[call-overload]
+                self._stored.add(node)
+            own = node in self._stored or node in written
+            for index, arg in enumerate(node.args):
+                for kernel, way in [(node, "directly")] if own else users[node]:
+                    if way == "directly" or (way == "viewed" and node.kind != "reduce"):
+                        way = _way(node, arg, way)
+                    users[arg].add(((node, index) if node.kind == "concat" else kernel, way))
+
+    def _tasks_of(self, node: Node, source: Place | None) -> list[Task]:
+        unit = self.block if node.varies else 1
+        place = Place("", 0, contiguous(node.shape, unit), int(node.varies))
+        if node.kind == "row_major":
+            place = Place("", 0, contiguous(node.shape), math.prod(node.shape))
+        self.places[node] = place
+        if node.kind == "reshape":
+            return []
+        if source:
+            return [Task(node, source, kind="gather")]
+        if node.kind == "concat":
+            tasks, start = [], 0
+            for part in node.args:
+                tasks.append(Task(part, place._replace(offset=start), self._reads((part,))))
+                start += part.shape[node.detail] * place.strides[node.detail]
+            return tasks
+        kind = node.kind if node.kind.startswith(("batch", "row_major")) else "compute"
+        return [Task(node, place, self._reads(node.args), self._fused.get(node), kind)]
+
+    def _reads(self, nodes: tuple[Node, ...]) -> list[Node]:
+        found, pending = {}, list(nodes)
+        while pending:
+            if (node := pending.pop()) not in found:
+                found[node] = node in self._stored
+                pending += () if found[node] else node.args
+        return [node for node, stored in found.items() if stored]
+
+    def _allocate(self) -> None:
+        """Give each stored node its arena and offset. Within a block, dead values make room."""
+        owner = {task: node for node, tasks in self._tasks.items() for task in tasks}
+        last_use: dict[Node, tuple[Stage, Task]] = {}
+        for stage in self.stages:
+            for task in stage.each_block:
+                last_use |= {_storage(node): (stage, task) for node in task.reads}
+        free: dict[int, list[int]] = defaultdict(list)
+        placed = set()
+        for stage in self.stages:
+            for task in stage.once + stage.each_block:
+                if (node := owner.get(task)) and node not in placed:
+                    placed.add(node)
+                    region = "private" if task in stage.each_block else "shared"
+                    if node.varies and last_use[node][0] is not stage:
+                        region = "kept"
+                    size = self._size(node)
+                    reuse = node.varies and region == "private" and free[size]
+                    offset = free[size].pop() if reuse else self._grow(region, size)
+                    self.places[node] = self.places[node]._replace(region=region, offset=offset)
+                if node and task.kind != "gather":
+                    region, offset = self.places[node][:2]
+                    task.place = task.place._replace(
+                        region=region, offset=offset + task.place.offset
+                    )
+                for dead in dict.fromkeys(map(_storage, task.reads)):
+                    if (
+                        dead.varies
+                        and last_use[dead][1] is task
+                        and self.places[dead].region == "private"
+                    ):
+                        free[self._size(dead)].append(self.places[dead].offset)
+        for node, place in self.places.items():
+            if node.kind == "reshape":
+                region, offset = self.places[node.args[0]][:2]
+                self.places[node] = place._replace(region=region, offset=offset)
+            elif node.kind.startswith("batch"):  # read after the merge, which leaves it there
+                self.places[node] = place._replace(region="merged")
+
+    def _size(self, node: Node) -> int:
+        return math.prod(node.shape) * (self.block if node.varies else 1)
+
+    def _grow(self, region: str, size: int) -> int:
+        # A spare line keeps arrays whose size is a power of two out of each other's cache sets.
+        offset = self.sizes[region]
+        self.sizes[region] += (math.ceil(size / CACHE_LINE) + 1) * CACHE_LINE
+        return offset
+
+
+def _way(user: Node, arg: Node, way: str) -> str:
+    """How a kernel reads `arg` through `user`, which it reads in the given way."""
+    if user.kind in ("reshape", "row_major", "batch_product"):
+        return "in memory"
+    if user.kind == "view" and math.prod(user.shape) > math.prod(arg.shape):
+        return "repeated"
+    if (user.varies or user.kind == "batch_reduce") and not arg.varies:
+        return "repeated"
+    return way if user.kind == "map" else "viewed"
+
+
+def _storage(node: Node) -> Node:
+    return node.args[0] if node.kind == "reshape" else node
