@@ -160,6 +160,9 @@ class Setup:
     threads: int = 1
     compiled: bool | Literal["auto"] = "auto"
     mdp: Any = None  # the env's `FiniteMDP`, if it has one; None when only an agent is loaded
+    rank: int = 0  # of this process, among the run's `ranks`; `num_envs` are its own
+    ranks: int = 1
+    all_reduce: Callable[[Any], None] | None = None  # sums a tensor over the ranks, in place
 
 
 class BatchEnv(ABC):

@@ -17,3 +17,5 @@ huber_delta: null
 epsilon_start: 1.0
 epsilon_end: 0.05
 epsilon_fraction: 0.2
+temperature: null
+munchausen_weight: 0.9

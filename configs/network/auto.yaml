@@ -3,3 +3,4 @@ name: auto
 _target_: rlcore.networks.torsos.Auto
 hidden: null
 activation: null
+pad: true

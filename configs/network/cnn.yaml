@@ -3,3 +3,4 @@ _target_: rlcore.networks.torsos.CNN
 hidden: [256]
 activation: relu
 convolutions: null
+pad: true

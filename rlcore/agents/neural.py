@@ -1,195 +1,190 @@
-"""Agents made of a PyTorch model and its normalisers."""
+"""An agent made of a PyTorch model and its normalisers."""
 
-import copy
-import functools
-import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rlcore.agents.base import Agent
+from rlcore.compiler.function import Compiled, Options, as_tensor, on_host
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array, Rollout, Setup, State
-from rlcore.native.jit import jit_vectorized
-from rlcore.networks.flat import flatten_parameters
-from rlcore.networks.models import ActorCritic, QNetwork
-from rlcore.networks.normalizers import ObservationNormalizer, RewardScaler
-from rlcore.networks.torsos import MLP
-from rlcore.networks.tracing import Forward, with_numpy_for_few_rows
+from rlcore.interfaces import ActionLayout, Array, ObservationLayout, Rollout, Setup, State
+from rlcore.native.random import draw_noise
+from rlcore.networks.network import MakeTorso
+from rlcore.networks.normalizers import ObservationNormalizer
+from rlcore.networks.policy import Policy
+from rlcore.networks.reward_scaler import RewardScaler
 from rlcore.spaces import require_one_hot_fits
 
-
-class TorchForward:
-    """Runs a network on NumPy inputs, without gradients."""
-
-    CHUNK = 4096  # bounds the memory that a long rollout of images takes
-
-    def __init__(self, network: nn.Module) -> None:
-        self.network = network
-        self.device = next(network.parameters()).device
-
-    def __call__(self, inputs: Array) -> Array:
-        if len(inputs) > self.CHUNK:
-            starts = range(0, len(inputs), self.CHUNK)
-            return np.concatenate([self(inputs[start : start + self.CHUNK]) for start in starts])
-        if self.network.training:
-            self.network.eval()
-        with torch.no_grad():
-            return self.network(torch.from_numpy(inputs).to(self.device)).cpu().numpy()
+BuildModel = Callable[[ObservationLayout, ActionLayout, MakeTorso], nn.Module]
+IMAGES_AT_ONCE = 4096  # bounds the memory that a long rollout's activations take
 
 
 class NeuralAgent(Agent):
-    """`model` is what learns. `forward[name]` runs its network of that name for acting."""
+    """`model` is what learns, and `policy` is the model behind its normaliser."""
 
-    networks: tuple[str, ...]  # paths within the model; the first gives the scores
-
-    def __init__(self, setup: Setup, make_model: Callable[..., nn.Module]) -> None:
+    def __init__(self, setup: Setup, build_model: BuildModel, on_policy: bool = True) -> None:
         super().__init__(setup.observation_space, setup.action_space, setup.gamma)
-        layout = self.observations.layout
-        require_one_hot_fits(layout)
-        self.normalizer = ObservationNormalizer(layout, setup.normalize_observations)
-        self.scaler = RewardScaler(setup.num_envs, setup.gamma, setup.normalize_rewards)
-        self.model: Any = make_model(layout, self.actions.layout, setup.make_torso).to(setup.device)
-        self._accelerator: Callable[[NeuralAgent], None] | None = None
-        self._bind()
+        observations, actions = self.observations.layout, self.actions.layout
+        require_one_hot_fits(observations)
+        model = build_model(observations, actions, setup.make_torso)
+        normalizer = ObservationNormalizer(observations, setup.normalize_observations)
+        self.policy = Policy(normalizer, model, actions).to(setup.device).eval()
+        self.scaler = RewardScaler(
+            setup.num_envs * setup.ranks, setup.gamma, setup.normalize_rewards
+        )
+        self.on_policy, self.value_based = on_policy, hasattr(model, "action_values")
+        self.memory_size = getattr(model, "memory_size", 0)
+        self.noise_size = actions.width + 1
+        self.options = options = Options(setup.compiled, setup.threads, setup.device)
+        self.acting = Compiled(self._actions, options, "the policy", model, by_row=True)
+        self.asking = Compiled(self._answers, options, "the value function", model, by_row=True)
+        self._ranks = setup.rank, setup.ranks, setup.all_reduce
+        self._uploaded: tuple[Array, Tensor] | None = None
 
-    def scores(self, obs: Array) -> Array:
-        return self.forward[self.networks[0]](self.normalizer(obs))
+    @property
+    def model(self) -> Any:
+        return self.policy.model
 
-    def accelerate(self, accelerator: Callable[["NeuralAgent"], None]) -> None:
-        """Let `accelerator` replace `forward` and `compiled_rollouts`, here and in every copy."""
-        self._accelerator = accelerator
-        accelerator(self)
+    @property
+    def normalizer(self) -> ObservationNormalizer:
+        return self.policy.normalizer
 
-    def act_in_numpy(self) -> None:
-        """An accelerator for training on the PyTorch path, with the built-in MLP."""
-        for name, forward in self.forward.items():
-            network: Any = self._acting_model.get_submodule(name)
-            if type(getattr(network, "torso", None)) is MLP and not network.layout.images:
-                self.forward[name] = with_numpy_for_few_rows(network, forward)
+    def _actions(self, batch: Any, terms: Any) -> tuple[Tensor, ...]:
+        noise = None if terms.greedy else batch.noise
+        return self.policy(batch.obs, batch.mask, batch.memory, noise, terms.epsilon)
+
+    def _answers(self, batch: Any, terms: Any) -> tuple[Tensor]:
+        inputs = self.normalizer(batch.obs)
+        return (getattr(self.model, terms.question)(inputs, batch.mask, batch.memory),)
+
+    def acting_terms(self, greedy: bool, epsilon: float) -> Any:
+        return SimpleNamespace(greedy=greedy and not epsilon, epsilon=float(epsilon) or None)
+
+    def _choose(
+        self,
+        obs: Array,
+        mask: Array,
+        rng: Array,
+        greedy: bool,
+        epsilon: float,
+        memory: Array | None,
+        noise: Array | None,
+    ) -> tuple[Array, Any]:
+        batch, terms = self._batch(obs, mask, memory), self.acting_terms(greedy, epsilon)
+        if noise is None:
+            noise = np.zeros((len(obs), self.noise_size), np.float32)
+            if not terms.greedy:
+                draw_noise(rng, noise, self.actions.layout.continuous, epsilon > 0, 0.0)
+        batch.noise = noise
+        actions, log_prob, remembered = map(on_host, self.acting(batch, terms))
+        if self.memory_size:
+            batch.memory[:] = remembered
+        return actions, log_prob
+
+    def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
+        return self._ask("value", obs, mask, memory) * np.float64(self.scaler.scale)
+
+    def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
+        if not self.value_based:
+            return super().action_values(obs, mask)
+        return self._ask("action_values", obs, mask, memory) * np.float64(self.scaler.scale)
+
+    def action_probabilities(
+        self, obs: Array, mask: Array, greedy: bool = False, memory: Array | None = None
+    ) -> Array:
+        if greedy:
+            return super().action_probabilities(obs, mask, greedy, memory)
+        heads = self.split(self._ask("probabilities", obs, mask, memory).astype(np.float64))
+        return np.concatenate([head / head.sum(1, keepdims=True) for head in heads], axis=1)
+
+    def rollout_values(self, rollout: Rollout) -> tuple[Array, Array]:
+        """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
+        shape, size = rollout.reward.shape, rollout.reward.size
+        # Elsewhere the next observation is the following step's, which has its value already.
+        unseen = rollout.truncated.copy()
+        unseen[-1] = True
+        last = unseen.ravel().nonzero()[0]
+
+        def both(now: Any, after: Array) -> Any:
+            after = after.reshape(size, after.shape[-1]).take(last, 0)
+            now = self.on_device(now.reshape(size, now.shape[-1]))
+            if isinstance(now, Tensor):
+                return torch.cat([now, as_tensor(after, self.options.device)])
+            return np.concatenate([now, after])
+
+        obs, mask = both(rollout.obs, rollout.next_obs), both(rollout.mask, rollout.next_mask)
+        memory = both(rollout.memory, rollout.next_memory) if self.memory_size else None
+        values = self.values(obs, mask, memory)
+        next_value = np.empty(size)
+        next_value[: -shape[1]], next_value[last] = values[shape[1] : size], values[size:]
+        return values[:size].reshape(shape), next_value.reshape(shape)
+
+    def on_device(self, rows: Array) -> Any:
+        """`rows` as they are, or else the GPU's copy if they are this update's observations."""
+        if self._uploaded is None:
+            return rows
+        obs, copy = self._uploaded
+        return copy if rows.shape == copy.shape and np.may_share_memory(rows, obs) else rows
+
+    def joined(self, rows: Array) -> Array:
+        """Rows [B, ...] from every process of the run, one process after another."""
+        rank, ranks, all_reduce = self._ranks
+        if ranks == 1 or all_reduce is None:
+            return rows
+        everyone = np.zeros((ranks, *rows.shape), np.result_type(rows, np.float32))
+        everyone[rank] = rows
+        all_reduce(torch.from_numpy(everyone))
+        return everyone.reshape(-1, *rows.shape[1:]).astype(rows.dtype)
 
     def before_update(self, rollout: Rollout) -> None:
-        self.scaler.update(rollout)
+        super().before_update(rollout)
+        self.scaler.update(rollout, self.joined)
+        if self.on_policy and self.options.device != "cpu":
+            rows = rollout.obs.reshape(rollout.reward.size, -1)
+            self._uploaded = rollout.obs, as_tensor(rows, self.options.device)
 
     def after_update(self, rollout: Rollout) -> None:
-        self.normalizer.update(rollout.obs)
-        self._weights_changed()
+        self.normalizer.update(rollout.obs, self.joined)
+        self._uploaded = None
 
     def episodes_restarted(self) -> None:
         self.scaler.running_return[:] = 0
 
-    def is_finite(self) -> bool:
-        if self._host_weights is None:
-            return bool(self.weights.square().sum().isfinite())
-        return math.isfinite(sum_of_squares(self._host_weights))
-
     def state_dict(self) -> State:
         model = {key: value.cpu().clone() for key, value in self.model.state_dict().items()}
-        normalizer, scaler = self.normalizer.state_dict(), self.scaler.state_dict()
-        return {"model": model, "normalizer": normalizer, "scaler": scaler}
+        normalizer, scaler = self.normalizer.statistics(), self.scaler.state_dict()
+        return super().state_dict() | {"model": model, "normalizer": normalizer, "scaler": scaler}
 
     def load_state_dict(self, state: State) -> None:
+        """Modules that only training added to the model are left out if it has none."""
+        weights = {
+            key: x for key, x in state["model"].items() if hasattr(self.model, key.split(".")[0])
+        }
         try:
-            self.model.load_state_dict(state["model"])
-        except RuntimeError as error:
+            self.model.load_state_dict(weights)
+            self.normalizer.load_statistics(state["normalizer"])
+        except (RuntimeError, ValueError) as error:
             reason = " ".join(str(error).split())
             raise RlcoreError(f"The saved weights do not fit the network. {reason}") from error
-        self.normalizer.load_state_dict(state["normalizer"])
+        super().load_state_dict(state)
         self.scaler.load_state_dict(state["scaler"])
-        self._weights_changed()
 
     def __getstate__(self) -> dict[str, Any]:
-        views = ("weights", "forward", "compiled_rollouts", "_acting_model", "_host_weights")
-        return {key: value for key, value in vars(self).items() if key not in views}
+        """A copy belongs to one process."""
+        return vars(self) | {"_ranks": (0, 1, None), "_uploaded": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._bind()
+    def _ask(self, question: str, obs: Array, mask: Array, memory: Array | None) -> Array:
+        batch, terms = self._batch(obs, mask, memory), SimpleNamespace(question=question)
+        if len(obs) <= IMAGES_AT_ONCE or not self.observations.layout.images:
+            return on_host(self.asking(batch, terms)[0])
+        chunks = np.array_split(np.arange(len(obs)), len(obs) // IMAGES_AT_ONCE + 1)
+        return np.concatenate([on_host(part) for (part,) in self.asking.each(batch, terms, chunks)])
 
-    def _bind(self) -> None:
-        """Build all that views the model's memory, which a copy of the agent must do again."""
-        self.weights = acting_weights = flatten_parameters(self.model)
-        self._acting_model = self.model
-        if not self.weights.is_cpu and not self.observations.layout.images:
-            # Envs step on the host, where a small network acts faster than a transfer a step would.
-            self._acting_model = copy.deepcopy(self.model).cpu()
-            acting_weights = flatten_parameters(self._acting_model)
-        self._host_weights = acting_weights.numpy() if acting_weights.is_cpu else None
-        self.forward: dict[str, Forward] = {
-            name: TorchForward(self._acting_model.get_submodule(name)) for name in self.networks
-        }
-        if self._accelerator:
-            self._accelerator(self)
-
-    def _weights_changed(self) -> None:
-        if self._acting_model is not self.model:
-            torch.from_numpy(self._host_weights).copy_(self.weights)
-            for copied, buffer in zip(
-                self._acting_model.buffers(), self.model.buffers(), strict=True
-            ):
-                copied.copy_(buffer)
-
-
-@jit_vectorized
-def sum_of_squares(vector: Array) -> float:
-    total = np.float32(0)
-    for index in range(len(vector)):
-        total += vector[index] * vector[index]
-    return float(total)
-
-
-class PolicyAgent(NeuralAgent):
-    """An actor and a critic."""
-
-    networks = ("actor", "critic")
-
-    def __init__(self, setup: Setup, initial_log_std: float) -> None:
-        super().__init__(setup, functools.partial(ActorCritic, initial_log_std=initial_log_std))
-        self._weights_changed()
-
-    def values(self, obs: Array, mask: Array | None = None, memory: Array | None = None) -> Array:
-        return self.forward["critic"](self.normalizer(obs))[:, 0] * np.float64(self.scaler.scale)
-
-    def rollout_values(self, rollout: Rollout) -> tuple[Array, Array]:
-        """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
-        value = self.values(rollout.obs.reshape(rollout.reward.size, -1))
-        value = value.reshape(rollout.reward.shape)
-        next_value = np.empty_like(value)
-        next_value[:-1] = value[1:]
-        # Elsewhere the next observation is the following step's, and has its value already.
-        unseen = rollout.truncated.copy()
-        unseen[-1] = True
-        next_value[unseen] = self.values(rollout.next_obs[unseen])
-        return value, next_value
-
-    def _weights_changed(self) -> None:
-        super()._weights_changed()
-        if len(self.std):
-            self.std[:] = self._acting_model.log_std.detach().exp().cpu().numpy()
-
-
-class QAgent(NeuralAgent):
-    """A Q-network and the policy that is greedy in it."""
-
-    networks = ("",)
-    value_based = True
-    on_policy = False
-
-    def __init__(self, setup: Setup, dueling: bool) -> None:
-        super().__init__(setup, functools.partial(QNetwork, dueling=dueling))
-
-    def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
-        return self._head_values(obs, mask)[1].sum(1)
-
-    def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
-        scores, best = self._head_values(obs, mask)
-        return scores + np.repeat(best.sum(1, keepdims=True) - best, self.heads, axis=1)
-
-    def _head_values(self, obs: Array, mask: Array) -> tuple[Array, Array]:
-        """The scores [B, M] in reward units, and each head's best legal one [B, H]."""
-        scores = self.scores(obs) * np.float64(self.scaler.scale)
-        heads = self.split(np.where(mask, scores, -np.inf))
-        return scores, np.stack([head.max(1) for head in heads], axis=1)
+    def _batch(self, obs: Array, mask: Array, memory: Array | None) -> Any:
+        return SimpleNamespace(
+            obs=obs, mask=mask, memory=self.new_memory(len(obs)) if memory is None else memory
+        )

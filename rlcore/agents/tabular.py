@@ -1,13 +1,15 @@
 """An agent that is a table of Q-values."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Setup, State
-from rlcore.native.choose import Rule
+from rlcore.native.jit import jit
+from rlcore.native.random import uniform
 
 MAX_ENTRIES = 20_000_000
 
@@ -44,9 +46,20 @@ class TabularAgent(Agent):
         """The table's row for each observation: [..., W] to [...]."""
         return obs.astype(np.int64) @ self._strides
 
-    def scores(self, obs: Array) -> Array:
+    def exploration(self, greedy: bool, epsilon: float) -> float:
+        """The chance of a uniformly random legal action."""
+        return epsilon
+
+    def _choose(
+        self, obs: Array, mask: Array, rng: Array, greedy: bool, epsilon: float, *_: Any
+    ) -> tuple[Array, Any]:  # type: ignore[override]
         states = self.states(obs)
-        return np.where(self.chosen[states], np.inf, self.q[states]).astype(np.float32)
+        scores = np.where(self.chosen[states], np.inf, self.q[states]).astype(np.float32)
+        if mask.shape != scores.shape or len(rng) != len(obs):
+            raise ValueError("Each observation needs a mask and a random stream.")
+        actions = np.empty((len(obs), 1), np.float32)
+        _epsilon_greedy(scores, mask, rng, float(self.exploration(greedy, epsilon)), actions)
+        return actions, 0.0
 
     def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         return np.where(mask, self.q[self.states(obs)], -np.inf).max(axis=-1)
@@ -55,9 +68,10 @@ class TabularAgent(Agent):
         return self.q[self.states(obs)]
 
     def state_dict(self) -> State:
-        return {"q": self.q.copy(), "chosen": self.chosen.copy()}
+        return super().state_dict() | {"q": self.q.copy(), "chosen": self.chosen.copy()}
 
     def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
         self.q[...], self.chosen[...] = state["q"], state["chosen"]
 
 
@@ -67,8 +81,8 @@ class ExploringTabularAgent(TabularAgent):
     on_policy = True
     epsilon = 0.0
 
-    def rule(self, greedy: bool, epsilon: float = 0.0) -> Rule:
-        return super().rule(greedy, epsilon if greedy else self.epsilon)
+    def exploration(self, greedy: bool, epsilon: float) -> float:
+        return epsilon if greedy else self.epsilon
 
     def action_probabilities(
         self, obs: Array, mask: Array, greedy: bool = False, memory: Array | None = None
@@ -87,3 +101,20 @@ class ExploringTabularAgent(TabularAgent):
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
         self.epsilon = state["epsilon"]
+
+
+@jit
+def _epsilon_greedy(scores: Array, mask: Array, rng: Array, epsilon: float, actions: Array) -> None:
+    for row in range(len(scores)):
+        best, legal = 0, 0
+        for index in range(scores.shape[1]):
+            if mask[row, index] and (not legal or scores[row, index] > scores[row, best]):
+                best = index
+            legal += mask[row, index]
+        if epsilon > 0 and uniform(rng[row]) < epsilon:
+            skip = int(uniform(rng[row]) * legal)
+            for index in range(scores.shape[1]):
+                if mask[row, index] and skip == 0:
+                    best = index
+                skip -= mask[row, index]
+        actions[row, 0] = best

@@ -2,21 +2,52 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+from torch import Tensor, nn
 
-from rlcore.algorithms.deep import PolicyGradientAlgorithm
+from rlcore.agents.neural import NeuralAgent
+from rlcore.algorithms.base import Algorithm
+from rlcore.algorithms.policy_gradient import actor_critic_loss, policy_batch
 from rlcore.collect.collector import Collector
 from rlcore.functional.returns import gae
-from rlcore.interfaces import Estimates, Rollout
-from rlcore.keys.types import Fraction
+from rlcore.functional.schedules import scheduled
+from rlcore.interfaces import ActionLayout, Estimates, ObservationLayout, Rollout, Setup
+from rlcore.keys.types import Count, Fraction, NonNegative, Positive, Real, Schedule
+from rlcore.learners.batches import PolicyBatch, PolicyTerms
+from rlcore.learners.learner import Learner
+from rlcore.networks.models import ActorCritic
+from rlcore.networks.network import MakeTorso
 
 
 @dataclass(kw_only=True)
-class A2C(PolicyGradientAlgorithm):
+class A2C(Algorithm):
+    rollout_steps: Count
+    lr: Positive
+    lr_schedule: Schedule
+    max_grad_norm: Positive
+    adam_eps: Positive
+    entropy_coef: NonNegative
+    entropy_schedule: Schedule
+    value_coef: NonNegative
+    normalize_advantages: bool
+    initial_log_std: Real
     gae_lambda: Fraction
 
+    distributable = True
+
+    def build_agent(self, setup: Setup) -> NeuralAgent:
+        return NeuralAgent(setup, self.build_model)
+
+    def build_model(
+        self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
+    ) -> nn.Module:
+        return ActorCritic(observations, actions, make_torso, self.initial_log_std)
+
+    def start(self, agent: NeuralAgent, setup: Setup) -> None:
+        super().start(agent, setup)
+        self.learner = Learner.with_keys_of(self)
+
     def collect(self, collector: Collector, steps: int) -> Rollout:
-        return collector.steps(self.rollout_steps)
+        return collector.steps(self.within_budget(self.rollout_steps, steps))
 
     def estimate(self, rollout: Rollout) -> Estimates:
         value, next_value = self.agent.rollout_values(rollout)
@@ -24,6 +55,15 @@ class A2C(PolicyGradientAlgorithm):
         return Estimates.of(rollout, advantage, value, target=value + advantage)
 
     def update(self, rollout: Rollout, steps: int) -> None:
-        batch = self.batch(rollout, self.estimate(rollout))
-        batch, rows = self.learner.upload(batch, np.arange(rollout.reward.size))
-        self.learner.step(batch, rows, self.terms(steps), self.learning_rate(steps))
+        batch = self.learner.upload(self.batch(rollout, self.estimate(rollout)), rollout)
+        self.learner.minimize(batch, self.terms(steps), steps)
+
+    def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
+        return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)
+
+    def terms(self, steps: int) -> PolicyTerms:
+        entropy_coef = scheduled(self.entropy_coef, self.entropy_schedule, steps / self.total_steps)
+        return PolicyTerms(entropy_coef=float(entropy_coef), value_coef=float(self.value_coef))
+
+    def loss(self, batch: PolicyBatch, terms: PolicyTerms) -> tuple[Tensor, dict[str, Tensor]]:
+        return actor_critic_loss(self.agent.model, batch, terms)

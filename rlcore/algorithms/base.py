@@ -1,13 +1,20 @@
-"""What the trainer asks of an algorithm."""
+"""What the trainer asks of an algorithm, and the care of whatever modules and learners it holds."""
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from torch import nn
+
 from rlcore.agents.base import Agent
+from rlcore.errors import RlcoreError
 from rlcore.interfaces import Estimates, Rollout, Setup, State
+from rlcore.learners.learner import Learner
+from rlcore.native.random import derive_seed
 
 if TYPE_CHECKING:
     from rlcore.collect.collector import Collector
@@ -16,23 +23,34 @@ if TYPE_CHECKING:
 class Algorithm(ABC):
     """Constructed from the keys of its config file. `steps` counts the env steps so far.
 
-    The trainer repeats `collect` and `update`. Loading an agent calls only `build_agent`.
+    The trainer repeats `collect`, `absorb` and `update`. Loading an agent calls only
+    `build_agent`. Each module, parameter and `Learner` that is an attribute when `start` returns
+    is moved to the device, trained and saved.
     """
 
     converged = False  # set it to end the run before `total_steps`
     charts_every_update = False  # or else `log_points` times a run
+    distributable = False  # true if every process of a run collects equally many steps
 
     @abstractmethod
     def build_agent(self, setup: Setup) -> Agent:
         """An untrained agent."""
 
-    @abstractmethod
     def start(self, agent: Any, setup: Setup) -> None:
         """Get ready to train the agent that `build_agent` returned."""
+        self.agent, self.setup = agent, setup
+        self.gamma, self.total_steps = setup.gamma, setup.total_steps
+        self.rng: Any = np.random.default_rng(
+            derive_seed(setup.seed, 0, *[setup.rank][: setup.rank])
+        )
 
     @abstractmethod
     def collect(self, collector: Collector, steps: int) -> Rollout:
         """Gather the experience for one update."""
+
+    def absorb(self, rollout: Rollout) -> Rollout:
+        """The rollout to learn from. Episodes have been charted, so a changed reward stays out."""
+        return rollout
 
     @abstractmethod
     def estimate(self, rollout: Rollout) -> Estimates:
@@ -42,24 +60,109 @@ class Algorithm(ABC):
     def update(self, rollout: Rollout, steps: int) -> None:
         """Learn. `steps` does not yet include the rollout."""
 
-    @abstractmethod
+    def within_budget(self, count: int, steps: int) -> int:
+        """`count` steps for each env, or fewer if the run would then go past `total_steps`."""
+        left = math.ceil((self.total_steps - steps) / (self.setup.num_envs * self.setup.ranks))
+        return min(count, left) if left > 0 else count
+
+    def parameters(self) -> list[nn.Parameter]:
+        """All that is trainable in the agent's model and in this algorithm's own modules."""
+        return _trainable([self.agent.model, *self._held(nn.Module | nn.Parameter).values()])
+
+    def adopt_modules(self, setup: Setup) -> None:
+        """Called after `start`, to give each learner its parameters."""
+        self._learners = self._held(Learner)
+        for module in self._held(nn.Module).values():
+            module.to(setup.device)
+        for parameter in self._held(nn.Parameter).values():
+            parameter.data = parameter.data.to(setup.device)
+        if self._learners:
+            self.agent.model.to(setup.device)
+            everything = self.parameters()
+            claimed = set(_trainable([m for one in self._learners.values() for m in one.modules]))
+            for learner in self._learners.values():
+                own = _trainable(learner.modules) or [p for p in everything if p not in claimed]
+                learner.adopt(own, self.agent, setup)
+            self._adopted = set(everything)
+
+    def is_finite(self) -> bool:
+        """False once learning has diverged."""
+        return all(learner.is_finite() for learner in self._learners.values())
+
     def metrics(self) -> dict[str, float]:
         """Scalars by TensorBoard tag, over the updates since the last call."""
+        metrics: dict[str, float] = {}
+        for learner in self._learners.values():
+            metrics |= learner.metrics()
+        if "loss/value" in metrics:
+            metrics["loss/value"] *= self.agent.scaler.scale**2
+        if self._learners and not self._adopted.issuperset(self.parameters()):
+            raise RlcoreError(
+                "A module was added or unfrozen after training began, so nothing would train it. "
+                "Make it in `start`, trainable; it can be frozen in the first `update`."
+            )
+        return metrics
 
-    @abstractmethod
     def state_dict(self) -> State:
         """All that exact resume needs besides the agent."""
+        modules = self._own_modules().state_dict()
+        return {
+            "modules": {key: value.cpu().clone() for key, value in modules.items()},
+            "learners": {name: learner.state_dict() for name, learner in self._learners.items()},
+            "rng": dict(self.rng.bit_generator.state),
+        }
 
-    @abstractmethod
-    def load_state_dict(self, state: State) -> None: ...
+    def load_state_dict(self, state: State) -> None:
+        self._own_modules().load_state_dict(state["modules"])
+        for name, learner in self._learners.items():
+            learner.load_state_dict(state["learners"][name])
+        self.rng.bit_generator.state = state["rng"]
 
     def episodes_restarted(self) -> None:  # noqa: B027
         """Learn that the next rollout will not follow on, as the env could not be restored."""
 
     def path(self) -> str:
         """Which code does the learning, and why, for the log."""
-        return "NumPy"
+        if not self._learners:
+            return "NumPy"
+        losses = [learner.gradient.obstacle for learner in self._learners.values()]
+        others = [self.agent.acting.obstacle, self.agent.asking.obstacle]
+        if obstacle := next(filter(None, losses), None):
+            return f"PyTorch ({obstacle})"
+        if any(
+            type(one.optimizer).__module__.startswith("torch") for one in self._learners.values()
+        ):
+            others.append("the optimiser is one of torch.optim")
+        obstacle = next(filter(None, others), None)
+        return f"compiled, with a part in PyTorch ({obstacle})" if obstacle else "compiled"
 
     def report(self, run_dir: Path) -> str:
         """Write any files of the algorithm's own, and return text for the end of the run."""
         return ""
+
+    def _held(self, kind: Any) -> dict[str, Any]:
+        """The attributes of that kind, and such items of attributes that are lists or dicts."""
+        held = {}
+        for name, value in vars(self).items():
+            items = (
+                value.items()
+                if isinstance(value, dict)
+                else enumerate(value)
+                if isinstance(value, list | tuple)
+                else ()
+            )
+            held |= {name: value} | {
+                f"{name}/{key}": item for key, item in items if name != "_learners"
+            }
+        return {name: value for name, value in held.items() if isinstance(value, kind)}
+
+    def _own_modules(self) -> nn.Module:
+        holder = nn.Module()
+        for name, held in self._held(nn.Module | nn.Parameter).items():
+            setattr(holder, name.replace(".", "/"), held)
+        return holder
+
+
+def _trainable(holders: Any) -> list[nn.Parameter]:
+    found = (p for x in holders for p in (x.parameters() if isinstance(x, nn.Module) else [x]))
+    return [parameter for parameter in dict.fromkeys(found) if parameter.requires_grad]

@@ -1,32 +1,42 @@
 """Deep Q-learning from a replay buffer, towards targets from a slowly refreshed copy."""
 
 import copy
-import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from rlcore.agents.neural import QAgent
-from rlcore.algorithms.deep import DeepAlgorithm
-from rlcore.collect.buffer import ReplayBuffer
+from rlcore.agents.neural import NeuralAgent
+from rlcore.algorithms.base import Algorithm
+from rlcore.algorithms.off_policy import CHARTED_STEPS, replay_for, require_updates
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.functional.heads import sum_chosen
 from rlcore.functional.schedules import crosses, linear
-from rlcore.interfaces import Array, Estimates, Rollout, Setup, State
-from rlcore.keys.types import Count, Fraction, Natural, Positive
-from rlcore.learners.batches import TDBatch, TDTerms
-from rlcore.networks.flat import flatten_parameters
-from rlcore.spaces import ActionCodec
-
-CHARTED_STEPS = 256
+from rlcore.interfaces import (
+    ActionLayout,
+    Array,
+    Estimates,
+    ObservationLayout,
+    Rollout,
+    Setup,
+    State,
+)
+from rlcore.keys.types import Count, Fraction, Natural, Positive, Schedule
+from rlcore.learners.batches import TDBatch, Terms
+from rlcore.learners.learner import Learner
+from rlcore.networks.models import QNetwork
+from rlcore.networks.network import MakeTorso, evaluating
 
 
 @dataclass(kw_only=True)
-class DQN(DeepAlgorithm):
+class DQN(Algorithm):
+    rollout_steps: Count
+    lr: Positive
+    lr_schedule: Schedule
+    max_grad_norm: Positive
+    adam_eps: Positive
     minibatch_size: Count
     gradient_steps: Count
     buffer_size: Count
@@ -39,25 +49,29 @@ class DQN(DeepAlgorithm):
     epsilon_start: Fraction
     epsilon_end: Fraction
     epsilon_fraction: Fraction
+    temperature: Positive | None = None  # set it for Munchausen targets and softmax exploration
+    munchausen_weight: Fraction = 0.9
 
-    def build_agent(self, setup: Setup) -> QAgent:
-        if ActionCodec(setup.action_space).layout.continuous:
+    def build_agent(self, setup: Setup) -> NeuralAgent:
+        return NeuralAgent(setup, self.build_model, on_policy=False)
+
+    def build_model(
+        self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
+    ) -> nn.Module:
+        if actions.continuous:
             raise RlcoreError(
-                f"DQN needs discrete actions, but the env's are {setup.action_space}. "
-                "Use algo=ppo, a2c or reinforce."
+                "DQN needs discrete actions, but this env has continuous ones. "
+                f"Use algo={'ppo, a2c or reinforce' if actions.heads else 'sac or ppo'}."
             )
-        return QAgent(setup, self.dueling)
+        return QNetwork(observations, actions, make_torso, self.dueling, self.temperature)
 
-    def start(self, agent: QAgent, setup: Setup) -> None:
-        layouts = agent.observations.layout, agent.actions.layout
-        self.replay = ReplayBuffer(self.buffer_size, setup.num_envs, *layouts)
-        self.target_network = copy.deepcopy(agent.model).eval()
-        flatten_parameters(self.target_network)
-        self._minibatches = np.arange(self.gradient_steps * self.minibatch_size).reshape(
-            self.gradient_steps, -1
-        )
-        self._epsilon = 1.0
+    def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
+        require_updates(self.learning_starts, setup)
+        self.replay = replay_for(agent, setup, self.buffer_size)
+        self.target_network = copy.deepcopy(agent.model).eval().requires_grad_(False)
+        self.learner = Learner.with_keys_of(self)
+        self._epsilon = 1.0
 
     def epsilon(self, steps: int) -> float:
         if steps < self.learning_starts:
@@ -67,7 +81,9 @@ class DQN(DeepAlgorithm):
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
         self._epsilon = self.epsilon(steps)
-        rollout = collector.steps(self.rollout_steps, self._epsilon)
+        return collector.steps(self.within_budget(self.rollout_steps, steps), self._epsilon)
+
+    def absorb(self, rollout: Rollout) -> Rollout:
         self.replay.add(rollout)
         return rollout
 
@@ -75,55 +91,67 @@ class DQN(DeepAlgorithm):
         steps_after = steps + rollout.reward.size
         if crosses(steps, steps_after, self.target_sync_steps):
             self.sync_target()
-        if steps_after < self.learning_starts:
-            return
-        batch = self.batch(self.replay.sample(self.rng, self._minibatches.size))
-        batch, minibatches = self.learner.upload(batch, self._minibatches)
-        terms, lr = self.terms(steps), self.learning_rate(steps)
-        for index in range(self.gradient_steps):
-            self.learner.step(batch, minibatches[index], terms, lr)
+        if steps_after >= self.learning_starts:
+            slots, minibatches = self.replay.sample(
+                self.rng, self.gradient_steps, self.minibatch_size
+            )
+            batch = self.learner.upload(self.batch(slots))
+            self.learner.minimize(batch, self.terms(steps), steps, minibatches)
 
     def sync_target(self) -> None:
-        self.target_network.load_state_dict(self.agent.model.state_dict())
+        own = self.agent.model.state_dict(keep_vars=True)
+        for key, target in self.target_network.state_dict().items():
+            target.copy_(own[key].detach())
 
     def batch(self, slots: Array) -> TDBatch:
         """The n-step transitions from `slots` [B] of the replay, in the network's units."""
-        obs, action, reward, discount, next_obs, next_mask = self.replay.transitions(
-            slots, self.n_step, self.gamma, self.agent.scaler.scale
-        )
-        normalize = self.agent.normalizer
-        return TDBatch(normalize(obs), action, reward, discount, normalize(next_obs), next_mask)
+        return self.replay.transitions(slots, self.n_step, self.gamma, self.agent.scaler.scale)
 
-    def terms(self, steps: int) -> TDTerms:
-        return TDTerms(self.double, float(self.huber_delta or math.inf))
+    def terms(self, steps: int) -> Terms:
+        return Terms()
 
-    def loss(self, batch: TDBatch, terms: TDTerms) -> tuple[Tensor, dict[str, Tensor]]:
-        loss = losses.value_loss(*self.q_and_target(batch, terms), terms.huber_delta)
-        return loss, {"loss/value": loss}
+    def loss(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
+        q, target, *preference = self.values_and_targets(batch)
+        value_loss = loss = losses.value_loss(q, target, self.huber_delta)
+        if preference:
+            loss = loss + losses.value_loss(preference[0], preference[1], self.huber_delta)
+        return loss, {"loss/value": value_loss}
 
-    def q_and_target(self, batch: TDBatch, terms: TDTerms) -> tuple[Tensor, Tensor]:
-        model = self.agent.model
+    def values_and_targets(self, batch: TDBatch) -> tuple[Tensor, ...]:
+        """Q of each action taken and its target, [B]; then the same for any preferences."""
+        model, heads = self.agent.model, self.agent.model.heads
         with torch.no_grad():
-            next_q = self.target_network(batch.next_inputs)
-            selector_q = model(batch.next_inputs) if terms.double else next_q
+            next_inputs = self.agent.normalizer(batch.next_obs)
+            next_q, selector = next_sets = self.target_network.q_and_preferences(next_inputs)
+            if self.double and not self.temperature:
+                with evaluating(model):  # or next states would enter a batch norm's statistics
+                    selector = model(next_inputs)
             target = losses.td_target(
-                batch.reward, batch.discount, next_q, selector_q, batch.next_mask, model.heads
+                batch.reward, batch.discount, next_q, selector, batch.next_mask, heads
             )
-        return sum_chosen(model(batch.inputs), batch.action, model.heads), target
+            if self.temperature:
+                now = self.target_network.q_and_preferences(batch.inputs)[1]
+                bonus = losses.munchausen_bonus(
+                    now, batch.mask, batch.action, heads, self.temperature
+                )
+                future = losses.soft_value(next_sets[1], batch.next_mask, heads, self.temperature)
+                soft_target = (
+                    batch.reward + self.munchausen_weight * bonus + batch.discount * future
+                )
+        q, preferences = model.q_and_preferences(batch.inputs)
+        plain = sum_chosen(q, batch.action, heads), target
+        return (
+            (*plain, sum_chosen(preferences, batch.action, heads), soft_target)
+            if self.temperature
+            else plain
+        )
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
-        slots = self.replay.newest(CHARTED_STEPS)
-        obs, scale = self.replay.obs.take(slots, 0), self.agent.scaler.scale
-        value = self.agent.values(obs, self.replay.steps.mask[slots])
-        batch = self.batch(slots)
-        on_device = TDBatch(*(torch.from_numpy(f).to(self.agent.weights.device) for f in batch))
-        self.agent.model.eval()
-        with torch.no_grad():
-            q, target = (
-                x.cpu().numpy() * scale for x in self.q_and_target(on_device, self.terms(0))
-            )
-        return Estimates(obs, batch.action, q - value, q, target)
+        batch = self.batch(self.replay.newest(CHARTED_STEPS))
+        q, target = self.learner.measure(self.values_and_targets, batch)[:2]
+        value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
+        return Estimates(batch.obs, batch.action, q * scale - value, q * scale, target * scale)
 
     def episodes_restarted(self) -> None:
         self.replay.cut()
@@ -132,12 +160,8 @@ class DQN(DeepAlgorithm):
         return super().metrics() | {"policy/epsilon": self._epsilon}
 
     def state_dict(self) -> State:
-        target = {
-            key: value.cpu().clone() for key, value in self.target_network.state_dict().items()
-        }
-        return super().state_dict() | {"target": target, "replay": self.replay.state_dict()}
+        return super().state_dict() | {"replay": self.replay.state_dict()}
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
-        self.target_network.load_state_dict(state["target"])
         self.replay.load_state_dict(state["replay"])

@@ -4,22 +4,36 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
-from rlcore.algorithms.deep import PolicyGradientAlgorithm
+from rlcore.agents.neural import NeuralAgent
+from rlcore.algorithms.base import Algorithm
+from rlcore.algorithms.policy_gradient import policy_batch
 from rlcore.collect.collector import Collector
 from rlcore.functional import losses
 from rlcore.functional.returns import gae
 from rlcore.functional.schedules import scheduled
-from rlcore.interfaces import Estimates, Rollout
-from rlcore.keys.types import Count, Fraction, Positive, Real, Schedule
-from rlcore.learners.batches import PolicyBatch, PolicyTerms
+from rlcore.interfaces import ActionLayout, Estimates, ObservationLayout, Rollout, Setup
+from rlcore.keys.types import Count, Fraction, NonNegative, Positive, Real, Schedule
+from rlcore.learners.batches import PolicyBatch, PolicyTerms, minibatches
+from rlcore.learners.learner import Learner
+from rlcore.networks.models import ActorCritic
+from rlcore.networks.network import MakeTorso
 
 
 @dataclass(kw_only=True)
-class PPO(PolicyGradientAlgorithm):
+class PPO(Algorithm):
+    rollout_steps: Count
+    lr: Positive
+    lr_schedule: Schedule
+    max_grad_norm: Positive
+    adam_eps: Positive
+    entropy_coef: NonNegative
+    entropy_schedule: Schedule
+    value_coef: NonNegative
+    normalize_advantages: bool
+    initial_log_std: Real
     gae_lambda: Fraction
     epochs: Count
     minibatch_size: Count
@@ -28,8 +42,22 @@ class PPO(PolicyGradientAlgorithm):
     dual_clip: Annotated[Real, Field(gt=1)] | None
     target_kl: Positive | None
 
+    distributable = True
+
+    def build_agent(self, setup: Setup) -> NeuralAgent:
+        return NeuralAgent(setup, self.build_model)
+
+    def build_model(
+        self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
+    ) -> nn.Module:
+        return ActorCritic(observations, actions, make_torso, self.initial_log_std)
+
+    def start(self, agent: NeuralAgent, setup: Setup) -> None:
+        super().start(agent, setup)
+        self.learner = Learner.with_keys_of(self)
+
     def collect(self, collector: Collector, steps: int) -> Rollout:
-        return collector.steps(self.rollout_steps)
+        return collector.steps(self.within_budget(self.rollout_steps, steps))
 
     def estimate(self, rollout: Rollout) -> Estimates:
         value, next_value = self.agent.rollout_values(rollout)
@@ -37,23 +65,24 @@ class PPO(PolicyGradientAlgorithm):
         return Estimates.of(rollout, advantage, value, target=value + advantage)
 
     def update(self, rollout: Rollout, steps: int) -> None:
-        size = rollout.reward.size
-        shuffles = np.stack([self.rng.permutation(size) for _ in range(self.epochs)])
-        batch, epochs = self.learner.upload(self.batch(rollout, self.estimate(rollout)), shuffles)
-        terms, lr = self.terms(steps), self.learning_rate(steps)
-        # Equal shares, so that no small remainder gets a full step of its own.
-        count = math.ceil(size / self.minibatch_size)
-        for order in epochs:
-            for index in range(count):
-                rows = order[index * size // count : (index + 1) * size // count]
-                self.learner.step(batch, rows, terms, lr)
+        batch = self.learner.upload(self.batch(rollout, self.estimate(rollout)), rollout)
+        terms, count = self.terms(steps), math.ceil(rollout.reward.size / self.minibatch_size)
+        for _ in range(self.epochs):
+            self.learner.minimize(batch, terms, steps, minibatches(self.rng, len(batch), count))
             if self.target_kl and self.learner.latest("policy/approx_kl") > self.target_kl:
                 break
 
+    def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
+        return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)
+
     def terms(self, steps: int) -> PolicyTerms:
-        clip = scheduled(self.clip, self.clip_schedule, steps / self.total_steps)
-        dual_clip = self.dual_clip or math.inf
-        return super().terms(steps)._replace(clip=float(clip), dual_clip=float(dual_clip))
+        progress = steps / self.total_steps
+        return PolicyTerms(
+            entropy_coef=float(scheduled(self.entropy_coef, self.entropy_schedule, progress)),
+            value_coef=float(self.value_coef),
+            clip=float(scheduled(self.clip, self.clip_schedule, progress)),
+            dual_clip=float(self.dual_clip or math.inf),
+        )
 
     def loss(self, batch: PolicyBatch, terms: PolicyTerms) -> tuple[Tensor, dict[str, Tensor]]:
         log_prob, entropy, value = self.agent.model(batch.inputs, batch.mask, batch.action)

@@ -36,6 +36,7 @@ class Solver(Algorithm):
                 "Use algo=q_learning, or an env such as env=maze."
             )
         self.agent, self.mdp, self.total_steps = agent, setup.mdp, setup.total_steps
+        agent.met_masks = not setup.mdp.legal[~setup.mdp.terminal].all()
         self._solutions = self.solutions(setup.mdp, setup.gamma)
         self.iterations = 0
         self._iterate(1)  # so that an MDP with no solution is refused before the run begins

@@ -1,4 +1,4 @@
-"""DQN's memory: a ring of the newest steps, read back as n-step transitions."""
+"""The replay buffer of DQN and SAC: a ring of the newest steps, read back as n-step transitions."""
 
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import psutil
 from rlcore.collect.frames import FrameStore
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, Array, ObservationLayout, Rollout, State
+from rlcore.learners.batches import TDBatch
 from rlcore.native.jit import jit
 from rlcore.native.kernel import copy
 
@@ -66,17 +67,16 @@ class ReplayBuffer:
         if self._frames is not None and before < MEASURE_AFTER_STEPS <= self.added:
             self._require_memory(self._frames.bytes_per_step(len(self)))
 
-    def sample(self, rng: np.random.Generator, count: int) -> Array:
-        """`count` slots, uniformly."""
-        return (rng.random(count) * len(self)).astype(np.int64)  # a third of `integers`' overhead
+    def sample(self, rng: np.random.Generator, count: int, size: int) -> tuple[Array, list[Any]]:
+        """Slots for `count` minibatches of `size`, uniformly, and each one's rows among them."""
+        slots = (rng.random(count * size) * len(self)).astype(np.int64)  # faster than `integers`
+        return slots, list(np.arange(count * size).reshape(count, size)) if count > 1 else [None]
 
     def newest(self, count: int) -> Array:
         return np.arange(self.added - min(count, len(self)), self.added) % self.capacity
 
-    def transitions(
-        self, slots: Array, n_step: int, gamma: float, scale: float
-    ) -> tuple[Array, ...]:
-        """The fields of a `TDBatch` for `slots` [B], with raw observations and rewards / `scale`.
+    def transitions(self, slots: Array, n_step: int, gamma: float, scale: float) -> TDBatch:
+        """The batch for `slots` [B], with rewards divided by `scale`.
 
         A transition spans fewer than `n_step` steps where its episode or the replay ends first.
         """
@@ -84,9 +84,15 @@ class ReplayBuffer:
         reward, discount = np.empty(len(slots), np.float32), np.empty(len(slots), np.float32)
         ring = (self.added % self.capacity, self.num_envs)
         _look_ahead(self.steps, ring, slots, n_step, float(gamma), scale, last, reward, discount)
-        obs, action = self.obs.take(slots, 0), self.steps.action.take(slots, 0)
-        next_obs, next_mask = self.next_obs.take(last, 0), self.steps.next_mask.take(last, 0)
-        return obs, action, reward, discount, next_obs, next_mask
+        return TDBatch(
+            obs=self.obs.take(slots, 0),
+            mask=self.steps.mask.take(slots, 0),
+            action=self.steps.action.take(slots, 0),
+            reward=reward,
+            discount=discount,
+            next_obs=self.next_obs.take(last, 0),
+            next_mask=self.steps.next_mask.take(last, 0),
+        )
 
     def cut(self) -> None:
         """End every env's trace here, because the next steps will not follow on."""
@@ -158,6 +164,8 @@ def _look_ahead(
     unwritten, num_envs = ring
     for row in range(len(slots)):
         slot, total, weight = slots[row], 0.0, 1.0
+        if not 0 <= slot < len(steps.reward):
+            raise IndexError("A slot lies outside the replay buffer.")
         for taken in range(1, n_step + 1):
             total += weight * steps.reward[slot]
             weight *= gamma

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rlcore.agents.base import Agent
+from rlcore.collect.compiled_steps import CompiledSteps
 from rlcore.collect.fillers import Backlog, is_filler
 from rlcore.interfaces import Array, BatchEnv, Rollout, State
-from rlcore.native.random import derive_seed, streams
+from rlcore.native.random import derive_seed, draw_noise, streams
 
 CHUNK_BYTES = 16 << 20  # of observations, when playing for an unknown number of steps
 
@@ -22,7 +23,10 @@ class Collector:
         self.greedy = greedy
         self.rng = streams(derive_seed(seed, 1), env.num_envs)
         self.memory = agent.new_memory(env.num_envs)
+        self.noise = np.zeros((env.num_envs, agent.noise_size), np.float32)
+        self.persistence = 0.0  # the correlation of a continuous action's noise with its last
         self.restart(derive_seed(seed, 2))
+        self._compiled = CompiledSteps.of(env, agent)
         self._active = np.ones(env.num_envs, bool)
         self._taken = np.zeros(env.num_envs, np.int64)
         self._buffer = self._allocate(0)
@@ -30,6 +34,7 @@ class Collector:
     def restart(self, seed: int) -> None:
         """Abandon the episodes in progress."""
         self.env.reset(seed)
+        self.memory[:] = 0
         self._backlog = Backlog(self.env.num_envs) if self.env.has_filler_steps else None
 
     def steps(self, count: int, epsilon: float = 0.0) -> Rollout:
@@ -75,21 +80,24 @@ class Collector:
                 return
 
     def state_dict(self) -> State:
-        return {"rng": self.rng["rng"].copy(), "env": self.env.state_dict()}
+        own = {"rng": self.rng["rng"], "memory": self.memory, "noise": self.noise}
+        return {name: array.copy() for name, array in own.items()} | {"env": self.env.state_dict()}
 
     def load_state_dict(self, state: State) -> None:
         self.rng["rng"] = state["rng"]
+        self.noise[:] = state["noise"]
         if state["env"] is not None:
             self.env.load_state_dict(state["env"])
+            self.memory[:] = state["memory"] if self.env.restores_episodes else 0
 
     def _play(self, count: int, pause_from: int, epsilon: float, active: Array) -> Rollout:
         """An env pauses when an episode ends at step `pause_from` or later."""
         if len(self._buffer.reward) != count:
             self._buffer = self._allocate(count)
         env, agent, out = self.env, self.agent, self._buffer
-        if env.kernel is not None and agent.compiled_rollouts is not None:
-            rule = agent.rule(self.greedy, epsilon)
-            agent.compiled_rollouts(env, rule, self.rng, out, pause_from, active, self._taken)
+        if self._compiled and self._compiled.play(
+            self, out, pause_from, epsilon, active, self._taken
+        ):
             return out
 
         pausing = pause_from < count
@@ -97,16 +105,19 @@ class Collector:
         everyone = not pausing and active.all()
         for t in range(count):
             out.obs[t], out.mask[t] = env.obs, env.mask
+            if agent.memory_size:
+                out.memory[t] = self.memory
             if everyone:
-                log_prob = out.log_prob[t]
-                out.action[t] = agent.choose(
-                    env.obs, env.mask, self.rng, self.greedy, epsilon, log_prob
-                )
+                own = self.rng, self.memory, self.noise, out.log_prob[t]
+                out.action[t] = self._choose(env.obs, env.mask, epsilon, *own)
             else:
                 self._choose_some(np.flatnonzero(active), t, epsilon)
             step = env.step(out.action[t], None if everyone else active)
             out.reward[t], out.terminated[t], out.truncated[t] = step[:3]
             out.next_obs[t], out.next_mask[t], out.stats[t] = step[3:]
+            if agent.memory_size:
+                out.next_memory[t] = self.memory
+                self.memory[step.terminated | step.truncated] = 0
             if pausing:
                 self._taken += active
                 if t >= pause_from:
@@ -115,12 +126,28 @@ class Collector:
                         break
         return out
 
+    def _choose(
+        self,
+        obs: Array,
+        mask: Array,
+        epsilon: float,
+        rng: Array,
+        memory: Array,
+        noise: Array,
+        log_prob: Array,
+    ) -> Array:
+        agent = self.agent
+        if agent.noise_size and (epsilon or not self.greedy):
+            draw_noise(rng, noise, agent.actions.layout.continuous, epsilon > 0, self.persistence)
+        return agent.choose(obs, mask, rng, self.greedy, epsilon, log_prob, memory, noise)
+
     def _choose_some(self, rows: Array, t: int, epsilon: float) -> None:
-        rng, log_prob = self.rng[rows], np.empty(len(rows), np.float32)
-        self._buffer.action[t, rows] = self.agent.choose(
-            self.env.obs[rows], self.env.mask[rows], rng, self.greedy, epsilon, log_prob
-        )
-        self.rng[rows], self._buffer.log_prob[t, rows] = rng, log_prob
+        arrays = self.rng, self.memory, self.noise, self._buffer.log_prob[t]
+        parts = [array[rows] for array in arrays]
+        obs, mask = self.env.obs[rows], self.env.mask[rows]
+        self._buffer.action[t, rows] = self._choose(obs, mask, epsilon, *parts)
+        for array, part in zip(arrays, parts, strict=True):
+            array[rows] = part
 
     def _allocate(self, count: int) -> Rollout:
         def zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:

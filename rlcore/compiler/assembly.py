@@ -131,9 +131,8 @@ class Writer:
 
     def select(self, flags: str, a: float | str, b: float | str) -> str:
         kind = self.vector()
-        return self.pure(
-            f"select {self.vector('i1')} {flags}, {kind} {self.operand(a)}, {kind} {self.operand(b)}"
-        )
+        choices = f"{kind} {self.operand(a)}, {kind} {self.operand(b)}"
+        return self.pure(f"select {self.vector('i1')} {flags}, {choices}")
 
     def intrinsic(self, name: str, *operands: float | str) -> str:
         kind, function = self.vector(), f"@llvm.{name}.v{self.width}f32"

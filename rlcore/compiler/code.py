@@ -9,6 +9,8 @@ import enum
 import math
 from collections.abc import Callable
 
+from llvmlite import ir
+
 from rlcore.compiler import machine, transposes
 from rlcore.compiler.assembly import ELEMENTS, Writer
 from rlcore.compiler.graph import IDENTITY
@@ -18,6 +20,7 @@ from rlcore.compiler.schedule import CACHE_LINE, Graph, Place, Schedule, Stage, 
 
 PARAMETERS = ("ptr %table", "ptr %private", "i64 %first", "i64 %last")
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * len(PARAMETERS))
+ENTRY_TYPE = ir.FunctionType(ir.IntType(32), [ir.IntType(64)] * len(PARAMETERS))  # for numba
 _FLUSH_DENORMALS = 0x8040  # in x86's control register; it takes 100 cycles to compute with one
 
 

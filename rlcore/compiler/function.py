@@ -112,7 +112,7 @@ class Compiled:
                 results = self._record_and_run(batch, terms, inputs, count, rows)
             yield results
 
-    def program(self, batch: Any, terms: Any) -> Variant | None:
+    def variant(self, batch: Any, terms: Any) -> Variant | None:
         """The code for inputs like these, if other compiled code can call it."""
         if self.obstacle:
             return None
@@ -142,7 +142,8 @@ class Compiled:
             if program.draws or not variant.blocked:
                 columns, rows = [column[rows] for column in columns], None
         if inputs.bound != (program, id(columns)):
-            program.bind(columns, inputs.scalars)
+            program.bind(columns)
+            program.set_scalars(inputs.scalars)
             inputs.bound = program, id(inputs.columns) if columns is inputs.columns else None
         arrays = program.run(count, rows, variant.work.parts(count), self.options.threads)
         if arrays is None:
@@ -156,7 +157,7 @@ class Compiled:
         key = inputs.kind, self._block(count) or -count
         before = self._variants.pop(key, None)
         self._credit -= CALLS_PER_RECORDING
-        # numba's lock guards LLVM. A run's stopwatch also stops for it, so only a first recording has it.
+        # numba's lock guards LLVM. A run's stopwatch stops for it too, but not to record again.
         with contextlib.nullcontext() if before else global_compiler_lock:
             guards = Guards(self.function, self.module.modules() if self.module else ())
             first, results = self._record(batch, terms, rows, guards)
@@ -292,6 +293,10 @@ def as_tensor(array: Any, device: str) -> Tensor:
         else torch.from_numpy(np.require(array, requirements="CW"))
     )
     return tensor.to(device, torch.float32 if tensor.dtype == torch.float64 else None)
+
+
+def on_host(result: Any) -> Array:
+    return result if type(result) is Array else result.numpy(force=True)
 
 
 class _Inputs:

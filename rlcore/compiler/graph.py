@@ -37,6 +37,7 @@ class Node:
     view           a `Read` for each axis of its argument
     reshape        none
     concat, scan   the axis
+    take           the axis, along which its second argument picks from its first
     reduce         "add", "max" or "min", and the axes
     batch_reduce   the same operation, over the rows; it leaves one result for each vector lane
     batch_product  none; the sum over the rows of an outer product, as a weight's gradient is
@@ -206,6 +207,15 @@ def positions(x: Node, dim: int) -> Node:
     _within_a_row(x, dim)
     ones = (1,) * (len(x.shape) - dim - 1)
     return reshape(Node("iota", (), (x.shape[dim],)), (x.shape[dim], *ones), None)
+
+
+def take(x: Node, dim: int, index: Node) -> Node:
+    """The entries along `dim` at index [N]."""
+    dim %= len(x.shape)
+    _within_a_row(x, dim)
+    if index.varies or len(index.shape) != 1:
+        raise Unsupported("index_select by an index that is part of the batch")
+    return Node("take", (x, index), _with(x, dim, index.shape[0]), x.axis, dim)
 
 
 def cumulative_sum(x: Node, dim: int) -> Node:

@@ -20,7 +20,7 @@ import torch
 from torch import Tensor, nn
 
 MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
-_PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum)
+_PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
 _PURE = {
     "builtins",
     "math",
@@ -147,12 +147,7 @@ class Guards:
                 self._reach(getattr(item, name))
 
     def _reach(self, item: Any) -> None:
-        if (
-            isinstance(item, _PLAIN)
-            or isinstance(item, Tensor)
-            or id(item) in self._seen
-            or self.obstacle
-        ):
+        if isinstance(item, _PLAIN) or id(item) in self._seen or self.obstacle:
             return
         self._seen[id(item)] = item
         kind = type(item)
@@ -175,12 +170,7 @@ class Guards:
             self._definition(item)
         elif hasattr(item, "__dict__") or hasattr(kind, "__slots__"):
             self._instance(item)
-        elif kind.__module__.partition(".")[0] not in (
-            "builtins",
-            "torch",
-            "numpy",
-            "_thread",
-        ) or _has_state(item):
+        elif _has_hidden_state(item):
             self.obstacle = f"a {kind.__name__}, whose state cannot be watched"
 
     def _container(self, item: Any) -> None:
@@ -228,10 +218,12 @@ class Guards:
 _requires_grad = operator.attrgetter("requires_grad")
 
 
-def _has_state(item: Any) -> bool:
-    return isinstance(
-        item, Iterator | torch.Generator | np.random.Generator | np.random.RandomState
-    )
+def _has_hidden_state(item: Any) -> bool:
+    """Of an object that is not written in Python."""
+    if isinstance(item, Iterator | torch.Generator | np.random.Generator | np.random.RandomState):
+        return True
+    known = type(item).__module__.partition(".")[0] in ("builtins", "torch", "numpy", "_thread")
+    return not (known or hasattr(item, "__get__"))
 
 
 def _package(frame: types.FrameType | None) -> str:

@@ -122,7 +122,7 @@ INSTRUCTIONS: dict[str, Callable[..., str]] = {
     **{name: _comparison(f"o{name}") for name in ("lt", "le", "eq")},
     "ne": _comparison("une"),
     "abs": _intrinsic("fabs"),
-    "round": _intrinsic("rint"),
+    "copysign": _intrinsic("copysign"),
     "max": _extreme("ogt"),
     "min": _extreme("olt"),
     "where": _where,

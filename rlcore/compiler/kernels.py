@@ -46,11 +46,38 @@ class Kernel(Writer):
             return self.count(*index[0])
         if node.kind == "map":
             return INSTRUCTIONS[node.detail](self, *(self.value(arg, index) for arg in node.args))
+        if node.kind == "take":
+            return self._take(node, index)
         inner = []
         for axis, step, start in node.detail:
             variable, outer_step, outer_start = FIRST if axis is None else index[axis]
             inner.append((variable, step * outer_step, step * outer_start + start))
         return self.value(node.args[0], (*inner, index[-1]))
+
+    def _take(self, node: Node, index: Index) -> str:
+        """Lanes that pick different entries are read one at a time."""
+        source, picks = node.args
+        width, axis = self.width, node.detail
+        variable, step, start = index[axis]
+        apart = variable is not None and variable == self.lanes and width > 1
+        result = "poison"
+        for lane in range(width if apart else 1):
+            self.width = 1
+            pick = self.value(picks, ((variable, step, start + step * lane), FIRST))
+            pick = self.intrinsic(
+                "minnum", self.intrinsic("maxnum", pick, 0), source.shape[axis] - 1
+            )
+            position = self.let(
+                f"fptosi float {self.let(f'extractelement <1 x float> {pick}, i32 0')} to i64"
+            )
+            self.width = 1 if apart else width
+            value = self.value(source, (*index[:axis], (position, 1, 0), *index[axis + 1 :]))
+            if not apart:
+                return value
+            one = self.let(f"extractelement <1 x float> {value}, i32 0")
+            result = self.let(f"insertelement <{width} x float> {result}, float {one}, i32 {lane}")
+        self.width = width
+        return result
 
     def count(self, variable: str | None, step: int, start: int) -> str:
         """An index, as floats."""
@@ -126,7 +153,7 @@ class Kernel(Writer):
         tile: list[Index],
         totals: Sequence[str],
     ) -> Sequence[str]:
-        """Combine into `totals` the terms along each axis of `sizes`. Two factors are multiplied."""
+        """Combine into `totals` the terms along the axes of `sizes`. A term may be two factors."""
         if not sizes:
             return [
                 self.combine(operation, total, *term(at))

@@ -375,6 +375,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "gather": lambda c: _gather(c.self, c.dim, c.index),
     "scatter": functools.partial(_scatter, add=False),
     "scatter_add": functools.partial(_scatter, add=True),
+    "index_select": lambda c: graph.take(c.self, c.dim, c.index),
     "index": _index,
     **_each("index_put _index_put_impl", _index_put),
     "embedding": _embedding,
@@ -390,6 +391,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "rsub": lambda c: c.other - c.self * c.alpha,
     "div": _divide,
     "remainder": lambda c: c.self - apply("floor", c.self / c.other) * c.other,
+    "copysign": _binary("copysign"),
     "neg": lambda c: -c.self,
     "gt": lambda c: c.self > c.other,
     "ge": lambda c: c.self >= c.other,
@@ -418,6 +420,9 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "log_sigmoid_forward": lambda c: [_log_sigmoid(c.self)],
     "log_sigmoid_backward": lambda c: c.grad_output * _sigmoid(-c.self),
     "mish_backward": lambda c: c.grad_output * _mish_slope(c.self),
+    "hardtanh_backward": lambda c: where(
+        (c.self <= c.min_val) + (c.self >= c.max_val), 0, c.grad_output
+    ),
     "silu": lambda c: c.self * _sigmoid(c.self),
     "silu_backward": lambda c: c.grad_output * _silu_slope(c.self),
     "gelu": lambda c: c.self * _normal_cdf(c)[0],
@@ -461,6 +466,9 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "mse_loss_backward": lambda c: _loss_backward(2 * (c.self - c.target), c),
     "smooth_l1_loss": lambda c: _reduced_loss(_smooth_l1(c, c.beta), c),
     "binary_cross_entropy_with_logits": _binary_cross_entropy,
+    "smooth_l1_loss_backward": lambda c: _loss_backward(
+        _clamp((c.self - c.target) / c.beta, -1, 1), c
+    ),
     "nll_loss_forward": _nll_loss,
     "nll_loss_backward": _nll_loss_backward,
     "huber_loss": lambda c: _reduced_loss(_smooth_l1(c, c.delta) * c.delta, c),

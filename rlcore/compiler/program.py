@@ -57,12 +57,14 @@ class Program:
         self._in_order = np.arange(0)
         self._result_types: list[tuple[int, tuple[int, ...], Any]] = []
 
-    def bind(self, columns: Sequence[Array], scalars: Sequence[float]) -> None:
+    def bind(self, columns: Sequence[Array]) -> None:
         """The caller has checked the columns' shapes, and keeps them alive."""
         table = self.table
         for slot, column in zip(self.column_slots, columns, strict=True):
             table[slot] = address(column)
         table[Table.LENGTH] = len(columns[0]) if columns else 0
+
+    def set_scalars(self, scalars: Sequence[float]) -> None:
         self.numbers[: self.scalar_count] = scalars
 
     def prepare(self, count: int, rows: Array | None = None) -> list[Array]:

@@ -115,7 +115,9 @@ class Schedule:
                 (kernel,) = kernels
                 if isinstance(kernel, Node) and kernel.kind == "map":
                     self._fused.setdefault(kernel, node)
-            inline = node.kind in ("view", "literal", "iota") or (node.kind == "map" and alone)
+            inline = node.kind in ("view", "literal", "iota") or (
+                node.kind in ("map", "take") and alone
+            )
             if not (inline or any(self._fused.get(kernel) is node for kernel in kernels)):  # type: ignore[call-overload]
                 self._stored.add(node)
             own = node in self._stored or node in written
@@ -203,7 +205,7 @@ class Schedule:
 
 def _way(user: Node, arg: Node, way: str) -> str:
     """How a kernel reads `arg` through `user`, which it reads in the given way."""
-    if user.kind in ("reshape", "row_major", "batch_product"):
+    if user.kind in ("reshape", "take", "row_major", "batch_product"):
         return "in memory"
     if user.kind == "view" and math.prod(user.shape) > math.prod(arg.shape):
         return "repeated"

@@ -64,7 +64,7 @@ class Comparison:
             number = isinstance(a, int | float) and any(
                 t in types[name] for t in ("Tensor", "number", "float")
             )
-            unused = name in SIZES or name == "end" and not isinstance(a, Value)
+            unused = name in SIZES or (name == "end" and not isinstance(a, Value))
             arguments.append(
                 (name, None if unused else self._number(a, b) if number else self._same(a, b))
             )

@@ -25,17 +25,14 @@ class Trace:
     def extend(self, agent: Agent, rollout: Rollout, env: int, steps: int) -> None:
         if not steps:
             return
-        obs, mask = (
-            np.ascontiguousarray(rows[:steps, env]) for rows in (rollout.obs, rollout.mask)
-        )
-        self.values.append(agent.values(obs, mask))
+        seen = (rows[:steps, env] for rows in (rollout.obs, rollout.mask, rollout.memory))
+        self.values.append(agent.values(*seen))
         self.rewards.append(rollout.reward[:steps, env].astype(np.float64))
         last = steps - 1, slice(env, env + 1)
         self.value_after = None
         if not rollout.terminated[steps - 1, env]:
-            self.value_after = float(
-                agent.values(rollout.next_obs[last], rollout.next_mask[last])[0]
-            )
+            after = rollout.next_obs[last], rollout.next_mask[last], rollout.next_memory[last]
+            self.value_after = float(agent.values(*after)[0])
 
 
 @dataclass

@@ -1,26 +1,62 @@
-"""Log-probability and entropy, both [B], of the distributions that `native.choose` samples."""
+"""The policies' distributions. Sampling takes its noise as an argument, so it is a pure function.
+
+Without noise, each gives its most likely value.
+"""
+
+import math
 
 import torch
 from torch import Tensor
 
-from rlcore.functional.heads import ILLEGAL, sum_chosen
-from rlcore.native.choose import LOG_SQRT_2PI
+from rlcore.functional.heads import ILLEGAL, each_head, sum_chosen
+
+LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def log_softmax(logits: Tensor, mask: Tensor, heads: tuple[int, ...]) -> Tensor:
+    """An independent softmax over each head's legal values. logits, mask and result are [B, M]."""
+    return each_head(lambda head: head.log_softmax(1), torch.where(mask, logits, ILLEGAL), heads)
 
 
 def categorical(
     logits: Tensor, mask: Tensor, action: Tensor, heads: tuple[int, ...]
 ) -> tuple[Tensor, Tensor]:
-    """An independent softmax over each head's legal values. logits, mask [B, M]; action [B, H]."""
-    legal = torch.where(mask, logits, ILLEGAL)
-    if len(heads) == 1:  # splitting and joining one head would cost a tenth of a small update
-        log_probs = legal.log_softmax(1)
-    else:
-        log_probs = torch.cat([head.log_softmax(1) for head in legal.split(list(heads), 1)], 1)
+    """The log-probability of action [B, H] and the entropy, each [B]."""
+    log_probs = log_softmax(logits, mask, heads)
     return sum_chosen(log_probs, action, heads), -(log_probs.exp() * log_probs).sum(1)
 
 
+def sample_categorical(weights: Tensor, uniform: Tensor, heads: tuple[int, ...]) -> Tensor:
+    """Indices [B, H] at the quantiles `uniform` [B, H] of each head's share of weights [B, M]."""
+
+    def index(head: Tensor, quantile: Tensor) -> Tensor:
+        cumulative = head.cumsum(1)
+        return (cumulative <= quantile * cumulative[:, -1:]).sum(1, keepdim=True, dtype=head.dtype)
+
+    if len(heads) == 1:
+        return index(weights, uniform)
+    pairs = zip(weights.split(list(heads), 1), uniform.split(1, 1), strict=True)
+    return torch.cat([index(*pair) for pair in pairs], 1)
+
+
 def gaussian(mean: Tensor, log_std: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-    """Independent normals. mean, action [B, H]; log_std [H]."""
-    noise = (action - mean) / log_std.exp()
-    log_prob = -(0.5 * noise.square() + log_std + LOG_SQRT_2PI).sum(1)
-    return log_prob, (log_std + LOG_SQRT_2PI + 0.5).sum().expand(len(mean))
+    """The log-probability and the entropy, each [B]. mean, action [B, C]; log_std [C]."""
+    log_prob = _standard_normal((action - mean) / log_std.exp(), log_std)
+    return log_prob, (log_std + LOG_SQRT_2PI + 0.5).sum().expand(mean.shape[0])
+
+
+def sample_gaussian(mean: Tensor, log_std: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
+    """An action [B, C] and its log-probability [B], from standard normal noise [B, C]."""
+    return mean + log_std.exp() * normal, _standard_normal(normal, log_std)
+
+
+def sample_squashed(mean: Tensor, log_std: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
+    """As `sample_gaussian`, passed through tanh, whose slope changes the density."""
+    sample, log_prob = sample_gaussian(mean, log_std, normal)
+    # log(1 - tanh(x)^2), in a form that stays finite where tanh rounds to 1
+    log_slope = 2 * (math.log(2) - sample - torch.nn.functional.softplus(-2 * sample))
+    return sample.tanh(), log_prob - log_slope.sum(1)
+
+
+def _standard_normal(noise: Tensor, log_std: Tensor) -> Tensor:
+    return -(0.5 * noise.square() + log_std + LOG_SQRT_2PI).sum(1)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlcore.functional.heads import best_legal, sum_chosen
+from rlcore.functional.distributions import log_softmax
+from rlcore.functional.heads import ILLEGAL, best_legal, each_head, sum_chosen
 
 
 def policy_gradient_loss(log_prob: Tensor, advantage: Tensor) -> Tensor:
@@ -15,7 +16,7 @@ def policy_gradient_loss(log_prob: Tensor, advantage: Tensor) -> Tensor:
 
 
 def clipped_policy_loss(
-    ratio: Tensor, advantage: Tensor, clip: float, dual_clip: float = math.inf
+    ratio: Tensor, advantage: Tensor, clip: Tensor | float, dual_clip: Tensor | float = math.inf
 ) -> Tensor:
     """PPO's -min(r * A, clip(r, 1 - clip, 1 + clip) * A), where r = pi(a|s) / pi_old(a|s).
 
@@ -27,9 +28,9 @@ def clipped_policy_loss(
     return -(ratio.clamp(low, high) * advantage).mean()
 
 
-def value_loss(value: Tensor, target: Tensor, huber_delta: float = math.inf) -> Tensor:
+def value_loss(value: Tensor, target: Tensor, huber_delta: float | None = None) -> Tensor:
     """The squared error, growing only linearly beyond `huber_delta`."""
-    if math.isinf(huber_delta):
+    if huber_delta is None or math.isinf(huber_delta):
         return functional.mse_loss(value, target)
     return 2 * functional.huber_loss(value, target, delta=huber_delta)
 
@@ -50,11 +51,30 @@ def td_target(
     return reward + discount * sum_chosen(next_q, best_legal(selector_q, next_mask, heads), heads)
 
 
+def soft_value(scores: Tensor, mask: Tensor, heads: tuple[int, ...], temperature: float) -> Tensor:
+    """temperature * log(sum of exp(scores / temperature)) over the legal actions. scores [B, M]."""
+    legal = torch.where(mask, scores / temperature, ILLEGAL)
+    # After termination no action may be legal, and the discount of 0 must meet a finite number.
+    soft = each_head(lambda head: head.logsumexp(1, keepdim=True), legal, heads).clamp(min=-1e9)
+    return temperature * soft.sum(1)
+
+
+def munchausen_bonus(
+    scores: Tensor, mask: Tensor, action: Tensor, heads: tuple[int, ...], temperature: float
+) -> Tensor:
+    """temperature * log pi(a|s), at least -1 a head, where pi is the softmax of scores [B, M].
+
+    Added to the reward, it lowers the actions that are already the worse, and so widens the gaps.
+    """
+    scaled = temperature * log_softmax(scores / temperature, mask, heads)
+    return sum_chosen(scaled.clamp(min=-1), action, heads)
+
+
 def approximate_kl(ratio: Tensor, log_ratio: Tensor) -> Tensor:
     """KL(old, new) as the mean of r - 1 - log r, which is unbiased and never negative."""
     return (ratio - log_ratio).mean() - 1
 
 
-def clip_fraction(ratio: Tensor, clip: float) -> Tensor:
+def clip_fraction(ratio: Tensor, clip: Tensor | float) -> Tensor:
     """The share of ratios outside 1 - clip .. 1 + clip."""
-    return (ratio.clamp(1 - clip, 1 + clip) != ratio).float().mean()
+    return ((ratio - 1).abs() > clip).float().mean()

@@ -41,3 +41,25 @@ def normal(stream: Any) -> float:
     """The next standard normal number, by the Box-Muller transform."""
     radius = math.sqrt(-2.0 * math.log(1.0 - uniform(stream)))
     return radius * math.cos(2.0 * math.pi * uniform(stream))
+
+
+@jit
+def fill_noise(stream: Any, noise: Array, normals: int, explores: bool, persistence: float) -> None:
+    """A policy's noise for one row: normal numbers, then uniform ones, the last only to explore.
+
+    Each normal number has the correlation `persistence` with the one that it replaces.
+    """
+    fresh = math.sqrt(1.0 - persistence * persistence)
+    for index in range(normals):
+        noise[index] = persistence * noise[index] + fresh * normal(stream)
+    for index in range(normals, len(noise) - 1 + explores):
+        noise[index] = min(uniform(stream), 1.0 - 2.0**-24)  # which float32 keeps below 1
+
+
+@jit
+def draw_noise(rng: Array, noise: Array, normals: int, explores: bool, persistence: float) -> None:
+    """`fill_noise` for noise [B, Z], from streams [B]."""
+    if len(rng) != len(noise):
+        raise ValueError("Each row needs a random stream of its own.")
+    for row in range(len(noise)):
+        fill_noise(rng[row], noise[row], normals, explores, persistence)

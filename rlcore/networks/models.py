@@ -1,62 +1,30 @@
-"""The actor, the critic and the Q-network: each a torso and one linear head."""
+"""What learns: the networks of an algorithm, and how their outputs become actions and values.
 
-from collections.abc import Callable
+Every model has `act`, `value` and `probabilities`, on the inputs that the normaliser makes.
+`noise` [B, C + H] holds a standard normal number for each continuous value, then a uniform one
+for each head. Without it, the model acts greedily.
+"""
 
-import numpy as np
+import dataclasses
+
 import torch
 from torch import Tensor, nn
 
 from rlcore.errors import RlcoreError
-from rlcore.functional.distributions import categorical, gaussian
-from rlcore.functional.heads import dueling
+from rlcore.functional import distributions
+from rlcore.functional.heads import best_legal, dueling, each_head, one_hot, sum_chosen
 from rlcore.interfaces import ActionLayout, ObservationLayout
-from rlcore.networks.torsos import orthogonal
+from rlcore.networks.network import MakeTorso, Network, Sequences
+from rlcore.networks.normalizers import Inputs
 
-MakeTorso = Callable[[ObservationLayout], nn.Module]
-
-
-class Network(nn.Module):
-    """Maps the inputs [B, ...] that `ObservationNormalizer` prepares to [B, outputs]."""
-
-    def __init__(
-        self, layout: ObservationLayout, make_torso: MakeTorso, outputs: int, gain: float
-    ) -> None:
-        super().__init__()
-        self.layout = layout
-        self.torso = make_torso(layout)
-        images = [torch.zeros(2, *image.shape) for image in layout.images]
-        with torch.no_grad():
-            shape = self.torso.eval()(torch.zeros(2, layout.features), *images).shape
-        if len(shape) != 2 or shape[0] != 2:
-            raise RlcoreError(
-                f"The network {type(self.torso).__name__} must return [batch, width]; "
-                f"for a batch of 2 it returned {list(shape)}."
-            )
-        self.head = orthogonal(nn.Linear(shape[1], outputs), gain)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if self.layout.images:
-            return self.head(self.torso(*self._unpack(inputs)))
-        return self.head(self.torso(inputs))
-
-    def _unpack(self, inputs: Tensor) -> list[Tensor]:
-        """Images stay bytes until they are here, on the device."""
-        sizes = [4 * self.layout.features, *(image.nbytes for image in self.layout.images)]
-        features, *pixels = inputs.split(sizes, 1)
-        parts = [_as_floats(features) if sizes[0] else features.float()]
-        for image, raw in zip(self.layout.images, pixels, strict=True):
-            values = raw.float() if np.dtype(image.dtype) == np.uint8 else _as_floats(raw)
-            scaled = (values - image.low) / (image.high - image.low)
-            parts.append(scaled.view(-1, *image.shape))
-        return parts
-
-
-def _as_floats(raw: Tensor) -> Tensor:
-    return raw.flatten().clone().view(torch.float32).view(len(raw), -1)
+Acted = tuple[Tensor, Tensor, Tensor]  # action [B, H + C], its log-probability [B], memory [B, S]
 
 
 class ActorCritic(nn.Module):
-    """Separate networks, so that neither loss disturbs the other's features."""
+    """Separate networks, so that neither loss disturbs the other's features.
+
+    The actor's scores are a logit for each value of each head, then each continuous mean.
+    """
 
     def __init__(
         self,
@@ -66,25 +34,60 @@ class ActorCritic(nn.Module):
         initial_log_std: float,
     ) -> None:
         super().__init__()
-        self.heads = actions.heads
+        self.heads, self.continuous = actions.heads, actions.continuous
         # A small gain starts the policy near uniform.
-        self.actor = Network(observations, make_torso, actions.continuous or sum(self.heads), 0.01)
-        self.critic = Network(observations, make_torso, 1, 1.0)
-        if actions.continuous:
-            self.log_std = nn.Parameter(torch.full((actions.continuous,), float(initial_log_std)))
+        self.actor = Network(observations, make_torso, sum(self.heads) + self.continuous, 0.01)
+        self.critic = Network(observations, make_torso, 1, 1.0, self.actor.memory_size)
+        self.memory_size = self.actor.memory_size + self.critic.memory_size
+        if self.continuous:
+            self.log_std = nn.Parameter(torch.full((self.continuous,), float(initial_log_std)))
 
-    def forward(self, inputs: Tensor, mask: Tensor, action: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, inputs: Inputs | Sequences, mask: Tensor, action: Tensor
+    ) -> tuple[Tensor, ...]:
         """The action's log-probability, the policy's entropy and the value, each [B]."""
-        scores = self.actor(inputs)
+        return *self.judge(self.actor(inputs), mask, action), self.critic(inputs).squeeze(1)
+
+    def judge(self, scores: Tensor, mask: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """The action's log-probability and the policy's entropy, from the actor's scores."""
+        if not self.continuous:
+            return distributions.categorical(scores, mask, action, self.heads)
+        if not self.heads:
+            return distributions.gaussian(scores, self.log_std, action)
+        split = -self.continuous
+        choice = distributions.categorical(scores[:, :split], mask, action[:, :split], self.heads)
+        amount = distributions.gaussian(scores[:, split:], self.log_std, action[:, split:])
+        return choice[0] + amount[0], choice[1] + amount[1]
+
+    def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
+        scores, remembered = self.actor.step(inputs, memory)
+        if self.memory_size:
+            remembered = torch.cat([remembered, self.critic.step(inputs, memory)[1]], 1)
+        count = self.continuous
+        if not count:
+            return *_choose(scores, mask, noise, self.heads), remembered
+        action, log_prob = scores[:, -count:], torch.zeros_like(scores[:, 0])
+        if noise is not None:
+            action, log_prob = distributions.sample_gaussian(action, self.log_std, noise[:, :count])
         if self.heads:
-            log_prob, entropy = categorical(scores, mask, action, self.heads)
-        else:
-            log_prob, entropy = gaussian(scores, self.log_std, action)
-        return log_prob, entropy, self.critic(inputs).squeeze(1)
+            uniform = noise if noise is None else noise[:, count:]
+            choice, choice_log_prob = _choose(scores[:, :-count], mask, uniform, self.heads)
+            action, log_prob = torch.cat([choice, action], 1), log_prob + choice_log_prob
+        return action, log_prob, remembered
+
+    def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
+        return self.critic.step(inputs, memory)[0].squeeze(1)
+
+    def probabilities(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
+        logits = self.actor.step(inputs, memory)[0][:, : sum(self.heads)]
+        return distributions.log_softmax(logits, mask, self.heads).exp()
 
 
 class QNetwork(Network):
-    """One output for each value of each head, [B, M]. Q(s, a) is their sum over the heads."""
+    """One output for each value of each head, [B, M]. Q(s, a) is their sum over the heads.
+
+    With a `temperature`, it acts by the softmax of a second set of outputs, its preferences.
+    """
 
     def __init__(
         self,
@@ -92,11 +95,105 @@ class QNetwork(Network):
         actions: ActionLayout,
         make_torso: MakeTorso,
         dueling: bool,
+        temperature: float | None = None,
     ) -> None:
-        super().__init__(observations, make_torso, sum(actions.heads) + dueling, 0.1)
-        self.heads = actions.heads
-        self.dueling = dueling
+        sets = 2 if temperature else 1
+        super().__init__(observations, make_torso, sets * (sum(actions.heads) + dueling), 0.1)
+        _require_no_memory(self, "DQN")
+        self.heads, self.dueling, self.temperature = actions.heads, dueling, temperature
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Inputs) -> Tensor:  # type: ignore[override]
+        return self.q_and_preferences(inputs)[0]
+
+    def q_and_preferences(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         outputs = super().forward(inputs)
-        return dueling(outputs[:, -1:], outputs[:, :-1], self.heads) if self.dueling else outputs
+        sets = list(outputs.chunk(2, 1)) if self.temperature else [outputs]
+        if self.dueling:
+            sets = [dueling(one[:, -1:], one[:, :-1], self.heads) for one in sets]
+        return sets[0], sets[-1]
+
+    def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
+        preferences = self.q_and_preferences(inputs)[1]
+        if noise is None or not self.temperature:
+            return *_choose(preferences, mask, None, self.heads), memory
+        return *_choose(preferences / self.temperature, mask, noise, self.heads), memory
+
+    def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
+        q, preferences = self.q_and_preferences(inputs)
+        return sum_chosen(q, best_legal(preferences, mask, self.heads), self.heads)
+
+    def action_values(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
+        """Q for each value of each head, with the other heads at their greedy values, [B, M]."""
+        q, preferences = self.q_and_preferences(inputs)
+        chosen = q * one_hot(best_legal(preferences, mask, self.heads), self.heads)
+        own = each_head(lambda head: head.sum(1, keepdim=True).expand_as(head), chosen, self.heads)
+        return q + (chosen.sum(1, keepdim=True) - own)
+
+    def probabilities(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
+        preferences = self.q_and_preferences(inputs)[1]
+        if not self.temperature:
+            return one_hot(best_legal(preferences, mask, self.heads), self.heads)
+        return distributions.log_softmax(preferences / self.temperature, mask, self.heads).exp()
+
+
+class TwinCritics(nn.Module):
+    """Two estimates of Q(s, a). Each torso sees the action as the first of its features."""
+
+    def __init__(self, observations: ObservationLayout, width: int, make_torso: MakeTorso) -> None:
+        super().__init__()
+        layout = dataclasses.replace(observations, numbers=observations.numbers + width)
+        self.first, self.second = (Network(layout, make_torso, 1, 0.1) for _ in range(2))
+
+    def forward(self, inputs: Inputs, action: Tensor) -> tuple[Tensor, Tensor]:
+        features, *images = inputs if isinstance(inputs, tuple) else (inputs,)
+        joined = torch.cat([action, features], 1), *images
+        return self.first(joined).squeeze(1), self.second(joined).squeeze(1)
+
+
+class SoftActorCritic(nn.Module):
+    """A Gaussian squashed into -1..1, whose spread depends on the state, and twin critics."""
+
+    LOG_STD_RANGE = (-10.0, 2.0)
+    memory_size = 0
+
+    def __init__(
+        self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
+    ) -> None:
+        super().__init__()
+        self.actor = Network(observations, make_torso, 2 * actions.continuous, 0.01)
+        _require_no_memory(self.actor, "SAC")
+        self.critics = TwinCritics(observations, actions.continuous, make_torso)
+
+    def sample(self, inputs: Inputs, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """An action [B, C] and its log-probability [B], both differentiable."""
+        mean, log_std = self.actor(inputs).chunk(2, 1)
+        return distributions.sample_squashed(mean, log_std.clamp(*self.LOG_STD_RANGE), noise)
+
+    def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
+        if noise is not None:
+            return *self.sample(inputs, noise), memory
+        mean = self.actor(inputs).chunk(2, 1)[0]
+        return mean.tanh(), torch.zeros_like(mean[:, 0]), memory
+
+    def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
+        """The soft value of the greedy action, which counts the entropy of later steps."""
+        return torch.minimum(*self.critics(inputs, self.act(inputs, mask, memory, None)[0]))
+
+
+def _choose(
+    logits: Tensor, mask: Tensor, uniform: Tensor | None, heads: tuple[int, ...]
+) -> tuple[Tensor, Tensor]:
+    """A legal value of each head [B, H], and the log-probability [B] if it was sampled."""
+    if uniform is None:
+        return best_legal(logits, mask, heads).float(), torch.zeros_like(logits[:, 0])
+    log_probs = distributions.log_softmax(logits, mask, heads)
+    action = distributions.sample_categorical(log_probs.exp(), uniform, heads)
+    return action, sum_chosen(log_probs, action, heads)
+
+
+def _require_no_memory(network: Network, algorithm: str) -> None:
+    if network.memory_size:
+        raise RlcoreError(
+            f"{algorithm} cannot train a network with memory. Use algo=ppo, a2c or reinforce, or "
+            "else network=mlp with 'env.wrappers=[{FrameStackObservation: {stack_size: 4}}]'."
+        )

@@ -1,122 +1,177 @@
-"""Running statistics that keep a network's inputs and targets near unit scale."""
+"""Turns observation rows into a network's inputs, near unit scale."""
 
+import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
-from rlcore.interfaces import Array, ObservationLayout, Rollout, State
-from rlcore.native.features import Encoding, encode_all
+from rlcore.interfaces import Array, ObservationLayout, State
 from rlcore.native.jit import jit
 
 STANDARD_DEVIATIONS = 10.0
+# Features [B, F] or, for an observation with images, the features and then each [B, C, H, W].
+Inputs = Tensor | tuple[Tensor, ...]
 
 
-class ObservationNormalizer:
-    """Prepares rows for a network: numbers standardised, categories one-hot, images as they are."""
+class ObservationNormalizer(nn.Module):
+    """Standardises numbers, makes categories one-hot, and scales each image channel to 0..1.
+
+    Beyond `STANDARD_DEVIATIONS` a number grows only as its logarithm, so that extreme values stay
+    small and yet distinct. A `coarse` one clips there, reads numbers as float32, and scales images
+    by their declared bounds.
+    """
+
+    scaling: Tensor  # [3, numbers]: the mean, what float32 rounds off it, and 1 / deviation
+    ranges: Tensor  # [2, channels]: what becomes 0, and how much more becomes 1
+    owners: Tensor  # for each one-hot feature, its category's column
+    members: Tensor  # and the value that turns it on
 
     def __init__(self, layout: ObservationLayout, enabled: bool) -> None:
+        super().__init__()
         self.layout = layout
-        self.enabled = enabled and layout.numbers > 0
+        self.enabled = enabled
+        self.coarse = False
+        # Apart from the attributes that `forward` reads, since they change at every update.
+        self.running_statistics = _Statistics(layout)
+        ranges = [(i.low, i.high - i.low) for i in layout.images for _ in range(i.shape[0])]
+        sizes = torch.tensor(layout.categories, dtype=torch.int64)
+        owners = torch.repeat_interleave(sizes)
+        self.register_buffer("scaling", torch.tensor([[0.0], [0], [1]]).repeat(1, layout.numbers))
+        self.register_buffer("ranges", torch.tensor(ranges).float().reshape(-1, 2).T.contiguous())
+        self.register_buffer("owners", owners + layout.numbers)
+        self.register_buffer(
+            "members", (torch.arange(len(owners)) - (sizes.cumsum(0) - sizes)[owners]).float()
+        )
+
+    def forward(self, obs: Tensor) -> Inputs:
+        """From rows [B, W]. Images stay bytes until they are here, on the device."""
+        layout = self.layout
+        if not layout.images:
+            return self.features(obs)
+        columns, *pixels = obs.split([4 * layout.columns, *(i.nbytes for i in layout.images)], 1)
+        images = [
+            (raw.float() if image.dtype == "uint8" else _as_floats(raw)).view(-1, *image.shape)
+            for image, raw in zip(layout.images, pixels, strict=True)
+        ]
+        return self.features(_as_floats(columns)), *self.scaled(*images)
+
+    def features(self, columns: Tensor) -> Tensor:
+        """The float32 columns [B, C] of rows as features [B, F]."""
+        layout = self.layout
+        numbers = columns if layout.columns == layout.numbers else columns[:, : layout.numbers]
+        if self.enabled and layout.numbers:
+            mean, rounded_off, scale = self.scaling
+            numbers = numbers - mean
+            if layout.precise and not self.coarse:
+                numbers = numbers + (columns[:, -layout.numbers :] - rounded_off)
+            standard = numbers * scale
+            numbers = standard.clamp(-STANDARD_DEVIATIONS, STANDARD_DEVIATIONS)
+            if not self.coarse:
+                excess = standard - numbers
+                numbers = numbers + (excess.abs() + 1).clamp(max=1e9).log().copysign(excess)
+        if not layout.categories:
+            return numbers
+        one_hot = (columns.index_select(1, self.owners) == self.members).float()
+        return torch.cat([numbers, one_hot], 1) if layout.numbers else one_hot
+
+    def scaled(self, *images: Tensor) -> list[Tensor]:
+        """Float images [B, C, H, W], from their own units to 0..1."""
+        ranges = self.ranges[:, :, None, None].split([i.shape[0] for i in self.layout.images], 1)
+        return [(image - low) / span for image, (low, span) in zip(images, ranges, strict=True)]
+
+    def update(self, obs: Array, joined: Callable[[Array], Array]) -> None:
+        """Take in rows [..., W]. `joined` adds the rows that the run's other processes hold."""
+        if not self.enabled:
+            return
+        layout, statistics = self.layout, self.running_statistics
+        columns = rows = obs.reshape(-1, obs.shape[-1])
+        if layout.images:
+            columns = rows[:, : 4 * layout.columns].copy().view(np.float32)
+            if not self.coarse:
+                statistics.widen(joined(_extremes(rows, layout)))
+                self.ranges.copy_(torch.from_numpy(statistics.ranges(layout)))
+        if layout.numbers:
+            statistics.absorb(joined(columns), layout.precise and not self.coarse)
+            self.scaling.copy_(statistics.scaling)
+
+    def statistics(self) -> State:
+        """A copy of all that it has learned."""
+        running = self.running_statistics
+        arrays = {name: getattr(running, name).copy() for name in ("mean", "squares", "extremes")}
+        buffers = {"scaling": self.scaling.cpu().clone(), "ranges": self.ranges.cpu().clone()}
+        return {"count": running.count, "coarse": self.coarse, **arrays, **buffers}
+
+    def load_statistics(self, state: State) -> None:
+        running = self.running_statistics
+        running.count, self.coarse = state["count"], state["coarse"]
+        running.mean[...], running.squares[...] = state["mean"], state["squares"]
+        self.scaling.copy_(state["scaling"])
+        if not self.coarse:
+            running.extremes[...] = state["extremes"]
+            self.ranges.copy_(state["ranges"])
+
+
+class _Statistics:
+    def __init__(self, layout: ObservationLayout) -> None:
         self.count = 0
         self.mean = np.zeros(layout.numbers)
         self.squares = np.zeros(layout.numbers)  # the sum of squared deviations
-        self.encoding = Encoding(
-            mean=np.zeros(layout.numbers, np.float32),
-            inverse_std=np.ones(layout.numbers, np.float32),
-            limit=np.float32(STANDARD_DEVIATIONS if enabled else np.inf),  # type: ignore[arg-type]
-            categories=np.array(layout.categories, np.int64),
-        )
-        self._features = layout.features
+        self.scaling = torch.zeros(3, layout.numbers)
+        channels = sum(image.shape[0] for image in layout.images)
+        self.extremes = np.array([[np.inf], [-np.inf]]).repeat(channels, 1)
 
-    def __call__(self, obs: Array) -> Array:
-        """Rows [B, W] as features [B, F]; with images, as the features' bytes and the images'."""
-        if not (self.enabled or self.layout.categories or self.layout.precise):
-            return obs
-        features = np.empty((len(obs), self._features), np.float32)
-        encode_all(self.encoding, self._columns(obs), features)
-        if self.layout.images:
-            return np.concatenate([features.view(np.uint8), obs[:, 4 * self.layout.columns :]], 1)
-        return features
+    def absorb(self, columns: Array, precise: bool) -> None:
+        remainders = columns.shape[1] - len(self.mean) if precise else 0
+        _absorb(columns, remainders, self.count, self.mean, self.squares, self.scaling.numpy())
+        self.count += len(columns)
 
-    def update(self, obs: Array) -> None:
-        """Take in rows [..., W]."""
-        if self.enabled:
-            columns = self._columns(obs.reshape(-1, obs.shape[-1]))
-            _absorb(columns, self.count, self.mean, self.squares, self.encoding)
-            self.count += len(columns)
+    def widen(self, extremes: Array) -> None:
+        both = np.concatenate([self.extremes, extremes])
+        self.extremes[0], self.extremes[1] = both[::2].min(0), both[1::2].max(0)
 
-    def state_dict(self) -> State:
-        return {"count": self.count} | {key: array.copy() for key, array in self._arrays().items()}
+    def ranges(self, layout: ObservationLayout) -> Array:
+        """A channel that has not varied yet takes the span of its image's widest."""
+        low, spans = self.extremes[0], self.extremes[1] - self.extremes[0]
+        starts = itertools.accumulate(image.shape[0] for image in layout.images[:-1])
+        for image, own in zip(layout.images, np.split(spans, list(starts)), strict=True):
+            own[own == 0] = own.max() or image.high - image.low
+        return np.stack([low, spans])
 
-    def load_state_dict(self, state: State) -> None:
-        self.count = state["count"]
-        for key, array in self._arrays().items():
-            array[...] = state[key]
 
-    def _arrays(self) -> dict[str, Array]:
-        shift, scale = self.encoding.mean, self.encoding.inverse_std
-        return {"mean": self.mean, "squares": self.squares, "shift": shift, "scale": scale}
+def _extremes(rows: Array, layout: ObservationLayout) -> Array:
+    """The least and the greatest pixel of each channel, [2, channels]."""
+    start, parts = 4 * layout.columns, []
+    for image in layout.images:
+        pixels = rows[:, start : (start := start + image.nbytes)].view(image.dtype)
+        parts.append([f(f(pixels, 0).reshape(image.shape[0], -1), 1) for f in (np.min, np.max)])
+    return np.concatenate(parts, axis=1).astype(np.float64)
 
-    def _columns(self, obs: Array) -> Array:
-        if self.layout.images:
-            return obs[:, : 4 * self.layout.columns].copy().view(np.float32)
-        return obs
+
+def _as_floats(raw: Tensor) -> Tensor:
+    if not raw.shape[1]:
+        return raw.float()
+    return raw.flatten().clone().view(torch.float32).view(raw.shape[0], -1)
 
 
 @jit
-def _absorb(columns: Array, count: int, mean: Array, squares: Array, encoding: Encoding) -> None:
+def _absorb(
+    columns: Array, remainders: int, count: int, mean: Array, squares: Array, scaling: Array
+) -> None:
     """Welford's update, which stays exact for numbers far from zero."""
+    precise = 1.0 if remainders else 0.0
     for row in range(len(columns)):
         share = 1.0 / (count + row + 1)
+        numbers, rests = columns[row], columns[row, remainders:]
         for index in range(len(mean)):
-            deviation = columns[row, index] - mean[index]
+            deviation = numbers[index] - mean[index] + precise * rests[index]
             mean[index] += deviation * share
             squares[index] += deviation * deviation * (1.0 - share)
     for index in range(len(mean)):
         std = math.sqrt(squares[index] / (count + len(columns)))
-        encoding.mean[index] = mean[index]
+        scaling[0, index] = mean[index]
+        scaling[1, index] = mean[index] - scaling[0, index]
         # No epsilon is added: it would flatten the observations of an env that is tiny in scale.
-        encoding.inverse_std[index] = 1.0 / std if std > 1e-30 else 1.0
-
-
-class RewardScaler:
-    """The size of a typical discounted return. Networks learn values in units of it.
-
-    It is the root mean square of the running return, and never less than the largest reward, so
-    that a rare reward needs no clipping, which would bias the values.
-    """
-
-    def __init__(self, num_envs: int, gamma: float, enabled: bool) -> None:
-        self.gamma = float(gamma)
-        self.enabled = enabled
-        self.scale = 1.0
-        self.running_return = np.zeros(num_envs)
-        self._totals = np.zeros(3)  # steps, the sum of squared returns, the largest reward
-
-    def update(self, rollout: Rollout) -> None:
-        if self.enabled:
-            steps = rollout.reward, rollout.terminated, rollout.truncated
-            self.scale = _track(*steps, self.gamma, self.running_return, self._totals) or 1.0
-
-    def state_dict(self) -> State:
-        running, totals = self.running_return.copy(), self._totals.copy()
-        return {"scale": self.scale, "running_return": running, "totals": totals}
-
-    def load_state_dict(self, state: State) -> None:
-        self.scale = state["scale"]
-        self.running_return, self._totals = state["running_return"].copy(), state["totals"].copy()
-
-
-@jit
-def _track(
-    reward: Array, terminated: Array, truncated: Array, gamma: float, running: Array, totals: Array
-) -> float:
-    for t in range(reward.shape[0]):
-        for n in range(reward.shape[1]):
-            running[n] = gamma * running[n] + reward[t, n]
-            totals[1] += running[n] ** 2
-            totals[2] = max(totals[2], abs(reward[t, n]))
-            if terminated[t, n] or truncated[t, n]:
-                running[n] = 0.0
-    totals[0] += reward.size
-    return max(math.sqrt(totals[1] / totals[0]), totals[2])
+        scaling[2, index] = 1.0 / std if std > 1e-30 else 1.0

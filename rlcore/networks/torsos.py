@@ -1,6 +1,7 @@
 """Torsos map an observation to a vector. Each is built as `Torso(layout, **keys)`.
 
 `forward` receives features [B, F], then each image of the observation as [B, C, H, W] in 0..1.
+A torso with a `memory_size` also receives `memory=` [B, memory_size], and returns the next too.
 """
 
 import math
@@ -37,7 +38,10 @@ class MLP(nn.Module):
 
 
 class CNN(nn.Module):
-    """Convolutions over each image, then fully connected layers over those and the features."""
+    """Convolutions over each image, then fully connected layers over those and the features.
+
+    `pad` adds zeros where a stride would otherwise never reach the last rows or columns.
+    """
 
     def __init__(
         self,
@@ -45,11 +49,12 @@ class CNN(nn.Module):
         hidden: list[Count],
         activation: Activation,
         convolutions: list[Convolution] | None,
+        pad: bool = True,
     ) -> None:
         super().__init__()
         if not layout.images:
             raise RlcoreError("network=cnn needs an image in the observation; use network=mlp.")
-        stacks = [_convolutions(image, convolutions, activation) for image in layout.images]
+        stacks = [_convolutions(image, convolutions, activation, pad) for image in layout.images]
         self.encoders = nn.ModuleList(stack for stack, _ in stacks)
         width = layout.features + sum(width for _, width in stacks)
         self.layers = _dense_layers(width, hidden, activation)
@@ -63,12 +68,45 @@ class Auto(nn.Module):
     """Builds the CNN for an observation that holds an image, and otherwise the MLP."""
 
     def __new__(
-        cls, layout: ObservationLayout, hidden: list[Count] | None, activation: Activation | None
+        cls,
+        layout: ObservationLayout,
+        hidden: list[Count] | None,
+        activation: Activation | None,
+        pad: bool = True,
     ) -> Any:
-        keys = {"hidden": hidden, "activation": activation}
+        keys = {"hidden": hidden, "activation": activation, "pad": pad if layout.images else None}
         name, torso = ("cnn", CNN) if layout.images else ("mlp", MLP)
         given = {key: value for key, value in keys.items() if value is not None}
         return torso(layout, **(default_keys("network", name) | given))
+
+
+class GRU(nn.Module):
+    """An encoder as `Auto` builds it, then a GRU cell. The heads see the outputs of both.
+
+    Gradients flow back through up to `sequence_length` steps.
+    """
+
+    def __init__(
+        self,
+        layout: ObservationLayout,
+        hidden: list[Count] | None,
+        activation: Activation | None,
+        memory_size: Count,
+        sequence_length: Count,
+    ) -> None:
+        super().__init__()
+        self.memory_size, self.sequence_length = memory_size, sequence_length
+        self.encoder: Any = Auto(layout, hidden, activation)
+        images = [torch.zeros(1, *image.shape) for image in layout.images]
+        width = self.encoder(torch.zeros(1, layout.features), *images).shape[1]
+        self.cell = nn.GRUCell(width, memory_size)
+        for name, parameter in self.cell.named_parameters():
+            nn.init.orthogonal_(parameter) if "weight" in name else nn.init.zeros_(parameter)
+
+    def forward(self, features: Tensor, *images: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        encoded = self.encoder(features, *images)
+        memory = self.cell(encoded, memory)
+        return torch.cat([encoded, memory], 1), memory
 
 
 def _dense_layers(width: int, hidden: list[int], activation: str) -> nn.Sequential:
@@ -80,7 +118,7 @@ def _dense_layers(width: int, hidden: list[int], activation: str) -> nn.Sequenti
 
 
 def _convolutions(
-    image: ImageLayout, convolutions: list[list[int]] | None, activation: str
+    image: ImageLayout, convolutions: list[list[int]] | None, activation: str, pad: bool
 ) -> tuple[nn.Sequential, int]:
     """The layers for one image, and the width of their flattened output."""
     channels, *sides = image.shape
@@ -93,6 +131,9 @@ def _convolutions(
                 f"network.convolutions: a kernel of {kernel} does not fit the "
                 f"{sides[0]}x{sides[1]} that is left of the {image.shape} image."
             )
+        if pad and any(missing := [(kernel - side) % stride for side in sides]):
+            layers.append(nn.ZeroPad2d((0, missing[1], 0, missing[0])))
+            sides = [side + more for side, more in zip(sides, missing, strict=True)]
         convolution = orthogonal(nn.Conv2d(channels, size, kernel, stride))
         layers.extend([convolution, ACTIVATIONS[activation]()])
         channels, sides = size, [(side - kernel) // stride + 1 for side in sides]

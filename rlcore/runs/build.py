@@ -56,6 +56,9 @@ def build_setup(
         threads=_threads(config["threads"], large, ranks),
         compiled=config["compiled"],
         mdp=mdp,
+        rank=ranks.rank,
+        ranks=ranks.count,
+        all_reduce=ranks.all_reduce,
     )
 
 

@@ -63,6 +63,7 @@ class Run:
             if self.ranks.count > 1:
                 self.agent.load_state_dict(self.ranks.from_first(self.agent.state_dict()))
             self.algorithm.start(self.agent, self.setup)
+            self.algorithm.adopt_modules(self.setup)
             env.attach(self.agent)
             env.start_training()
             self.collector = Collector(env, self.agent, self.seed)
@@ -126,7 +127,7 @@ class Run:
 
     def _require_divisible(self) -> None:
         ranks, num_envs = self.ranks.count, self.config["num_envs"]
-        if ranks > 1 and not getattr(self.algorithm, "distributable", False):
+        if ranks > 1 and not self.algorithm.distributable:
             raise RlcoreError(
                 f"algo={self.config['algo']['name']} cannot run over several processes. "
                 "Use algo=ppo or algo=a2c, or start it without torchrun."

@@ -109,7 +109,6 @@ class Session:
         self.terminal.say(
             f"{config['algo']['name']} on {run.env.name}, seed {config['seed']}, gamma "
             f"{config['gamma']}, device {run.setup.device}, threads {run.setup.threads}{processes}"
-            f"\nLearner: {run.algorithm.path()}"
         )
         for note in run.notes:
             self.terminal.say(note)

@@ -31,6 +31,7 @@ class Trainer:
     checkpoint_seconds: float
     steps: int = 0  # over all ranks
     evaluation_due: bool = False  # it stays due if a stop cuts it short
+    path: str | None = None  # as it was last said
 
     @property
     def finished(self) -> bool:
@@ -71,12 +72,13 @@ class Trainer:
         chart = due or before == 0 or last or self.algorithm.charts_every_update
 
         self.monitor.episodes.update(rollout)
+        rollout = self.algorithm.absorb(rollout)
         self.agent.before_update(rollout)
         if chart:
             self.monitor.chart_estimates(after, rollout, self.algorithm.estimate(rollout), last)
         self.algorithm.update(rollout, before)
         self.agent.after_update(rollout)
-        if not self.agent.is_finite():
+        if not self.algorithm.is_finite():
             raise RlcoreError(
                 f"Training diverged to NaN or infinity in the update at step {after:,}. "
                 "The last good checkpoint is kept. Try a lower algo.lr."
@@ -84,8 +86,16 @@ class Trainer:
         self.steps = after
         period = math.ceil(self.total_steps / max(self.evaluations, 1))
         self.evaluation_due = crosses(before, after, period) and not last
+        if chart or self.path is None:
+            self._say_path()
         if chart:
             self.monitor.chart_update(after, self.algorithm.metrics())
+
+    def _say_path(self) -> None:
+        """What compiles is known only once it has run, and can change later."""
+        if self.path != (path := self.algorithm.path()):
+            self.path = path
+            self.monitor.terminal.say(f"Learner: {path}")
 
     def episodes_restarted(self) -> None:
         """Tell every part that the next rollout will not follow on from the last."""

@@ -53,6 +53,9 @@ BY_BLOCK = {
     "cumsum": lambda x, i: x.cumsum(1),
     "gather": lambda x, i: x.gather(1, torch.stack([i, 6 - i, i], 1)),
     "indexing": lambda x, i: x[torch.arange(len(x)), i],
+    "columns": lambda x, i: (
+        x.detach().index_select(1, torch.tensor([6, 0, 0, 3, 2])).copysign(x[:, :5].detach())
+    ),
     "one hot": lambda x, i: torch.zeros_like(x).scatter_(1, i[:, None], 1.0) * x,
     "slices": lambda x, i: torch.cat([x[:, 4:], x[:, -1:] * 2, x.split([2, 5], 1)[0]], 1),
     "reshapes": lambda x, i: x[:, 1:].reshape(-1, 2, 3).transpose(1, 2).flatten(1),

@@ -1,11 +1,42 @@
-"""Migrations for agents and algorithms."""
+"""Migrations for agents, algorithms and the collector."""
+
+from typing import Any
+
+import numpy as np
+import torch
 
 from rlcore.interfaces import State
 
+_CONVOLUTIONAL = ("rlcore.networks.torsos.Auto", "rlcore.networks.torsos.CNN")
+
 
 def config_from_1(config: State) -> None:
-    pass
+    if config["network"]["_target_"] in _CONVOLUTIONAL:
+        config["network"]["pad"] = False
 
 
 def checkpoint_from_1(saved: State) -> None:
-    pass
+    _migrate_agents(saved)
+    if "training" not in saved:
+        return
+    algorithm, collector = saved["training"]["algorithm"], saved["training"]["collector"]
+    collector["memory"] = collector["noise"] = 0.0
+    if "optimizer" in algorithm and "rng" in algorithm:
+        algorithm["learners"] = {"learner": algorithm.pop("optimizer")}
+        target = algorithm.pop("target", {})
+        algorithm["modules"] = {f"target_network.{key}": value for key, value in target.items()}
+
+
+def _migrate_agents(state: Any) -> None:
+    """Agents stand in several places: the run's own, its opponent, and a pool's versions."""
+    if isinstance(state, dict) and (
+        {"model", "normalizer"} <= state.keys() or {"q", "chosen"} <= state.keys()
+    ):
+        state["met_masks"] = False  # it was not recorded
+        if normalizer := state.get("normalizer"):
+            shift, scale = normalizer.pop("shift"), normalizer.pop("scale")
+            normalizer["scaling"] = torch.from_numpy(np.stack([shift, 0 * shift, scale]))
+            normalizer["coarse"] = True
+    elif isinstance(state, dict | list):
+        for part in state.values() if isinstance(state, dict) else state:
+            _migrate_agents(part)

@@ -1,0 +1,17 @@
+name: sac
+_target_: rlcore.algorithms.sac.SAC
+rollout_steps: 1
+lr: 1.0e-3
+lr_schedule: constant
+max_grad_norm: 10.0
+adam_eps: 1.0e-8
+minibatch_size: 128
+gradient_steps: 1
+buffer_size: 1_000_000
+learning_starts: 1000
+n_step: 3
+tau: 0.005
+actor_every: 2
+initial_temperature: 0.01
+target_entropy: -0.5
+noise_persistence: 0.8

@@ -1,0 +1,161 @@
+"""Soft actor-critic: off-policy learning of continuous actions, with entropy as a second reward."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from rlcore.agents.neural import NeuralAgent
+from rlcore.algorithms.base import Algorithm
+from rlcore.algorithms.off_policy import CHARTED_STEPS, replay_for, require_updates
+from rlcore.collect.collector import Collector
+from rlcore.compiler.function import Compiled
+from rlcore.errors import RlcoreError
+from rlcore.functional import losses
+from rlcore.interfaces import (
+    ActionLayout,
+    Array,
+    Estimates,
+    ObservationLayout,
+    Rollout,
+    Setup,
+    State,
+)
+from rlcore.keys.types import Count, Fraction, Natural, Positive, Real, Schedule
+from rlcore.learners.batches import Batch, TDBatch, Terms
+from rlcore.learners.learner import Learner
+from rlcore.networks.models import SoftActorCritic
+from rlcore.networks.network import MakeTorso, evaluating
+
+
+@dataclass(kw_only=True)
+class SAC(Algorithm):
+    rollout_steps: Count
+    lr: Positive
+    lr_schedule: Schedule
+    max_grad_norm: Positive
+    adam_eps: Positive
+    minibatch_size: Count
+    gradient_steps: Count
+    buffer_size: Count
+    learning_starts: Natural
+    n_step: Count
+    tau: Fraction
+    actor_every: Count
+    initial_temperature: Positive
+    target_entropy: Real  # for each continuous value
+    noise_persistence: Annotated[Fraction, Field(lt=1)]
+
+    def build_agent(self, setup: Setup) -> NeuralAgent:
+        return NeuralAgent(setup, self.build_model, on_policy=False)
+
+    def build_model(
+        self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
+    ) -> nn.Module:
+        if actions.heads:
+            raise RlcoreError(
+                "SAC needs continuous actions, but this env has discrete ones. "
+                f"Use algo={'ppo, a2c or reinforce' if actions.continuous else 'dqn or ppo'}."
+            )
+        return SoftActorCritic(observations, actions, make_torso)
+
+    def start(self, agent: NeuralAgent, setup: Setup) -> None:
+        super().start(agent, setup)
+        require_updates(self.learning_starts, setup)
+        self.replay = replay_for(agent, setup, self.buffer_size)
+        self.target_critics = copy.deepcopy(agent.model.critics).eval().requires_grad_(False)
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(self.initial_temperature)))
+        self.critic_learner = Learner.with_keys_of(self, self.critic_loss, agent.model.critics)
+        self.learner = Learner.with_keys_of(self, self.actor_loss)
+        self.following = Compiled(self.follow_critics, agent.options, "the targets' update")
+
+    def collect(self, collector: Collector, steps: int) -> Rollout:
+        collector.persistence = float(self.noise_persistence)
+        at_random = float(steps < self.learning_starts)
+        return collector.steps(self.within_budget(self.rollout_steps, steps), at_random)
+
+    def absorb(self, rollout: Rollout) -> Rollout:
+        self.replay.add(rollout)
+        return rollout
+
+    def update(self, rollout: Rollout, steps: int) -> None:
+        if steps + rollout.reward.size < self.learning_starts:
+            return
+        slots, minibatches = self.replay.sample(self.rng, self.gradient_steps, self.minibatch_size)
+        batch, terms = self.learner.upload(self.batch(slots, self.rng)), Terms()
+        done = steps // rollout.reward.size * self.gradient_steps
+        for index, rows in enumerate(minibatches, done):
+            self.critic_learner.minimize(batch, terms, steps, [rows])
+            if index % self.actor_every == 0:
+                self.learner.minimize(batch, terms, steps, [rows])
+            self.following(Batch(), terms)
+
+    def batch(self, slots: Array, rng: np.random.Generator) -> TDBatch:
+        """The n-step transitions from `slots` [B] of the replay, with noise to sample actions."""
+        batch = self.replay.transitions(slots, self.n_step, self.gamma, self.agent.scaler.scale)
+        batch.noise, batch.next_noise = rng.standard_normal((2, *batch.action.shape), np.float32)
+        return batch
+
+    def critic_loss(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
+        first, second, target = self.values_and_target(batch)
+        loss = (losses.value_loss(first, target) + losses.value_loss(second, target)) / 2
+        return loss, {"loss/value": loss}
+
+    def values_and_target(self, batch: TDBatch) -> tuple[Tensor, Tensor, Tensor]:
+        """Each critic's Q of the actions taken, and their target, all [B]."""
+        model = self.agent.model
+        with torch.no_grad(), evaluating(model):
+            next_inputs = self.agent.normalizer(batch.next_obs)
+            action, log_prob = model.sample(next_inputs, batch.next_noise)
+            next_q = torch.minimum(*self.target_critics(next_inputs, action))
+            target = batch.reward + batch.discount * (
+                next_q - self.log_temperature.exp() * log_prob
+            )
+        return *model.critics(batch.inputs, batch.action), target
+
+    def actor_loss(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
+        """With the temperature's loss, which raises it while the entropy is below its target."""
+        model, temperature = self.agent.model, self.log_temperature.detach().exp()
+        action, log_prob = model.sample(batch.inputs, batch.noise)
+        with evaluating(model.critics):
+            q = torch.minimum(*model.critics(batch.inputs, action))
+        policy_loss, entropy = (temperature * log_prob - q).mean(), -log_prob.detach().mean()
+        surplus = entropy - self.target_entropy * action.shape[1]
+        figures = {
+            "loss/policy": policy_loss,
+            "policy/entropy": entropy,
+            "policy/temperature": temperature,
+        }
+        return policy_loss + self.log_temperature * surplus, figures
+
+    def follow_critics(self, *_: Any) -> tuple[()]:
+        """Move the targets a share `tau` of the way to the critics."""
+        critics, targets = self.agent.model.critics, self.target_critics
+        for target, own in zip(targets.parameters(), critics.parameters(), strict=True):
+            target.lerp_(own, self.tau)
+        for buffer, own_buffer in zip(targets.buffers(), critics.buffers(), strict=True):
+            buffer.copy_(own_buffer)
+        return ()
+
+    def estimate(self, rollout: Rollout) -> Estimates:
+        """Over the newest steps in the replay, since one rollout holds too few to chart."""
+        batch = self.batch(self.replay.newest(CHARTED_STEPS), np.random.default_rng(0))
+        first, second, target = self.learner.measure(self.values_and_target, batch)
+        value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
+        q = np.minimum(first, second) * scale
+        return Estimates(batch.obs, batch.action, q - value, q, target * scale)
+
+    def episodes_restarted(self) -> None:
+        self.replay.cut()
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"replay": self.replay.state_dict()}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self.replay.load_state_dict(state["replay"])

@@ -1,0 +1,167 @@
+"""Plays a compiled policy in a compiled env, a whole rollout without Python."""
+
+import functools
+import math
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from rlcore.agents.base import CHOOSE, Agent
+from rlcore.agents.neural import NeuralAgent
+from rlcore.compiler.code import ENTRY_TYPE
+from rlcore.compiler.function import Variant
+from rlcore.compiler.threads import together
+from rlcore.interfaces import Array, BatchEnv, Kernel, Rollout
+from rlcore.native.jit import jit
+from rlcore.native.kernel import advance, copy
+from rlcore.native.random import fill_noise
+
+ENVS_PER_GROUP = 32  # their states stay in cache for the whole rollout
+
+
+class Group(NamedTuple):
+    """The policy's code, and the arrays that it reads and fills for one group of envs."""
+
+    entry: tuple[int, int, int]  # its address, its table's and its arena's
+    obs: Array
+    mask: Array
+    memory: Array
+    noise: Array
+    action: Array
+    log_prob: Array
+    next_memory: Array
+
+
+class CompiledSteps:
+    def __init__(self, env: BatchEnv, agent: NeuralAgent) -> None:
+        self.agent = agent
+        size = min(env.num_envs, ENVS_PER_GROUP)
+        self._example = SimpleNamespace(
+            obs=env.obs[:size].copy(),
+            mask=env.mask[:size].copy(),
+            memory=agent.new_memory(size),
+            noise=np.zeros((size, agent.noise_size), np.float32),
+        )
+        self._variant: Variant | None = None
+        self._groups: list[tuple[Any, Group]] = []  # one for each thread, with its program
+
+    @classmethod
+    def of(cls, env: BatchEnv, agent: Agent) -> "CompiledSteps | None":
+        return (
+            cls(env, agent) if env.kernel is not None and isinstance(agent, NeuralAgent) else None
+        )
+
+    def play(
+        self,
+        collector: Any,
+        out: Rollout,
+        pause_from: int,
+        epsilon: float,
+        active: Array,
+        taken: Array,
+    ) -> bool:
+        """Do what `Collector` would, and say whether that was possible."""
+        agent, env = self.agent, collector.env
+        if getattr(agent.choose, "__func__", None) is not CHOOSE:
+            return False
+        terms = agent.acting_terms(collector.greedy, epsilon)
+        variant = agent.acting.variant(self._example, terms)
+        if variant is None:
+            return False
+        if variant is not self._variant:
+            self._variant, self._groups = variant, []
+        threads = min(agent.options.threads, variant.work.parts(out.reward.size))
+        share = math.ceil(env.num_envs / ENVS_PER_GROUP / threads) * ENVS_PER_GROUP
+        drawing = (
+            not terms.greedy,
+            agent.actions.layout.continuous,
+            epsilon > 0,
+            collector.persistence,
+        )
+        now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
+        calls = []
+        for index, first in enumerate(range(0, env.num_envs, share)):
+            if index == len(self._groups):
+                self._groups.append(self._new_group(variant))
+            program, group = self._groups[index]
+            program.set_scalars([epsilon] if epsilon else [])
+            span = first, min(first + share, env.num_envs), pause_from
+            calls.append(
+                functools.partial(_play, group, span, drawing, env.kernel, now, out, active, taken)
+            )
+        together(calls, threads)
+        return True
+
+    def _new_group(self, variant: Variant) -> tuple[Any, Group]:
+        program, columns = variant.program.copy(), [x.copy() for x in vars(self._example).values()]
+        program.bind(columns)
+        entry = program.code.address, program.table_address, program.private
+        return program, Group(entry, *columns, *program.prepare(len(columns[0])))
+
+
+@intrinsic
+def _call(typing_context: Any, entry: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, table, arena = (builder.extract_value(arguments[0], i) for i in range(3))
+        function = builder.inttoptr(address, ENTRY_TYPE.as_pointer())
+        return builder.call(function, [table, arena, address.type(0), arguments[1]])
+
+    return types.int32(entry, types.int64), generate
+
+
+@jit
+def _play(
+    group: Group,
+    span: tuple[int, int, int],
+    drawing: tuple[bool, int, bool, float],
+    kernel: Kernel,
+    now: tuple[Array, ...],
+    out: Rollout,
+    active: Array,
+    taken: Array,
+) -> None:
+    first, last, pause_from = span
+    obs, mask, memory, noise, rng = now
+    for n in range(first, last):
+        taken[n] = 0
+    for start in range(first, last, ENVS_PER_GROUP):
+        stop = min(start + ENVS_PER_GROUP, last)
+        for t in range(len(out.reward)):
+            count = 0
+            for n in range(start, stop):
+                if active[n]:
+                    if drawing[0]:
+                        fill_noise(rng[n], noise[n], drawing[1], drawing[2], drawing[3])
+                    copy(obs[n], group.obs[count])
+                    copy(mask[n], group.mask[count])
+                    copy(memory[n], group.memory[count])
+                    copy(noise[n], group.noise[count])
+                    count += 1
+            if count == 0:
+                break
+            _call(group.entry, count)
+
+            row = 0
+            for n in range(start, stop):
+                if not active[n]:
+                    continue
+                action = out.action[t, n]
+                copy(group.action[row], action)
+                copy(obs[n], out.obs[t, n])
+                copy(mask[n], out.mask[t, n])
+                out.log_prob[t, n] = group.log_prob[row]
+                after = out.next_obs[t, n], out.next_mask[t, n], out.stats[t, n]
+                reward, terminated, truncated = advance(kernel, n, action, *after, obs[n], mask[n])
+                out.reward[t, n] = reward
+                out.terminated[t, n], out.truncated[t, n] = terminated, truncated
+                ended = terminated or truncated
+                for index in range(memory.shape[1]):
+                    out.memory[t, n, index] = memory[n, index]
+                    out.next_memory[t, n, index] = group.next_memory[row, index]
+                    memory[n, index] = 0 if ended else group.next_memory[row, index]
+                active[n] = t < pause_from or not ended
+                taken[n] += 1
+                row += 1

@@ -1,0 +1,203 @@
+"""The gradient step: one loss, the parameters that it trains, and their optimiser."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlcore.agents.neural import NeuralAgent
+from rlcore.compiler.function import Compiled, as_tensor, on_host
+from rlcore.functional.schedules import scheduled
+from rlcore.interfaces import Rollout, Setup, State
+from rlcore.learners.adam import Adam
+from rlcore.learners.batches import DEFAULT_SEQUENCE_LENGTH, Batch, Terms, as_sequences
+from rlcore.learners.flat import FlatParameters
+from rlcore.networks.network import Sequences
+
+# Maps a minibatch and its coefficients to the loss, and to figures by TensorBoard tag.
+Loss = Callable[[Any, Any], tuple[Tensor, dict[str, Any]]]
+_NOTHING = Batch()
+
+
+class Learner:
+    """Trains `modules`, or by default all that the algorithm holds and no other learner trains.
+
+    Set `optimizer` to any of `torch.optim`, in the algorithm's `start`, to replace Adam.
+    """
+
+    def __init__(
+        self,
+        loss: Loss,
+        *modules: nn.Module | nn.Parameter,
+        lr: float,
+        lr_schedule: str = "constant",
+        max_grad_norm: float = math.inf,
+        adam_eps: float = 1e-8,
+    ) -> None:
+        self.loss = loss
+        self.modules = modules
+        self.lr, self.lr_schedule = lr, lr_schedule
+        self.max_grad_norm, self.adam_eps = float(max_grad_norm), adam_eps
+        self.optimizer: Any = None
+        self._totals: dict[tuple[str, ...], Any] = {}  # of the figures that came under these tags
+        self._counts: dict[tuple[str, ...], int] = {}
+        self._measures: dict[Any, Compiled] = {}
+        self._last: Any = None
+        self._weights_squared: Any = 0.0
+
+    @classmethod
+    def with_keys_of(cls, algorithm: Any, loss: Loss | None = None, *modules: Any) -> "Learner":
+        """For the algorithm's `loss`, or another, with the algorithm's keys of the same names."""
+        keys = {
+            key: getattr(algorithm, key)
+            for key in ("lr", "lr_schedule", "max_grad_norm", "adam_eps")
+        }
+        return cls(loss or (lambda batch, terms: algorithm.loss(batch, terms)), *modules, **keys)
+
+    def adopt(self, parameters: list[nn.Parameter], agent: NeuralAgent, setup: Setup) -> None:
+        """Called by the algorithm once `start` has made all its modules."""
+        self.agent, self._setup = agent, setup
+        self.flat = FlatParameters(parameters, transposed=self.optimizer is None)
+        self.optimizer = self.optimizer or Adam(self.flat, self.adam_eps)
+        self.gradient = Compiled(
+            self._gradient, agent.options, "the loss", agent.model, training=True
+        )
+        self.adam_step = Compiled(self._adam_step, agent.options, "the optimiser")
+
+    def upload(self, batch: Batch, rollout: Rollout | None = None) -> Any:
+        """Put a batch on the device once. A network with memory needs the `rollout` behind it."""
+        agent, fields = self.agent, vars(batch)
+        if agent.memory_size and rollout is not None:
+            lengths = (getattr(module, "sequence_length", None) for module in agent.model.modules())
+            batch = as_sequences(
+                batch, rollout, next(filter(None, lengths), DEFAULT_SEQUENCE_LENGTH)
+            )
+            fields = vars(batch)
+        if (device := agent.options.device) != "cpu":
+            fields.update(
+                {name: as_tensor(agent.on_device(x), device) for name, x in fields.items()}
+            )
+        return batch
+
+    def minimize(
+        self, batch: Batch, terms: Terms, steps: int, minibatches: Iterable[Any] = (None,)
+    ) -> None:
+        """One gradient step on each of `minibatches`, which are indices, or on the whole batch.
+
+        `steps` are the run's env steps so far, for the schedule. Nothing is read back from a GPU.
+        """
+        rate = scheduled(1.0, self.lr_schedule, steps / self._setup.total_steps)
+        if type(self.optimizer) is not Adam:
+            for rows in minibatches:
+                self._step_with_optimizer(batch, terms, rows, rate)
+            return
+        for figures, tags in self.gradient.each(batch, terms, minibatches):
+            self._note(figures, tags)
+            (self._weights_squared,) = self.adam_step(
+                _NOTHING, self.optimizer.advance(self.lr * rate)
+            )
+
+    def _gradient(self, batch: Any, terms: Any) -> tuple[Tensor, tuple[str, ...]]:
+        """Fills the flat gradient. Returns the loss and the figures, stacked, and their tags."""
+        loss, figures = self.loss(self.prepared(batch), terms)
+        pairs = list(zip(self.flat.parameters, self.flat.gradients, strict=True))
+        wanted = [parameter for parameter, _ in pairs if parameter.requires_grad]
+        found = list(torch.autograd.grad(loss, wanted, allow_unused=True))
+        with torch.no_grad():
+            for parameter, target in pairs:
+                gradient = found.pop(0) if parameter.requires_grad else None
+                target.zero_() if gradient is None else target.copy_(gradient)
+            numbers = [
+                x if isinstance(x, Tensor) else loss.new_full((), x) for x in figures.values()
+            ]
+            return torch.stack(
+                [loss, *(x.float().mean() if x.ndim else x for x in numbers)]
+            ), tuple(figures)
+
+    def measure(self, function: Callable[[Any], tuple[Tensor, ...]], batch: Batch) -> list[Any]:
+        """The arrays that `function` makes of a batch, prepared as for the loss. Nothing learns."""
+        if function not in self._measures:
+            self._measures[function] = Compiled(
+                lambda batch, _: function(self.prepared(batch)),
+                self.agent.options,
+                "the estimates",
+                self.agent.model,
+                by_row=True,
+            )
+        return [on_host(result) for result in self._measures[function](batch, Terms())]
+
+    def prepared(self, batch: Any) -> Any:
+        """Tensors as a loss gets them: with `inputs`, and any sequences laid end to end."""
+        fields = vars(batch)
+        if "restart" in fields:
+            memory, restart = fields.pop("memory"), fields.pop("restart")
+            fields.update({name: field.flatten(0, 1) for name, field in fields.items()})
+            batch.inputs = Sequences(self.agent.normalizer(batch.obs), memory, restart)
+        elif "obs" in fields:
+            batch.inputs = self.agent.normalizer(batch.obs)
+        return batch
+
+    def _clipped(self) -> Tensor:
+        gradient = self.flat.gradient
+        if self.max_grad_norm == math.inf:
+            return gradient
+        length = gradient.dot(gradient).sqrt()  # `norm` rounds badly on long vectors
+        return gradient * (self.max_grad_norm / length).clamp(max=1)
+
+    def _adam_step(self, _: Any, terms: Any) -> tuple[Tensor]:
+        self.optimizer.apply(self._clipped(), terms)
+        return (self.flat.weights.dot(self.flat.weights),)
+
+    def _step_with_optimizer(self, batch: Batch, terms: Terms, rows: Any, rate: float) -> None:
+        def closure() -> Tensor:
+            figures, tags = next(self.gradient.each(batch, terms, (rows,)))
+            self._note(figures, tags)
+            self.flat.gradient.copy_(self._clipped())
+            self.flat.attach_gradients()
+            return torch.as_tensor(figures[0])
+
+        if self.lr_schedule != "constant":
+            for group in self.optimizer.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * rate
+        self.optimizer.step(closure)
+        self._weights_squared = self.flat.weights.dot(self.flat.weights)
+
+    def _note(self, figures: Any, tags: tuple[str, ...]) -> None:
+        """After a gradient: average it over the run's processes, and keep its figures."""
+        setup = self._setup
+        if setup.ranks > 1 and setup.all_reduce:
+            setup.all_reduce(self.flat.gradient.div_(setup.ranks))
+        self._last = figures, tags
+        self._totals[tags] = self._totals[tags] + figures if tags in self._totals else figures
+        self._counts[tags] = self._counts.get(tags, 0) + 1
+
+    def latest(self, tag: str) -> float:
+        """One figure of the last step, averaged over the processes. On a GPU this waits for it."""
+        figures, tags = self._last
+        return float(self.agent.joined(np.array([float(figures[1 + tags.index(tag)])])).mean())
+
+    def is_finite(self) -> bool:
+        return math.isfinite(self._weights_squared)
+
+    def metrics(self) -> dict[str, float]:
+        """The figures' means, each over the steps since the last call that reported it."""
+        sums: dict[str, Any] = {}
+        for tags, totals in self._totals.items():
+            for tag, total in zip(tags, totals.tolist()[1:], strict=True):
+                sums[tag] = sums.get(tag, 0) + np.array([total, self._counts[tags]])
+        self._totals, self._counts = {}, {}
+        return {tag: float(total / count) for tag, (total, count) in sums.items()}
+
+    def state_dict(self) -> State:
+        state = self.optimizer.state_dict()
+        if "state" in state:  # `torch.optim` numbers its parameters, and stored keys are text
+            state = state | {"state": {str(number): x for number, x in state["state"].items()}}
+        return state
+
+    def load_state_dict(self, state: State) -> None:
+        if "state" in state:
+            state = state | {"state": {int(number): x for number, x in state["state"].items()}}
+        self.optimizer.load_state_dict(state)

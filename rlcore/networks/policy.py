@@ -1,0 +1,51 @@
+"""The one module that training, evaluation, opponents and exported files all act through."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rlcore.functional.distributions import sample_categorical
+from rlcore.interfaces import ActionLayout
+from rlcore.networks.models import Acted
+from rlcore.networks.normalizers import ObservationNormalizer
+
+
+class Policy(nn.Module):
+    def __init__(
+        self, normalizer: ObservationNormalizer, model: nn.Module, actions: ActionLayout
+    ) -> None:
+        super().__init__()
+        self.normalizer = normalizer
+        self.model: Any = model
+        self.heads, self.continuous = actions.heads, actions.continuous
+
+    def forward(
+        self,
+        obs: Tensor,
+        mask: Tensor,
+        memory: Tensor,
+        noise: Tensor | None = None,
+        epsilon: Tensor | None = None,
+    ) -> Acted:
+        """Action rows, their log-probabilities and the next memory, from rows [B, W].
+
+        `noise` is the model's, with one more uniform number at the end, which decides whether a
+        uniformly random legal action is taken instead, as it is with the chance `epsilon`.
+        """
+        own_noise = noise if noise is None else noise[:, :-1]
+        action, log_prob, memory = self.model.act(self.normalizer(obs), mask, memory, own_noise)
+        if epsilon is not None and noise is not None:
+            action = torch.where(noise[:, -1:] < epsilon, self._at_random(mask, noise), action)
+        return action, log_prob, memory
+
+    def _at_random(self, mask: Tensor, noise: Tensor) -> Tensor:
+        parts = []
+        if self.heads:
+            parts.append(
+                sample_categorical(mask.float(), noise[:, self.continuous : -1], self.heads)
+            )
+        if self.continuous:  # the normal's own distribution function makes it uniform
+            parts.append(torch.erf(noise[:, : self.continuous] / math.sqrt(2)))
+        return torch.cat(parts, 1)
