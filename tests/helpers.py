@@ -25,6 +25,15 @@ def train(folder, *overrides, factory=None):
     return train_run(config, folder, factory, quiet=True)
 
 
+def update(run, steps=0):
+    """One round of collecting and learning, with nothing charted."""
+    run.algorithm.update(run.algorithm.absorb(run.algorithm.collect(run.collector, steps)), steps)
+
+
+def weights_of(agent):
+    return torch.cat([weight.detach().flatten() for weight in agent.model.parameters()])
+
+
 def rollout_of(reward, terminated=None, truncated=None, **fields):
     """A rollout from lists [T] or arrays [T, N]. Whatever is not given is zero."""
     reward = np.array(reward, np.float32).reshape(len(reward), -1)

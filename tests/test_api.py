@@ -33,7 +33,7 @@ def test_it_makes_the_run_that_the_command_would(tmp_path):
 
 
 def test_a_subclass_starts_from_the_settings_of_its_parent(tmp_path):
-    rlcore.train(MyDQN, "cartpole", total_steps=8, run_dir=tmp_path, **QUICK)
+    rlcore.train(MyDQN, "cartpole", total_steps=1008, run_dir=tmp_path, **QUICK)
     ours, parent = RunFolder(tmp_path).config(), compose_config(["algo=dqn", "env=cartpole"])
     assert ours["algo"] == parent["algo"] | {"name": "MyDQN", "_target_": f"{__name__}.MyDQN"}
 

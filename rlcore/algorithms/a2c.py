@@ -44,7 +44,7 @@ class A2C(Algorithm):
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
-        self.learner = Learner.with_keys_of(self)
+        self.learner = Learner(self.loss, max_grad_norm=self.max_grad_norm, adam_eps=self.adam_eps)
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
         return collector.steps(self.within_budget(self.rollout_steps, steps))
@@ -56,7 +56,7 @@ class A2C(Algorithm):
 
     def update(self, rollout: Rollout, steps: int) -> None:
         batch = self.learner.upload(self.batch(rollout, self.estimate(rollout)), rollout)
-        self.learner.minimize(batch, self.terms(steps), steps)
+        self.learner.minimize(batch, self.terms(steps), self.learning_rate(steps))
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
         return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)

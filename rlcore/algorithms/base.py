@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
+from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Estimates, Rollout, Setup, State
 from rlcore.learners.learner import Learner
 from rlcore.native.random import derive_seed
@@ -31,6 +33,8 @@ class Algorithm(ABC):
     converged = False  # set it to end the run before `total_steps`
     charts_every_update = False  # or else `log_points` times a run
     distributable = False  # true if every process of a run collects equally many steps
+    lr: float
+    lr_schedule: Any
 
     @abstractmethod
     def build_agent(self, setup: Setup) -> Agent:
@@ -60,6 +64,10 @@ class Algorithm(ABC):
     def update(self, rollout: Rollout, steps: int) -> None:
         """Learn. `steps` does not yet include the rollout."""
 
+    def learning_rate(self, steps: int) -> float:
+        """For an algorithm with the keys `lr` and `lr_schedule`."""
+        return scheduled(self.lr, self.lr_schedule, steps / self.total_steps)
+
     def within_budget(self, count: int, steps: int) -> int:
         """`count` steps for each env, or fewer if the run would then go past `total_steps`."""
         left = math.ceil((self.total_steps - steps) / (self.setup.num_envs * self.setup.ranks))
@@ -75,7 +83,11 @@ class Algorithm(ABC):
         for module in self._held(nn.Module).values():
             module.to(setup.device)
         for parameter in self._held(nn.Parameter).values():
-            parameter.data = parameter.data.to(setup.device)
+            if parameter.device.type != torch.device(setup.device).type:
+                torch.utils.swap_tensors(
+                    parameter,
+                    nn.Parameter(parameter.detach().to(setup.device), parameter.requires_grad),
+                )
         if self._learners:
             self.agent.model.to(setup.device)
             everything = self.parameters()

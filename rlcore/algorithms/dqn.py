@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.base import Algorithm
-from rlcore.algorithms.off_policy import CHARTED_STEPS, replay_for, require_updates
+from rlcore.collect.buffer import ReplayBuffer
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
@@ -67,10 +67,10 @@ class DQN(Algorithm):
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
-        require_updates(self.learning_starts, setup)
-        self.replay = replay_for(agent, setup, self.buffer_size)
+        layouts = agent.observations.layout, agent.actions.layout
+        self.replay = ReplayBuffer(self.buffer_size, setup.num_envs, *layouts)
         self.target_network = copy.deepcopy(agent.model).eval().requires_grad_(False)
-        self.learner = Learner.with_keys_of(self)
+        self.learner = Learner(self.loss, max_grad_norm=self.max_grad_norm, adam_eps=self.adam_eps)
         self._epsilon = 1.0
 
     def epsilon(self, steps: int) -> float:
@@ -96,7 +96,7 @@ class DQN(Algorithm):
                 self.rng, self.gradient_steps, self.minibatch_size
             )
             batch = self.learner.upload(self.batch(slots))
-            self.learner.minimize(batch, self.terms(steps), steps, minibatches)
+            self.learner.minimize(batch, self.terms(steps), self.learning_rate(steps), minibatches)
 
     def sync_target(self) -> None:
         own = self.agent.model.state_dict(keep_vars=True)
@@ -148,7 +148,7 @@ class DQN(Algorithm):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
-        batch = self.batch(self.replay.newest(CHARTED_STEPS))
+        batch = self.batch(self.replay.newest())
         q, target = self.learner.measure(self.values_and_targets, batch)[:2]
         value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
         return Estimates(batch.obs, batch.action, q * scale - value, q * scale, target * scale)

@@ -54,7 +54,7 @@ class PPO(Algorithm):
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
-        self.learner = Learner.with_keys_of(self)
+        self.learner = Learner(self.loss, max_grad_norm=self.max_grad_norm, adam_eps=self.adam_eps)
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
         return collector.steps(self.within_budget(self.rollout_steps, steps))
@@ -66,9 +66,10 @@ class PPO(Algorithm):
 
     def update(self, rollout: Rollout, steps: int) -> None:
         batch = self.learner.upload(self.batch(rollout, self.estimate(rollout)), rollout)
-        terms, count = self.terms(steps), math.ceil(rollout.reward.size / self.minibatch_size)
+        terms, lr = self.terms(steps), self.learning_rate(steps)
+        count = math.ceil(rollout.reward.size / self.minibatch_size)
         for _ in range(self.epochs):
-            self.learner.minimize(batch, terms, steps, minibatches(self.rng, len(batch), count))
+            self.learner.minimize(batch, terms, lr, minibatches(self.rng, len(batch), count))
             if self.target_kl and self.learner.latest("policy/approx_kl") > self.target_kl:
                 break
 

@@ -51,7 +51,7 @@ class Reinforce(Algorithm):
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
-        self.learner = Learner.with_keys_of(self)
+        self.learner = Learner(self.loss, max_grad_norm=self.max_grad_norm, adam_eps=self.adam_eps)
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
         return collector.episodes(
@@ -74,7 +74,9 @@ class Reinforce(Algorithm):
         usual_size = self.usual_size or size
         batch.advantage *= size / usual_size
         self.usual_size = 0.9 * usual_size + 0.1 * size
-        self.learner.minimize(self.learner.upload(batch, rollout), self.terms(steps), steps)
+        self.learner.minimize(
+            self.learner.upload(batch, rollout), self.terms(steps), self.learning_rate(steps)
+        )
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
         return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.base import Algorithm
-from rlcore.algorithms.off_policy import CHARTED_STEPS, replay_for, require_updates
+from rlcore.collect.buffer import ReplayBuffer
 from rlcore.collect.collector import Collector
 from rlcore.compiler.function import Compiled
 from rlcore.errors import RlcoreError
@@ -66,12 +66,13 @@ class SAC(Algorithm):
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
-        require_updates(self.learning_starts, setup)
-        self.replay = replay_for(agent, setup, self.buffer_size)
+        layouts = agent.observations.layout, agent.actions.layout
+        self.replay = ReplayBuffer(self.buffer_size, setup.num_envs, *layouts)
         self.target_critics = copy.deepcopy(agent.model.critics).eval().requires_grad_(False)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(self.initial_temperature)))
-        self.critic_learner = Learner.with_keys_of(self, self.critic_loss, agent.model.critics)
-        self.learner = Learner.with_keys_of(self, self.actor_loss)
+        keys = {"max_grad_norm": self.max_grad_norm, "adam_eps": self.adam_eps}
+        self.critic_learner = Learner(self.critic_loss, agent.model.critics, **keys)
+        self.learner = Learner(self.actor_loss, **keys)
         self.following = Compiled(self.follow_critics, agent.options, "the targets' update")
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
@@ -87,12 +88,13 @@ class SAC(Algorithm):
         if steps + rollout.reward.size < self.learning_starts:
             return
         slots, minibatches = self.replay.sample(self.rng, self.gradient_steps, self.minibatch_size)
-        batch, terms = self.learner.upload(self.batch(slots, self.rng)), Terms()
+        batch = self.learner.upload(self.batch(slots, self.rng))
+        terms, lr = Terms(), self.learning_rate(steps)
         done = steps // rollout.reward.size * self.gradient_steps
         for index, rows in enumerate(minibatches, done):
-            self.critic_learner.minimize(batch, terms, steps, [rows])
+            self.critic_learner.minimize(batch, terms, lr, [rows])
             if index % self.actor_every == 0:
-                self.learner.minimize(batch, terms, steps, [rows])
+                self.learner.minimize(batch, terms, lr, [rows])
             self.following(Batch(), terms)
 
     def batch(self, slots: Array, rng: np.random.Generator) -> TDBatch:
@@ -144,7 +146,7 @@ class SAC(Algorithm):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
-        batch = self.batch(self.replay.newest(CHARTED_STEPS), np.random.default_rng(0))
+        batch = self.batch(self.replay.newest(), np.random.default_rng(0))
         first, second, target = self.learner.measure(self.values_and_target, batch)
         value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
         q = np.minimum(first, second) * scale

@@ -11,7 +11,7 @@ from pydantic import Field
 from rlcore.agents.tabular import TabularAgent
 from rlcore.algorithms.base import Algorithm
 from rlcore.collect.collector import Collector
-from rlcore.functional.schedules import linear, scheduled
+from rlcore.functional.schedules import linear
 from rlcore.interfaces import Array, Estimates, Rollout, Setup, State
 from rlcore.keys.types import Count, Fraction, Positive, Real, Schedule
 from rlcore.native.jit import jit
@@ -71,8 +71,7 @@ class TableLearner(Algorithm):
     def update(self, rollout: Rollout, steps: int) -> None:
         states, actions = self.agent.states(rollout.obs), rollout.action.astype(np.int64)
         samples = states.ravel(), actions.ravel(), self.targets(rollout, self.rng).ravel()
-        lr = scheduled(self.lr, self.lr_schedule, steps / self.total_steps)
-        rates = float(lr), float(self.lr_half_life or np.inf)
+        rates = float(self.learning_rate(steps)), float(self.lr_half_life or np.inf)
         self._losses.append(_move_towards(self.agent.q, self.visits, *samples, *rates))
 
     def metrics(self) -> dict[str, float]:

@@ -13,6 +13,7 @@ from rlcore.native.jit import jit
 from rlcore.native.kernel import copy
 
 MEASURE_AFTER_STEPS = 1000
+CHARTED_STEPS = 256
 
 
 class Steps(NamedTuple):
@@ -72,7 +73,7 @@ class ReplayBuffer:
         slots = (rng.random(count * size) * len(self)).astype(np.int64)  # faster than `integers`
         return slots, list(np.arange(count * size).reshape(count, size)) if count > 1 else [None]
 
-    def newest(self, count: int) -> Array:
+    def newest(self, count: int = CHARTED_STEPS) -> Array:
         return np.arange(self.added - min(count, len(self)), self.added) % self.capacity
 
     def transitions(self, slots: Array, n_step: int, gamma: float, scale: float) -> TDBatch:

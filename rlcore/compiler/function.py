@@ -174,8 +174,9 @@ class Compiled:
             )
         self._variants[key] = variant
         first.undo()
+        results = self._run(variant, inputs, count, rows)
         # At the very edge of a branch, the code's rounding may take the other side.
-        return self._run(variant, inputs, count, rows) or self._eager(batch, terms, rows)
+        return self._eager(batch, terms, rows) if results is None else results
 
     def _compile(
         self, batch: Any, terms: Any, rows: Array, first: Recorder, results: Any, guards: Guards

@@ -9,6 +9,7 @@ import collections
 import contextlib
 import enum
 import functools
+import gc
 import operator
 import sys
 import types
@@ -84,12 +85,16 @@ class Guards:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         profiler: Any = sys.getprofile()
+        collecting = gc.isenabled()
+        gc.disable()  # or the finaliser of some stray object could pass for part of the function
         sys.setprofile(self._on_event)
         try:
             yield
         finally:
             sys.setprofile(None)
             getattr(profiler, "enable", functools.partial(sys.setprofile, profiler))()
+            if collecting:
+                gc.enable()
 
     def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
         if self._muted:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.compiler.function import Compiled, as_tensor, on_host
-from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Rollout, Setup, State
 from rlcore.learners.adam import Adam
 from rlcore.learners.batches import DEFAULT_SEQUENCE_LENGTH, Batch, Terms, as_sequences
@@ -25,21 +24,19 @@ _NOTHING = Batch()
 class Learner:
     """Trains `modules`, or by default all that the algorithm holds and no other learner trains.
 
-    Set `optimizer` to any of `torch.optim`, in the algorithm's `start`, to replace Adam.
+    Set `optimizer` to any of `torch.optim`, in the algorithm's `start`, to replace Adam. Its
+    learning rates start as they were given, and rise and fall in step with the algorithm's.
     """
 
     def __init__(
         self,
         loss: Loss,
         *modules: nn.Module | nn.Parameter,
-        lr: float,
-        lr_schedule: str = "constant",
         max_grad_norm: float = math.inf,
         adam_eps: float = 1e-8,
     ) -> None:
         self.loss = loss
         self.modules = modules
-        self.lr, self.lr_schedule = lr, lr_schedule
         self.max_grad_norm, self.adam_eps = float(max_grad_norm), adam_eps
         self.optimizer: Any = None
         self._totals: dict[tuple[str, ...], Any] = {}  # of the figures that came under these tags
@@ -47,15 +44,6 @@ class Learner:
         self._measures: dict[Any, Compiled] = {}
         self._last: Any = None
         self._weights_squared: Any = 0.0
-
-    @classmethod
-    def with_keys_of(cls, algorithm: Any, loss: Loss | None = None, *modules: Any) -> "Learner":
-        """For the algorithm's `loss`, or another, with the algorithm's keys of the same names."""
-        keys = {
-            key: getattr(algorithm, key)
-            for key in ("lr", "lr_schedule", "max_grad_norm", "adam_eps")
-        }
-        return cls(loss or (lambda batch, terms: algorithm.loss(batch, terms)), *modules, **keys)
 
     def adopt(self, parameters: list[nn.Parameter], agent: NeuralAgent, setup: Setup) -> None:
         """Called by the algorithm once `start` has made all its modules."""
@@ -83,22 +71,19 @@ class Learner:
         return batch
 
     def minimize(
-        self, batch: Batch, terms: Terms, steps: int, minibatches: Iterable[Any] = (None,)
+        self, batch: Batch, terms: Terms, lr: float, minibatches: Iterable[Any] = (None,)
     ) -> None:
         """One gradient step on each of `minibatches`, which are indices, or on the whole batch.
 
-        `steps` are the run's env steps so far, for the schedule. Nothing is read back from a GPU.
+        Nothing is read back from a GPU.
         """
-        rate = scheduled(1.0, self.lr_schedule, steps / self._setup.total_steps)
         if type(self.optimizer) is not Adam:
             for rows in minibatches:
-                self._step_with_optimizer(batch, terms, rows, rate)
+                self._step_with_optimizer(batch, terms, rows, lr)
             return
         for figures, tags in self.gradient.each(batch, terms, minibatches):
             self._note(figures, tags)
-            (self._weights_squared,) = self.adam_step(
-                _NOTHING, self.optimizer.advance(self.lr * rate)
-            )
+            (self._weights_squared,) = self.adam_step(_NOTHING, self.optimizer.advance(lr))
 
     def _gradient(self, batch: Any, terms: Any) -> tuple[Tensor, tuple[str, ...]]:
         """Fills the flat gradient. Returns the loss and the figures, stacked, and their tags."""
@@ -151,7 +136,7 @@ class Learner:
         self.optimizer.apply(self._clipped(), terms)
         return (self.flat.weights.dot(self.flat.weights),)
 
-    def _step_with_optimizer(self, batch: Batch, terms: Terms, rows: Any, rate: float) -> None:
+    def _step_with_optimizer(self, batch: Batch, terms: Terms, rows: Any, lr: float) -> None:
         def closure() -> Tensor:
             figures, tags = next(self.gradient.each(batch, terms, (rows,)))
             self._note(figures, tags)
@@ -159,9 +144,10 @@ class Learner:
             self.flat.attach_gradients()
             return torch.as_tensor(figures[0])
 
-        if self.lr_schedule != "constant":
-            for group in self.optimizer.param_groups:
-                group["lr"] = group.setdefault("initial_lr", group["lr"]) * rate
+        for group in self.optimizer.param_groups:
+            if lr != (previous := group.get("scheduled_lr", lr)) and previous:
+                group["lr"] *= lr / previous
+            group["scheduled_lr"] = lr
         self.optimizer.step(closure)
         self._weights_squared = self.flat.weights.dot(self.flat.weights)
 

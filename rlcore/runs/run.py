@@ -64,6 +64,8 @@ class Run:
                 self.agent.load_state_dict(self.ranks.from_first(self.agent.state_dict()))
             self.algorithm.start(self.agent, self.setup)
             self.algorithm.adopt_modules(self.setup)
+            if not resumed:
+                self._require_learning()
             env.attach(self.agent)
             env.start_training()
             self.collector = Collector(env, self.agent, self.seed)
@@ -124,6 +126,14 @@ class Run:
     def _training_env(self) -> BatchEnv:
         count = self.config["num_envs"] // self.ranks.count
         return build_env(self.config, count, self.env_factory, seated(self.opponent))
+
+    def _require_learning(self) -> None:
+        total, start = self.config["total_steps"], self.config["algo"].get("learning_starts", 0)
+        if total <= start:
+            raise RlcoreError(
+                f"Nothing would be learned, because total_steps={total:,} does not go past "
+                f"algo.learning_starts={start:,}. Raise the first or lower the second."
+            )
 
     def _require_divisible(self) -> None:
         ranks, num_envs = self.ranks.count, self.config["num_envs"]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import rlcore
 from rlcore.learners.batches import TDBatch
@@ -84,7 +85,7 @@ def test_a_lone_advantage_is_not_normalised(build, settings, compiled):
     run = build(settings, overrides, compiled, factory=lambda: Steady(length, True))
     before = run.agent.model.actor.head.bias.clone()
     run.algorithm.update(run.algorithm.collect(run.collector, 0), 0)
-    assert run.agent.is_finite()
+    assert run.algorithm.is_finite()
     assert not run.agent.model.actor.head.bias.equal(before)
 
 
@@ -97,11 +98,12 @@ class ThreeActions(Steady):
 def test_the_td_target_honours_the_mask(build, double, compiled):
     settings = f"algo=dqn algo.double={double} algo.dueling=false network.hidden=[]"
     dqn = build(settings, compiled, factory=ThreeActions).algorithm
-    dqn.agent.model.head.weight.data[:, 0].copy_(dqn.agent.weights.new_tensor([1, 100, 2]))
+    dqn.agent.model.head.weight.data[:, 0].copy_(torch.tensor([1, 100, 2]))
     dqn.sync_target()
     zero, one = np.zeros((1, 1), np.float32), np.ones((1, 1), np.float32)
-    batch = TDBatch(zero, zero, zero[0], 0.9 * one[0], one, np.array([[True, False, True]]))
-    dqn.learner.step(*dqn.learner.upload(batch, np.arange(1)), dqn.terms(0), 0.0)
+    batch = TDBatch(obs=zero, action=zero, reward=zero[0], discount=0.9 * one[0], next_obs=one)
+    batch.next_mask = np.array([[True, False, True]])
+    dqn.learner.minimize(batch, dqn.terms(0), 0.0)
     assert dqn.learner.latest("loss/value") ** 0.5 == pytest.approx(1.8)  # as Q itself is 0
 
 

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import train
+from tests.helpers import train, update
 
 BOTH_LEARNERS = pytest.mark.parametrize("compiled", ["compiled=true", "compiled=false"])
 
 
 def first_gradient(run):
-    run.algorithm.update(run.algorithm.collect(run.collector, 0), 0)
-    assert run.algorithm.learner.optimizer.steps == 1
-    return run.algorithm.learner.optimizer.gradient
+    update(run)
+    assert run.algorithm.learner.optimizer.steps_taken == 1
+    return run.algorithm.learner.flat.gradient
 
 
 @BOTH_LEARNERS
@@ -30,8 +30,8 @@ def test_double_dqn_is_plain_dqn_until_the_networks_differ(build, compiled):
     torch.testing.assert_close(*map(first_gradient, runs))
 
     for run in runs:
-        run.algorithm.update(run.algorithm.collect(run.collector, 64), 64)
-    double, plain = (run.algorithm.learner.optimizer.gradient for run in runs)
+        update(run, 64)
+    double, plain = (run.algorithm.learner.flat.gradient for run in runs)
     assert (double - plain).norm() > 1e-3 * plain.norm()
 
 
@@ -48,8 +48,8 @@ def test_the_kl_stop_ends_an_update_early(build):
     steps = []
     for limit in ("null", "1e-7"):
         run = build(f"env=cartpole algo.rollout_steps=32 algo.epochs=5 algo.target_kl={limit}")
-        run.algorithm.update(run.algorithm.collect(run.collector, 0), 0)
-        steps.append(run.algorithm.learner.optimizer.steps)
+        update(run)
+        steps.append(run.algorithm.learner.optimizer.steps_taken)
     assert steps == [10, 2]
 
 

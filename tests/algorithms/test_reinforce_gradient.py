@@ -30,7 +30,9 @@ def run(request, build, tmp_path):
     keys = f"compiled={request.param} network.hidden=[4] num_envs=64 normalize.rewards=false"
     run = build(f"algo=reinforce gamma=1 env=mdp env.file={file} {keys}")
     with torch.no_grad():  # an uneven policy, and a critic that is roughly right
-        run.agent.weights.normal_(0, 0.5, generator=torch.Generator().manual_seed(0))
+        run.algorithm.learner.flat.weights.normal_(
+            0, 0.5, generator=torch.Generator().manual_seed(0)
+        )
         run.agent.model.critic.head.bias.fill_(4)
     return run
 

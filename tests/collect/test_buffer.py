@@ -22,9 +22,8 @@ def test_a_transition_follows_one_env_and_stops_at_endings_and_the_newest_step(
     replay = ReplayBuffer(20, num_envs, ObservationLayout(1), TWO_ACTIONS)
     replay.add(rollout._replace(obs=labels, next_obs=labels))
 
-    obs, _, reward, discount, next_obs, _ = replay.transitions(
-        np.arange(len(replay)), n_step, 0.5, 1.0
-    )
+    batch = replay.transitions(np.arange(len(replay)), n_step, 0.5, 1.0)
+    obs, reward, discount, next_obs = batch.obs, batch.reward, batch.discount, batch.next_obs
     assert sorted(obs[:, 0]) == labels.ravel()[-len(replay) :].tolist()
     for row in range(len(obs)):
         (first, env), (last, same_env) = (divmod(int(x[row, 0]), num_envs) for x in (obs, next_obs))
@@ -44,13 +43,13 @@ def test_stacked_frames_are_stored_once_and_come_back_whole():
 
     assert replay.state_dict()["frames"]["bytes"].nbytes == frames.nbytes
     restored.load_state_dict(replay.state_dict())
-    obs, *_, next_obs, _ = restored.transitions(np.arange(50), 1, 0.9, 1.0)
-    assert (obs == stacks[:-1, 0]).all() and (next_obs == stacks[1:, 0]).all()
+    batch = restored.transitions(np.arange(50), 1, 0.9, 1.0)
+    assert (batch.obs == stacks[:-1, 0]).all() and (batch.next_obs == stacks[1:, 0]).all()
 
 
 def test_no_filler_step_is_stored(build):
     run = build("algo=dqn num_envs=2 algo.rollout_steps=9", factory=lambda: Steady(3, True))
-    run.algorithm.collect(run.collector, 0)
+    run.algorithm.absorb(run.algorithm.collect(run.collector, 0))
     stored = run.algorithm.replay.state_dict()
     assert stored["reward"].tolist() == [1] * 18
     assert stored["terminated"][::2].tolist() == [False, False, True] * 3

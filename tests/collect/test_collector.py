@@ -32,7 +32,8 @@ def test_an_episode_that_never_ends_is_cut(build):
 def test_actions_are_drawn_with_the_policys_probabilities(build, algo, epsilon):
     run = build(f"algo={algo} env=lane num_envs=1")
     agent, rng = run.agent, np.random.default_rng(0)
-    agent.weights.numpy()[:] = rng.normal(0, 0.1, len(agent.weights))
+    weights = run.algorithm.learner.flat.weights.numpy()
+    weights[:] = rng.normal(0, 0.1, len(weights))
     mask = np.arange(run.env.mask.shape[1])[None] % 3 != 1
     rows = run.env.obs.repeat(20_000, 0), mask.repeat(20_000, 0)
     actions = agent.choose(*rows, streams(0, 20_000), epsilon=epsilon).astype(int)

@@ -57,7 +57,7 @@ def test_videos_hold_a_frame_a_step(build, tmp_path):
 def test_a_video_ends_on_the_state_that_ended_the_episode(build, tmp_path):
     run = build("algo=q_learning env=maze num_envs=1 env.layout=S..G env.slip=0")
     grid, right = run.env.mdp.grid, run.env.mdp.action_names.index("right")
-    run.agent.scores = lambda obs: np.eye(4, dtype=np.float32)[[right]]
+    run.agent.chosen[:, right] = True
     assert record(run.agent, run.env, tmp_path / "play.gif", 0, True, 100) == 4
     video = Image.open(tmp_path / "play.gif")
     video.seek(3)

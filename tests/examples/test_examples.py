@@ -51,7 +51,7 @@ def test_a_custom_network_is_trained_and_loaded(run_example, tmp_path):
 
 def test_a_custom_loss_is_what_trains(run_example, tmp_path, capsys):
     assert run_example("penalty_ppo.py", "total_steps=12288")["return_mean"] > 150
-    assert "the compiled learner does not apply" in capsys.readouterr().out
+    assert "Learner: compiled\n" in capsys.readouterr().out
     tags = EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"]
     assert "policy/approx_kl" in tags
     assert "policy/clip_fraction" not in tags

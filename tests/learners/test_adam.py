@@ -1,17 +1,19 @@
+import pytest
 import torch
 
-from rlcore.learners.adam import Adam
+from tests.helpers import update, weights_of
+
+SETTINGS = "env=cartpole algo.rollout_steps=16 algo.epochs=2 algo.adam_eps=1e-3 algo.lr=0.01"
 
 
-def test_matches_pytorchs_adam_with_clipping():
-    generator = torch.Generator().manual_seed(0)
-    theirs = torch.randn(30, generator=generator).requires_grad_()
-    ours = Adam(theirs.detach().clone(), eps=1e-3, max_grad_norm=4.0)
-    optimizer = torch.optim.Adam([theirs], lr=0.01, eps=1e-3)
-    for size in (0.1, 3.0, 0.5, 10.0, 0.001):
-        theirs.grad = size * torch.randn(30, generator=generator)
-        ours.gradient.copy_(theirs.grad)
-        ours.step(0.01)
-        torch.nn.utils.clip_grad_norm_([theirs], 4.0)
-        optimizer.step()
-        torch.testing.assert_close(ours.weights, theirs.detach())
+@pytest.mark.parametrize("compiled", ["true", "false"])
+def test_it_matches_pytorchs_adam_under_clipping_and_a_schedule(build, compiled):
+    ours, theirs = (build(SETTINGS, f"compiled={compiled} total_steps=1000") for _ in range(2))
+    parameters = theirs.algorithm.parameters()
+    theirs.algorithm.learner.optimizer = torch.optim.Adam(parameters, lr=0.01, eps=1e-3)
+    start = weights_of(ours.agent)
+    for run in (ours, theirs):
+        for steps in (0, 300, 600):
+            update(run, steps)
+    moved = weights_of(ours.agent) - start
+    assert (weights_of(theirs.agent) - start - moved).norm() < 1e-3 * moved.norm()

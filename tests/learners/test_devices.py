@@ -1,35 +1,41 @@
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
 
 import rlcore
-from rlcore.learners.adam import Adam
-from rlcore.learners.autograd import TorchLearner
-from rlcore.networks.flat import flatten_parameters
+from rlcore.runs.build import build_algorithm
 from rlcore.runs.training import resume_run
-from tests.helpers import DEEP, train
+from tests.helpers import DEEP, train, update
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 SHORT = "num_envs=4 algo.rollout_steps=16 total_steps=1200"
 
 
-@pytest.mark.parametrize("pair", [*(f"algo={algo} env=lane" for algo in DEEP), "env=pendulum"])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *(f"algo={algo} env=lane" for algo in DEEP),
+        "env=pendulum",
+        "algo=sac env=pendulum",
+        "env=lane network=gru",
+    ],
+)
 def test_an_update_reads_nothing_back_and_mixes_no_devices(build, pair):
     """The meta device holds no data, so a read raises, as does an operand left on the CPU."""
-    settings = "algo.learning_starts=0" if "dqn" in pair else ""
+    settings = "algo.learning_starts=0" if "dqn" in pair or "sac" in pair else ""
     run = build(pair, settings, "compiled=false algo.rollout_steps=8 num_envs=2")
-    algorithm, model = run.algorithm, run.agent.model
-    rollout = run.collector.steps(8)
-    if algorithm.target_network:
-        algorithm.replay.add(rollout)
-        algorithm.target_network.to("meta")
-    else:
-        estimates = algorithm.estimate(rollout)  # which acts, on the host
-        algorithm.estimate = lambda _: estimates
-    optimizer = Adam(flatten_parameters(model.to("meta")), 1e-5, 0.5)
-    algorithm.learner = TorchLearner(model, algorithm.loss, optimizer)
-    algorithm.update(rollout, 0)
-    assert optimizer.steps > 0
+    algorithm, rollout = build_algorithm(run.config), run.collector.steps(8)
+    estimates = run.algorithm.estimate(run.algorithm.absorb(rollout))
+    setup = dataclasses.replace(run.setup, device="meta", compiled="auto")
+    algorithm.start(algorithm.build_agent(setup), setup)
+    algorithm.adopt_modules(setup)
+    algorithm.estimate = lambda _: estimates  # which acts, and so has to read
+    algorithm.update(algorithm.absorb(rollout), 0)
+    assert algorithm.learner.optimizer.steps_taken > 0
+    assert algorithm.path().startswith("PyTorch")
+    assert all(weight.storage_offset() % 4 == 0 for weight in algorithm.parameters())  # 16 bytes
 
 
 @needs_gpu
@@ -41,8 +47,8 @@ def test_cuda_computes_the_cpus_gradient(build, algo):
         run = build(
             f"algo={algo} env=lane compiled=false device={device} algo.lr=1e-9", SHORT, settings
         )
-        run.algorithm.update(run.algorithm.collect(run.collector, 0), 0)
-        gradients.append(run.algorithm.learner.optimizer.gradient.cpu())
+        update(run)
+        gradients.append(run.algorithm.learner.flat.gradient.cpu())
     assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[0].norm()
 
 

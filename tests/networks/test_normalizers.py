@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from rlcore.interfaces import ObservationLayout
 from rlcore.networks.normalizers import ObservationNormalizer
@@ -12,9 +13,9 @@ def test_numbers_of_any_size_are_standardised_and_categories_are_one_hot(centre,
     rows = np.stack(columns, 1).astype(np.float32)
     normalizer = ObservationNormalizer(ObservationLayout(2, (3,)), enabled=True)
     for piece in np.split(rows, [1, 100]):
-        normalizer.update(piece)
+        normalizer.update(piece, lambda own: own)
 
-    features = normalizer(rows)
+    features = normalizer(torch.from_numpy(rows)).numpy()
     assert (features[:, 0].mean(), features[:, 0].std()) == pytest.approx((0, 1), abs=1e-3)
     assert not features[:, 1].any()
     assert (features[:, 2:] == np.eye(3)[columns[2]]).all()

@@ -85,7 +85,7 @@ def test_a_finished_run_goes_further_on_the_other_learner(tmp_path):
     train(tmp_path, "algo=a2c env=cartpole total_steps=640")
     summary = resume_run(tmp_path, {"total_steps": 1280, "compiled": False}, quiet=True)
     assert (summary["steps"], summary["learner"]) == (1280, "PyTorch (compiled=false)")
-    assert learned(tmp_path)["training"]["algorithm"]["optimizer"]["steps"] == 20
+    assert learned(tmp_path)["training"]["algorithm"]["learners"]["learner"]["steps"] == 20
     assert resume_run(tmp_path, {}, quiet=True)["eval"] == summary["eval"]
     assert [point["steps"] for point in summary["curve"]] == [640, 1280]
     assert [point.step for point in charts_of(tmp_path).Scalars("eval/return")] == [640, 1280]
@@ -94,7 +94,7 @@ def test_a_finished_run_goes_further_on_the_other_learner(tmp_path):
 
 
 def test_an_env_that_cannot_be_saved_restarts_and_says_so(tmp_path):
-    train(tmp_path, "algo=dqn total_steps=16", factory=Steady)
+    train(tmp_path, "algo=dqn total_steps=16 algo.learning_starts=0", factory=Steady)
     with pytest.raises(RlcoreError, match="Python function"):
         resume_run(tmp_path, {})
     resume_run(tmp_path, {"total_steps": 64}, Steady, quiet=True)

@@ -48,7 +48,8 @@ def report(folder):
 def behaviour(run):
     """Exact outputs of both networks, which differ if their weights do."""
     agent, rows = rlcore.load(run), np.random.default_rng(0).normal(size=(16, 4)).astype("f")
-    return agent.scores(rows).tobytes(), agent.values(rows, np.ones((16, 2), bool)).tobytes()
+    mask = np.ones((16, 2), bool)
+    return agent.action_probabilities(rows, mask).tobytes(), agent.values(rows, mask).tobytes()
 
 
 def test_a_job_is_the_same_alone_in_a_sweep_and_in_a_parallel_sweep(tmp_path):

@@ -26,7 +26,7 @@ def uniform_agent(build, critic_error, *overrides):
     run = build(keys, "compiled=false", *overrides)
     values = tabular.evaluate_policy(run.env.mdp, UNIFORM, 0.9)
     with torch.no_grad():
-        run.agent.weights.zero_()
+        run.algorithm.learner.flat.weights.zero_()
         run.agent.model.critic.head.weight[0] = torch.tensor(values + critic_error)
     return run, values
 

@@ -13,7 +13,7 @@ from rlcore.runs.loading import open_run
 from rlcore.runs.trainer import Trainer
 from tests import helpers
 from tests.envs.gym.toys import Counter, Cue, Strict
-from tests.helpers import DEEP
+from tests.helpers import DEEP, weights_of
 
 
 @pytest.fixture
@@ -24,6 +24,7 @@ def train(tmp_path, monkeypatch):
 
     def run(algo, env, *overrides, steps, folder=tmp_path):
         keys = f"algo={algo} total_steps={steps} eval.episodes=20 log_points=1"
+        keys += " algo.learning_starts=0" * (algo == "dqn" and steps <= 1000)
         if callable(env):
             return helpers.train(folder, keys, *overrides, factory=env)["eval"]
         named = f"env=gym env.id=tests.envs.gym.toys:{env}"
@@ -150,7 +151,7 @@ def test_the_command_films_a_gymnasium_env(train, tmp_path, monkeypatch):
 def test_workers_train_the_same_agent(train, tmp_path):
     for workers in (0, 2):
         train("a2c", "Strict", f"env.workers={workers}", steps=200, folder=tmp_path / str(workers))
-    assert rlcore.load(tmp_path / "0").weights.equal(rlcore.load(tmp_path / "2").weights)
+    assert weights_of(rlcore.load(tmp_path / "0")).equal(weights_of(rlcore.load(tmp_path / "2")))
 
 
 def test_evaluation_cuts_episodes_that_never_end(train):
@@ -161,7 +162,7 @@ def test_evaluation_cuts_episodes_that_never_end(train):
 @pytest.mark.parametrize(
     ("algo", "env", "key", "message"),
     [
-        ("dqn", "Dial", "seed=0", "DQN needs discrete actions.*Box"),
+        ("dqn", "Dial", "seed=0", "DQN needs discrete actions.*algo=sac"),
         ("dqn", "Counter", "algo.buffer_size=1e12", "buffer_size.*GB"),
         ("ppo", "Chat", "seed=0", "Chat.*observation is Text, which is not supported"),
         ("ppo", "Counter", "network=cnn", "needs an image"),

@@ -18,7 +18,9 @@ def make_replay(tmp_path_factory):
 
     def make(*overrides, name="run", **env_changes):
         run = tmp_path_factory.mktemp("replay") / name
-        train(run, BRIEF, *overrides)
+        train(
+            run, BRIEF, *overrides, "algo.learning_starts=0" * ("algo=dqn" in " ".join(overrides))
+        )
         file = run.parent / "match.html"
         episode = play_episode(run, 0, False, **env_changes)
         with pytest.MonkeyPatch.context() as patch:
