@@ -6,7 +6,7 @@ defaults:
   - yours/algo: ${algo}
   - yours/env: ${env}
   - yours/network: ${network}
-  - yours/preset: ${preset}
+  - yours/preset: ${env}/${algo}
   - yours/settings
 
 hydra:
@@ -14,6 +14,9 @@ hydra:
   job:
     name: auto  # the algorithm and the env, such as ppo_lane
     chdir: false
+    config:
+      override_dirname:
+        exclude_keys: [yours/preset]
   run:
     dir: runs/${now:%Y-%m-%d_%H-%M-%S}_${hydra.job.name}
   sweep:

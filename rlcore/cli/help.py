@@ -1,5 +1,7 @@
 """The text of `--help`."""
 
+import textwrap
+
 from rlcore.keys.defaults import CONFIG_DIR
 
 _TRAIN = """\
@@ -8,6 +10,7 @@ Train an agent.
   {train} algo=ppo env=lane
   {train} algo=dqn env=gym env.id=my_module:MyEnv-v0 +env.kwargs.size=8
   {train} -m algo=ppo env=lane gamma=0.5,0.9,0.99 seed=0,1,2
+  {train} -m env=acrobot hydra/sweeper=optuna 'algo.lr=tag(log,interval(1e-4,1e-2))'
   {train} resume=RUN_DIR total_steps=2e6
 
 Choices (the default first). Each pair of algo and env brings its tuned settings.
@@ -23,16 +26,20 @@ Keys
   threads              auto, or the CPU threads for this run
   compiled             auto, true or false: the compiled CPU learner
   algo.lr, algo.rollout_steps, network.hidden=[64,64], env.opponent=hard, ...
+  stop_at              end the run once an evaluation's mean return reaches this
+  init                 a run folder whose agent the new run starts from
   resume               a run folder to carry on in place
   hydra.run.dir        where a run goes (default: a new folder under runs/)
   hydra.sweep.dir      where a sweep goes; name it again to carry a sweep on
   hydra/launcher       joblib runs a sweep's jobs in parallel, submitit_slurm on a cluster
+  hydra/sweeper        optuna searches ranges, for hydra.sweeper.n_trials trials
 
 Options
   -m, --multirun       run every combination of comma-separated values, and compare them
   --cfg job            print every key with the value that it would have, and stop
   --config-dir DIR     also use the config files in DIR, such as DIR/algo/mine.yaml
   --config-name FILE   read settings from a YAML file
+  --hydra-help         list Hydra's other options, such as --info and --cfg hydra
 """
 
 _EVALUATE = """\
@@ -51,7 +58,8 @@ def train_help(train: str) -> str:
     choices = {}
     for group, default in {"algo": "ppo", "env": "lane", "network": "auto"}.items():
         names = sorted(file.stem for file in (CONFIG_DIR / group).glob("*.yaml"))
-        choices[group] = ", ".join(sorted(names, key=lambda name: name != default))
+        listed = ", ".join(sorted(names, key=lambda name: name != default))
+        choices[group] = ("\n" + " " * 12).join(textwrap.wrap(listed, 84))
     return _TRAIN.format(train=train, **choices)
 
 

@@ -66,8 +66,6 @@ def prepare(options: argparse.Namespace, command: list[str]) -> Work:
     if options.cfg or options.info:
         shown = [*composer.arguments([*first.settings, name]), *options.hydra_flags]
         return functools.partial(_show_hydra, shown)
-    if any(config["env"]["name"] == "gym" and not config["env"].get("id") for config in configs):
-        raise RlcoreError("env=gym needs the id of a Gymnasium env, as in env.id=CartPole-v1.")
     if first.cfg.hydra.runtime.choices["hydra/launcher"] in ("basic", "joblib", "submitit_local"):
         for device in {config["device"] for config in configs}:
             check_device(device)

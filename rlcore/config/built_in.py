@@ -30,6 +30,7 @@ def built_in(group: str, name: str) -> Tree:
     return read_file(CONFIG_DIR / group / f"{name}.yaml")[0] if name in options(group) else {}
 
 
+@functools.cache
 def register_families() -> None:
     """Tell Hydra that `preset=maze/a2c` is `preset=mdp/a2c`."""
     for name in _borrowed_presets():

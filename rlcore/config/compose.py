@@ -44,6 +44,7 @@ from rlcore.keys.validation import unknown_key
 
 # Hydra 1.3 warns without this argument, and 1.4 with it.
 VERSION: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__ < "1.4" else {}
+_OVERLAY = "yours/preset"  # follows the choice of preset, which Hydra 1.4 cannot interpolate
 _lock = threading.RLock()  # Hydra's state is global
 
 
@@ -60,7 +61,7 @@ class Composition:
     given: Tree  # the keys that the user set, in files or by typing
     files: list[Path]  # the user's
     bases: dict[str, str]  # the choice that each part builds on
-    special_preset: str | None  # one that a value chose
+    preset: str | None  # None for that of the env and the algorithm
 
     def config(self, cfg: DictConfig | None = None) -> Tree:
         """The validated config. Within a job, `cfg` is the one that Hydra passed to it."""
@@ -130,17 +131,18 @@ class Composer:
         return cls(UserFiles(source.provider, f"yours://{source.path}"))
 
     def compose(self, settings: list[Setting]) -> Composition:
-        settings = [_checked(s) for s in settings if s.key != "hydra.searchpath"]
+        settings = [_checked(s) for s in settings if s.key not in ("hydra.searchpath", _OVERLAY)]
+        settings += [Setting(_OVERLAY, s.value) for s in settings if s.key == "preset"]
         with self._explaining(settings):
             try:
                 cfg = self._load(settings)
             except HydraException:  # validation checks every key, so a `+` need not be right
                 cfg = self._load(settings := self.forced(settings))
             if preset := self._special_preset(cfg, settings):
-                cfg = self._load(settings := [*settings, Setting("preset", preset)])
+                cfg = self._load(settings := [*settings, *choosing_preset(preset)])
             documents = [d for path in self._paths(settings) for d in self.files.documents(path)]
         choices = cfg.hydra.runtime.choices
-        typed = [nested(s.key, s.value) for s in settings if s.key not in GROUPS]
+        typed = [nested(s.key, s.value) for s in settings if s.key not in (*GROUPS, _OVERLAY)]
         typed += [{s.key: s.value} for s in settings if isinstance(s.value, dict)]
         given = merged(*(document.keys for document in documents), *typed)
         files = [document.file for document in documents if document.file]
@@ -150,8 +152,9 @@ class Composer:
             if label != choices[part] and "_target_" not in given[part]:
                 # Otherwise `algo.name=dqn` would train PPO, and call it DQN.
                 raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={label}.")
+        preset = next((s.value for s in settings if s.key == "preset"), None)
         # What a job will know, for the interpolations that refer to it.
-        cfg.hydra.job.num = cfg.hydra.job.id = 0
+        cfg.hydra.job.num, cfg.hydra.job.id = 0, "0"
         cfg.hydra.runtime.output_dir = "${hydra.runtime.cwd}/${hydra.run.dir}"
         return Composition(cfg, settings, given, list(dict.fromkeys(files)), bases, preset)
 
@@ -165,7 +168,7 @@ class Composer:
 
         def prefix(setting: Setting) -> str:
             key, kept = setting.key, setting.prefix
-            if kept == "~" or (key.startswith("hydra") and key.count(".") < 3):
+            if kept == "~" or key == _OVERLAY or (key.startswith("hydra") and key.count(".") < 3):
                 return kept
             if key in GROUPS and not isinstance(setting.value, dict):
                 return ""
@@ -186,7 +189,8 @@ class Composer:
 
     def _special_preset(self, cfg: DictConfig, settings: list[Setting]) -> str | None:
         """A folder of presets such as `lane_self` is for the env with a key of that value."""
-        env, algo, preset = (cfg.hydra.runtime.choices[key] for key in ("env", "algo", "preset"))
+        env, algo = (cfg.hydra.runtime.choices[key] for key in ("env", "algo"))
+        preset = cfg.hydra.runtime.choices.get("preset", f"{env}/{algo}")
         if preset != f"{env}/{algo}" or any(setting.key == "preset" for setting in settings):
             if not self.files.has_preset(preset):
                 raise RlcoreError(self._no_such_option("preset", preset))
@@ -215,7 +219,7 @@ class Composer:
             raise RlcoreError(message) from None
 
     def _no_such_key(self, key: str, settings: list[Setting]) -> str:
-        cfg: Any = self._load([setting for setting in settings if "/" in setting.key])
+        cfg: Any = self._load([setting for setting in settings if "hydra/" in setting.key])
         known = flattened(OmegaConf.to_container(cfg))  # type: ignore[arg-type]
         group = "/".join(key.split(".")[:2])
         if (choice := cfg.hydra.runtime.choices.get(group)) in ("basic", "grid"):
@@ -236,6 +240,10 @@ class Composer:
         close = difflib.get_close_matches(name.lower(), choices, n=1)
         guess = f" Did you mean {group}={close[0]}?" if close else ""
         return f"There is no {group} {name!r}.{guess}{listed}{other}"
+
+
+def choosing_preset(name: str) -> list[Setting]:
+    return [Setting("preset", name), Setting(_OVERLAY, name)]
 
 
 @functools.cache

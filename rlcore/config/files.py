@@ -19,7 +19,7 @@ from omegaconf import OmegaConf
 from rlcore.config.built_in import GROUPS, PARTS, built_in, options
 from rlcore.config.overrides import hidden
 from rlcore.config.reading import read_file
-from rlcore.config.settings_file import find_file, read_settings
+from rlcore.config.settings_file import GYMNASIUM_ID, find_file, read_settings
 from rlcore.errors import RlcoreError
 from rlcore.keys.tree import Tree, map_leaves, merged, nested
 
@@ -56,7 +56,7 @@ class UserFiles(ConfigSource):
         return True
 
     def is_group(self, config_path: str) -> bool:
-        return bool(self.list(config_path, None))
+        return config_path.startswith("yours/") or bool(self.list(config_path, None))
 
     def is_config(self, config_path: str) -> bool:
         path = config_path.removesuffix(".yaml")
@@ -116,9 +116,9 @@ class UserFiles(ConfigSource):
     def _shorthand(self, part: str, name: str) -> Document | None:
         for option in (*options(part), *self.list(part, None)):
             if _loosely(option) == _loosely(name):  # `LunarLander` is `lunar_lander`
-                return Document({}, [option], part)
-        if part == "env" and re.search(r":|-v\d+$", name):
-            return Document({"env": {"id": name}}, ["gym"], part)
+                return Document({}, [f"/{part}/{option}@_here_"], part)
+        if part == "env" and GYMNASIUM_ID.search(name):
+            return Document({"env": {"id": name}}, ["/env/gym@_here_"], part)
         if part == "network" and re.fullmatch(r"[\w.]+\.[A-Z]\w*", name):
             return Document({part: {"name": name.rpartition(".")[2], "_target_": name}}, [], part)
         return None

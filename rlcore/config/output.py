@@ -9,6 +9,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rlcore.config.built_in import built_in
 from rlcore.config.compose import Composition
 from rlcore.config.overrides import Setting
 from rlcore.distributed import is_first_rank
@@ -32,7 +33,9 @@ def pair_name(configs: list[Tree]) -> str:
 
 
 def _env_name(env: Tree) -> str:
-    return str(env.get("id") or "gym").rpartition(":")[2] if env["name"] == "gym" else env["name"]
+    """Those choices that take any env are named after its id."""
+    is_general = built_in("env", env["name"]).get("id", "") is None
+    return re.split(r"[:.]", env["id"])[-1] if is_general and env.get("id") else env["name"]
 
 
 def name_job(composition: Composition, configs: list[Tree]) -> Setting:

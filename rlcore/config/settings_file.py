@@ -14,6 +14,8 @@ from rlcore.keys.tree import Tree, map_leaves
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.migrations import migrate_config
 
+GYMNASIUM_ID = re.compile(r":|-v\d+$")
+
 
 def find_file(folders: Iterable[Path], name: str) -> Path | None:
     """The first `name.yaml` or `name.yml` in any of the folders."""
@@ -74,7 +76,14 @@ def read_settings(file: Path) -> tuple[Tree, str | None]:
                 choices[group] = "none" if group == "preset" and option is None else option
     if isinstance(keys.get("hydra"), dict):
         keys["hydra"].pop("searchpath", None)  # its folders are among the user's already
-    overrides = [{f"override /{g}": option} for g, option in (choices | pop_choices(keys)).items()]
+    choices |= pop_choices(keys)
+    # In a file, Hydra 1.4 takes a choice with a slash for a group of its own.
+    if "/" in (env := str(choices.get("env"))) and GYMNASIUM_ID.search(env):
+        choices["env"], keys["env"] = "gym", {"id": env, **keys.get("env", {})}
+    if "preset" in choices:
+        name = "_".join(reversed(str(choices["preset"]).rsplit("/", 1)))
+        choices |= {"preset": name, "yours/preset": name}
+    overrides = [{f"override /{group}": option} for group, option in choices.items()]
     return {"defaults": includes + overrides, **keys}, package
 
 

@@ -58,16 +58,16 @@ class SweepFolder:
         require_inside(self.path)
         try:
             stored = yaml.load(self.manifest.read_bytes(), _Loader)
+            jobs = [Job(**job) for job in stored["jobs"]]
             if stored.pop("format", 1) == 1:
                 stored |= {"command": shlex.split(stored["command"]), "first_format": 1}
-                stored["jobs"] = [self._from_format_1(Job(**job)) for job in stored["jobs"]]
-            else:
-                stored["jobs"] = [Job(**job) for job in stored["jobs"]]
-            for job in stored["jobs"]:
+                jobs = list(map(self._from_format_1, jobs))
+            for job in jobs:
                 self.run(job)
-                job.swept.keys() | job.inputs.keys() | job.config["algo"].keys()
-            return Manifest(**stored)
-        except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
+            if not jobs or not all({"algo", "env"} <= job.config.keys() for job in jobs):
+                raise ValueError
+            return Manifest(**stored | {"jobs": jobs})
+        except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
             raise RlcoreError(f"{self.manifest} is damaged: it should list the jobs.") from None
 
     def _from_format_1(self, job: Job) -> Job:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from hydra.core.plugins import Plugins
+from hydra.core.utils import JobStatus
 from hydra.types import HydraContext, TaskFunction
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from rlcore.config.overrides import Setting
 from rlcore.config.settings_file import literal
@@ -38,6 +39,7 @@ class Launcher:
 
         keys, configs = root.hydra.launcher, [plan.job.config for plan in jobs]
         self.folder, self.kind = folder, launcher_kind(root)
+        OmegaConf.set_readonly(keys, False)
         asked = max((c["threads"] for c in configs if c["threads"] != "auto"), default=1)
         self.workers = 1 if self.kind == "basic" else max(waiting, 1)
         if self.kind == "slurm":
@@ -92,8 +94,11 @@ class Launcher:
             for plan in map(plans.__getitem__, numbers)
         ]
         try:
-            self._plugin.launch(overrides, initial_job_idx=numbers[0])
-        except Exception as error:  # of the launcher, since Hydra keeps a job's own
+            returns = self._plugin.launch(overrides, initial_job_idx=numbers[0])
+            for number, job in zip(numbers, returns or [], strict=False):
+                if job.status is JobStatus.FAILED and not self.folder.has_ended(plans[number].job):
+                    _ = job.return_value  # raises what the job could not record itself
+        except Exception as error:
             return error
         return None
 

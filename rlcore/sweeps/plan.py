@@ -3,12 +3,13 @@
 import functools
 import hashlib
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.compose import Composer, loader
+from rlcore.config.compose import Composer, Composition, loader
 from rlcore.config.output import folder_setting, slug
 from rlcore.config.overrides import Axis, Setting, parse_axes, parse_settings, shown
 from rlcore.config.schemas import class_of
@@ -38,19 +39,21 @@ class Planner:
         typed: Any = OmegaConf.to_container(root.hydra.overrides.hydra)
         self._hydra_settings = parse_settings(dict.fromkeys(typed))
         self._hash = functools.cache(_hash)
+        self._compositions: dict[str, Composition] = {}
+        sweep: Any = OmegaConf.to_container(root.hydra.sweep)
+        self._has_own_subdir = sweep["subdir"] != _DEFAULT_SUBDIR
 
     def plan(self, values: Iterable[Setting], number: int, name: str | None = None) -> Planned:
         """`values` are those of the swept keys."""
         swept = {setting.key: setting for setting in values}
         settings = {axis.key: axis.settings[0] for axis in self.axes} | swept
-        composition = self.composer.compose([*self._hydra_settings, *settings.values()])
-        OmegaConf.copy_cache(self.root, composition.cfg)  # which holds the time
+        composition = self._compose([*self._hydra_settings, *settings.values()])
         node = composition.cfg.hydra
-        node.job.num = node.job.id = number
+        node.job.num, node.job.id = number, str(number)
         config = composition.config()
         leaves = flattened(without_secrets(config))
         shown_values = {key: leaves.get(key, setting.value) for key, setting in swept.items()}
-        if OmegaConf.to_container(node.sweep)["subdir"] != _DEFAULT_SUBDIR:  # type: ignore[call-overload,index]
+        if self._has_own_subdir:
             name = str(folder_setting(composition, "hydra.sweep.subdir", config)).replace("++", "")
         name = name or _folder_name(shown_values)
         node.runtime.output_dir = literal(str(Path(node.sweep.dir, name).resolve()))
@@ -66,6 +69,23 @@ class Planner:
         own = [setting for setting in composition.settings if not setting.key.startswith("hydra")]
         overrides = [setting.argument() for setting in (*own, *composition.environment())]
         return Planned(Job(name, shown_values, config, inputs), overrides, given)
+
+    def _compose(self, settings: list[Setting]) -> Composition:
+        """Composing is slow, so jobs share it if they differ only in numbers."""
+        numbers = {s.key: s for s in settings if type(s.value) in (int, float)}
+        numbers = {key: s for key, s in numbers.items() if not key.startswith("hydra")}
+        kind = repr([s.key if s.key in numbers else s.argument() for s in settings])
+        if self._has_own_subdir or kind not in self._compositions:
+            self._compositions[kind] = self.composer.compose(settings)
+            OmegaConf.copy_cache(self.root, self._compositions[kind].cfg)  # which holds the time
+        shared = self._compositions[kind]
+        for key, setting in numbers.items():
+            OmegaConf.update(shared.cfg, key, setting.value)
+        updated = [
+            replace(numbers[s.key], prefix=s.prefix) if s.key in numbers else s
+            for s in shared.settings
+        ]
+        return replace(shared, settings=updated)
 
 
 def describe(swept: dict[str, Any]) -> str:

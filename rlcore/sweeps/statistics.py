@@ -9,6 +9,7 @@ from rlcore.interfaces import Array
 
 ALPHA = 0.05
 SHUFFLES = 1999
+MARGIN = 1.25  # keeps false verdicts clear of ALPHA, though only some deals are tried
 
 
 def mean_interval(samples: Array) -> tuple[Array, Array]:
@@ -62,4 +63,4 @@ def _chance_if_equal(settings: list[Array]) -> float:
     deals = np.random.default_rng(0).permuted(np.tile(scores, (SHUFFLES, 1)), axis=1)
     sums = np.add.reduceat(np.vstack([scores, deals]), np.cumsum(sizes) - sizes, axis=1)
     spreads = (sums**2 / sizes).sum(1)
-    return float(np.mean(spreads >= spreads[0] * (1 - 1e-9)))
+    return MARGIN * float(np.mean(spreads >= spreads[0] * (1 - 1e-9)))

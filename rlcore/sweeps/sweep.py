@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from hydra.core.plugins import Plugins
 
 from rlcore.config.built_in import PARTS
-from rlcore.config.compose import Composition
+from rlcore.config.compose import Composition, choosing_preset
 from rlcore.config.overrides import Setting
 from rlcore.config.sweepers import PACKAGE, is_ours
 from rlcore.errors import RlcoreError
@@ -68,10 +68,10 @@ def settings_for_sweeper(samples: list[Composition]) -> list[Setting]:
         parallel = (node.sweeper.get("n_jobs") or 1) > 1
         in_turn = node.runtime.choices["hydra/launcher"] == "basic"
         return [Setting("hydra/launcher", "joblib")] * (parallel and in_turn)
-    presets = {sample.special_preset for sample in samples}
+    presets = {sample.preset for sample in samples}
     if len(presets) > 1:
-        raise RlcoreError("These jobs differ in their preset: with this sweeper, type preset=NAME.")
-    return [Setting("preset", preset) for preset in presets if preset]
+        raise RlcoreError("These jobs differ in their preset: with this sweeper, type one preset.")
+    return choosing_preset(preset) if (preset := presets.pop()) else []
 
 
 @contextlib.contextmanager

@@ -104,7 +104,10 @@ def test_resume_may_raise_total_steps_and_repeat_what_the_run_has(runs):
     ],
 )
 def test_a_refusal_changes_no_file(home, runs, command, typed, message):
-    before = {path: path.stat().st_mtime_ns for path in home.rglob("*")}
+    def files():
+        return {path: path.is_dir() or path.stat().st_mtime_ns for path in home.rglob("*")}
+
+    before = files()
     with pytest.raises(RlcoreError, match=message):
         command(shlex.split(typed.format(run=runs[0])))
-    assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
+    assert files() == before

@@ -64,10 +64,12 @@ def test_group_files_beat_their_built_in_namesakes_and_the_preset(shown):
 
 
 def test_numbers_in_a_file_are_decimal(shown):
-    files = {"n.yaml": "seed: 010\ngamma: 1.000\nenv: CartPole-v1\nenv.kwargs: {scale: 2.500}"}
+    lines = "seed: 010", "gamma: 1.000", "env: ALE/Pong-v5", "env.kwargs: {scale: 2.500}"
+    files = {"n.yaml": "\n".join([*lines, "preset: atari/ppo"])}
     (config,) = shown("--config-name n", files)
     assert (config["seed"], config["gamma"]) == (10, 1)
-    assert (config["env"]["id"], config["env"]["kwargs"]) == ("CartPole-v1", {"scale": 2.5})
+    assert (config["env"]["id"], config["env"]["kwargs"]) == ("ALE/Pong-v5", {"scale": 2.5})
+    assert config["total_steps"] == 10_000_000
 
 
 def test_a_preset_of_the_users_changes_ours_or_is_for_one_value_of_an_env_key(shown):
@@ -95,16 +97,18 @@ def test_a_folder_has_its_own_groups_classes_and_settings(shown):
         assert shown(f"{where} experiment=long env=cartpole network=plain", files) == [expected]
 
 
-def test_a_strangers_run_config_is_only_data(shown, experiment, monkeypatch):
+def test_a_strangers_run_config_is_only_data(shown, monkeypatch):
+    experiment = compose_config(["env=CartPole-v1", "algo=dqn"])
+    experiment["env"]["kwargs"]["note"] = "${oc.env:PRIVATE}"
     monkeypatch.setenv("PRIVATE", "private")
-    stored = experiment | {"on_charts": "evil.hook", "init": "${oc.env:PRIVATE}"}
+    stored = experiment | {"on_charts": "evil.hook"}
     files = {
         "run/summary.json": "{}",
         "run/config.yaml": yaml.safe_dump(stored),
         "run/algo/dqn.yaml": "gamma: 0.1",
     }
     (config,) = shown("--config-name run/config.yaml", files)
-    assert config == experiment | {"init": "${oc.env:PRIVATE}"}
+    assert config == experiment
     stored["hydra.callbacks.x._target_"] = "os.system"
     with pytest.raises(RlcoreError, match="a run's config has no hydra"):
         shown("--config-name run/config.yaml", {"run/config.yaml": yaml.safe_dump(stored)})

@@ -24,7 +24,7 @@ def browser():
 def page(request, browser, tmp_path_factory):
     folder, jobs = SweepFolder(tmp_path_factory.mktemp(request.param)), []
     for number in range(6):
-        swept = {"algo.lr": 10.0 ** -(number % 3), "network.hidden": [64, 64], "seed": number // 3}
+        swept = {"algo.lr": 10.0 ** -(number % 3), "network.hidden": [64] * 7, "seed": number // 3}
         if request.param == "search":
             del swept["seed"]
         config = {"algo": {"name": "ppo"}, "env": {"name": "lane"}, "seed": 0, "threads": 1}
@@ -34,7 +34,7 @@ def page(request, browser, tmp_path_factory):
         curve = [{"steps": steps, **final} for steps in (1e6, 5e6)]
         summary = {"status": "finished", "steps": 5e6, "eval": final, "curve": curve}
         folder.run(jobs[-1]).write_summary(summary)
-    search = {"algo.lr": "tag(log,interval(0.01,1))", "network.hidden": "[64,64],[8]"}
+    search = {"algo.lr": "tag(log,interval(0.01,1))", "network.hidden": "[64],[8]"}
     folder.write(Manifest(["train"], jobs, search if request.param == "search" else None))
     write_report(folder, quiet=True)
     size = {"width": WIDTH, "height": 700}
