@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import inspect
 import os
 import pickle
 import random
@@ -21,7 +22,6 @@ import numpy as np
 from gymnasium import Space
 from gymnasium.envs.registration import EnvSpec
 
-import rlcore
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data, data_in_use
 from rlcore.interfaces import Array
@@ -68,7 +68,11 @@ class Workers(Stepper):
             ) from None
         # Envs that were built here would draw from this generator, which a run seeds.
         seeds = np.random.randint(2**31, size=len(parts)).tolist()
-        start = str(Path(rlcore.__file__).parents[1]), list(map(str, data_in_use())), sys.path
+        start = (
+            str(Path(inspect.getfile(RlcoreError)).parents[1]),
+            list(map(str, data_in_use())),
+            sys.path,
+        )
         self.processes = [_launch() for _ in parts]
         try:
             self._send([start] * len(parts))

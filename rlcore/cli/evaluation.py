@@ -50,7 +50,8 @@ def carry_out(typed: Tree) -> None:
     else:
         _refuse_others(typed, typed.keys() - {"matches"}, "one run, whose count is episodes")
         with as_data(path), _stopping_at_once():
-            _use_run(path, settings, env_changes, only_export=typed.keys() - {"run"} == {"export"})
+            only_export = typed.keys() - {"run", "greedy"} == {"export"}
+            _use_run(path, settings, env_changes, only_export)
 
 
 @contextlib.contextmanager
@@ -87,7 +88,7 @@ def _use_run(path: Path, settings: EvaluateSettings, env_changes: Tree, only_exp
     if exported:
         from rlcore.export import export
 
-        export(run.agent, exported)
+        export(run.agent, exported, settings.greedy)
         print(f"Wrote {exported}")
     if not only_export:
         _evaluate_run(run, settings, env_changes, *outputs)
