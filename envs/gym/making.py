@@ -6,6 +6,7 @@ import importlib.metadata
 import importlib.util
 import inspect
 import traceback
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,9 @@ from rlcore.imports.targets import import_module, resolve
 
 # Which of our extras an entry point needs.
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}
-ATARI_FRAME_SKIP = _ATARI_FRAME_STACK = 4
+_ATARI_FRAME_SKIP = _ATARI_FRAME_STACK = 4
+# An env that cannot draw gets a message of ours, and one that can needs none.
+warnings.filterwarnings("ignore", ".*is being initialised with render_mode")
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def plan(
         atari_preprocessing = _extra(spec) == "atari" and not stack
     if atari_preprocessing and (spec.kwargs | kwargs).get("obs_type") != "ram":
         # The wrapper does the skipping, because it pools the last two frames.
-        skip = kwargs.get("frameskip", ATARI_FRAME_SKIP)
+        skip = kwargs.get("frameskip", _ATARI_FRAME_SKIP)
         kwargs = kwargs | {"frameskip": 1}
         preprocessing: list[tuple[Any, dict[str, Any]]] = [
             (gymnasium.wrappers.AtariPreprocessing, {"frame_skip": skip}),

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from rlcore.interfaces import Array
 from rlcore.spaces import MASK_KEY, ActionCodec
@@ -60,6 +61,20 @@ class MaskReader:
         ):
             mask = self._actions.mask_flags(mask)
         return mask if flags is None else flags * mask
+
+
+def vector_mask_method(env: VectorEnv) -> Any:
+    """A function that gives every env's mask, if the vector env or the envs in it have one."""
+    for layer in layers(env):
+        if hasattr(layer, MASK_METHOD):
+            method = getattr(layer, MASK_METHOD)
+            return method if callable(method) else lambda owner=layer: getattr(owner, MASK_METHOD)
+    inner = env.unwrapped
+    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv) and all(
+        inner.call("has_wrapper_attr", MASK_METHOD)
+    ):
+        return lambda: list(inner.call(MASK_METHOD))
+    return None
 
 
 def mask_space(space: gymnasium.Space) -> Any:

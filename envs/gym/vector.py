@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -16,8 +16,10 @@ from rlcore.spaces.leaves import as_array
 
 from .audit import DtypeWatch
 from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
-from .making import layers
-from .masks import MASK_METHOD, MaskReader, mask_space
+from .batches import device_of, info_of, on_device, row_of
+from .masks import MaskReader, mask_space, vector_mask_method
+
+warnings.filterwarnings("ignore", "EnvPool seeds")  # its factory is given the seed instead
 
 _CUTS_TO_BE_SURE = 20
 _SET_THE_MODE = 'Set its metadata["autoreset_mode"] to the AutoresetMode that it follows.'
@@ -49,17 +51,14 @@ class VectorStepper(Stepper):
             self._doubted_cuts = 0
         self._writer = ObservationWriter(self.observations, self.obs)
         self._in_observation = mask_space(self.observations.space) is not None
-        self._mask_method = _mask_method(env)
+        self._mask_method = vector_mask_method(env)
         self._masked = False
         self._filler = np.zeros(self.count, bool)  # whose next step only resets
         self._device: Any = None  # of the observations, if they are tensors
         self._watch: DtypeWatch | None = None
 
     def reset(self, seeds: Array) -> None:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "EnvPool seeds")  # it took its seed when it was made
-            # Half the range, since its envs take consecutive seeds from this one.
-            self._restart(seed=int(seeds[0, 0]) >> 1)
+        self._restart(seed=int(seeds[0, 0]) >> 1)  # halved, as its envs count on from it
 
     def step(self, actions: Array, active: Array | None) -> None:
         reward, terminated, truncated, next_obs, next_mask, _ = self.result
@@ -92,7 +91,7 @@ class VectorStepper(Stepper):
         if active is not None and (terminated | truncated)[active].all():
             self._restart()
         elif any_ended and self._mode == AutoresetMode.DISABLED:
-            self._restart(options={"reset_mask": self._for_env(ended)})
+            self._restart(options={"reset_mask": on_device(ended, self._device)})
         elif any_ended and self._filler.all():  # nobody has a real step to take
             obs, *_, info = step_answer(self.env.step(self._decode(self._some_legal_actions())))
             self._filler = np.zeros_like(ended)
@@ -128,8 +127,7 @@ class VectorStepper(Stepper):
         # Gymnasium takes the mask out of the dict, and reports infos for those envs alone.
         which = arguments.get("options", {}).get("reset_mask")
         obs, info = checked_reset(self.env, **arguments)
-        part = _first_leaf(obs)
-        self._device = part.device if hasattr(part, "detach") else None
+        self._device = device_of(obs)
         self._filler = np.zeros(self.count, bool)
         self._show(obs, info, live=True if which is None else as_array(which))
         if which is not None:
@@ -165,7 +163,7 @@ class VectorStepper(Stepper):
             raise RlcoreError(f"It gives final_obs, as under same-step autoreset. {_SET_THE_MODE}")
         result.next_mask[result.terminated] = True
         for index in ended.nonzero()[0].tolist() if self.info_stats else ():
-            result.stats[index] = self.statistics(_info_of(last_info, index))
+            result.stats[index] = self.statistics(info_of(last_info, index))
 
     def _read_final_observations(self, ended: Array, info: dict[str, Any]) -> None:
         result = self.result
@@ -178,7 +176,7 @@ class VectorStepper(Stepper):
             return
         flags = np.broadcast_to(self._info_flags(info.get("final_info", {})), self.mask.shape)
         for index in ended.nonzero()[0].tolist():
-            last = _row(info["final_obs"], index)
+            last = row_of(info["final_obs"], index)
             self.observations.encode(last, result.next_obs[index])
             if self._masked and result.truncated[index]:
                 own = self.actions.mask_flags(self.observations.embedded_mask(last))
@@ -210,19 +208,7 @@ class VectorStepper(Stepper):
         return rows
 
     def _decode(self, actions: Array) -> Any:
-        return self._for_env(self.actions.decode_batch(actions))
-
-    def _for_env(self, value: Any) -> Any:
-        """An env that gives tensors takes tensors, on the same device."""
-        if not self._device:
-            return value
-        if isinstance(value, dict):
-            return {key: self._for_env(part) for key, part in value.items()}
-        if isinstance(value, tuple):
-            return tuple(map(self._for_env, value))
-        import torch
-
-        return torch.as_tensor(value, device=self._device)
+        return on_device(self.actions.decode_batch(actions), self._device)
 
 
 class _KeepEnding(gymnasium.Wrapper):
@@ -241,42 +227,3 @@ class _KeepEnding(gymnasium.Wrapper):
             if flags is not None:
                 info[MASK_KEY] = flags.astype(bool)
         return obs, reward, terminated, truncated, info
-
-
-def _mask_method(env: VectorEnv) -> Any:
-    """A function that gives every env's mask, if the vector env or the envs in it have one."""
-    for layer in layers(env):
-        if hasattr(layer, MASK_METHOD):
-            method = getattr(layer, MASK_METHOD)
-            return method if callable(method) else lambda owner=layer: getattr(owner, MASK_METHOD)
-    inner = env.unwrapped
-    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv) and all(
-        inner.call("has_wrapper_attr", MASK_METHOD)
-    ):
-        return lambda: list(inner.call(MASK_METHOD))
-    return None
-
-
-def _first_leaf(value: Any) -> Any:
-    while isinstance(value, Mapping | tuple) and value:
-        value = next(iter(value.values() if isinstance(value, Mapping) else value))
-    return value
-
-
-def _row(batch: Any, index: int) -> Any:
-    """One env's part of a batch, or of an array of objects."""
-    if isinstance(batch, Mapping):
-        return {key: _row(part, index) for key, part in batch.items()}
-    if isinstance(batch, tuple):
-        return tuple(_row(part, index) for part in batch)
-    return batch[index]
-
-
-def _info_of(info: dict[str, Any], index: int) -> dict[str, Any]:
-    """The numbers that one env put in a batched info."""
-    return {
-        key: values[index]
-        for key, values in info.items()
-        if getattr(values, "ndim", 0) and key[:1] != "_"
-        if f"_{key}" not in info or info[f"_{key}"][index]
-    }

@@ -159,6 +159,7 @@ class BrokenWrapper(gymnasium.Wrapper):
         {}["size"]
 
 
+@pytest.mark.filterwarnings("ignore:.*render_mode")
 def test_an_envs_own_failure_keeps_its_traceback():
     with pytest.raises(AssertionError) as caught:
         GymEnv(1, f"{__name__}:Broken")

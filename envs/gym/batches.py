@@ -1,0 +1,43 @@
+"""The nested batches that a vector env gives and takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def device_of(batch: Any) -> Any:
+    """The PyTorch device of its tensors, or None if it holds arrays."""
+    while isinstance(batch, Mapping | tuple) and batch:
+        batch = next(iter(batch.values() if isinstance(batch, Mapping) else batch))
+    return batch.device if hasattr(batch, "detach") else None
+
+
+def on_device(batch: Any, device: Any) -> Any:
+    """Its arrays as tensors, unless `device` is None."""
+    if device is None:
+        return batch
+    if isinstance(batch, dict):
+        return {key: on_device(part, device) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(on_device(part, device) for part in batch)
+    import torch
+
+    return torch.as_tensor(batch, device=device)
+
+
+def row_of(batch: Any, index: int) -> Any:
+    """One env's part of a batch, or of an array of objects."""
+    if isinstance(batch, Mapping):
+        return {key: row_of(part, index) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(row_of(part, index) for part in batch)
+    return batch[index]
+
+
+def info_of(info: dict[str, Any], index: int) -> dict[str, Any]:
+    """The numbers that one env put in a batched info."""
+    return {
+        key: values[index]
+        for key, values in info.items()
+        if getattr(values, "ndim", 0) and key[:1] != "_"
+        if f"_{key}" not in info or info[f"_{key}"][index]
+    }
