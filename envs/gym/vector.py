@@ -194,9 +194,12 @@ class VectorStepper(Stepper):
             )
 
     def _require_only_resets(self, filler: Array) -> None:
-        if (self.result.terminated | self.result.truncated)[filler].any():
+        acted = self.result.terminated | self.result.truncated
+        if "autoreset_mode" not in self.env.metadata:  # else a wrapper may have added the reward
+            acted |= self.result.reward != 0
+        if acted[filler].any():
             raise RlcoreError(
-                "The step after an ending ended an episode too, so it does not follow next-step "
+                "The step after an ending did more than reset, so it does not follow next-step "
                 f"autoreset. {_SET_THE_MODE}"
             )
 

@@ -187,5 +187,13 @@ def test_a_factory_that_asks_for_a_seed_gets_the_runs(build):
 def test_a_wrongly_declared_mode_is_named(tmp_path):
     with pytest.raises(RlcoreError, match=r"Countdown: .*same-step.*autoreset_mode"):
         train(tmp_path, factory=lambda n: Countdown(n, "SameStep", claimed="NextStep"))
+
+    class Undeclared(Countdown):  # it resets at once, and keeps no last observation
+        def step(self, actions):
+            self.metadata = {}
+            return *super().step(actions)[:4], self.mask()
+
+    with pytest.raises(RlcoreError, match=r"did more than reset.*autoreset_mode"):
+        train(tmp_path / "b", factory=lambda n: Undeclared(n, "SameStep", claimed="NextStep"))
     with pytest.raises(RlcoreError, match="workers does not apply"):
         GymEnv(2, workers=1, factory=lambda n: Countdown(n))
