@@ -24,12 +24,18 @@ State = dict[str, Any]
 
 @dataclass(frozen=True)
 class ImageLayout:
-    """One image of an observation, channels first. Networks see `low..high` as 0..1."""
+    """One image of an observation, channels first. `low..high` are its declared bounds."""
 
     shape: tuple[int, int, int]
     dtype: str  # "uint8" or "float32"
     low: float
     high: float
+    may_be_table: bool = False  # of unlike numbers, so that each needs a scale of its own
+
+    @property
+    def scales(self) -> tuple[int, int, int]:
+        """The shape of the ranges by which it is scaled to 0..1."""
+        return self.shape if self.may_be_table else (self.shape[0], 1, 1)
 
     @property
     def nbytes(self) -> int:

@@ -17,7 +17,7 @@ Inputs = Tensor | tuple[Tensor, ...]
 
 
 class ObservationNormalizer(nn.Module):
-    """Standardises numbers, makes categories one-hot, and scales each image channel to 0..1.
+    """Standardises numbers, makes categories one-hot, and scales images to 0..1.
 
     Beyond `STANDARD_DEVIATIONS` a number grows only as its logarithm, so that extreme values stay
     small and yet distinct. A `coarse` one clips there, reads numbers as float32, and scales images
@@ -25,7 +25,7 @@ class ObservationNormalizer(nn.Module):
     """
 
     scaling: Tensor  # [3, numbers]: the mean, what float32 rounds off it, and 1 / deviation
-    ranges: Tensor  # [2, channels]: what becomes 0, and how much more becomes 1
+    ranges: Tensor  # [2, the images' `scales`]: what becomes 0, and how much more becomes 1
     owners: Tensor  # for each one-hot feature, its category's column
     members: Tensor  # and the value that turns it on
 
@@ -36,11 +36,12 @@ class ObservationNormalizer(nn.Module):
         self.coarse = False
         # Apart from the attributes that `forward` reads, since they change at every update.
         self.running_statistics = _Statistics(layout)
-        ranges = [(i.low, i.high - i.low) for i in layout.images for _ in range(i.shape[0])]
+        declared = torch.tensor([(i.low, i.high - i.low) for i in layout.images]).reshape(-1, 2)
+        ranges = declared.repeat_interleave(torch.tensor(_scale_counts(layout)).long(), 0)
         sizes = torch.tensor(layout.categories, dtype=torch.int64)
         owners = torch.repeat_interleave(sizes)
         self.register_buffer("scaling", torch.tensor([[0.0], [0], [1]]).repeat(1, layout.numbers))
-        self.register_buffer("ranges", torch.tensor(ranges).float().reshape(-1, 2).T.contiguous())
+        self.register_buffer("ranges", ranges.float().T.contiguous())
         self.register_buffer("owners", owners + layout.numbers)
         self.register_buffer(
             "members", (torch.arange(len(owners)) - (sizes.cumsum(0) - sizes)[owners]).float()
@@ -79,8 +80,13 @@ class ObservationNormalizer(nn.Module):
 
     def scaled(self, *images: Tensor) -> list[Tensor]:
         """Float images [B, C, H, W], from their own units to 0..1."""
-        ranges = self.ranges[:, :, None, None].split([i.shape[0] for i in self.layout.images], 1)
-        return [(image - low) / span for image, (low, span) in zip(images, ranges, strict=True)]
+        ranges, scaled = self.ranges.split(_scale_counts(self.layout), 1), []
+        for image, own, layout in zip(images, ranges, self.layout.images, strict=True):
+            low, span = own.reshape(2, *layout.scales)
+            scaled.append((image - low) / span)
+            if self.enabled and not self.coarse:  # pixels far outside would wreck an update
+                scaled[-1].clamp_(-1, 2)
+        return scaled
 
     def update(self, obs: Array, joined: Callable[[Array], Array]) -> None:
         """Take in rows [..., W]. `joined` adds the rows that the run's other processes hold."""
@@ -120,8 +126,7 @@ class _Statistics:
         self.mean = np.zeros(layout.numbers)
         self.squares = np.zeros(layout.numbers)  # the sum of squared deviations
         self.scaling = torch.zeros(3, layout.numbers)
-        channels = sum(image.shape[0] for image in layout.images)
-        self.extremes = np.array([[np.inf], [-np.inf]]).repeat(channels, 1)
+        self.extremes = np.array([[np.inf], [-np.inf]]).repeat(sum(_scale_counts(layout)), 1)
 
     def absorb(self, columns: Array, precise: bool) -> None:
         remainders = columns.shape[1] - len(self.mean) if precise else 0
@@ -135,18 +140,22 @@ class _Statistics:
     def ranges(self, layout: ObservationLayout) -> Array:
         """A channel that has not varied yet takes the span of its image's widest."""
         low, spans = self.extremes[0], self.extremes[1] - self.extremes[0]
-        starts = itertools.accumulate(image.shape[0] for image in layout.images[:-1])
+        starts = itertools.accumulate(_scale_counts(layout)[:-1])
         for image, own in zip(layout.images, np.split(spans, list(starts)), strict=True):
             own[own == 0] = own.max() or image.high - image.low
         return np.stack([low, spans])
 
 
+def _scale_counts(layout: ObservationLayout) -> list[int]:
+    return [math.prod(image.scales) for image in layout.images]
+
+
 def _extremes(rows: Array, layout: ObservationLayout) -> Array:
-    """The least and the greatest pixel of each channel, [2, channels]."""
+    """The least and the greatest value for each of the images' scales, [2, scales]."""
     start, parts = 4 * layout.columns, []
-    for image in layout.images:
+    for image, count in zip(layout.images, _scale_counts(layout), strict=True):
         pixels = rows[:, start : (start := start + image.nbytes)].view(image.dtype)
-        parts.append([f(f(pixels, 0).reshape(image.shape[0], -1), 1) for f in (np.min, np.max)])
+        parts.append([f(f(pixels, 0).reshape(count, -1), 1) for f in (np.min, np.max)])
     return np.concatenate(parts, axis=1).astype(np.float64)
 
 

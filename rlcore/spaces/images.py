@@ -1,7 +1,7 @@
 """Decides which arrays are images, and where their channels are."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -13,6 +13,7 @@ from rlcore.interfaces import ImageLayout
 _SMALLEST_SIDE = {2: 16, 3: 8, 4: 8}
 # From this side on, planes are an image whatever their bounds: they are too many for an MLP.
 _LARGE_SIDE = 32
+_PIXEL_BOUNDS = ((0, 1), (0, 255), (-1, 1))
 
 
 class Image(NamedTuple):
@@ -39,10 +40,16 @@ def as_image(space: spaces.Box | spaces.MultiBinary) -> Image | None:
         return None
 
     fits_bytes = np.dtype(space.dtype).kind != "f" and low >= 0 and high <= 255
-    if not 0 < high - low < 1e9:  # no usable bounds, so networks see the values as they are
+    is_picture = fits_bytes or (_has_pixel_bounds(space) and (planes or side >= _LARGE_SIDE))
+    if not 0 < high - low < 1e9:  # no usable bounds
         low, high = 0.0, 1.0
     shape = (math.prod(planes), height, width)
-    return Image(ImageLayout(shape, "uint8" if fits_bytes else "float32", low, high), axes)
+    dtype = "uint8" if fits_bytes else "float32"
+    return Image(ImageLayout(shape, dtype, low, high, may_be_table=not is_picture), axes)
+
+
+def _has_pixel_bounds(space: Any) -> bool:
+    return any((space.low == a).all() and (space.high == b).all() for a, b in _PIXEL_BOUNDS)
 
 
 def _channels_last(first: int, middle: int, last: int) -> bool:

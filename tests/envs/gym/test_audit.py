@@ -67,6 +67,30 @@ def test_harmless_departures_from_the_space_are_taken(space, show):
     assert len(np.unique(play_audited(space, show), axis=0)) == 2
 
 
+def table(coin):
+    """A large number in one cell, and the coin in hundredths in a column."""
+    values = np.zeros((16, 16), np.float32)
+    values[0, 0], values[:, 8] = 90, 0.01 * coin
+    return values
+
+
+@pytest.mark.parametrize(
+    ("space", "show"),
+    [
+        (Box(-np.inf, np.inf, (1,), np.float64), lambda coin: np.array([1.7e9 + 30 * coin])),
+        (Box(0, 2**62, (1,), np.int64), lambda coin: np.array([1_700_000_000_000 + coin])),
+        (Box(0, 255, (8, 8, 1)), lambda coin: np.full((8, 8, 1), 0.1 + 0.1 * coin, np.float32)),
+        (Box(0, 1, (8, 8, 1)), lambda coin: np.full((8, 8, 1), 200 + 20 * coin, np.float32)),
+        (Box(-100, 100, (16, 16)), table),
+    ],
+    ids=["seconds", "milliseconds", "dim picture", "bright picture", "table"],
+)
+def test_learns_from_detail_that_its_space_does_not_suggest(tmp_path, space, show):
+    settings = "algo=a2c total_steps=1600 algo.rollout_steps=4 algo.lr=3e-3 network.hidden=[16]"
+    summary = train(tmp_path, settings, "eval.episodes=20", factory=lambda: Coin(space, show))
+    assert summary["eval"]["return_mean"] == 1
+
+
 class Whitened(gymnasium.Wrapper):
     def __init__(self, env):
         super().__init__(env)
