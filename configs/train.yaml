@@ -4,4 +4,6 @@ defaults:
   - algo: ppo
   - env: lane
   - network: auto
+  - optional any_env: ${algo}
+  - optional any_env/network: ${network}
   - optional preset: ${env}/${algo}

@@ -21,6 +21,7 @@ from rlcore.config.overrides import hidden
 from rlcore.config.reading import read_file
 from rlcore.config.settings_file import GYMNASIUM_ID, find_file, read_settings
 from rlcore.errors import RlcoreError
+from rlcore.keys.defaults import CONFIG_DIR
 from rlcore.keys.tree import Tree, map_leaves, merged, nested
 
 Names = list[str]
@@ -109,6 +110,11 @@ class UserFiles(ConfigSource):
         group, _, name = path.partition("/")
         if group == "preset":
             return self._preset(name)
+        if group == "any_env":  # a choice needs what those that it builds on need
+            part, _, choice = name.partition("/") if "/" in name else ("algo", "", name)
+            base = path.removesuffix(choice) + self.lineage(part, choice)[-1]
+            inherits = base != path and (CONFIG_DIR / f"{base}.yaml").is_file()
+            return Document({}, [f"/{base}"]) if inherits else None
         if file := self.settings.get(path) or find_file(self.folders, path):
             return _from_file(path, file)
         return self._shorthand(group, name) if group in PARTS and not _is_built_in(path) else None

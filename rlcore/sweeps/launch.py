@@ -1,5 +1,6 @@
 """Hands jobs to Hydra's launcher, which it first fits to the cores and GPUs that there are."""
 
+import copy
 import os
 import sys
 from dataclasses import replace
@@ -37,7 +38,8 @@ class Launcher:
     ) -> None:
         from joblib import cpu_count  # it heeds affinity masks and container quotas
 
-        keys, configs = root.hydra.launcher, [plan.job.config for plan in jobs]
+        fitted = copy.deepcopy(root)  # Hydra 1.4 wants the jobs' config to stay as it was
+        keys, configs = fitted.hydra.launcher, [plan.job.config for plan in jobs]
         self.folder, self.kind = folder, launcher_kind(root)
         OmegaConf.set_readonly(keys, False)
         asked = max((c["threads"] for c in configs if c["threads"] != "auto"), default=1)
@@ -52,7 +54,8 @@ class Launcher:
             keys.batch_size = "1"
         self._parallel = self.kind in ("joblib", "local") and self.workers > 1
         self._threads = min(2, max(1, cpu_count() // self.workers))
-        self._plugin: Any = Plugins.instance().instantiate_launcher(context, task, root)
+        self._plugin: Any = Plugins.instance().instantiate_launcher(context, task, fitted)
+        self._plugin.setup(hydra_context=context, task_function=task, config=root)
         if self.kind == "joblib" and self._parallel:
             devices = {config["device"] for config in configs} - {"cpu"}
             gpus = visible_gpus() if devices and devices <= {"auto", "cuda"} else []

@@ -154,7 +154,7 @@ def test_a_dead_worker_fails_only_its_own_job_and_the_rest_stay_parallel(
                 raise RuntimeError("the process died")
             RunFolder(tmp_path / name).write_summary({"status": "finished", "steps": 1, "eval": {}})
 
-    launcher = SimpleNamespace(launch=launch, joblib={})
+    launcher = SimpleNamespace(launch=launch, joblib={}, setup=dict)
     monkeypatch.setattr(Plugins, "instantiate_launcher", lambda *_: launcher)
     assert sweep("gamma=.1,.2,.3,.4,.5 hydra/launcher=joblib hydra.launcher.n_jobs=2") == 1
     assert batches == [[0, 1, 2, 3, 4], [1], [2], [3, 4]]
@@ -162,7 +162,7 @@ def test_a_dead_worker_fails_only_its_own_job_and_the_rest_stay_parallel(
 
 
 def test_each_worker_takes_a_gpu_with_the_fewest(sweep, tmp_path, monkeypatch):
-    launcher = SimpleNamespace(launch=lambda *_, **__: None, joblib={})
+    launcher = SimpleNamespace(launch=lambda *_, **__: None, joblib={}, setup=dict)
     monkeypatch.setattr(Plugins, "instantiate_launcher", lambda *_: launcher)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
