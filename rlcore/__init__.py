@@ -1,5 +1,6 @@
 """Deep reinforcement learning in PyTorch: `rlcore.train(...)` and `rlcore.load(run_dir)`."""
 
+import gc
 import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,8 +28,13 @@ def load(run: str | Path) -> "Agent":
     from rlcore.imports.guard import as_data
 
     with as_data(run):  # before PyTorch tries its optional imports
-        from rlcore.runs.loading import open_run
-
+        collecting = gc.isenabled()
+        gc.disable()  # imports make little garbage, and searching it is a quarter of their time
+        try:
+            from rlcore.runs.loading import open_run
+        finally:
+            if collecting:
+                gc.enable()
         return open_run(run).agent
 
 

@@ -17,7 +17,7 @@ from rlcore.errors import RlcoreError
 
 T = TypeVar("T")
 
-SECONDS_TO_CALL_DEAD = 40
+SECONDS_TO_CALL_DEAD = 45
 _SECONDS_BETWEEN_BEATS = 1
 _ANOTHER_STOPPED = "Another process of this run has stopped. The last checkpoint stands."
 
@@ -69,10 +69,14 @@ class _Several(Ranks):
         from torch import distributed
 
         self._torch, self._distributed = torch, distributed
-        with _connection("The processes of this run could not meet at MASTER_ADDR."):
+        with _connection("Not every process of this run has started."):
             store, self.rank, self.count = next(distributed.rendezvous("env://"))
             attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
             self._store: Any = distributed.PrefixStore(f"rlcore/{attempt}", store)
+            # One that failed as it started would otherwise be waited for as long as any call.
+            self._store.set(f"arrived/{self.rank}", "")
+            everyone = [f"arrived/{rank}" for rank in range(self.count)]
+            self._store.wait(everyone, timedelta(seconds=SECONDS_TO_CALL_DEAD))
             if not distributed.is_initialized():
                 distributed.init_process_group(
                     "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",

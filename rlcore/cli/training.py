@@ -132,7 +132,9 @@ def _run(composer: Composer, composition: Composition, config: Tree) -> str:
             *composition.environment(),
         ]
         if not is_first_rank():
-            settings += [Setting("hydra.output_subdir"), Setting("hydra.callbacks", prefix="~")]
+            settings.append(Setting("hydra.output_subdir"))
+            callbacks = composition.cfg.hydra.callbacks
+            settings += [Setting(f"hydra.callbacks.{name}", prefix="~") for name in callbacks]
         run_app(composer.app, task, composer.arguments(settings))
     return summary["status"]
 
