@@ -27,7 +27,7 @@ def _device(name: str) -> str:
 
 @dataclass(kw_only=True)
 class NormalizeSettings:
-    observations: bool
+    observations: bool | Literal["auto"]
     rewards: bool
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 import torch
 from gymnasium import Space
+from gymnasium.spaces import Box
 
 from rlcore.algorithms.base import Algorithm
 from rlcore.distributed import Ranks
@@ -50,7 +51,7 @@ def build_setup(
         num_envs=config["num_envs"] // ranks.count,
         total_steps=config["total_steps"],
         make_torso=functools.partial(torso, **constructor_keys(config["network"])),
-        normalize_observations=config["normalize"]["observations"],
+        normalize_observations=_standardises(config["normalize"]["observations"], observations),
         normalize_rewards=config["normalize"]["rewards"],
         device=_device(config["device"], large, ranks),
         threads=_threads(config["threads"], large, ranks),
@@ -67,6 +68,14 @@ def torch_thread_count(config: Config, layout: ObservationLayout, ranks: Ranks =
     if config["threads"] == "auto" and not _is_large(config, layout):
         return 1
     return _threads(config["threads"], True, ranks)
+
+
+def _standardises(asked: bool | str, observations: Space) -> bool:
+    """With "auto", not numbers that lie within -1..1: a board's rare cells would grow loud."""
+    if asked != "auto":
+        return bool(asked)
+    parts = [leaf.space for leaf in ObservationCodec(observations).leaves]
+    return any((p.low < -1).any() or (p.high > 1).any() for p in parts if isinstance(p, Box))
 
 
 def _is_large(config: Config, layout: ObservationLayout) -> bool:

@@ -1,19 +1,19 @@
 # @package _global_
-total_steps: 1_000_000
+total_steps: 3_000_000
 num_envs: 128
 normalize:
-  observations: true
+  observations: auto
   rewards: false
 eval:
-  episodes: 500
-  periodic_episodes: 100
+  episodes: 400
+  periodic_episodes: 50
 network:
   hidden: [256, 256]
   activation: relu
 algo:
-  rollout_steps: 16
-  minibatch_size: 256
+  rollout_steps: 32
+  minibatch_size: 512
   epochs: 3
-  gae_lambda: 0.8
+  gae_lambda: 0.15  # both sides play noisily, so the critic's view beats the rest of the match
   lr: 1.5e-3
-  entropy_coef: 0.05
+  entropy_coef: 0.28  # with little of it, self-play narrows to a few lines and forgets the rest
