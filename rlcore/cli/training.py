@@ -162,7 +162,7 @@ def _sweep(
 def _show_configs(configs: list[Tree], package: str | None) -> str:
     """As Hydra would, but with the values that validation leaves."""
     try:
-        path = package.split(".") if package not in (None, "_global_") else []  # type: ignore[union-attr]
+        path = package.split(".") if package and package != "_global_" else []
         shown = [functools.reduce(dict.__getitem__, path, config) for config in configs]
     except (KeyError, TypeError):
         raise RlcoreError(f"There is no key {package} to show.") from None

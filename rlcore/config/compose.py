@@ -120,7 +120,9 @@ class Composer:
         if config_name not in (None, "train"):
             files.append(find_settings(str(config_name), folders))
         for file in (file for file in files if not is_part_of_run(file)):
-            listed = flattened(read_file(file)[0]).get("hydra.searchpath", [])
+            if not (keys := read_file(file)[0]) and file.stem not in ("run", "train"):
+                raise RlcoreError(f"{file} holds no settings.")
+            listed = flattened(keys).get("hydra.searchpath", [])
             folders += _users([file.parent, *_searched([listed])])
         return cls(UserFiles.of(dict.fromkeys(folders), files))
 

@@ -138,7 +138,7 @@ class UserFiles(ConfigSource):
                 if name.startswith(f"{algo}_") and self.has_preset(pair):
                     return Document({}, [f"/preset/{pair}"])
             file = find_file(self.folders, f"preset/{name}")
-            return file and _from_file(f"preset/{name}", file)
+            return _from_file(f"preset/{name}", file) if file else None
 
         _, *pairs = itertools.product(self.lineage("env", env), self.lineage("algo", algo))
         tuned = [p for p in pairs if "/".join(p) in options("preset") or self._preset_file(*p)]

@@ -26,7 +26,7 @@ class _Loader(yaml.SafeLoader):
     """Numbers are decimal, as on the command line. Plain YAML reads 010 as 8 and 1:30 as 90."""
 
     def construct_decimal(self, node: yaml.ScalarNode) -> int:
-        mark = node.start_mark
+        mark: Any = node.start_mark
         if re.match(r"\d,0\d\d", mark.buffer[max(mark.pointer - 2, 0) : mark.pointer + 3]):
             raise _fault(node, "write a number with no comma in it, as in 1024 or 1_024")
         return int(node.value.replace("_", ""))

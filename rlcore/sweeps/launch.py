@@ -54,13 +54,14 @@ class Launcher:
             keys.batch_size = "1"
         self._parallel = self.kind in ("joblib", "local") and self.workers > 1
         self._threads = min(2, max(1, cpu_count() // self.workers))
-        self._plugin: Any = Plugins.instance().instantiate_launcher(context, task, fitted)
-        self._plugin.setup(hydra_context=context, task_function=task, config=root)
+        plugin: Any = Plugins.instance().instantiate_launcher(context, task, fitted)
+        self._plugin = plugin
+        plugin.setup(hydra_context=context, task_function=task, config=root)
         if self.kind == "joblib" and self._parallel:
             devices = {config["device"] for config in configs} - {"cpu"}
             gpus = visible_gpus() if devices and devices <= {"auto", "cuda"} else []
             setup = (os.getpid(), folder.path.resolve(), gpus)
-            self._plugin.joblib.update(initializer=start_worker, initargs=setup)
+            plugin.joblib.update(initializer=start_worker, initargs=setup)
 
     def fitted(self, plan: Planned) -> Planned:
         """With `threads: auto` as its share of this machine's cores."""

@@ -136,6 +136,7 @@ def test_a_file_is_never_passed_over_in_silence(shown):
         ("seed: 1\nseed: 2", "line 2: .*duplicate key seed"),
         ("algo:\n\tlr: 1", "line 2"),
         ("gamma=0.9", "key: value"),
+        ("", "holds no settings"),
         ("algo:\n  name: dgn", "Did you mean algo=dqn"),
         ("total_steps: 500.000", "could mean 500 or 500_000"),
         ("network.hidden: [1.000]", "could mean 1 or 1_000"),
