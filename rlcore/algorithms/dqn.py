@@ -49,8 +49,8 @@ class DQN(Algorithm):
     epsilon_start: Fraction
     epsilon_end: Fraction
     epsilon_fraction: Fraction
-    temperature: Positive | None = None  # set it for Munchausen targets and softmax exploration
-    munchausen_weight: Fraction = 0.9
+    temperature: Positive | None  # set it for Munchausen targets and softmax exploration
+    munchausen_weight: Fraction
 
     def build_agent(self, setup: Setup) -> NeuralAgent:
         return NeuralAgent(setup, self.build_model, on_policy=False)

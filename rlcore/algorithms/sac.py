@@ -52,7 +52,13 @@ class SAC(Algorithm):
     noise_persistence: Annotated[Fraction, Field(lt=1)]
 
     def build_agent(self, setup: Setup) -> NeuralAgent:
-        return NeuralAgent(setup, self.build_model, on_policy=False)
+        agent = NeuralAgent(setup, self.build_model, on_policy=False)
+        if any(part.unbounded.any() for part in agent.actions.ranges):
+            raise RlcoreError(
+                f"SAC squashes actions into their bounds, and {setup.action_space} has none, or "
+                "ones too wide to explore. Give it the bounds that matter, or use algo=ppo."
+            )
+        return agent
 
     def build_model(
         self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso

@@ -194,6 +194,7 @@ def _choose(
 def _require_no_memory(network: Network, algorithm: str) -> None:
     if network.memory_size:
         raise RlcoreError(
-            f"{algorithm} cannot train a network with memory. Use algo=ppo, a2c or reinforce, or "
-            "else network=mlp with 'env.wrappers=[{FrameStackObservation: {stack_size: 4}}]'."
+            f"{algorithm} cannot train a network with memory. Use algo=ppo, a2c or reinforce. Or, "
+            "on a Gymnasium env, show it the last few observations: network=auto "
+            "'env.wrappers=[{_target_: FrameStackObservation, stack_size: 4}]'"
         )

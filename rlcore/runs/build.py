@@ -1,6 +1,7 @@
 """Builds a run's parts from its config, which is plain data by now."""
 
 import functools
+import inspect
 import os
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from gymnasium import Space
 from gymnasium.spaces import Box
 
+from rlcore.agents.base import Agent
 from rlcore.algorithms.base import Algorithm
 from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
@@ -61,6 +63,16 @@ def build_setup(
         ranks=ranks.count,
         all_reduce=ranks.all_reduce,
     )
+
+
+def require_memory_is_used(config: Config, agent: Agent) -> None:
+    """A table ignores the network, which would leave its user counting on a memory in vain."""
+    torso = resolve(config["network"]["_target_"], torch.nn.Module)
+    if not hasattr(agent, "model") and "memory" in inspect.signature(torso.forward).parameters:
+        raise RlcoreError(
+            f"algo={config['algo']['name']} has no network, and so no memory. Use algo=ppo, a2c or "
+            f"reinforce, or leave out network={config['network']['name']}."
+        )
 
 
 def torch_thread_count(config: Config, layout: ObservationLayout, ranks: Ranks = ALONE) -> int:

@@ -16,6 +16,7 @@ from rlcore.runs.build import (
     build_algorithm,
     build_env,
     build_setup,
+    require_memory_is_used,
     torch_thread_count,
 )
 from rlcore.runs.initial import start_from
@@ -58,6 +59,7 @@ class Run:
             stack.enter_context(current_device(self.setup.device))
             stack.enter_context(seeded_globals(self.seed))  # with the GPU's generator this time
             self.agent = self.algorithm.build_agent(self.setup)
+            require_memory_is_used(config, self.agent)
             if initial is not None:
                 start_from(initial, self.agent, config)
             if self.ranks.count > 1:

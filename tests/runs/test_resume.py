@@ -10,6 +10,7 @@ from rlcore.runs.training import resume_run
 from tests.helpers import DEEP, Steady, assert_same, charts_of, train
 
 SHORT = "num_envs=4 total_steps=2400 eval.times=3 eval.periodic_episodes=1 log_points=10"
+MEMORY = "network=gru network.memory_size=8 network.sequence_length=3"
 SETTINGS = {
     "ppo": "algo.rollout_steps=32 algo.epochs=2",
     "a2c": "",
@@ -49,6 +50,10 @@ def learned(folder):
     [
         *(f"algo={a} env={env} {SETTINGS[a]}" for a in DEEP for env in ("lane", "cartpole")),
         f"env=pendulum compiled=false {SETTINGS['ppo']}",
+        "algo=sac env=pendulum algo.learning_starts=100 algo.buffer_size=700 algo.actor_every=2"
+        " algo.rollout_steps=8 algo.gradient_steps=3 network.hidden=[16]",
+        f"{MEMORY} env=lane {SETTINGS['ppo']}",
+        f"{MEMORY} algo=reinforce env=cartpole {SETTINGS['reinforce']}",
     ],
     ids=lambda settings: " ".join(settings.split()[:2]),
 )

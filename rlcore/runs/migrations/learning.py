@@ -8,11 +8,14 @@ import torch
 from rlcore.interfaces import State
 
 _CONVOLUTIONAL = ("rlcore.networks.torsos.Auto", "rlcore.networks.torsos.CNN")
+_DQN_KEYS = {"target_sync_steps", "double", "dueling", "huber_delta", "epsilon_fraction"}
 
 
 def config_from_1(config: State) -> None:
     if config["network"]["_target_"] in _CONVOLUTIONAL:
         config["network"]["pad"] = False
+    if config["algo"].keys() >= _DQN_KEYS:  # DQN, or a user's subclass of it
+        config["algo"] = {"temperature": None, "munchausen_weight": 0.9} | config["algo"]
 
 
 def checkpoint_from_1(saved: State) -> None:
