@@ -101,7 +101,8 @@ class GRU(nn.Module):
         width = self.encoder(torch.zeros(1, layout.features), *images).shape[1]
         self.cell = nn.GRUCell(width, memory_size)
         for name, parameter in self.cell.named_parameters():
-            nn.init.orthogonal_(parameter) if "weight" in name else nn.init.zeros_(parameter)
+            for gate in parameter.data.chunk(3):
+                nn.init.orthogonal_(gate) if "weight" in name else nn.init.zeros_(gate)
 
     def forward(self, features: Tensor, *images: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.encoder(features, *images)

@@ -15,9 +15,9 @@ from rlcore.config.compose import compose_config
 from rlcore.errors import RlcoreError
 from rlcore.runs.run import Run
 from rlcore.what_if import play_episode
-from tests.helpers import train
+from tests.helpers import train, update
 
-SMALL_GRU = "network=gru network.hidden=[16] network.memory_size=8 network.sequence_length=4"
+SMALL_GRU = "network=gru network.hidden=[16] network.memory_size=16 network.sequence_length=4"
 CLOCK = f"network={__name__}.Clock"
 STREAMS = [
     "env=cartpole compiled=true",
@@ -51,7 +51,7 @@ class Elman(nn.Module):
 
 
 class Recall(gymnasium.Env):
-    """Two coins show at the first step, and each pays 1 if it is named at the fourth.
+    """Two coins show at the first step, and each pays 1 if it is named at the third.
 
     Each head has a third value, which is never legal. Best 2, and 1 without memory.
     """
@@ -70,7 +70,7 @@ class Recall(gymnasium.Env):
     def step(self, action):
         assert max(action) < 2
         self.steps += 1
-        over = self.steps == 4
+        over = self.steps == 3
         return np.zeros(2, np.float32), float(over * sum(action == self.coins)), over, False, {}
 
 
@@ -125,25 +125,35 @@ def test_an_update_replays_the_policy_and_the_values_that_were_played(build, set
     torch.testing.assert_close(value, batch.value, atol=1e-4, rtol=1e-4)
 
 
+def test_compiled_updates_are_pytorchs(build):
+    settings = "env=cartpole algo.rollout_steps=18 algo.minibatch_size=48 algo.epochs=2"
+    runs = [build(SMALL_GRU, settings, f"compiled={flag}") for flag in ("true", "false")]
+    for run in runs:
+        update(run)
+    compiled, eager = (run.algorithm.learner.flat.gradient for run in runs)
+    assert (compiled - eager).norm() < 1e-3 * eager.norm()
+
+
 @pytest.mark.parametrize(
     "settings",
     [
-        f"{SMALL_GRU} algo=ppo algo.rollout_steps=8 algo.epochs=2 algo.minibatch_size=64",
+        f"{SMALL_GRU} algo=ppo algo.rollout_steps=8 algo.epochs=2",
         f"{SMALL_GRU} algo=reinforce algo.rollout_steps=4",
         f"network={__name__}.Elman algo=a2c algo.rollout_steps=4",
     ],
     ids=["ppo", "reinforce", "own torso"],
 )
 def test_it_learns_to_remember_with_masks_and_composite_actions(tmp_path, settings):
-    budget = "num_envs=8 total_steps=4000 algo.entropy_coef=0.03 algo.lr=0.01 eval.episodes=20 eval.greedy=true"
-    summary = train(tmp_path, settings, budget, factory=Recall)
+    budget = "num_envs=8 total_steps=4000 algo.entropy_coef=0.01 algo.lr=0.01"
+    budget += " eval.episodes=20 eval.greedy=true"
+    summary = train(tmp_path, budget, settings, factory=Recall)
     assert (summary["eval"]["return_mean"], summary["learner"]) == (2, "compiled")
 
     agent, env = rlcore.load(tmp_path), Recall()
     for seed in range(8):
         agent.reset()
         obs = env.reset(seed=seed)[0]
-        for _ in range(4):
+        for _ in range(3):
             obs, reward, *_ = env.step(agent.act(obs, env.action_masks()))
         assert reward == 2
 

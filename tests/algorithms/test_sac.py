@@ -63,7 +63,8 @@ def test_the_target_takes_the_lower_critic_and_stops_at_the_episodes_end(build):
 
 
 def test_it_learns_within_the_bounds_and_holds_its_entropy(tmp_path):
-    settings = "total_steps=4000 algo.target_entropy=-1 algo.lr_schedule=constant algo.initial_temperature=0.1"
+    settings = "total_steps=4000 algo.target_entropy=-1 algo.initial_temperature=0.1"
+    settings += " algo.lr_schedule=constant"
     summary = train(tmp_path, BRISK, settings, factory=Aim)
     agent, charts = rlcore.load(tmp_path), charts_of(tmp_path)
     assert summary["learner"] == "compiled"
