@@ -44,7 +44,8 @@ def export(agent: Agent, path: str | Path, greedy: bool | None = None) -> None:
 
 def _traced(module: Standalone) -> torch.export.ExportedProgram:
     example = module.example(2)  # PyTorch would take a batch of 1 for a constant
-    shapes, batch = torch.export.ShapesCollection(), torch.export.Dim("batch")
+    shapes: Any = torch.export.ShapesCollection()
+    batch = torch.export.Dim("batch")
     for tensor in _tensors(example):
         shapes[tensor] = {0: batch}
     program = torch.export.export(module, example, dynamic_shapes=shapes, strict=False)
@@ -63,7 +64,8 @@ def _as_onnx(module: Standalone) -> bytes:
     from onnxscript import opset18
 
     def signbit(x: Any) -> Any:  # for the normaliser's `copysign`
-        return opset18.Less(x, opset18.CastLike(0.0, x))
+        zero: Any = 0.0
+        return opset18.Less(x, opset18.CastLike(zero, x))
 
     program: Any = torch.onnx.export(
         _traced(module),
