@@ -26,6 +26,9 @@ def find_maker(game_id: str) -> Callable[..., Any]:
     """A module's `env` or `parallel_env`, the class of `module:Class`, or a registered game."""
     for kind in ("aec", "parallel"):
         if game_id in getattr(pettingzoo, f"{kind}_registry", ()):  # older releases have none
+            entry_point = pettingzoo.spec(kind, game_id).entry_point
+            if isinstance(entry_point, str):  # for our message, if it needs a missing package
+                import_module(entry_point.partition(":")[0])
             return functools.partial(pettingzoo.make, kind, game_id)
     module_name, _, class_name = game_id.partition(":")
     module = import_module(module_name)
@@ -49,7 +52,7 @@ def make_game(maker: Callable[..., Any], kwargs: dict[str, Any]) -> AECEnv | Par
     except TypeError as error:
         if not re.search("unexpected keyword argument|missing .* required", str(error)):
             raise
-        raise RlcoreError(f"It cannot be made with env.kwargs={kwargs}: {error}.") from None
+        raise RlcoreError(f"It cannot be made with the arguments {kwargs}: {error}.") from None
     if not isinstance(game, AECEnv | ParallelEnv):
         raise RlcoreError(f"It should be a PettingZoo AECEnv or ParallelEnv, not {game!r:.80}.")
     while type(game) in _GUARDS:

@@ -3,7 +3,6 @@ total_steps: 3_000_000
 num_envs: 128
 normalize:
   observations: auto
-  rewards: false
 eval:
   episodes: 400
   periodic_episodes: 50

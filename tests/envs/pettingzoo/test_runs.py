@@ -130,7 +130,7 @@ def test_agents_of_different_games_are_refused(noughts, discs, tmp_path):
         (f"{TOYS}:Scripted", {"turns": [], "players": "abc"}, "3 players.*exactly two"),
         (f"{TOYS}:Lopsided", {"turns": []}, r"different action spaces: Discrete\(2\) for a"),
         (f"{TOYS}:Box", {}, "no subclass of PettingZoo's"),
-        (TOYS, {"size": 3}, "cannot be made with env.kwargs.*size"),
+        (TOYS, {"size": 3}, "cannot be made with the arguments.*size"),
         ("tests.helpers", {}, r"no env\(\) or parallel_env\(\)"),
         ("no_such_game", {}, "Cannot import no_such_game"),
     ],
