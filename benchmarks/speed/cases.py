@@ -66,7 +66,38 @@ DQN = {
     "dueling": False,
 }
 
+# RLtools' defaults.
+SAC = {
+    "rollout_steps": 1,
+    "gradient_steps": 1,
+    "minibatch_size": 100,
+    "lr": 1e-3,
+    "lr_schedule": "constant",
+    "learning_starts": 100,
+    "n_step": 1,
+    "tau": 0.005,
+    "actor_every": 1,
+    "initial_temperature": 0.5,
+    "target_entropy": -1.0,
+    "noise_persistence": 0.0,
+}
+
 CASES = {
+    "pendulum": Case(
+        "PPO, Pendulum, 4 envs x 1,024 steps, minibatch 256, 2 epochs",
+        *("ppo", 307_200, 4, ppo(1024, 256, epochs=2, entropy_coef=0.0, initial_log_std=0.6931)),
+        libraries=("rlcore", "rltools"),
+        env="pendulum",
+        gamma=0.9,
+        activation="relu",
+    ),
+    "sac": Case(
+        "SAC, Pendulum, 1 env, batch 100, an update a step",
+        *("sac", 10_000, 1, SAC),
+        libraries=("rlcore", "rltools"),
+        env="pendulum",
+        activation="relu",
+    ),
     "a": Case(
         "PPO, CartPole, 4 envs x 128 steps, minibatch 128",
         *("ppo", 512_000, 4, ppo(128, 128)),

@@ -137,7 +137,7 @@ class Algorithm(ABC):
         """Which code does the learning, and why, for the log."""
         if not self._learners:
             return "NumPy"
-        losses = [learner.gradient.obstacle for learner in self._learners.values()]
+        losses = [learner.step.obstacle for learner in self._learners.values()]
         others = [self.agent.acting.obstacle, self.agent.asking.obstacle]
         if obstacle := next(filter(None, losses), None):
             return f"PyTorch ({obstacle})"

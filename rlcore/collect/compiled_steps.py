@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from rlcore.agents.base import CHOOSE, Agent
 from rlcore.agents.neural import NeuralAgent
 from rlcore.compiler.code import ENTRY_TYPE
-from rlcore.compiler.function import Variant
+from rlcore.compiler.program import Program
 from rlcore.compiler.threads import together
 from rlcore.interfaces import Array, BatchEnv, Kernel, Rollout
 from rlcore.native.jit import jit
@@ -38,6 +38,7 @@ class Group(NamedTuple):
 class CompiledSteps:
     def __init__(self, env: BatchEnv, agent: NeuralAgent) -> None:
         self.agent = agent
+        self._normals = agent.actions.layout.continuous
         size = min(env.num_envs, ENVS_PER_GROUP)
         self._example = SimpleNamespace(
             obs=env.obs[:size].copy(),
@@ -45,7 +46,7 @@ class CompiledSteps:
             memory=agent.new_memory(size),
             noise=np.zeros((size, agent.noise_size), np.float32),
         )
-        self._variant: Variant | None = None
+        self._program: Program | None = None
         self._groups: list[tuple[Any, Group]] = []  # one for each thread, with its program
 
     @classmethod
@@ -68,26 +69,21 @@ class CompiledSteps:
         if getattr(agent.choose, "__func__", None) is not CHOOSE:
             return False
         terms = agent.acting_terms(collector.greedy, epsilon)
-        variant = agent.acting.variant(self._example, terms)
-        if variant is None:
+        if not (program := agent.acting.program(self._example, terms)):
             return False
-        if variant is not self._variant:
-            self._variant, self._groups = variant, []
-        threads = min(agent.options.threads, variant.work.parts(out.reward.size))
+        if program is not self._program:
+            self._program, self._groups = program, []
+        threads = min(agent.options.threads, program.work.parts(out.reward.size))
         share = math.ceil(env.num_envs / ENVS_PER_GROUP / threads) * ENVS_PER_GROUP
-        drawing = (
-            not terms.greedy,
-            agent.actions.layout.continuous,
-            epsilon > 0,
-            collector.persistence,
-        )
+        drawing = not terms.greedy, self._normals, epsilon > 0, collector.persistence
         now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
         calls = []
         for index, first in enumerate(range(0, env.num_envs, share)):
             if index == len(self._groups):
-                self._groups.append(self._new_group(variant))
-            program, group = self._groups[index]
-            program.set_scalars([epsilon] if epsilon else [])
+                self._groups.append(self._new_group(program.copy(), epsilon))
+            own, group = self._groups[index]
+            if epsilon:
+                own.set_scalars([epsilon])
             span = first, min(first + share, env.num_envs), pause_from
             calls.append(
                 functools.partial(_play, group, span, drawing, env.kernel, now, out, active, taken)
@@ -95,9 +91,9 @@ class CompiledSteps:
         together(calls, threads)
         return True
 
-    def _new_group(self, variant: Variant) -> tuple[Any, Group]:
-        program, columns = variant.program.copy(), [x.copy() for x in vars(self._example).values()]
-        program.bind(columns)
+    def _new_group(self, program: Program, epsilon: float) -> tuple[Program, Group]:
+        columns = [x.copy() for x in vars(self._example).values()]
+        program.bind(columns, [epsilon] if epsilon else [])
         entry = program.code.address, program.table_address, program.private
         return program, Group(entry, *columns, *program.prepare(len(columns[0])))
 

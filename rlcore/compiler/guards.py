@@ -10,10 +10,9 @@ import contextlib
 import enum
 import functools
 import gc
-import operator
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,8 @@ _PURE = {
     "collections",
 }
 _IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "manual_seed"}
-_MODULE_TABLES = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict)}
+_FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict)}
+_FIXED |= {"__dict__", "__name__"}
 _DESCRIPTIONS = {
     types.MethodType: ("__self__", "__func__"),
     types.FunctionType: ("__closure__", "__defaults__", "__kwdefaults__"),
@@ -57,30 +57,44 @@ class Guards:
         self._seen: dict[int, Any] = {}
         self._spaces: list[Any] = []  # attributes by name, of each object that was reached
         self._slotted: list[Any] = []
-        # Each check is a function, the columns of its arguments, and the results to expect.
-        self._checks: dict[Any, tuple[list[Any], ...]] = {}
+        # Each check is an expression, the value to expect, and the expression's arguments.
+        self._checks: dict[Any, tuple[Any, ...]] = {}
         self._empty: list[Any] = []
         self._muted = 0
         self._reach(function)
 
-    def hold(self) -> bool:
-        try:
-            for (read, equal), (expected, *arguments) in self._checks.items():
-                values = map(read, *arguments)
-                if not (
-                    list(values) == expected if equal else all(map(operator.is_, values, expected))
-                ):
-                    return False
-        except (LookupError, AttributeError, ValueError, RuntimeError):
-            return False
-        return not any(self._empty)
+    def check(self, tensors: Iterable[Tensor]) -> Callable[[], bool]:
+        """A function that says whether all is as it was, and `tensors` still lie where they did.
 
-    def watch_memory(self, tensors: Iterable[Tensor]) -> None:
-        """The code reads these tensors' values by their addresses."""
+        It is written out as one expression, which runs three times as fast as a loop would.
+        """
         for tensor in tensors:
-            self._expect(Tensor.data_ptr, tensor)
+            self._expect("{}.data_ptr()", tensor.data_ptr(), tensor)
             if isinstance(tensor, nn.Parameter):
-                self._expect(_requires_grad, tensor)
+                self._expect("{}.requires_grad", tensor.requires_grad, tensor)
+        things: list[Any] = [self._empty]
+        conditions = ["not any(x0)"]
+        for form, value, *arguments in self._checks.values():
+            if isinstance(value, types.FunctionType) and value.__code__ not in self._codes:
+                continue  # it was never called
+            names = [f"x{len(things) + i}" for i in range(len(arguments) + 1)]
+            equal = isinstance(value, int | float | str | bytes | frozenset | np.generic)
+            conditions.append(
+                f"{form.format(*names)} {'==' if equal and value == value else 'is'} {names[-1]}"
+            )
+            things += [*arguments, value]
+        # The text holds only these numbered names, and none of the function's own.
+        unchanged = eval(
+            f"lambda: {' and '.join(conditions)}", {f"x{i}": x for i, x in enumerate(things)}
+        )
+
+        def hold() -> bool:
+            try:
+                return bool(unchanged())
+            except (LookupError, AttributeError, ValueError, RuntimeError, TypeError):
+                return False
+
+        return hold
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -137,10 +151,9 @@ class Guards:
         for key in list(keys):
             if key == "training" and id(container) in self._modal:
                 continue
-            if not (
-                isinstance(key, str) and key in _MODULE_TABLES
-            ):  # a module never replaces those
-                self._expect(operator.getitem, container, key)
+            # Nobody replaces a module's own tables, or an imported package.
+            if key not in _FIXED and not isinstance(container[key], types.ModuleType):
+                self._expect("{}[{}]", container[key], container, key)
             self._reach(container[key])
 
     def _follow_slots(self, item: Any, names: set[str]) -> None:
@@ -148,7 +161,7 @@ class Guards:
             if isinstance(getattr(type(item), name, None), types.MemberDescriptorType) and hasattr(
                 item, name
             ):
-                self._expect(getattr, item, name)
+                self._expect("getattr({}, {})", getattr(item, name), item, name)
                 self._reach(getattr(item, name))
 
     def _reach(self, item: Any) -> None:
@@ -162,11 +175,11 @@ class Guards:
             for part in item:
                 self._reach(part)
         elif isinstance(item, np.ndarray):
-            self._expect(np.ndarray.tobytes, item)
+            self._expect("{}.tobytes()", item.tobytes(), item)
             self._limit(item.size // 100)
         elif isinstance(item, types.CellType):
             with contextlib.suppress(ValueError):  # it is still empty
-                self._expect(getattr, item, "cell_contents")
+                self._expect("{}.cell_contents", item.cell_contents, item)
                 self._reach(item.cell_contents)
         elif kind in _DESCRIPTIONS or hasattr(item, "__func__"):
             for name in _DESCRIPTIONS.get(kind, ("__self__",)):
@@ -182,9 +195,9 @@ class Guards:
         if not item:
             self._empty.append(item)
         elif isinstance(item, set):
-            self._expect(frozenset, item)
+            self._expect("{}", frozenset(item), item)
         elif not self._limit(len(item)):
-            self._expect(len, item)
+            self._expect("len({})", len(item), item)
             self._follow(item, item if isinstance(item, dict) else range(len(item)))
 
     def _definition(self, item: Any) -> None:
@@ -204,23 +217,16 @@ class Guards:
 
     def _space(self, space: Any) -> None:
         self._spaces.append(space)
-        self._expect(len, space)  # a new attribute may hide one of the class's
+        self._expect("len({})", len(space), space)  # a new attribute may hide one of the class's
         self._follow(space, space.keys() & self._names)
 
-    def _expect(self, read: Any, *arguments: Any) -> None:
-        value = read(*arguments)
-        equal = isinstance(value, int | float | str | bytes | frozenset | np.generic)
-        columns = self._checks.setdefault((read, equal), tuple([] for _ in (value, *arguments)))
-        for column, entry in zip(columns, (value, *arguments), strict=True):
-            column.append(entry)
+    def _expect(self, form: str, value: Any, *arguments: Any) -> None:
+        self._checks.setdefault((form, *map(id, arguments)), (form, value, *arguments))
 
     def _limit(self, count: int) -> bool:
         if count > MAX_WATCHED:
             self.obstacle = f"a container of over {MAX_WATCHED:,} items"
         return count > MAX_WATCHED
-
-
-_requires_grad = operator.attrgetter("requires_grad")
 
 
 def _has_hidden_state(item: Any) -> bool:

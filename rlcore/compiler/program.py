@@ -11,99 +11,124 @@ import torch
 from torch import Tensor
 
 from rlcore.compiler.code import Code, Table
-from rlcore.compiler.record import Call, Value
+from rlcore.compiler.cost import Work
+from rlcore.compiler.record import ASSUME, Call, Value, name_of
 from rlcore.compiler.schedule import CACHE_LINE
 from rlcore.compiler.threads import together
 from rlcore.compiler.trace import Formula, Trace
 
 Array = np.ndarray
-
-
-def address(array: Array) -> int:
-    """Several times faster than `array.ctypes.data`. The array is contiguous and writable."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0  # type: ignore[arg-type]
+# Together, several times faster than `array.ctypes.data`. They refuse an array with gaps.
+_start, _address = (ctypes.c_char * 0).from_buffer, ctypes.addressof
+_ROWS, _LENGTH, _OUTSIDE = int(Table.ROWS), int(Table.LENGTH), int(Table.OUTSIDE)
+_INDEX = np.dtype(np.int64)
 
 
 class Program:
     """One thread at a time may use it; `copy` gives another for the same function."""
 
     def __init__(
-        self, code: Code, trace: Trace, formulas: Sequence[Formula], tensors: Mapping[int, Tensor]
+        self,
+        code: Code,
+        trace: Trace,
+        work: Work,
+        formulas: Sequence[Formula],
+        tensors: Mapping[int, Tensor],
     ) -> None:
-        self.copy = functools.partial(Program, code, trace, formulas, tensors)
-        self.code = code
-        self.formulas = formulas
-        self.table = (
-            ctypes.c_int64 * (Table.SLOTS + 1 + len(trace.sources) + len(trace.results))
-        )()
-        self.table_address = ctypes.addressof(self.table)
+        self.copy = functools.partial(Program, code, trace, work, formulas, tensors)
+        self.code, self.work, self.formulas = code, work, formulas
+        self.blocked = code.block > 1  # or else it is for one batch size only
         slots = list(enumerate(trace.sources, Table.SLOTS + 1))
-        self.column_slots = [slot for slot, source in slots if source.kind == "column"]
-        self.draws = [
-            (slot, source.value, source.name) for slot, source in slots if source.kind == "draw"
+        self._draws = [(slot, s.value, s.name) for slot, s in slots if s.kind == "draw"]
+        self.self_contained = not self._draws and all(
+            name_of(c.operation) != ASSUME for c in trace.calls
+        )
+        self._results = list(enumerate(trace.results, Table.SLOTS + 1 + len(slots)))
+        self._dtypes = [
+            np.dtype(source.value.dtype) for source in trace.sources if source.kind == "column"
         ]
-        self.results = list(enumerate(trace.results, Table.SLOTS + 1 + len(trace.sources)))
-        self.scalar_count = sum(source.kind == "scalar" for source in trace.sources)
-        self.numbers = (ctypes.c_float * (self.scalar_count + len(formulas)))()
-        self.table[Table.SLOTS] = ctypes.addressof(self.numbers)
+        self._column_slots = slice(Table.SLOTS + 1, Table.SLOTS + 1 + len(self._dtypes))
+        self._scalars = sum(source.kind == "scalar" for source in trace.sources)
+        self._numbers = (ctypes.c_float * (self._scalars + len(formulas)))()
+        self._arenas: dict[Any, Array] = {}
+        self._columns: Sequence[Array] = ()
+        self._count = -1
+
+        self.table = table = (
+            ctypes.c_int64 * (Table.SLOTS + 1 + len(slots) + len(self._results))
+        )()
+        self.table_address = _address(table)
+        table[Table.SLOTS] = _address(self._numbers)
+        table[Table.SHARED] = self._arena("shared", code.schedule.sizes["shared"])
+        table[Table.MERGED] = self.private = self._arena(0, code.schedule.sizes["private"])
         for slot, source in slots:
             if source.kind == "tensor":
-                self.table[slot] = tensors[source.value.number].data_ptr()
-        self._arenas: dict[Any, Array] = {}
-        self.table[Table.SHARED] = self._arena("shared", code.schedule.sizes["shared"])
-        self.table[Table.MERGED] = self.private = self._arena(0, code.schedule.sizes["private"])
-        self._count = -1
-        self._in_order_address = 0
-        self._in_order = np.arange(0)
-        self._result_types: list[tuple[int, tuple[int, ...], Any]] = []
+                table[slot] = tensors[source.value.number].data_ptr()
 
-    def bind(self, columns: Sequence[Array]) -> None:
-        """The caller has checked the columns' shapes, and keeps them alive."""
-        table = self.table
-        for slot, column in zip(self.column_slots, columns, strict=True):
-            table[slot] = address(column)
-        table[Table.LENGTH] = len(columns[0]) if columns else 0
+    def bind(self, columns: Sequence[Any], scalars: Sequence[float]) -> None:
+        """The caller has checked that the columns have the recorded shapes."""
+        self.set_scalars(scalars)
+        self._columns = columns
+        if [column.dtype for column in columns] != self._dtypes:
+            self._columns = columns = [
+                np.asarray(x.detach() if isinstance(x, Tensor) else x, dtype)
+                for x, dtype in zip(columns, self._dtypes, strict=True)
+            ]
+        self._point_at(columns)
 
     def set_scalars(self, scalars: Sequence[float]) -> None:
-        self.numbers[: self.scalar_count] = scalars
+        self._numbers[: self._scalars] = scalars
 
-    def prepare(self, count: int, rows: Array | None = None) -> list[Array]:
-        """Get ready for `count` rows, and return the arrays that the results will fill."""
-        table = self.table
+    def prepare(self, count: int) -> list[Array]:
+        """Get ready for `count` rows in order, and return the arrays that the results will fill."""
         if count != self._count:
             self._resize(count)
-        table[Table.ROWS] = self._in_order_address if rows is None else address(rows)
-        results = []
+        table, results = self.table, []
+        table[_ROWS] = self._in_order_address
         for slot, shape, dtype in self._result_types:
             results.append(result := np.empty(shape, dtype))
-            table[slot] = address(result)
+            table[slot] = _address(_start(result))
         return results
 
-    def run(self, count: int, rows: Array | None, parts: int, threads: int) -> list[Array] | None:
+    def run(self, rows: Array | None, threads: int) -> list[Array] | None:
         """None, with nothing changed, if a recorded branch does not hold."""
-        results = self.prepare(count, rows)
-        if self.draws:
+        table = self.table
+        if rows is not None and (self._draws or not self.blocked):
+            self._point_at([column[rows] for column in self._columns])
+            rows = None
+        count = table[_LENGTH] if rows is None else len(rows)
+        results = self.prepare(count)
+        if rows is not None:
+            rows = rows if rows.dtype is _INDEX and rows.flags.carray else np.array(rows, _INDEX)
+            table[_ROWS] = _address(_start(rows))
+        if self._draws:
             generator = torch.get_rng_state()
-            drawn = [
-                _draw(call, _shape(value, count), value.dtype) for _, value, call in self.draws
-            ]
-            for (slot, *_), tensor in zip(self.draws, drawn, strict=True):
-                self.table[slot] = tensor.data_ptr()
-        if parts == 1:
+            drawn = {slot: _draw(call, _shape(v, count), v.dtype) for slot, v, call in self._draws}
+            for slot, tensor in drawn.items():
+                table[slot] = tensor.data_ptr()
+        if self._parts == 1:
             failed = self.code.run(self.table_address, self.private, 0, count)
         else:
-            failed = self._run_in_parts(count, parts, threads)
-        if self.table[Table.OUTSIDE]:
-            self.table[Table.OUTSIDE] = 0
+            failed = self._run_in_parts(count, threads)
+        if table[_OUTSIDE]:
+            table[_OUTSIDE] = 0
             raise IndexError("A minibatch names a row that is not in the batch.")
-        if failed and self.draws:
+        if failed and self._draws:
             torch.set_rng_state(generator)
         return None if failed else results
 
-    def _run_in_parts(self, count: int, parts: int, threads: int) -> int:
+    def _point_at(self, columns: Sequence[Array]) -> None:
+        try:
+            self.table[self._column_slots] = [*map(_address, map(_start, columns))]
+        except TypeError:
+            return self._point_at([column.copy() for column in columns])
+        self._pointed_at = columns  # to keep them alive
+        self.table[_LENGTH] = len(columns[0]) if columns else 0
+
+    def _run_in_parts(self, count: int, threads: int) -> int:
         """The parts do not depend on the number of threads, so neither does the rounding."""
         code, table = self.code, self.table_address
-        share = math.ceil(count / code.block / parts) * code.block
+        share = math.ceil(count / code.block / self._parts) * code.block
         spans = [
             (self._arena(part, code.schedule.sizes["private"]), first, min(first + share, count))
             for part, first in enumerate(range(0, count, share))
@@ -117,22 +142,22 @@ class Program:
         return code.finish(table, self.private, 0, 0)
 
     def _resize(self, count: int) -> None:
-        self._count = count
-        self.numbers[self.scalar_count :] = [formula.at(count) for formula in self.formulas]
+        self._count, self._parts = count, self.work.parts(count)
+        self._numbers[self._scalars :] = [formula.at(count) for formula in self.formulas]
         self._result_types = [
-            (slot, _shape(v, count), np.dtype(v.dtype)) for slot, v in self.results
+            (slot, _shape(v, count), np.dtype(v.dtype)) for slot, v in self._results
         ]
-        if len(self._in_order) < count:
-            self._in_order = np.arange(count, dtype=np.int64)
-            self._in_order_address = address(self._in_order)
-        blocks = math.ceil(count / self.code.block)
-        self.table[Table.KEPT] = self._arena("kept", blocks * self.code.schedule.sizes["kept"])
+        if len(self._arenas.get("rows", ())) <= count:
+            self._arenas["rows"] = np.arange(count + 1, dtype=_INDEX)
+            self._in_order_address = _address(_start(self._arenas["rows"]))
+        if size := self.code.schedule.sizes["kept"]:
+            self.table[Table.KEPT] = self._arena("kept", math.ceil(count / self.code.block) * size)
 
     def _arena(self, name: Any, size: int) -> int:
         """The address of `size` floats, at the start of a cache line."""
         if len(self._arenas.get(name, ())) < size + CACHE_LINE:
             self._arenas[name] = np.zeros(size + CACHE_LINE, np.float32)
-        return address(self._arenas[name]) + 4 * CACHE_LINE - 1 & -4 * CACHE_LINE
+        return (_address(_start(self._arenas[name])) + 4 * CACHE_LINE - 1) & (-4 * CACHE_LINE)
 
 
 def _shape(value: Value, count: int) -> tuple[int, ...]:

@@ -63,6 +63,7 @@ class Recorder(TorchDispatchMode):
         self.sources: list[Source] = []
         self.tensors: dict[int, Tensor] = {}  # the sources, by number
         self.calls: list[Call] = []
+        self.results: tuple[Any, ...] = ()
         self.obstacle: str | None = None
         self._values: dict[Any, Value] = {}
         self._bases: list[int] = []  # for each value, the one whose memory it views
@@ -75,6 +76,10 @@ class Recorder(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or else PyTorch imports its own compiler, which takes a second
+
+    def held(self) -> list[Tensor]:
+        """The tensors that outlast the call, such as weights."""
+        return [self.tensors[s.value.number] for s in self.sources if s.kind == "tensor"]
 
     def undo(self) -> None:
         """Put back the tensors that the function changed, and the random generator."""
@@ -186,6 +191,8 @@ class Recorder(TorchDispatchMode):
         self._source(result, "draw", call._replace(arguments=arguments))
 
     def _source(self, tensor: Tensor, kind: str, name: Any = None) -> Value:
+        if any(_overlap(tensor, self.tensors[number]) for number in self._before):
+            self.obstacle = "two views of one tensor, of which it changes one"
         value = self._new(tensor)
         self.sources.append(Source(value, kind, tensor.stride() if kind == "tensor" else (), name))
         self.tensors[value.number] = tensor
@@ -212,6 +219,10 @@ def _key(tensor: Tensor) -> Any:
         tensor.stride(),
         tensor.dtype,
     )
+
+
+def _overlap(a: Tensor, b: Tensor) -> bool:
+    return a.data_ptr() < b.data_ptr() + b.nbytes and b.data_ptr() < a.data_ptr() + a.nbytes
 
 
 def _listed(result: Any) -> Sequence[Any]:

@@ -74,13 +74,14 @@ class Schedule:
         for node, place in writes:
             node.varies = bool(place.row_stride)
         nodes = reachable([self.assumed, *(node for node, _ in writes)])
-        # A write must not overwrite what a later one reads, so what reads such a tensor is stored.
-        changing = {place.region for _, place in writes}
-        hazards = {node for node, place in graph.sources.items() if place.region in changing}
         self._stored = {self.assumed, *(node for node, place in writes if place.row_stride)}
-        self._stored |= {node for node, _ in writes if hazards & set(reachable([node]))}
         self._fused: dict[Node, Node] = {}
         self._choose(nodes, {node for node, _ in writes})
+
+        # A write must not spoil what a later one reads, so none reads the caller's memory itself.
+        for node, _ in writes:
+            if any(read in graph.sources for read in self._reads(node.args)):
+                self._stored.add(node)
 
         stage_of: dict[Node, int] = {}
         for node in nodes:

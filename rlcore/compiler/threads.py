@@ -15,6 +15,8 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def together(calls: Sequence[Callable[[], Any]], threads: int) -> None:
     """Make all the calls, on up to `threads` threads."""
+    if len(calls) == 1:
+        return calls[0]()
 
     def share(first: int) -> None:
         for call in calls[first::threads]:

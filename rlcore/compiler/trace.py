@@ -44,7 +44,10 @@ class Comparison:
         self.sizes = first_size, second_size
         self.formulas = [Formula(1, 0, 1)]
 
-    def trace(self, first: Recorder, second: Recorder, results: tuple[Any, Any]) -> Trace:
+    def trace(self, first: Recorder, second: Recorder) -> Trace:
+        results = [
+            [r.value(x) for x in r.results if isinstance(x, torch.Tensor)] for r in (first, second)
+        ]
         sources = self._same(first.sources, second.sources)
         for source in sources:
             a, b = (recorder.tensors[source.value.number] for recorder in (first, second))

@@ -4,13 +4,11 @@
 """
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from rlcore.interfaces import State
-from rlcore.learners.batches import Terms
 from rlcore.learners.flat import FlatParameters
 
 
@@ -22,30 +20,28 @@ class Adam:
         self.eps = eps
         self.mean = torch.zeros_like(flat.weights)
         self.square = torch.zeros_like(flat.weights)
-        self.steps_taken = 0
+        self.clock = flat.weights.new_zeros(())  # a tensor, so that compiled code advances it
+        self._log_betas = flat.weights.new_tensor([math.log(beta) for beta in self.BETAS])
 
-    def advance(self, lr: float) -> Terms:
-        """Count a step, and return its size and epsilon with the bias corrections folded in."""
-        self.steps_taken += 1
-        beta1, beta2 = self.BETAS
-        correction = math.sqrt(1 - beta2**self.steps_taken)
-        return Terms(
-            size=lr * correction / (1 - beta1**self.steps_taken), eps=self.eps * correction
-        )
+    @property
+    def steps_taken(self) -> int:
+        return int(self.clock)
 
-    def apply(self, gradient: Tensor, terms: Any) -> None:
+    def apply(self, gradient: Tensor, lr: Tensor) -> None:
         beta1, beta2 = self.BETAS
+        # Minus the bias corrections, 1 - beta ** steps, without their rounding.
+        first, second = (self.clock.add_(1) * self._log_betas).expm1()
+        correction = (-second).sqrt()
         self.mean.lerp_(gradient, 1 - beta1)
         self.square.lerp_(gradient.square(), 1 - beta2)
-        self.flat.weights.addcdiv_(
-            self.mean * terms.size, self.square.sqrt().add_(terms.eps), value=-1
-        )
+        denominator = self.square.sqrt().add_(self.eps * correction)
+        self.flat.weights.addcdiv_(self.mean * (lr * correction / first), denominator)
 
     def state_dict(self) -> State:
         mean, square = self.flat.packed(self.mean), self.flat.packed(self.square)
         return {"steps": self.steps_taken, "mean": mean, "square": square}
 
     def load_state_dict(self, state: State) -> None:
-        self.steps_taken = state["steps"]
+        self.clock.fill_(state["steps"])
         self.flat.unpack(state["mean"], self.mean)
         self.flat.unpack(state["square"], self.square)

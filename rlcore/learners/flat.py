@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -16,12 +17,12 @@ class FlatParameters:
     """
 
     def __init__(self, parameters: list[nn.Parameter], transposed: bool) -> None:
-        self.parameters = parameters
+        self.parameters = tuple(parameters)
         sizes = [math.ceil(parameter.numel() / ALIGNMENT) * ALIGNMENT for parameter in parameters]
         self._starts = [0, *itertools.accumulate(sizes)]
         self.weights = torch.zeros(self._starts[-1], device=parameters[0].device)
         self.gradient = torch.zeros_like(self.weights)
-        self.gradients = []
+        self.gradients, layout = [], []
         for parameter, *pieces in zip(
             parameters, self._pieces(self.weights), self._pieces(self.gradient), strict=True
         ):
@@ -29,11 +30,23 @@ class FlatParameters:
             weights, gradient = (x.view(shape[::-1]).T if turn else x.view(shape) for x in pieces)
             parameter.data = weights.copy_(parameter.data)
             self.gradients.append(gradient)
+            layout.append((turn, parameter.numel(), -parameter.numel() % ALIGNMENT))
+        self._layout = tuple(layout)
         self.attach_gradients()
 
     def attach_gradients(self) -> None:
         for parameter, gradient in zip(self.parameters, self.gradients, strict=True):
             parameter.grad = gradient if parameter.requires_grad else None
+
+    def joined(self, gradients: Sequence[Tensor | None]) -> Tensor:
+        """The parameters' gradients, laid out as `weights` is."""
+        pieces = []
+        for gradient, (turned, size, gap) in zip(gradients, self._layout, strict=True):
+            if gradient is not None:
+                pieces.append((gradient.T if turned else gradient).flatten())
+            if zeros := gap + size * (gradient is None):
+                pieces.append(self.gradient.new_zeros(zeros))
+        return torch.cat(pieces)
 
     def packed(self, vector: Tensor) -> Tensor:
         """A vector laid out as `weights` is, without the gaps, on the CPU."""

@@ -18,7 +18,7 @@ from rlcore.networks.network import Sequences
 
 # Maps a minibatch and its coefficients to the loss, and to figures by TensorBoard tag.
 Loss = Callable[[Any, Any], tuple[Tensor, dict[str, Any]]]
-_NOTHING = Batch()
+_LR = "learning rate"  # a term that only the step itself sees
 
 
 class Learner:
@@ -39,21 +39,17 @@ class Learner:
         self.modules = modules
         self.max_grad_norm, self.adam_eps = float(max_grad_norm), adam_eps
         self.optimizer: Any = None
-        self._totals: dict[tuple[str, ...], Any] = {}  # of the figures that came under these tags
-        self._counts: dict[tuple[str, ...], int] = {}
+        self._totals: dict[tuple[str, ...], Any] = {}  # figures and steps, by the figures' tags
         self._measures: dict[Any, Compiled] = {}
         self._last: Any = None
-        self._weights_squared: Any = 0.0
 
     def adopt(self, parameters: list[nn.Parameter], agent: NeuralAgent, setup: Setup) -> None:
         """Called by the algorithm once `start` has made all its modules."""
         self.agent, self._setup = agent, setup
         self.flat = FlatParameters(parameters, transposed=self.optimizer is None)
         self.optimizer = self.optimizer or Adam(self.flat, self.adam_eps)
-        self.gradient = Compiled(
-            self._gradient, agent.options, "the loss", agent.model, training=True
-        )
-        self.adam_step = Compiled(self._adam_step, agent.options, "the optimiser")
+        self.step = Compiled(self._step, agent.options, "the loss", agent.model, training=True)
+        self._adam_alone = Compiled(self._apply_adam, agent.options, "the optimiser")
 
     def upload(self, batch: Batch, rollout: Rollout | None = None) -> Any:
         """Put a batch on the device once. A network with memory needs the `rollout` behind it."""
@@ -77,30 +73,36 @@ class Learner:
 
         Nothing is read back from a GPU.
         """
-        if type(self.optimizer) is not Adam:
-            for rows in minibatches:
-                self._step_with_optimizer(batch, terms, rows, lr)
+        own = type(self.optimizer) is Adam
+        at_once = own and self._setup.ranks == 1
+        terms = type(terms)(**vars(terms), **{_LR: float(lr) if at_once else None})
+        if at_once:
+            for results in self.step.each(batch, terms, minibatches):
+                self._note(*results)
             return
-        for figures, tags in self.gradient.each(batch, terms, minibatches):
-            self._note(figures, tags)
-            (self._weights_squared,) = self.adam_step(_NOTHING, self.optimizer.advance(lr))
+        for rows in minibatches:
+            if own:
+                self._shared_gradient(batch, terms, rows)
+                self._adam_alone(Batch(), Terms(lr=float(lr)))
+            else:
+                self._step_with_optimizer(batch, terms, rows, lr)
 
-    def _gradient(self, batch: Any, terms: Any) -> tuple[Tensor, tuple[str, ...]]:
-        """Fills the flat gradient. Returns the loss and the figures, stacked, and their tags."""
+    def _step(self, batch: Any, terms: Any) -> tuple[Tensor, tuple[str, ...]]:
+        """Computes the gradient and, given a learning rate, applies it.
+
+        Returns the weights' squared length, the loss and its figures, stacked, and the tags.
+        """
+        lr, flat = vars(terms).pop(_LR), self.flat
         loss, figures = self.loss(self.prepared(batch), terms)
-        pairs = list(zip(self.flat.parameters, self.flat.gradients, strict=True))
-        wanted = [parameter for parameter, _ in pairs if parameter.requires_grad]
+        wanted = [parameter for parameter in flat.parameters if parameter.requires_grad]
         found = list(torch.autograd.grad(loss, wanted, allow_unused=True))
         with torch.no_grad():
-            for parameter, target in pairs:
-                gradient = found.pop(0) if parameter.requires_grad else None
-                target.zero_() if gradient is None else target.copy_(gradient)
-            numbers = [
-                x if isinstance(x, Tensor) else loss.new_full((), x) for x in figures.values()
-            ]
-            return torch.stack(
-                [loss, *(x.float().mean() if x.ndim else x for x in numbers)]
-            ), tuple(figures)
+            gradients = [found.pop(0) if p.requires_grad else None for p in flat.parameters]
+            flat.gradient.copy_(flat.joined(gradients))
+            numbers = [_number(figure, loss) for figure in (loss, *figures.values())]
+            if lr is not None:
+                self.optimizer.apply(self._clipped(), lr)
+            return torch.stack([flat.weights.dot(flat.weights), *numbers]), tuple(figures)
 
     def measure(self, function: Callable[[Any], tuple[Tensor, ...]], batch: Batch) -> list[Any]:
         """The arrays that `function` makes of a batch, prepared as for the loss. Nothing learns."""
@@ -132,49 +134,54 @@ class Learner:
         length = gradient.dot(gradient).sqrt()  # `norm` rounds badly on long vectors
         return gradient * (self.max_grad_norm / length).clamp(max=1)
 
-    def _adam_step(self, _: Any, terms: Any) -> tuple[Tensor]:
-        self.optimizer.apply(self._clipped(), terms)
-        return (self.flat.weights.dot(self.flat.weights),)
+    def _apply_adam(self, _: Any, terms: Any) -> tuple[()]:
+        self.optimizer.apply(self._clipped(), terms.lr)
+        return ()
+
+    def _shared_gradient(self, batch: Batch, terms: Terms, rows: Any) -> Any:
+        """Leave the mean of all processes' gradients in `flat.gradient`, and return the loss."""
+        figures, tags = self.step(batch, terms, rows)
+        self._note(figures, tags)
+        if self._setup.ranks > 1 and self._setup.all_reduce:
+            self._setup.all_reduce(self.flat.gradient.div_(self._setup.ranks))
+        return figures[1]
 
     def _step_with_optimizer(self, batch: Batch, terms: Terms, rows: Any, lr: float) -> None:
         def closure() -> Tensor:
-            figures, tags = next(self.gradient.each(batch, terms, (rows,)))
-            self._note(figures, tags)
+            loss = self._shared_gradient(batch, terms, rows)
             self.flat.gradient.copy_(self._clipped())
             self.flat.attach_gradients()
-            return torch.as_tensor(figures[0])
+            return torch.as_tensor(loss)
 
         for group in self.optimizer.param_groups:
             if lr != (previous := group.get("scheduled_lr", lr)) and previous:
                 group["lr"] *= lr / previous
             group["scheduled_lr"] = lr
         self.optimizer.step(closure)
-        self._weights_squared = self.flat.weights.dot(self.flat.weights)
 
     def _note(self, figures: Any, tags: tuple[str, ...]) -> None:
-        """After a gradient: average it over the run's processes, and keep its figures."""
-        setup = self._setup
-        if setup.ranks > 1 and setup.all_reduce:
-            setup.all_reduce(self.flat.gradient.div_(setup.ranks))
         self._last = figures, tags
-        self._totals[tags] = self._totals[tags] + figures if tags in self._totals else figures
-        self._counts[tags] = self._counts.get(tags, 0) + 1
+        total, count = self._totals.get(tags, (None, 0))
+        self._totals[tags] = total + figures if count else figures, count + 1
 
     def latest(self, tag: str) -> float:
         """One figure of the last step, averaged over the processes. On a GPU this waits for it."""
         figures, tags = self._last
-        return float(self.agent.joined(np.array([float(figures[1 + tags.index(tag)])])).mean())
+        return float(self.agent.joined(np.array([float(figures[2 + tags.index(tag)])])).mean())
 
     def is_finite(self) -> bool:
-        return math.isfinite(self._weights_squared)
+        """A step that is applied apart from its gradient leaves the weights still to be checked."""
+        if type(self.optimizer) is not Adam or self._setup.ranks > 1:
+            return math.isfinite(self.flat.weights.dot(self.flat.weights))
+        return self._last is None or math.isfinite(self._last[0][0])
 
     def metrics(self) -> dict[str, float]:
         """The figures' means, each over the steps since the last call that reported it."""
         sums: dict[str, Any] = {}
-        for tags, totals in self._totals.items():
-            for tag, total in zip(tags, totals.tolist()[1:], strict=True):
-                sums[tag] = sums.get(tag, 0) + np.array([total, self._counts[tags]])
-        self._totals, self._counts = {}, {}
+        for tags, (totals, count) in self._totals.items():
+            for tag, total in zip(tags, totals.tolist()[2:], strict=True):
+                sums[tag] = sums.get(tag, 0) + np.array([total, count])
+        self._totals = {}
         return {tag: float(total / count) for tag, (total, count) in sums.items()}
 
     def state_dict(self) -> State:
@@ -187,3 +194,9 @@ class Learner:
         if "state" in state:
             state = state | {"state": {int(number): x for number, x in state["state"].items()}}
         self.optimizer.load_state_dict(state)
+
+
+def _number(figure: Any, loss: Tensor) -> Tensor:
+    if not isinstance(figure, Tensor):
+        return loss.new_full((), figure)
+    return figure.float().mean() if figure.ndim else figure
