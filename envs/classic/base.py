@@ -73,7 +73,7 @@ def clip(value: float, limit: float) -> float:
 @jit
 def wrap(angle: float) -> float:
     """The same direction, between -pi and pi."""
-    return (angle + np.pi) % (2 * np.pi) - np.pi
+    return angle - 2 * np.pi * np.floor(angle / (2 * np.pi) + 0.5)  # several times faster than %
 
 
 @jit

@@ -6,6 +6,7 @@ slot's tensor.
 
 import ctypes
 import enum
+import functools
 import math
 from collections.abc import Callable
 
@@ -15,7 +16,7 @@ from rlcore.compiler import machine, transposes
 from rlcore.compiler.assembly import ELEMENTS, Writer
 from rlcore.compiler.graph import IDENTITY
 from rlcore.compiler.instructions import INSTRUCTIONS
-from rlcore.compiler.kernels import Kernel
+from rlcore.compiler.kernels import Kernel, vector_axes
 from rlcore.compiler.schedule import CACHE_LINE, Graph, Place, Schedule, Stage, Task
 
 PARAMETERS = ("ptr %table", "ptr %private", "i64 %first", "i64 %last")
@@ -48,46 +49,32 @@ class Code:
         self._kernels: dict[str, str] = {}  # names by text
         self._functions: list[str] = []
         self._declarations: set[str] = set()
-        stages = [stage for stage in schedule.stages if stage.once or stage.each_block]
-        for index, stage in enumerate(stages):
-            self._define(f"once{index}", lambda w, stage=stage: self._calls(w, stage.once))
-            self._define(f"rows{index}", lambda w, stage=stage: self._rows(w, stage))
-            self._define(f"merge{index}", lambda w, stage=stage: self._merge(w, stage))
+        for index, stage in enumerate(schedule.stages):
+            self._define(f"once{index}", functools.partial(self._calls, tasks=stage.once))
+            self._define(f"rows{index}", functools.partial(self._rows, stage=stage))
+            self._define(f"merge{index}", functools.partial(self._merge, stage=stage))
         self._define("finish", self._finish)
-        steps = [f"{part}{index}" for index in range(len(stages)) for part in ("once", "rows")]
-        self._define("run", lambda w: _in_turn(w, [*steps, "finish"]))
+        stages = range(len(schedule.stages))
+        entries = {f"{part}{i}": [f"{part}{i}"] for i in stages for part in ("once", "rows", "merge")}
+        entries["finish"] = ["finish"]
+        entries["run"] = [name for name in entries if not name.startswith("merge")]
+        for name, steps in entries.items():
+            self._define(f"enter_{name}", functools.partial(_in_turn, names=steps))
 
         self._engine = machine.load("\n".join([*sorted(self._declarations), *self._functions]))
-        self.address = self._engine.get_function_address("run")
+        self.address = self._engine.get_function_address("enter_run")
         self.run, self.finish = self._entry("run"), self._entry("finish")
         self.stages = [
-            (
-                self._entry(f"once{i}"),
-                stage.each_block and self._entry(f"rows{i}"),
-                self._entry(f"merge{i}"),
-            )
-            for i, stage in enumerate(stages)
+            (self._entry(f"once{i}"), stage.each_block and self._entry(f"rows{i}"), self._entry(f"merge{i}"))
+            for i, stage in enumerate(schedule.stages)
         ]
 
     def _entry(self, name: str) -> Callable[[int, int, int, int], int]:
-        return _ENTRY(self._engine.get_function_address(name))
+        return _ENTRY(self._engine.get_function_address(f"enter_{name}"))
 
-    def _define(self, name: str, write: Callable[..., str | None]) -> None:
+    def _define(self, name: str, write: Callable[[Writer], str | None]) -> None:
         writer = Writer()
-        if machine.X86:
-            writer.declarations |= {
-                f"declare void @llvm.x86.sse.{way}mxcsr(ptr)" for way in ("st", "ld")
-            }
-            saved, changed = writer.let("alloca i32"), writer.let("alloca i32")
-            writer.do(f"call void @llvm.x86.sse.stmxcsr(ptr {saved})")
-            control = writer.let(
-                f"or i32 {writer.let(f'load i32, ptr {saved}')}, {_FLUSH_DENORMALS}"
-            )
-            writer.do(f"store i32 {control}, ptr {changed}")
-            writer.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {changed})")
         status = write(writer)
-        if machine.X86:
-            writer.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {saved})")
         self._declarations |= writer.declarations
         self._functions.append(writer.function(name, PARAMETERS, status or "0"))
 
@@ -180,22 +167,12 @@ class Code:
         return writer.offset(base, place.offset)
 
     def _kernel(self, task: Task, inputs: int) -> str:
-        """The name of the task's kernel. Outside a block, the cheapest vector axis is tried out."""
-        row = len(task.node.shape)
-        axes = [row]
-        if task.kind == "compute" and not task.place.row_stride:
-            reduction = (
-                task.node
-                if task.node.kind == "reduce" and task.node not in task.reads
-                else task.fused
-            )
-            shape = (reduction.args[0] if reduction else task.node).shape
-            scanned = task.node.detail if task.node.kind == "scan" else None
-            axes = [i for i, size in enumerate(shape) if size > 1 and i != scanned] or axes
-        kernel = min((self._write(task, axis) for axis in axes), key=lambda kernel: kernel.cost)
-        pointers = [f"ptr noalias %{name}" for name in ("out", *(f"in{i}" for i in range(inputs)))]
+        """The name of the task's kernel: of those for each vector axis, the cheapest."""
+        kernels = [self._write(task, axis) for axis in vector_axes(task)]
+        kernel = min(kernels, key=lambda kernel: kernel.cost)
+        pointers = [f"ptr %{name}" for name in ("out", *(f"in{i}" for i in range(inputs)))]
         text = kernel.function(
-            "kernel", ["i64 %valid", "ptr noalias %rows", *pointers], "0", "internal"
+            "kernel", ["i64 %valid", "ptr %rows", *pointers], "0", "internal"
         )
         if text not in self._kernels:
             self._kernels[text] = name = f"{task.kind}{len(self._kernels)}"
@@ -227,4 +204,15 @@ def _least(writer: Writer, a: str, b: int | str) -> str:
 
 
 def _in_turn(writer: Writer, names: list[str]) -> str:
-    return [writer.let(f"call i32 @{name}({', '.join(PARAMETERS)})") for name in names][-1]
+    """Call each function, with denormals taken as zero meanwhile. Returns what the last does."""
+    if machine.X86:
+        writer.declarations |= {f"declare void @llvm.x86.sse.{way}mxcsr(ptr)" for way in ("st", "ld")}
+        saved, changed = writer.let("alloca i32"), writer.let("alloca i32")
+        writer.do(f"call void @llvm.x86.sse.stmxcsr(ptr {saved})")
+        control = writer.let(f"or i32 {writer.let(f'load i32, ptr {saved}')}, {_FLUSH_DENORMALS}")
+        writer.do(f"store i32 {control}, ptr {changed}")
+        writer.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {changed})")
+    statuses = [writer.let(f"call i32 @{name}({', '.join(PARAMETERS)})") for name in names]
+    if machine.X86:
+        writer.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {saved})")
+    return statuses[-1]

@@ -38,7 +38,7 @@ class Node:
     reshape        none
     concat, scan   the axis
     take           the axis, along which its second argument picks from its first
-    reduce         "add", "max" or "min", and the axes
+    reduce         "add", "max" or "min", the axes, and those of them that it drops
     batch_reduce   the same operation, over the rows; it leaves one result for each vector lane
     batch_product  none; the sum over the rows of an outer product, as a weight's gradient is
     row_major      none; its argument, laid out as `batch_product` reads it
@@ -130,6 +130,10 @@ def expand(value: Operand, shape: Shape, axis: int | None) -> Node:
 
 def permute(x: Node, order: Sequence[int]) -> Node:
     order = [i % len(order) for i in order]
+    if x.kind == "view" and x.detail == tuple((i, 1, 0) for i in order):
+        original = x.args[0]
+        if original.shape == tuple(x.shape[i] for i in order) and (original.axis is None) == (x.axis is None):
+            return original
     reads = tuple((order.index(i), 1, 0) for i in range(len(order)))
     axis = None if x.axis is None else order.index(x.axis)
     return Node("view", (x,), tuple(x.shape[i] for i in order), axis, reads)
@@ -167,7 +171,9 @@ def reshape(x: Node, shape: Shape, axis: int | None) -> Node:
     if x.varies and (axis is None or math.prod(x.shape[: x.axis]) != math.prod(shape[:axis])):
         raise Unsupported("a reshape that mixes the rows of the batch")
     if [size for size in x.shape if size != 1] != [size for size in shape if size != 1]:
-        return Node("reshape", (x if x.kind == "map" else apply("copy", x),), shape, axis)
+        return Node("reshape", (x if x.kind in ("map", "reduce", "batch_product") else apply("copy", x),), shape, axis)
+    if x.kind == "view" and x.args[0].kind == "reduce" and (x.args[0].shape, x.args[0].axis) == (shape, axis) and _is_reshape(x):
+        return x.args[0]  # so that what follows a matrix product can join its kernel
     kept = (i for i, size in enumerate(shape) if size != 1)
     reads = tuple((None if size == 1 else next(kept), 1, 0) for size in x.shape)
     return Node("view", (x,), shape, axis, reads)
@@ -236,7 +242,11 @@ def reduce(operation: str, x: Node, dims: int | Sequence[int] | None) -> Node:
     if not math.prod(x.shape):
         return expand(IDENTITY[operation], shape, None if x.axis in axes else x.axis)
     if shape != x.shape:
-        x = Node("reduce", (x,), shape, x.axis, (operation, axes))
+        summed = tuple(i for i in axes if i != x.axis or x.shape[i] > 1)
+        dropped = [i for i in summed if i != x.axis]
+        smaller = tuple(size for i, size in enumerate(shape) if i not in dropped)
+        axis = x.axis and x.axis - sum(i < x.axis for i in dropped)
+        x = reshape(Node("reduce", (x,), smaller, axis, (operation, summed, dropped)), shape, x.axis)
     if x.axis not in axes:
         return x
     lanes = Node("batch_reduce", (x,), (*shape, LANES), None, operation)
@@ -248,10 +258,18 @@ def matmul(a: Node, b: Node) -> Node:
     if (a.axis, b.axis, len(a.shape)) != (1, 0, 2):
         return squeeze(reduce("add", unsqueeze(a, -1) * unsqueeze(b, -3), -2), -2)
     rows, columns = a.shape[0], b.shape[1]
+    if min(rows, columns) == 1:  # cheaper than laying an operand out anew
+        return squeeze(reduce("add", unsqueeze(a, -1) * unsqueeze(b, 0), 1), 1)
     if math.ceil(rows / LANES) * columns < math.ceil(columns / LANES) * rows:
         return permute(matmul(permute(b, (1, 0)), permute(a, (1, 0))), (1, 0))
     operands = a, Node("row_major", (b,), b.shape, 0, varies=True)
     return Node("batch_product", operands, (rows, columns))
+
+
+def _is_reshape(view: Node) -> bool:
+    reads = [read for read in view.detail if read[0] is not None]
+    in_order = reads == sorted(reads) and all(read[1:] == (1, 0) for read in view.detail)
+    return in_order and math.prod(view.shape) == math.prod(view.args[0].shape)
 
 
 def _with(x: Node, dim: int, size: int) -> Shape:

@@ -182,15 +182,15 @@ class Kernel(Writer):
         """An expression, with at most one reduction in it, in vectors along `axis`."""
         node = self.task.node
         shape = (*node.shape, self.block if self.task.place.row_stride else 1)
-        own = None if node in self.memory else node.kind
-        reduction = node if own == "reduce" else self.task.fused if own else None
-        if own == "scan":
+        reduction = _reduction(self.task)
+        if node.kind == "scan" and node not in self.memory:
             return self._scan(shape, axis)
         if reduction is None:
             return self.tiles(
                 shape, axis, lambda tile: self.put(self.value(node, tile[0]), tile[0])
             )
-        (operation, axes), factors = reduction.detail, self.factors(reduction)
+        (operation, axes, dropped), factors = reduction.detail, self.factors(reduction)
+        shape = (*(1 if i in axes else n for i, n in enumerate(reduction.args[0].shape)), shape[-1])
         sizes: dict[int, Integer] = {i: reduction.args[0].shape[i] for i in axes}
 
         def term(at: Index) -> list[str]:
@@ -202,7 +202,8 @@ class Kernel(Writer):
             else:
                 start = [self.constant(IDENTITY[operation])] * len(tile)
                 totals = self.fold(operation, term, sizes, tile, start)
-            for total, at in zip(totals, tile, strict=True):
+            for total, whole in zip(totals, tile, strict=True):
+                at = tuple(part for i, part in enumerate(whole) if i not in dropped)
                 self.known[reduction, at, self.width] = total
                 self.put(self.value(node, at), at)
 
@@ -264,17 +265,17 @@ class Kernel(Writer):
         operation, (term,) = self.task.node.detail, self.task.node.args
         self.width = LANES
         valid = self.splat(self.let("sitofp i64 %valid to float"))
-
-        def add(first: Index, row: str, total: str) -> list[str]:
-            self.lanes = row
-            real = self.binary("fcmp olt", self.count(row, 1, 0), valid)
-            value = self.select(real, self.value(term, (*first, (row, 1, 0))), IDENTITY[operation])
-            return [self.combine(operation, total, value)]
+        self.lanes = row = self.let("add i64 0, 0")
+        rows = [(row, 1, start) for start in range(0, self.block, LANES)]
+        real = [self.binary("fcmp olt", self.count(*at), valid) for at in rows]
 
         def body(tile: list[Index]) -> None:
             pointer = self.address("%out", self.task.place, (*tile[0], FIRST, FIRST))[0]
-            step = functools.partial(add, tile[0])
-            self.store(self.loop(0, self.block, LANES, step, [self.load(pointer)])[0], pointer)
+            total = self.load(pointer)
+            for at, flags in zip(rows, real, strict=True):
+                more = self.combine(operation, total, self.value(term, (*tile[0], at)))
+                total = self.select(flags, more, total)
+            self.store(total, pointer)
 
         self.tiles(term.shape, None, body)
 
@@ -297,6 +298,21 @@ class Kernel(Writer):
                 self.put(total, (*at, FIRST))
 
         self.tiles(node.shape, 1, body, 0)
+
+
+def vector_axes(task: Task) -> list[int]:
+    """Along which axes `compute` could run its vectors. In a block, it is always the row."""
+    reduction = _reduction(task)
+    shape = (reduction.args[0] if reduction else task.node).shape
+    scanned = task.node.detail if task.node.kind == "scan" else None
+    axes = [axis for axis, size in enumerate(shape) if size > 1 and axis != scanned]
+    return axes if axes and task.kind == "compute" and not task.place.row_stride else [len(shape)]
+
+
+def _reduction(task: Task) -> Node | None:
+    if task.node in task.reads:
+        return None
+    return task.node if task.node.kind == "reduce" else task.fused
 
 
 def _pieces(size: int, unit: int, most: int) -> list[tuple[int, int, int, int]]:

@@ -8,7 +8,7 @@ the batch ends a stage, because its result is known only after the last block.
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rlcore.compiler.graph import Node, Shape, apply
 
@@ -70,45 +70,58 @@ class Schedule:
         self.places = {node: place for node, place in graph.sources.items() if not node.varies}
         self.sizes: dict[str, int] = defaultdict(int)  # of the arenas
         self.assumed = apply("copy", graph.assumed)
-        writes = [(apply("copy", node), place) for node, place in graph.writes]
-        for node, place in writes:
+        writes = {apply("copy", node): place for node, place in graph.writes}
+        for node, place in writes.items():
             node.varies = bool(place.row_stride)
-        nodes = reachable([self.assumed, *(node for node, _ in writes)])
-        self._stored = {self.assumed, *(node for node, place in writes if place.row_stride)}
+        nodes = reachable([self.assumed, *writes])
+        self._stored = {self.assumed, *(node for node in writes if node.varies)}
         self._fused: dict[Node, Node] = {}
-        self._choose(nodes, {node for node, _ in writes})
-
+        self._users: dict[Node, set[tuple[Any, str]]] = defaultdict(set)
+        self._choose(nodes, set(writes))
         # A write must not spoil what a later one reads, so none reads the caller's memory itself.
-        for node, _ in writes:
-            if any(read in graph.sources for read in self._reads(node.args)):
-                self._stored.add(node)
+        self._stored |= {node for node in writes if graph.sources.keys() & self._reads(node.args)}
 
         stage_of: dict[Node, int] = {}
+        self.stages: list[Stage] = []
+        self._owners: dict[Task, Node] = {}
         for node in nodes:
             after = (stage_of[arg] + arg.kind.startswith("batch") for arg in node.args)
             stage_of[node] = max(after, default=0)
-        self.stages = [Stage() for _ in range(max(stage_of.values()) + 2)]
-        self._tasks: dict[Node, list[Task]] = defaultdict(list)
-        for node in nodes:
+            self.stages += [Stage() for _ in range(len(self.stages), stage_of[node] + 1)]
             if node in self._stored and node not in self.places:
-                stage = self.stages[stage_of[node]]
-                tasks = stage.each_block if node.varies or "batch" in node.kind else stage.once
-                self._tasks[node] = self._tasks_of(node, graph.sources.get(node))
-                tasks += self._tasks[node]
+                stage, tasks = self.stages[stage_of[node]], self._tasks_of(node, graph.sources.get(node))
+                (stage.each_block if node.varies or "batch" in node.kind else stage.once).extend(tasks)
+                self._owners |= dict.fromkeys(tasks, node)
         self.commits = []  # done last, and only if `assumed` holds
-        for node, place in writes:
-            if place.row_stride:
-                self.stages[stage_of[node]].each_block.append(
-                    Task(node, place, [node], None, "scatter")
-                )
-            else:
+        for node, place in writes.items():
+            if node.varies:
+                self.stages[stage_of[node]].each_block.append(Task(node, place, [node], kind="scatter"))
+            elif not self._written_in_place(node, place, graph):
                 reads = [node] if node in self._stored else self._reads(node.args)
                 self.commits.append(Task(node, place, reads, self._fused.get(node)))
         self._allocate()
 
+    def _written_in_place(self, write: Node, place: Place, graph: Graph) -> bool:
+        """Store a write's value straight at its place, if nothing reads the old value later."""
+        node, last = write if write in self._stored else write.args[0], self.stages[-1]
+        own = [index for index, task in enumerate(last.once) if self._owners[task] is node]
+        if not own or last.each_block or graph.assumed.kind != "literal" or self.places[node].region:
+            return False
+        targets = {target.region for _, target in graph.writes} - {place.region}
+        for task in last.once[own[0] :]:
+            # Any tensor that is not written itself might be a view of this one.
+            for source in (read for read in task.reads if graph.sources.get(read, Place(0, 0, ())).region not in (0, *targets)):
+                in_step = all(way == "directly" for kernel, way in self._users[source] if kernel is node)
+                if self._owners[task] is not node or graph.sources[source] != place or node.kind != "map" or not in_step:
+                    return False
+        if (place.strides, place.dtype) != (self.places[node].strides, "float32"):
+            return False
+        self.places[node] = place
+        return True
+
     def _choose(self, nodes: list[Node], written: set[Node]) -> None:
         """Work back from the results, with each node's users: kernels, and how they read it."""
-        users: dict[Node, set[tuple[object, str]]] = defaultdict(set)
+        users = self._users
         for node in reversed(nodes):
             kernels, ways = ({use[i] for use in users[node]} for i in (0, 1))
             alone = len(kernels) <= 1 and not ways & {"repeated", "in memory"}
@@ -119,7 +132,7 @@ class Schedule:
             inline = node.kind in ("view", "literal", "iota") or (
                 node.kind in ("map", "take") and alone
             )
-            if not (inline or any(self._fused.get(kernel) is node for kernel in kernels)):  # type: ignore[call-overload]
+            if not (inline or any(self._fused.get(kernel) is node for kernel in kernels)):
                 self._stored.add(node)
             own = node in self._stored or node in written
             for index, arg in enumerate(node.args):
@@ -157,18 +170,15 @@ class Schedule:
 
     def _allocate(self) -> None:
         """Give each stored node its arena and offset. Within a block, dead values make room."""
-        owner = {task: node for node, tasks in self._tasks.items() for task in tasks}
         last_use: dict[Node, tuple[Stage, Task]] = {}
         for stage in self.stages:
             for task in stage.each_block:
                 last_use |= {_storage(node): (stage, task) for node in task.reads}
         free: dict[int, list[int]] = defaultdict(list)
-        placed = set()
         for stage in self.stages:
             for task in stage.once + stage.each_block:
-                if (node := owner.get(task)) and node not in placed:
-                    placed.add(node)
-                    region = "private" if task in stage.each_block else "shared"
+                if (node := self._owners.get(task)) and not self.places[node].region:
+                    region = "private" if node.varies or "batch" in node.kind else "shared"
                     if node.varies and last_use[node][0] is not stage:
                         region = "kept"
                     size = self._size(node)
