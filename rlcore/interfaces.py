@@ -136,7 +136,7 @@ class Estimates(NamedTuple):
     @classmethod
     def of(cls, rollout: Rollout, advantage: Array, value: Array, target: Array) -> Estimates:
         """From figures [T, N] for every step of a rollout."""
-        obs, action = (array.reshape(value.size, -1) for array in (rollout.obs, rollout.action))
+        obs, action = rollout.obs.reshape(value.size, -1), rollout.action.reshape(value.size, -1)
         return cls(obs, action, advantage.ravel(), value.ravel(), target.ravel())
 
 

@@ -40,7 +40,9 @@ class NeuralAgent(Agent):
         self.memory_size = getattr(model, "memory_size", 0)
         self.noise_size = actions.width + 1
         self.options = options = Options(setup.compiled, setup.threads, setup.device)
-        self.acting = Compiled(self._actions, options, "the policy", model, by_row=True)
+        self.acting = Compiled(
+            self._actions, options, "the policy", model, by_row=True, few_rows=True
+        )
         self.asking = Compiled(self._answers, options, "the value function", model, by_row=True)
         self._ranks = setup.rank, setup.ranks, setup.all_reduce
         self._uploaded: tuple[Array, Tensor] | None = None
@@ -103,25 +105,29 @@ class NeuralAgent(Agent):
 
     def rollout_values(self, rollout: Rollout) -> tuple[Array, Array]:
         """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
-        shape, size = rollout.reward.shape, rollout.reward.size
-        # Elsewhere the next observation is the following step's, which has its value already.
-        unseen = rollout.truncated.copy()
-        unseen[-1] = True
-        last = unseen.ravel().nonzero()[0]
+        count, envs = rollout.reward.shape
 
-        def both(now: Any, after: Array) -> Any:
-            after = after.reshape(size, after.shape[-1]).take(last, 0)
-            now = self.on_device(now.reshape(size, now.shape[-1]))
-            if isinstance(now, Tensor):
-                return torch.cat([now, as_tensor(after, self.options.device)])
-            return np.concatenate([now, after])
+        def with_last(now: Array, after: Array) -> Any:
+            rows = self.on_device(now.reshape(count * envs, now.shape[2]))
+            if isinstance(rows, Tensor):
+                return torch.cat([rows, as_tensor(after[-1], self.options.device)])
+            return np.concatenate((rows, after[-1]))
 
-        obs, mask = both(rollout.obs, rollout.next_obs), both(rollout.mask, rollout.next_mask)
-        memory = both(rollout.memory, rollout.next_memory) if self.memory_size else None
-        values = self.values(obs, mask, memory)
-        next_value = np.empty(size)
-        next_value[: -shape[1]], next_value[last] = values[shape[1] : size], values[size:]
-        return values[:size].reshape(shape), next_value.reshape(shape)
+        obs, mask = (
+            with_last(rollout.obs, rollout.next_obs),
+            with_last(rollout.mask, rollout.next_mask),
+        )
+        memory = with_last(rollout.memory, rollout.next_memory) if self.memory_size else None
+        values = self.values(obs, mask, memory).reshape(count + 1, envs)
+        value, next_value = values[:-1], values[1:]
+        # Except at a cut, the next observation is the following step's.
+        if np.count_nonzero(cut := rollout.truncated):
+            next_value, after = (
+                next_value.copy(),
+                rollout.next_memory[cut] if self.memory_size else None,
+            )
+            next_value[cut] = self.values(rollout.next_obs[cut], rollout.next_mask[cut], after)
+        return value, next_value
 
     def on_device(self, rows: Array) -> Any:
         """`rows` as they are, or else the GPU's copy if they are this update's observations."""

@@ -99,7 +99,7 @@ class Algorithm(ABC):
 
     def is_finite(self) -> bool:
         """False once learning has diverged."""
-        return all(learner.is_finite() for learner in self._learners.values())
+        return all(map(Learner.is_finite, self._learners.values()))
 
     def metrics(self) -> dict[str, float]:
         """Scalars by TensorBoard tag, over the updates since the last call."""

@@ -14,6 +14,7 @@ from rlcore.native.kernel import copy
 
 MEASURE_AFTER_STEPS = 1000
 CHARTED_STEPS = 256
+_NO_OBS = np.zeros((1, 0, 0), np.float32)  # for when the frame store keeps them
 
 
 class Steps(NamedTuple):
@@ -53,15 +54,22 @@ class ReplayBuffer:
             truncated=np.zeros(capacity, bool),
             next_mask=np.zeros((capacity, actions.mask_width), bool),
         )
+        # numba takes plain tuples several times faster than named ones.
+        self._rings = (
+            tuple(self.steps),
+            (_NO_OBS[0],) * 2 if self._frames else (self.obs, self.next_obs),
+        )
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
     def add(self, rollout: Rollout) -> None:
-        _store_steps(rollout, self.added, self.steps)
+        r = rollout
+        fields = r.mask, r.action, r.reward, r.terminated, r.truncated, r.next_mask
         if self._frames is None:
-            _store_observations(rollout, self.added, self.obs, self.next_obs)
+            _store(fields, (r.obs, r.next_obs), self.added, *self._rings)
         else:
+            _store(fields, (_NO_OBS, _NO_OBS), self.added, *self._rings)
             self._frames.add(rollout, self.added)
         before, self.added = self.added, self.added + rollout.reward.size
         # How much frames share is known only once some have arrived.
@@ -81,18 +89,24 @@ class ReplayBuffer:
 
         A transition spans fewer than `n_step` steps where its episode or the replay ends first.
         """
-        last = np.empty_like(slots)
-        reward, discount = np.empty(len(slots), np.float32), np.empty(len(slots), np.float32)
-        ring = (self.added % self.capacity, self.num_envs)
-        _look_ahead(self.steps, ring, slots, n_step, float(gamma), scale, last, reward, discount)
+        count, steps = len(slots), self.steps
+        last, reward, discount = (
+            np.empty_like(slots),
+            np.empty(count, np.float32),
+            np.empty(count, np.float32),
+        )
+        ring = self.added % self.capacity, self.num_envs
+        _look_ahead(
+            self._rings[0][2:5], ring, slots, n_step, float(gamma), scale, last, reward, discount
+        )
         return TDBatch(
             obs=self.obs.take(slots, 0),
-            mask=self.steps.mask.take(slots, 0),
-            action=self.steps.action.take(slots, 0),
+            mask=steps.mask.take(slots, 0),
+            action=steps.action.take(slots, 0),
             reward=reward,
             discount=discount,
             next_obs=self.next_obs.take(last, 0),
-            next_mask=self.steps.next_mask.take(last, 0),
+            next_mask=steps.next_mask.take(last, 0),
         )
 
     def cut(self) -> None:
@@ -127,32 +141,33 @@ class ReplayBuffer:
 
 
 @jit
-def _store_steps(rollout: Rollout, added: int, steps: Steps) -> None:
-    count, num_envs = rollout.reward.shape
-    for t in range(count):
-        for n in range(num_envs):
-            slot = (added + t * num_envs + n) % len(steps.reward)
-            copy(rollout.mask[t, n], steps.mask[slot])
-            copy(rollout.action[t, n], steps.action[slot])
-            copy(rollout.next_mask[t, n], steps.next_mask[slot])
-            steps.reward[slot] = rollout.reward[t, n]
-            steps.terminated[slot] = rollout.terminated[t, n]
-            steps.truncated[slot] = rollout.truncated[t, n]
-
-
-@jit
-def _store_observations(rollout: Rollout, added: int, obs: Array, next_obs: Array) -> None:
-    count, num_envs = rollout.reward.shape
-    for t in range(count):
-        for n in range(num_envs):
-            slot = (added + t * num_envs + n) % len(obs)
-            copy(rollout.obs[t, n], obs[slot])
-            copy(rollout.next_obs[t, n], next_obs[slot])
+def _store(
+    fields: tuple[Array, ...],
+    seen: tuple[Array, Array],
+    added: int,
+    rings: tuple[Array, ...],
+    seen_rings: tuple[Array, Array],
+) -> None:
+    """Fields [T, N, ...] in the order of `Steps`, and the observations before and after."""
+    mask, action, reward, terminated, truncated, next_mask = fields
+    for t in range(reward.shape[0]):
+        for n in range(reward.shape[1]):
+            slot = (added + t * reward.shape[1] + n) % len(rings[2])
+            copy(mask[t, n], rings[0][slot])
+            copy(action[t, n], rings[1][slot])
+            rings[2][slot], rings[3][slot], rings[4][slot] = (
+                reward[t, n],
+                terminated[t, n],
+                truncated[t, n],
+            )
+            copy(next_mask[t, n], rings[5][slot])
+            for index in range(2 if len(seen_rings[0]) else 0):
+                copy(seen[index][t, n], seen_rings[index][slot])
 
 
 @jit
 def _look_ahead(
-    steps: Steps,
+    steps: tuple[Array, Array, Array],
     ring: tuple[int, int],
     slots: Array,
     n_step: int,
@@ -163,19 +178,20 @@ def _look_ahead(
     discount: Array,
 ) -> None:
     unwritten, num_envs = ring
+    rewards, terminated, truncated = steps
     for row in range(len(slots)):
         slot, total, weight = slots[row], 0.0, 1.0
-        if not 0 <= slot < len(steps.reward):
+        if not 0 <= slot < len(rewards):
             raise IndexError("A slot lies outside the replay buffer.")
         for taken in range(1, n_step + 1):
-            total += weight * steps.reward[slot]
+            total += weight * rewards[slot]
             weight *= gamma
-            if taken == n_step or steps.terminated[slot] or steps.truncated[slot]:
+            if taken == n_step or terminated[slot] or truncated[slot]:
                 break
-            following = (slot + num_envs) % len(steps.reward)
+            following = (slot + num_envs) % len(rewards)
             if unwritten <= following < unwritten + num_envs:
                 break
             slot = following
         last[row] = slot
         reward[row] = total / scale
-        discount[row] = 0.0 if steps.terminated[slot] else weight
+        discount[row] = 0.0 if terminated[slot] else weight

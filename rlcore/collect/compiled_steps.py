@@ -46,7 +46,9 @@ class CompiledSteps:
             memory=agent.new_memory(size),
             noise=np.zeros((size, agent.noise_size), np.float32),
         )
-        self._program: Program | None = None
+        self._planned: tuple[Any, ...] = ()  # what the calls below were made for
+        self._calls: list[Any] = []
+        self._threads = 1
         self._groups: list[tuple[Any, Group]] = []  # one for each thread, with its program
 
     @classmethod
@@ -71,24 +73,28 @@ class CompiledSteps:
         terms = agent.acting_terms(collector.greedy, epsilon)
         if not (program := agent.acting.program(self._example, terms)):
             return False
-        if program is not self._program:
-            self._program, self._groups = program, []
-        threads = min(agent.options.threads, program.work.parts(out.reward.size))
-        share = math.ceil(env.num_envs / ENVS_PER_GROUP / threads) * ENVS_PER_GROUP
         drawing = not terms.greedy, self._normals, epsilon > 0, collector.persistence
-        now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
-        calls = []
-        for index, first in enumerate(range(0, env.num_envs, share)):
-            if index == len(self._groups):
-                self._groups.append(self._new_group(program.copy(), epsilon))
-            own, group = self._groups[index]
-            if epsilon:
-                own.set_scalars([epsilon])
-            span = first, min(first + share, env.num_envs), pause_from
-            calls.append(
+        if self._planned != (plan := (program, id(out), id(env.kernel), id(active), drawing)):
+            if self._planned[:1] != (program,):
+                self._groups = []
+            self._planned = plan
+            self._threads = min(agent.options.threads, program.work.parts(out.reward.size))
+            share = math.ceil(env.num_envs / ENVS_PER_GROUP / self._threads) * ENVS_PER_GROUP
+            spans = [
+                (first, min(first + share, env.num_envs)) for first in range(0, env.num_envs, share)
+            ]
+            self._groups += [
+                self._new_group(program.copy(), epsilon) for _ in spans[len(self._groups) :]
+            ]
+            now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
+            self._calls = [
                 functools.partial(_play, group, span, drawing, env.kernel, now, out, active, taken)
-            )
-        together(calls, threads)
+                for span, (_, group) in zip(spans, self._groups, strict=False)
+            ]
+        if epsilon:
+            for own, _ in self._groups:
+                own.set_scalars([epsilon])
+        together(self._calls, self._threads, pause_from)
         return True
 
     def _new_group(self, program: Program, epsilon: float) -> tuple[Program, Group]:
@@ -111,15 +117,16 @@ def _call(typing_context: Any, entry: Any, count: Any) -> Any:
 @jit
 def _play(
     group: Group,
-    span: tuple[int, int, int],
+    span: tuple[int, int],
     drawing: tuple[bool, int, bool, float],
     kernel: Kernel,
     now: tuple[Array, ...],
     out: Rollout,
     active: Array,
     taken: Array,
+    pause_from: int,
 ) -> None:
-    first, last, pause_from = span
+    first, last = span
     obs, mask, memory, noise, rng = now
     for n in range(first, last):
         taken[n] = 0

@@ -55,7 +55,9 @@ class Code:
             self._define(f"merge{index}", functools.partial(self._merge, stage=stage))
         self._define("finish", self._finish)
         stages = range(len(schedule.stages))
-        entries = {f"{part}{i}": [f"{part}{i}"] for i in stages for part in ("once", "rows", "merge")}
+        entries = {
+            f"{part}{i}": [f"{part}{i}"] for i in stages for part in ("once", "rows", "merge")
+        }
         entries["finish"] = ["finish"]
         entries["run"] = [name for name in entries if not name.startswith("merge")]
         for name, steps in entries.items():
@@ -65,7 +67,11 @@ class Code:
         self.address = self._engine.get_function_address("enter_run")
         self.run, self.finish = self._entry("run"), self._entry("finish")
         self.stages = [
-            (self._entry(f"once{i}"), stage.each_block and self._entry(f"rows{i}"), self._entry(f"merge{i}"))
+            (
+                self._entry(f"once{i}"),
+                stage.each_block and self._entry(f"rows{i}"),
+                self._entry(f"merge{i}"),
+            )
             for i, stage in enumerate(schedule.stages)
         ]
 
@@ -171,9 +177,7 @@ class Code:
         kernels = [self._write(task, axis) for axis in vector_axes(task)]
         kernel = min(kernels, key=lambda kernel: kernel.cost)
         pointers = [f"ptr %{name}" for name in ("out", *(f"in{i}" for i in range(inputs)))]
-        text = kernel.function(
-            "kernel", ["i64 %valid", "ptr %rows", *pointers], "0", "internal"
-        )
+        text = kernel.function("kernel", ["i64 %valid", "ptr %rows", *pointers], "0", "internal")
         if text not in self._kernels:
             self._kernels[text] = name = f"{task.kind}{len(self._kernels)}"
             self._functions.append(text.replace("@kernel", f"@{name}"))
@@ -206,7 +210,9 @@ def _least(writer: Writer, a: str, b: int | str) -> str:
 def _in_turn(writer: Writer, names: list[str]) -> str:
     """Call each function, with denormals taken as zero meanwhile. Returns what the last does."""
     if machine.X86:
-        writer.declarations |= {f"declare void @llvm.x86.sse.{way}mxcsr(ptr)" for way in ("st", "ld")}
+        writer.declarations |= {
+            f"declare void @llvm.x86.sse.{way}mxcsr(ptr)" for way in ("st", "ld")
+        }
         saved, changed = writer.let("alloca i32"), writer.let("alloca i32")
         writer.do(f"call void @llvm.x86.sse.stmxcsr(ptr {saved})")
         control = writer.let(f"or i32 {writer.let(f'load i32, ptr {saved}')}, {_FLUSH_DENORMALS}")

@@ -1,6 +1,5 @@
 """Estimates from a graph's arithmetic: the size of a block, threads, and whether PyTorch wins."""
 
-import functools
 import math
 import sys
 
@@ -10,7 +9,7 @@ from rlcore.compiler.kernels import TILE_VECTORS
 from rlcore.compiler.machine import LANES
 from rlcore.compiler.schedule import Graph, reachable
 
-FEW_ROWS = 4  # up to here, vectors run along the features instead of the rows
+FEW_ROWS = [n for n in (2, 4, 8) if n < LANES]  # vectors can run along the features instead
 # Handing work to a thread and back takes as long as about half this many multiply-adds.
 WORTH_A_THREAD = 8_000_000
 MAX_PARTS = 8
@@ -19,11 +18,10 @@ DISPATCH = 15_000
 LARGEST_MATRIX = 512 * 512 * LANES // 4  # past it, PyTorch gains by blocking for the cache
 
 
-@functools.lru_cache(1024)
-def block_size(rows: int, coarse: bool) -> int:
+def block_size(rows: int, coarse: bool, few_rows: bool) -> int:
     """The rows in a block, or 0 to compile for exactly this many. `coarse` keeps to few sizes."""
     vectors = math.ceil(rows / LANES)
-    if rows <= FEW_ROWS:
+    if rows <= 1 or (few_rows and rows in FEW_ROWS):
         return 0
     if coarse and vectors < TILE_VECTORS:
         return LANES

@@ -1,6 +1,7 @@
 """A PyTorch function that runs as machine code where it can, and in PyTorch where it cannot."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -46,7 +47,8 @@ class Compiled:
     `batch` is a namespace of arrays [B, ...] and `terms` one of coefficients. The function gets
     both as tensors, except for terms that are not floats. On the CPU, the caller gets NumPy arrays
     for tensors. `module` is put in training mode or out of it first. `by_row` promises that no row
-    affects another, so that one recording holds for every batch size.
+    affects another, so that one recording holds for every batch size. `few_rows` asks for code of
+    its own for the smallest batches.
     """
 
     def __init__(
@@ -57,10 +59,12 @@ class Compiled:
         module: nn.Module | None = None,
         training: bool = False,
         by_row: bool = False,
+        few_rows: bool = False,
     ) -> None:
-        self._definition = function, options, name, module, training, by_row
+        self._definition = function, options, name, module, training, by_row, few_rows
         self.function, self.options, self.name = function, options, name
         self.module, self.training, self.by_row = module, training, by_row
+        self._block = functools.partial(block_size, coarse=by_row, few_rows=few_rows)
         self.obstacle: str | None = None  # why it runs in PyTorch, if it does
         if options.compiled is False:
             self.obstacle = "compiled=false"
@@ -85,6 +89,8 @@ class Compiled:
     def each(self, batch: Any, terms: Any, minibatches: Iterable[Any]) -> list[Results]:
         """A call for each minibatch. No other code runs in between, so one check serves for all."""
         everything, variant, size = [], None, None
+        if self.obstacle:
+            batch, terms = self._tensors(batch, terms, None)
         for rows in minibatches:
             results = None
             if variant and size == len(rows):
@@ -98,13 +104,15 @@ class Compiled:
 
     def program(self, batch: Any, terms: Any) -> Program | None:
         """The code for inputs like these, if other compiled code can call it."""
-        variant = None if self.obstacle else self._ready(batch, terms, None)
+        variant = None if self.obstacle else self._ready(batch, terms, None, bind=False)
         if variant is None and not self.obstacle:
             self(batch, terms)
             variant = self._latest[1]
         return variant.program if variant and variant.program.self_contained else None
 
-    def _ready(self, batch: Any, terms: Any, rows: Array | None) -> Variant | None:
+    def _ready(
+        self, batch: Any, terms: Any, rows: Array | None, bind: bool = True
+    ) -> Variant | None:
         """The variant for these inputs, bound to them, if there is one that still holds."""
         fields, coefficients = vars(batch), vars(terms)
         columns = [*fields.values()]
@@ -122,22 +130,22 @@ class Compiled:
             variant = variant if variant and count in variant.sizes else None
             self._latest = outline if variant else None, variant
         self._credit += 1
-        if variant and variant.hold():
+        if not (variant and variant.hold()):
+            return None
+        if bind:
             variant.program.bind(
                 columns, [x for x in coefficients.values() if isinstance(x, float)]
             )
-            return variant
-        return None
+        return variant
 
     def _kind(self, batch: Any, terms: Any, count: int) -> Any:
         columns = [(name, x.shape[1:], x.dtype) for name, x in vars(batch).items()]
         fixed = [(name, float if isinstance(x, float) else x) for name, x in vars(terms).items()]
-        return *columns, *fixed, block_size(count, self.by_row) or -count
+        return *columns, *fixed, self._block(count) or -count
 
     def _slowly(self, batch: Any, terms: Any, rows: Array | None) -> Results:
         self._latest = None, None
-        count = _count(batch, rows)
-        if self.obstacle or (vars(batch) and not count):
+        if self.obstacle or (not (count := _count(batch, rows)) and vars(batch)):
             return self._in_pytorch(batch, terms, rows)
         try:
             before = self.variants.pop(kind := self._kind(batch, terms, count), None)
@@ -181,7 +189,7 @@ class Compiled:
             raise Unsupported("a side effect in Python, such as setting an attribute")
         if self._credit < 0:
             raise Unsupported("Python values or branches that change at almost every call")
-        count, block = len(rows), block_size(len(rows), self.by_row)
+        count, block = len(rows), self._block(len(rows))
 
         def record(size: int) -> Recorder:
             return self._record(batch, terms, np.resize(rows, size) if count else None)
@@ -252,7 +260,12 @@ def on_host(result: Any) -> Array:
 
 
 def _fetched(results: Results) -> Results:
-    return tuple(x.numpy(force=True) if isinstance(x, Tensor) and x.is_cpu else x for x in results)
+    return tuple(
+        [
+            x.numpy(force=x.requires_grad) if isinstance(x, Tensor) and x.is_cpu else x
+            for x in results
+        ]
+    )
 
 
 def _count(batch: Any, rows: Array | None) -> int:

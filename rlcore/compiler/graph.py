@@ -132,7 +132,9 @@ def permute(x: Node, order: Sequence[int]) -> Node:
     order = [i % len(order) for i in order]
     if x.kind == "view" and x.detail == tuple((i, 1, 0) for i in order):
         original = x.args[0]
-        if original.shape == tuple(x.shape[i] for i in order) and (original.axis is None) == (x.axis is None):
+        if original.shape == tuple(x.shape[i] for i in order) and (original.axis is None) == (
+            x.axis is None
+        ):
             return original
     reads = tuple((order.index(i), 1, 0) for i in range(len(order)))
     axis = None if x.axis is None else order.index(x.axis)
@@ -171,8 +173,18 @@ def reshape(x: Node, shape: Shape, axis: int | None) -> Node:
     if x.varies and (axis is None or math.prod(x.shape[: x.axis]) != math.prod(shape[:axis])):
         raise Unsupported("a reshape that mixes the rows of the batch")
     if [size for size in x.shape if size != 1] != [size for size in shape if size != 1]:
-        return Node("reshape", (x if x.kind in ("map", "reduce", "batch_product") else apply("copy", x),), shape, axis)
-    if x.kind == "view" and x.args[0].kind == "reduce" and (x.args[0].shape, x.args[0].axis) == (shape, axis) and _is_reshape(x):
+        return Node(
+            "reshape",
+            (x if x.kind in ("map", "reduce", "batch_product") else apply("copy", x),),
+            shape,
+            axis,
+        )
+    if (
+        x.kind == "view"
+        and x.args[0].kind == "reduce"
+        and (x.args[0].shape, x.args[0].axis) == (shape, axis)
+        and _is_reshape(x)
+    ):
         return x.args[0]  # so that what follows a matrix product can join its kernel
     kept = (i for i, size in enumerate(shape) if size != 1)
     reads = tuple((None if size == 1 else next(kept), 1, 0) for size in x.shape)
@@ -246,7 +258,9 @@ def reduce(operation: str, x: Node, dims: int | Sequence[int] | None) -> Node:
         dropped = [i for i in summed if i != x.axis]
         smaller = tuple(size for i, size in enumerate(shape) if i not in dropped)
         axis = x.axis and x.axis - sum(i < x.axis for i in dropped)
-        x = reshape(Node("reduce", (x,), smaller, axis, (operation, summed, dropped)), shape, x.axis)
+        x = reshape(
+            Node("reduce", (x,), smaller, axis, (operation, summed, dropped)), shape, x.axis
+        )
     if x.axis not in axes:
         return x
     lanes = Node("batch_reduce", (x,), (*shape, LANES), None, operation)

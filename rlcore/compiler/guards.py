@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
 _PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
@@ -34,6 +35,7 @@ _PURE = {
 }
 _IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "manual_seed"}
 _FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict)}
+_HOOKS = {name for name in _FIXED if "hook" in name}
 _FIXED |= {"__dict__", "__name__"}
 _DESCRIPTIONS = {
     types.MethodType: ("__self__", "__func__"),
@@ -61,6 +63,9 @@ class Guards:
         self._checks: dict[Any, tuple[Any, ...]] = {}
         self._empty: list[Any] = []
         self._muted = 0
+        self._expect(
+            "{}.next_id", RemovableHandle.next_id, RemovableHandle
+        )  # any new hook moves it
         self._reach(function)
 
     def check(self, tensors: Iterable[Tensor]) -> Callable[[], bool]:
@@ -72,21 +77,22 @@ class Guards:
             self._expect("{}.data_ptr()", tensor.data_ptr(), tensor)
             if isinstance(tensor, nn.Parameter):
                 self._expect("{}.requires_grad", tensor.requires_grad, tensor)
-        things: list[Any] = [self._empty]
-        conditions = ["not any(x0)"]
+        things: dict[int, tuple[str, Any]] = {}
+
+        def name(thing: Any) -> str:
+            return things.setdefault(id(thing), (f"x{len(things)}", thing))[0]
+
+        conditions = [f"not {name(any)}({name(self._empty)})"]
         for form, value, *arguments in self._checks.values():
             if isinstance(value, types.FunctionType) and value.__code__ not in self._codes:
                 continue  # it was never called
-            names = [f"x{len(things) + i}" for i in range(len(arguments) + 1)]
             equal = isinstance(value, int | float | str | bytes | frozenset | np.generic)
-            conditions.append(
-                f"{form.format(*names)} {'==' if equal and value == value else 'is'} {names[-1]}"
-            )
-            things += [*arguments, value]
+            relation = "==" if equal and value == value else "is"
+            conditions.append(f"{form.format(*map(name, arguments))} {relation} {name(value)}")
         # The text holds only these numbered names, and none of the function's own.
-        unchanged = eval(
-            f"lambda: {' and '.join(conditions)}", {f"x{i}": x for i, x in enumerate(things)}
-        )
+        names, values = zip(*things.values(), strict=True)
+        unchanged = eval(f"lambda {', '.join(names)}: {' and '.join(conditions)}", {})
+        unchanged.__defaults__ = values
 
         def hold() -> bool:
             try:
@@ -154,7 +160,8 @@ class Guards:
             # Nobody replaces a module's own tables, or an imported package.
             if key not in _FIXED and not isinstance(container[key], types.ModuleType):
                 self._expect("{}[{}]", container[key], container, key)
-            self._reach(container[key])
+            if key not in _HOOKS or container[key]:
+                self._reach(container[key])
 
     def _follow_slots(self, item: Any, names: set[str]) -> None:
         for name in names:

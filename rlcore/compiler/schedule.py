@@ -89,13 +89,20 @@ class Schedule:
             stage_of[node] = max(after, default=0)
             self.stages += [Stage() for _ in range(len(self.stages), stage_of[node] + 1)]
             if node in self._stored and node not in self.places:
-                stage, tasks = self.stages[stage_of[node]], self._tasks_of(node, graph.sources.get(node))
-                (stage.each_block if node.varies or "batch" in node.kind else stage.once).extend(tasks)
+                stage, tasks = (
+                    self.stages[stage_of[node]],
+                    self._tasks_of(node, graph.sources.get(node)),
+                )
+                (stage.each_block if node.varies or "batch" in node.kind else stage.once).extend(
+                    tasks
+                )
                 self._owners |= dict.fromkeys(tasks, node)
         self.commits = []  # done last, and only if `assumed` holds
         for node, place in writes.items():
             if node.varies:
-                self.stages[stage_of[node]].each_block.append(Task(node, place, [node], kind="scatter"))
+                self.stages[stage_of[node]].each_block.append(
+                    Task(node, place, [node], kind="scatter")
+                )
             elif not self._written_in_place(node, place, graph):
                 reads = [node] if node in self._stored else self._reads(node.args)
                 self.commits.append(Task(node, place, reads, self._fused.get(node)))
@@ -105,14 +112,30 @@ class Schedule:
         """Store a write's value straight at its place, if nothing reads the old value later."""
         node, last = write if write in self._stored else write.args[0], self.stages[-1]
         own = [index for index, task in enumerate(last.once) if self._owners[task] is node]
-        if not own or last.each_block or graph.assumed.kind != "literal" or self.places[node].region:
+        if (
+            not own
+            or last.each_block
+            or graph.assumed.kind != "literal"
+            or self.places[node].region
+        ):
             return False
         targets = {target.region for _, target in graph.writes} - {place.region}
         for task in last.once[own[0] :]:
             # Any tensor that is not written itself might be a view of this one.
-            for source in (read for read in task.reads if graph.sources.get(read, Place(0, 0, ())).region not in (0, *targets)):
-                in_step = all(way == "directly" for kernel, way in self._users[source] if kernel is node)
-                if self._owners[task] is not node or graph.sources[source] != place or node.kind != "map" or not in_step:
+            for source in (
+                read
+                for read in task.reads
+                if graph.sources.get(read, Place(0, 0, ())).region not in (0, *targets)
+            ):
+                in_step = all(
+                    way == "directly" for kernel, way in self._users[source] if kernel is node
+                )
+                if (
+                    self._owners[task] is not node
+                    or graph.sources[source] != place
+                    or node.kind != "map"
+                    or not in_step
+                ):
                     return False
         if (place.strides, place.dtype) != (self.places[node].strides, "float32"):
             return False

@@ -13,14 +13,14 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="rlcore")
 
 
-def together(calls: Sequence[Callable[[], Any]], threads: int) -> None:
+def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any) -> None:
     """Make all the calls, on up to `threads` threads."""
     if len(calls) == 1:
-        return calls[0]()
+        return calls[0](*arguments)
 
     def share(first: int) -> None:
         for call in calls[first::threads]:
-            call()
+            call(*arguments)
 
     others = [_pool(os.getpid()).submit(share, i) for i in range(1, min(threads, len(calls)))]
     try:

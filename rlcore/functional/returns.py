@@ -16,8 +16,31 @@ def gae(rollout: Rollout, value: Array, next_value: Array, gamma: float, lambda_
     delta[t] = reward[t] + gamma * next_value[t] - value[t]
     advantage[t] = delta[t] + gamma * lambda * advantage[t + 1]
     """
-    delta = rollout.reward + gamma * np.where(rollout.terminated, 0, next_value) - value
-    return discounted_sums(delta, rollout.terminated | rollout.truncated, gamma * lambda_)
+    advantage = np.empty(value.shape)
+    ends = rollout.terminated, rollout.truncated
+    _gae(rollout.reward, *ends, value, next_value, float(gamma), float(lambda_), advantage)
+    return advantage
+
+
+@jit
+def _gae(
+    reward: Array,
+    terminated: Array,
+    truncated: Array,
+    value: Array,
+    next_value: Array,
+    gamma: float,
+    lambda_: float,
+    out: Array,
+) -> None:
+    if not reward.shape == terminated.shape == truncated.shape == next_value.shape == out.shape:
+        raise ValueError("The rewards and the values must all be [T, N].")
+    for t in range(len(out) - 1, -1, -1):
+        for n in range(out.shape[1]):
+            future = 0.0 if terminated[t, n] else next_value[t, n]
+            out[t, n] = reward[t, n] + gamma * future - value[t, n]
+            if t + 1 < len(out) and not (terminated[t, n] or truncated[t, n]):
+                out[t, n] += gamma * lambda_ * out[t + 1, n]
 
 
 def reward_to_go(rollout: Rollout, next_value: Array, gamma: float) -> Array:
@@ -38,7 +61,7 @@ def at_episode_start(values: Array, ended: Array) -> Array:
 def discounted_sums(terms: Array, ended: Array, discount: float) -> Array:
     """sums[t] = terms[t] + discount * sums[t + 1], starting afresh at each ending."""
     sums = np.array(terms, np.float64, order="C")
-    _accumulate_backwards(sums, ended, float(discount))
+    _accumulate_backwards(sums, np.broadcast_to(ended, sums.shape), float(discount))
     return sums
 
 

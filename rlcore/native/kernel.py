@@ -105,5 +105,7 @@ def advance(
 @jit
 def copy(source: Array, target: Array) -> None:
     """`target[:] = source` for vectors, without numba's allocating check for overlap."""
+    if len(source) != len(target):
+        raise ValueError("An array has the wrong width.")
     for index in range(len(source)):
         target[index] = source[index]

@@ -26,7 +26,9 @@ class RewardScaler:
     def update(self, rollout: Rollout, joined: Callable[[Array], Array]) -> None:
         """`joined` adds the envs of the run's other processes."""
         if self.enabled:
-            steps = (joined(x.T).T for x in (rollout.reward, rollout.terminated, rollout.truncated))
+            steps: tuple[Array, ...] = rollout.reward, rollout.terminated, rollout.truncated
+            if len(self.running_return) > rollout.reward.shape[1]:
+                steps = tuple(joined(x.T).T for x in steps)
             self.scale = _track(*steps, self.gamma, self.running_return, self._totals) or 1.0
 
     def state_dict(self) -> State:

@@ -29,7 +29,7 @@ def assert_agree(function, parameters=(), tolerance=1e-5, blocked=None, relative
     both, results = with_gradients(function, list(parameters)), []
     for compiled in (True, False):
         torch.manual_seed(0)
-        wrapped = Compiled(both, Options(compiled), "it", training=True)
+        wrapped = Compiled(both, Options(compiled), "it", training=True, few_rows=True)
         results.append(wrapped(SimpleNamespace(**columns), SimpleNamespace()))
         if compiled and blocked is not None:
             assert [variant.program.blocked for variant in wrapped.variants.values()] == [blocked]

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -12,6 +13,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rlcore
 from rlcore.cli.train import train
+from rlcore.runs.checkpoint import read_checkpoint
+from rlcore.runs.training import resume_run
+from tests import helpers
+from tests.helpers import assert_same, charts_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -55,3 +60,44 @@ def test_a_custom_loss_is_what_trains(run_example, tmp_path, capsys):
     tags = EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"]
     assert "policy/approx_kl" in tags
     assert "policy/clip_fraction" not in tags
+
+
+def scalars_of(folder, tag):
+    return [point.value for point in charts_of(folder).Scalars(tag)]
+
+
+def test_a_head_on_a_shared_trunk_is_trained_and_loaded(run_example, tmp_path):
+    assert run_example("shared_trunk.py", "total_steps=12288")["return_mean"] > 150
+    first, *_, last = scalars_of(tmp_path, "loss/reward")
+    model = rlcore.load(tmp_path).model
+    assert last < first / 5 and model.critic.torso is model.actor.torso
+    assert "Learner: compiled\n" in (tmp_path / "train.log").read_text()
+
+
+def test_curiosity_is_trained_and_stays_out_of_the_return(run_example, tmp_path):
+    run_example("curiosity.py", "total_steps=8192")
+    first, *_, last = scalars_of(tmp_path, "loss/surprise")
+    assert last < first / 2
+    lengths = scalars_of(tmp_path, "episode/length")
+    assert scalars_of(tmp_path, "episode/return") == [-length for length in lengths]
+
+
+def test_another_optimiser_is_what_trains(run_example, tmp_path):
+    assert run_example("rmsprop.py", "total_steps=20000")["return_mean"] > 100
+    saved = read_checkpoint(tmp_path / "checkpoints" / "last.pt")["training"]["algorithm"]
+    assert "square_avg" in saved["learners"]["learner"]["state"]["0"]
+
+
+@pytest.mark.parametrize("name", ["shared_trunk.py", "curiosity.py", "rmsprop.py"])
+def test_an_example_is_public_and_resumes_exactly(tmp_path, monkeypatch, name):
+    source = (EXAMPLES / name).read_text()
+    assert not re.search(r"\._(?!replace|target_)", source)
+    monkeypatch.syspath_prepend(EXAMPLES)
+    _, *arguments = ast.get_docstring(ast.parse(source)).splitlines()[-1].split()
+    settings = *arguments, "num_envs=4 algo.rollout_steps=16 total_steps=640 eval.times=2"
+    helpers.train(tmp_path / "whole", *settings)
+    helpers.train(tmp_path / "parts", *settings, "stop_at=-1e9")
+    resume_run(tmp_path / "parts", {"stop_at": None}, quiet=True)
+    whole, parts = (read_checkpoint(file) for file in tmp_path.glob("*/checkpoints/last.pt"))
+    assert_same(whole["agent"], parts["agent"])
+    assert_same(whole["training"]["algorithm"], parts["training"]["algorithm"])

@@ -33,7 +33,8 @@ def test_an_update_reads_nothing_back_and_mixes_no_devices(build, pair):
     algorithm.adopt_modules(setup)
     algorithm.estimate = lambda _: estimates  # which acts, and so has to read
     algorithm.update(algorithm.absorb(rollout), 0)
-    assert algorithm.learner.optimizer.steps_taken > 0
+    with pytest.raises(NotImplementedError, match="meta"):  # the figures are there, still unread
+        algorithm.metrics()
     assert algorithm.path().startswith("PyTorch")
     assert all(weight.storage_offset() % 4 == 0 for weight in algorithm.parameters())  # 16 bytes
 

@@ -1,0 +1,72 @@
+"""Whatever modules an algorithm or its model holds are trained and saved."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import rlcore
+from rlcore.algorithms.a2c import A2C
+from rlcore.errors import RlcoreError
+from rlcore.learners.batches import Batch, Terms
+from rlcore.learners.learner import Learner
+from rlcore.runs.training import resume_run
+from tests.helpers import train, update
+
+SETTINGS = f"algo=a2c env=cartpole algo._target_={__name__}.Holder algo.lr=0.05 total_steps=640"
+
+
+class Holder(A2C):
+    def start(self, agent, setup):
+        super().start(agent, setup)
+        agent.model.added = nn.Linear(4, 1)
+        self.held, self.listed = nn.Linear(4, 1), [nn.Linear(4, 1)]
+        self.lone, self.apart = nn.Parameter(torch.ones(1)), nn.Parameter(torch.ones(1))
+        self.second = Learner(lambda *_: ((self.apart - 3).square().sum(), {}), self.apart)
+
+    def loss(self, batch, terms):
+        loss, figures = super().loss(batch, terms)
+        layers = self.agent.model.added, self.held, *self.listed
+        extra = sum(layer(batch.inputs).square().mean() for layer in layers)
+        return loss + extra + (self.lone + self.apart).sum(), figures
+
+    def update(self, rollout, steps):
+        super().update(rollout, steps)
+        self.second.minimize(Batch(), Terms(), 0.1)
+
+
+@pytest.mark.parametrize("compiled", ["true", "false"])
+def test_each_is_trained_by_the_learner_that_it_belongs_to(build, compiled):
+    run = build(SETTINGS, f"compiled={compiled}")
+    before = [parameter.clone() for parameter in run.algorithm.parameters()]
+    update(run)
+    assert len(before) == 12 + 3 * 2 + 2
+    assert not any(map(torch.equal, before, run.algorithm.parameters()))
+    assert (run.algorithm.lone.item(), run.algorithm.apart.item()) == pytest.approx(
+        (0.95, 1.1), 1e-3
+    )
+
+
+def test_such_a_run_loads_and_resumes(tmp_path):
+    train(tmp_path, SETTINGS)
+    assert rlcore.load(tmp_path).act([0, 0, 0, 0]) in (0, 1)
+    assert resume_run(tmp_path, {"total_steps": 704}, quiet=True)["steps"] == 704
+
+
+def test_a_module_that_comes_too_late_is_not_silently_left_untrained(build):
+    run = build(SETTINGS)
+    run.algorithm.late = nn.Linear(1, 1)
+    with pytest.raises(RlcoreError, match="nothing would train it"):
+        run.algorithm.metrics()
+
+
+def test_fields_of_unequal_length_and_rows_outside_them_are_refused(build):
+    algorithm = (run := build("algo=a2c env=cartpole")).algorithm
+    rollout = run.collector.steps(8)
+    batch = algorithm.batch(rollout, algorithm.estimate(rollout))
+    algorithm.learner.minimize(batch, algorithm.terms(0), 0.0, [np.arange(20)])
+    with pytest.raises(IndexError):
+        algorithm.learner.minimize(batch, algorithm.terms(0), 0.0, [np.arange(50, 70)])
+    batch.target = batch.target[:3]
+    with pytest.raises(RlcoreError, match="target has 3"):
+        algorithm.learner.minimize(batch, algorithm.terms(0), 0.0, [np.arange(20)])

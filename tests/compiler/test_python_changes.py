@@ -1,0 +1,294 @@
+"""Whatever Python does around a loss or a policy, a run learns what `compiled=false` learns."""
+
+import gc
+import math
+import os
+import random
+import signal
+import time
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from rlcore.agents.base import Agent
+from rlcore.algorithms.ppo import PPO
+from rlcore.compiler.threads import together
+from rlcore.errors import RlcoreError
+from rlcore.networks.normalizers import ObservationNormalizer
+from tests.helpers import update, weights_of
+
+SMALL = "env=cartpole num_envs=4 algo.rollout_steps=10 algo.epochs=2 algo.minibatch_size=20"
+SMALL += " network.hidden=[8] algo.lr=0.01 algo.adam_eps=0.01 algo.max_grad_norm=100"
+WEIGHT = 0.0
+
+
+class Edited(PPO):
+    """Adds `extra(self, batch, value)` to the loss, and calls `between(self, n)` before update n."""
+
+    extra = between = figures = None
+
+    def update(self, rollout, steps):
+        if self.between:
+            self.between(steps // 40)
+        super().update(rollout, steps)
+
+    def loss(self, batch, terms):
+        loss, figures = super().loss(batch, terms)
+        value = self.agent.model.critic(batch.inputs).squeeze(1)
+        more = self.figures(value) if self.figures else {}
+        return loss + (self.extra(batch, value) if self.extra else 0), figures | more
+
+
+class Noisy(nn.Module):
+    def __init__(self, layout, kind, **_):
+        super().__init__()
+        middle = {"dropout": nn.Dropout(0.3), "batch_norm": nn.BatchNorm1d(8)}
+        middle["convolution"] = nn.Sequential(
+            nn.Unflatten(1, (1, 8)), nn.Conv1d(1, 1, 3, 1, 1), nn.Flatten()
+        )
+        self.layers = nn.Sequential(nn.Linear(layout.features, 8), middle[kind], nn.Tanh())
+
+    def forward(self, features):
+        return self.layers(features)
+
+
+@pytest.fixture
+def both_ways(build, monkeypatch):
+    """Trains with and without the compiler, checks that they agree, and returns the first run."""
+
+    def train(*overrides, updates=4, **methods):
+        for name, method in methods.items():
+            monkeypatch.setattr(Edited, name, method)
+        runs, weights = [], []
+        for compiled in ("auto", "false"):
+            random.seed(0)
+            runs.append(
+                run := build(
+                    SMALL, f"algo._target_={__name__}.Edited compiled={compiled}", *overrides
+                )
+            )
+            start = weights_of(run.agent)
+            for index in range(updates):
+                update(run, 40 * index)
+            weights.append(weights_of(run.agent) - start)
+            run.metrics = run.algorithm.metrics()
+            run.close()
+        assert (weights[0] - weights[1]).norm() < 2e-3 * weights[1].norm()
+        assert runs[0].metrics == pytest.approx(runs[1].metrics, rel=2e-3, abs=1e-5)
+        runs[0].path = runs[0].algorithm.path()
+        return runs[0]
+
+    return train
+
+
+class Box:
+    __slots__ = ("weight",)
+
+
+def set_global(self, n):
+    globals()["WEIGHT"] = 0.7 * n
+
+
+def in_a_container(self, n):
+    vars(self).setdefault("settings", {"weights": [0.0]})["weights"][0] = 0.7 * n
+
+
+def in_an_array(self, n):
+    vars(self).setdefault("array", np.zeros(2, np.float32))[1] = 0.7 * n
+
+
+def in_a_tensor(self, n):
+    vars(self).setdefault("tensor", torch.zeros(())).fill_(0.7 * n)
+
+
+def in_a_slot(self, n):
+    vars(self).setdefault("box", Box()).weight = 0.7 * n
+
+
+def closure():
+    weight = 0.0
+
+    def between(self, n):
+        nonlocal weight
+        weight = 0.7 * n
+
+    return between, lambda self, batch, value: weight * value.mean()
+
+
+def freeze(self, n):
+    self.agent.model.actor.requires_grad_(n == 0)
+
+
+def hook(self, n):
+    if n == 2:
+        self.agent.model.critic.head.register_forward_hook(lambda module, _, output: 3 * output)
+        self.agent.model.actor.head.bias.register_hook(lambda gradient: -5 * gradient)
+
+
+def swap_a_layer(self, n):
+    self.agent.model.actor.torso.layers[1] = (nn.Tanh, nn.ReLU, nn.Sigmoid, nn.ELU)[n]()
+
+
+def attribute(self, n):
+    self.weight, self.n = 0.7 * n, n
+
+
+COMPILED = {
+    "an attribute": (attribute, lambda self, batch, value: self.weight * value.mean()),
+    "an attribute by name": (
+        attribute,
+        lambda self, b, value: getattr(self, "weight", 0) * value.mean(),
+    ),
+    "a new tensor": (attribute, lambda self, b, value: torch.tensor(self.weight) * value.mean()),
+    "a function of one": (attribute, lambda self, b, value: math.exp(-self.n) * value.mean()),
+    "a global": (set_global, lambda self, batch, value: WEIGHT * value.mean()),
+    "a container": (in_a_container, lambda self, b, v: self.settings["weights"][0] * v.mean()),
+    "an array": (in_an_array, lambda self, batch, value: float(self.array[1]) * value.mean()),
+    "a tensor": (in_a_tensor, lambda self, batch, value: self.tensor * value.mean()),
+    "a slot": (in_a_slot, lambda self, batch, value: self.box.weight * value.mean()),
+    "a closure": closure(),
+    "a term that starts later": (attribute, lambda self, b, v: v.mean() if self.n > 1 else 0),
+    "a branch on a tensor": (None, lambda self, b, v: v.mean() if b.action.mean() > 0.5 else 0),
+    "a frozen network": (freeze, None),
+    "a hook": (hook, None),
+    "a replaced layer": (swap_a_layer, None),
+    "random noise": (None, lambda self, batch, value: (value * torch.randn_like(value)).mean()),
+    "a reduction": (None, lambda self, b, v: ((v - v.mean()) / (v.std() + 1) * b.advantage).mean()),
+    "the batch's size": (None, lambda self, batch, value: value.sum() / (len(value) - 1)),
+}
+
+
+@pytest.mark.parametrize("case", COMPILED)
+def test_it_stays_compiled_with(both_ways, case):
+    between, extra = COMPILED[case]
+    assert both_ways(between=between, extra=extra).path == "compiled"
+
+
+def count_calls(self, batch, value):
+    self.calls = getattr(self, "calls", 0) + 1
+    return value.mean() * (self.calls > 5)
+
+
+def draw_in_numpy(self, batch, value):
+    return self.rng.random() * value.mean()
+
+
+IN_PYTORCH = {
+    "print": lambda self, batch, value: print("a step") or 0,
+    "item": lambda self, batch, value: value.mean().item() * value.mean(),
+    "numpy": lambda self, batch, value: float(value.detach().numpy().max()) * value.mean(),
+    "side effect": count_calls,
+    "random": lambda self, batch, value: (random.random() > 0.7) * value.mean(),
+    "Generator": draw_in_numpy,
+    "time": lambda self, batch, value: (time.time() > 0) * value.mean(),
+    "aten.sort": lambda self, batch, value: value.sort().values[:3].sum(),
+}
+
+
+@pytest.mark.parametrize("reason", IN_PYTORCH)
+def test_it_falls_to_pytorch_and_says_why(both_ways, capsys, reason):
+    path = both_ways(extra=IN_PYTORCH[reason]).path
+    assert path.startswith("PyTorch (the loss has") and reason in path
+    assert capsys.readouterr().out.count("a step") == (reason == "print") * 2 * 16
+
+
+def test_figures_may_be_floats_and_may_come_and_go(both_ways):
+    def figures(self, value):
+        return {"mine/weight": self.weight} | ({"mine/value": value.mean()} if self.n % 2 else {})
+
+    run = both_ways(between=attribute, figures=figures)
+    assert run.path == "compiled" and run.metrics["mine/weight"] == pytest.approx(0.7 * 1.5)
+    assert "mine/value" in run.metrics
+
+
+@pytest.mark.parametrize(
+    ("kind", "path"),
+    [("dropout", "compiled"), ("batch_norm", "batch norm"), ("convolution", "aten.convolution")],
+)
+def test_a_layer_that_depends_on_the_mode_or_is_unknown(both_ways, kind, path):
+    assert path in both_ways(f"network._target_={__name__}.Noisy", f"+network.kind={kind}").path
+
+
+def test_batches_that_vary_in_size(both_ways, monkeypatch):
+    def extra(self, batch, value):
+        return value.sum() / len(value) * (2 if len(value) > 21 else -1)
+
+    monkeypatch.setattr(
+        Edited, "collect", lambda _, collector, steps: collector.steps(9 + steps // 40)
+    )
+    assert both_ways(extra=extra).path == "compiled"
+
+
+def test_an_edit_to_acting_is_what_runs(both_ways, monkeypatch):
+    choose = Agent.choose
+    monkeypatch.setattr(Agent, "choose", lambda *arguments: 0 * choose(*arguments))
+    assert not both_ways().collector.steps(5).action.any()
+
+
+def test_an_edit_to_the_normaliser_is_what_runs_even_halfway(both_ways, monkeypatch):
+    def between(self, n):
+        call = nn.Module.__call__
+        edited = (lambda self, obs: 5 * call(self, obs).flip(1)) if n in (1, 2) else call
+        monkeypatch.setattr(ObservationNormalizer, "__call__", edited)
+
+    assert both_ways(between=between).path == "compiled"
+
+
+def test_an_optimiser_that_is_assigned_is_what_steps(both_ways):
+    def between(self, n):
+        if n == 0:
+            self.learner.optimizer = torch.optim.SGD(self.parameters(), lr=0.3, momentum=0.5)
+
+    run = both_ways(between=between)
+    assert run.path.startswith("compiled") and run.algorithm.learner.optimizer.state
+
+
+def test_a_value_that_changes_at_every_step_goes_to_pytorch_in_the_end(both_ways):
+    between, extra = COMPILED["an attribute"]
+    run = both_ways("algo.epochs=1 algo.lr=1e-4", between=between, extra=extra, updates=50)
+    assert "change at almost every call" in run.path
+
+
+def test_stray_finalisers_are_no_part_of_a_loss(both_ways):
+    class Litter:
+        def __del__(self):
+            time.time()
+
+    def between(self, n):
+        litter = Litter()
+        litter.itself = litter
+        gc.set_threshold(10)
+
+    thresholds = gc.get_threshold()
+    try:
+        assert both_ways(between=between, updates=1).path == "compiled"
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def test_compiled_true_refuses_what_it_cannot_compile(build, monkeypatch):
+    monkeypatch.setattr(Edited, "extra", IN_PYTORCH["aten.sort"])
+    with pytest.raises(RlcoreError, match=r"compiled=true.*aten\.sort"):
+        update(build(SMALL, f"algo._target_={__name__}.Edited compiled=true"))
+
+
+def test_the_result_does_not_depend_on_the_threads(build):
+    settings = "env=lane num_envs=96 algo.rollout_steps=16 algo.epochs=1 algo.minibatch_size=1536"
+    weights = []
+    for threads in (1, 2):
+        update(run := build(settings, f"threads={threads}"))
+        weights.append(weights_of(run.agent))
+    assert weights[0].equal(weights[1])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_work_after_a_fork():
+    together([int, int], 2)
+    if not (child := os.fork()):
+        signal.alarm(10)
+        together([int, int], 2)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
