@@ -25,7 +25,7 @@ WEIGHT = 0.0
 
 
 class Edited(PPO):
-    """Adds `extra(self, batch, value)` to the loss, and calls `between(self, n)` before update n."""
+    """Adds `extra(batch, value)` to the loss, and calls `between(n)` before update n."""
 
     extra = between = figures = None
 
@@ -205,7 +205,7 @@ def test_figures_may_be_floats_and_may_come_and_go(both_ways):
 
 @pytest.mark.parametrize(
     ("kind", "path"),
-    [("dropout", "compiled"), ("batch_norm", "batch norm"), ("convolution", "aten.convolution")],
+    [("dropout", "compiled"), ("batch_norm", "batch_norm"), ("convolution", "aten.convolution")],
 )
 def test_a_layer_that_depends_on_the_mode_or_is_unknown(both_ways, kind, path):
     assert path in both_ways(f"network._target_={__name__}.Noisy", f"+network.kind={kind}").path
@@ -276,9 +276,11 @@ def test_compiled_true_refuses_what_it_cannot_compile(build, monkeypatch):
 
 def test_the_result_does_not_depend_on_the_threads(build):
     settings = "env=lane num_envs=96 algo.rollout_steps=16 algo.epochs=1 algo.minibatch_size=1536"
-    weights = []
+    weights, start = [], None
     for threads in (1, 2):
-        update(run := build(settings, f"threads={threads}"))
+        run = build(settings, f"threads={threads}")
+        run.agent.load_state_dict(start := start or run.agent.state_dict())
+        update(run)
         weights.append(weights_of(run.agent))
     assert weights[0].equal(weights[1])
 
