@@ -12,6 +12,7 @@ from rlcore.interfaces import Array, ObservationLayout, State
 from rlcore.native.jit import jit
 
 STANDARD_DEVIATIONS = 10.0
+TAIL = 90.0
 # Features [B, F] or, for an observation with images, the features and then each [B, C, H, W].
 Inputs = Tensor | tuple[Tensor, ...]
 
@@ -19,8 +20,8 @@ Inputs = Tensor | tuple[Tensor, ...]
 class ObservationNormalizer(nn.Module):
     """Standardises numbers, makes categories one-hot, and scales images to 0..1.
 
-    Beyond `STANDARD_DEVIATIONS` a number grows only as its logarithm, so that extreme values stay
-    small and yet distinct. A `coarse` one clips there, reads numbers as float32, and scales images
+    Beyond `STANDARD_DEVIATIONS` a number levels off, by `TAIL` more at most, so that extreme values
+    stay bounded and yet distinct. A `coarse` one clips there, reads numbers as float32, and scales images
     by their declared bounds.
     """
 
@@ -71,8 +72,8 @@ class ObservationNormalizer(nn.Module):
             standard = numbers * scale
             numbers = standard.clamp(-STANDARD_DEVIATIONS, STANDARD_DEVIATIONS)
             if not self.coarse:
-                excess = standard - numbers
-                numbers = numbers + (excess.abs() + 1).clamp(max=1e9).log().copysign(excess)
+                excess = (standard - numbers).clamp(-1e30, 1e30)
+                numbers = numbers + excess / (1 + excess.abs() * (1 / TAIL))
         if not layout.categories:
             return numbers
         one_hot = (columns.index_select(1, self.owners) == self.members).float()

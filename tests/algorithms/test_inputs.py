@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Box, Discrete
 from torch import nn
 
@@ -50,7 +51,9 @@ class RareCoin(Coin):
 
 
 class RareDebt(RareCoin):
-    """Likewise, far below a reading that is otherwise noise."""
+    """Likewise once in 300 steps, far below a reading that is otherwise noise."""
+
+    length = 300
 
     observation_space = Box(-np.inf, np.inf, (2,))
 
@@ -71,7 +74,8 @@ def test_rare_extreme_values_stay_distinct(tmp_path, env):
 def test_no_value_is_too_extreme_for_the_network(build):
     run = build(factory=Coin)
     run.agent.after_update(run.collector.steps(50))
-    assert abs(run.agent.value([3e38, -3e38])) < 100
+    features = run.agent.normalizer(torch.tensor([[3e38, -3e38]]))
+    assert features[0].tolist() == pytest.approx([100, -100])
 
 
 class BatchNormed(nn.Module):

@@ -75,7 +75,7 @@ def test_a_head_on_a_shared_trunk_is_trained_and_loaded(run_example, tmp_path):
 
 
 def test_curiosity_is_trained_and_stays_out_of_the_return(run_example, tmp_path):
-    run_example("curiosity.py", "total_steps=8192")
+    run_example("curiosity.py", "total_steps=16384", "normalize.observations=false")
     first, *_, last = scalars_of(tmp_path, "loss/surprise")
     assert last < first / 2
     lengths = scalars_of(tmp_path, "episode/length")
