@@ -3,7 +3,7 @@ FITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/
 # The first of these that fits builds .venv. Choose another with make PYTHON=/path/to/python.
 PYTHON ?= python3 python3.13 python3.12 python3.11 python
 
-.PHONY: train test lint speed
+.PHONY: train test kernels lint speed
 
 # The main job. Add overrides with, for example, make train ARGS="seed=1 gamma=0.9".
 train: .venv/installed
@@ -11,6 +11,11 @@ train: .venv/installed
 
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# The compiler's tests, as processors with narrower vectors would run them.
+kernels: .venv/installed
+	NUMBA_CPU_NAME=haswell $(BIN)/python -m pytest -n 2 tests/compiler -k "not other_processors"
+	NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 tests/compiler -k "not other_processors"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

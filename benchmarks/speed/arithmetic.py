@@ -4,12 +4,13 @@ import contextlib
 import functools
 import timeit
 from collections.abc import Callable
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 from processes import equal_settings
 
-from rlcore.compiled.matmul import affine
+from rlcore.compiler.function import Compiled, Options
 from rlcore.config.compose import compose_config
 from rlcore.runs.run import Run
 
@@ -41,9 +42,19 @@ def lane_seconds_per_step() -> float:
 def peak_flops() -> float:
     """The best that one core does on a matrix product, with any library here."""
     torch.set_num_threads(1)
-    large, small = torch.randn(1024, 1024), np.ones((4, 96, 96), np.float32)
-    ours = functools.partial(affine, small[0], small[1], small[2, 0], small[3])
-    return max(2 * 1024**3 / seconds(lambda: large @ large), 2 * 96**3 / seconds(ours, 1000))
+    large, small = torch.randn(1024, 1024), torch.randn(96, 96) / 10
+
+    def products(batch: SimpleNamespace, _: object) -> tuple[torch.Tensor]:
+        return (functools.reduce(torch.mm, [batch.x, *[small] * 50]).sum(),)
+
+    ours, batch = (
+        Compiled(products, Options(True), "it"),
+        SimpleNamespace(x=np.ones((512, 96), "f")),
+    )
+    return max(
+        2 * 1024**3 / seconds(lambda: large @ large),
+        2 * 50 * 512 * 96**2 / seconds(lambda: ours(batch, SimpleNamespace())),
+    )
 
 
 def gradient_step(case: str, *changes: str) -> tuple[float, float]:
@@ -52,8 +63,8 @@ def gradient_step(case: str, *changes: str) -> tuple[float, float]:
         ppo = run.algorithm
         rollout = ppo.collect(run.collector, 0)
         batch = ppo.batch(rollout, ppo.estimate(rollout))
-        batch, rows = ppo.learner.upload(batch, np.arange(ppo.minibatch_size))
-        taken = seconds(lambda: ppo.learner.step(batch, rows, ppo.terms(0), 1e-6))
+        rows = np.arange(ppo.minibatch_size)
+        taken = seconds(lambda: ppo.learner.minimize(batch, ppo.terms(0), 1e-6, [rows] * 4), 10) / 4
         # Forward, the weights' gradient, and the inputs' gradient, which a first layer skips.
         products = sum(
             weight.numel() * (2 if name.endswith(".0.weight") else 3)

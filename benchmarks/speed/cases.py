@@ -18,6 +18,7 @@ class Case:
     gamma: float = 0.99
     hidden: list[int] = field(default_factory=lambda: [64, 64])
     activation: str = "tanh"
+    changes: tuple[str, ...] = ()  # more of rlcore's settings
 
 
 def ppo(rollout_steps: int, minibatch_size: int, **changes: Any) -> dict[str, Any]:
@@ -111,13 +112,37 @@ CASES = {
     "pytorch": Case(
         "PPO, CartPole, 4 envs x 128 steps, minibatch 128",
         *("ppo", 81_920, 4, ppo(128, 128)),
-        libraries=("rlcore", "rlcore-pytorch", "sb3"),
+        libraries=("rlcore", "rlcore-gym", "rlcore-pytorch", "sb3"),
     ),
     "a2c": Case("A2C, CartPole, 8 envs x 5 steps", "a2c", 100_000, 8, A2C),
     "dqn": Case("DQN, CartPole, 1 env", "dqn", 50_000, 1, DQN, activation="relu"),
+    "hopper": Case(
+        "SAC, Gymnasium's Hopper, 256 x 256, batch 256, an update a step",
+        *("sac", 3_000, 1, SAC | {"minibatch_size": 256, "lr": 3e-4, "initial_temperature": 1.0}),
+        env="Hopper-v5",
+        hidden=[256, 256],
+        activation="relu",
+    ),
+    "memory": Case(
+        "PPO with 64 units of memory, Gymnasium's CartPole, 8 envs x 128 steps, minibatch 256",
+        *("ppo", 20_480, 8, ppo(128, 256)),
+        env="CartPole-v1",
+        hidden=[64],
+        changes=("network=gru", "network.memory_size=64"),
+    ),
     "lane": Case(
         "PPO, lane, 128 envs x 64 steps, minibatch 1,024, 2 epochs",
         *("ppo", 245_760, 128, ppo(64, 1024, epochs=2)),
         env="lane",
     ),
+}
+
+# Users' own code, on the "pytorch" case: the settings, which name files in examples/.
+OWN_CODE = {
+    "built-in PPO": [],
+    "`penalty_ppo.py`": ["algo=penalty_ppo"],
+    "`residual.py`": ["network=residual"],
+    "`network.activation=elu`": ["network.activation=elu"],
+    "`shared_trunk.py`": ["algo._target_=shared_trunk.SharedTrunkPPO", "+algo.reward_coef=0.1"],
+    "`curiosity.py`": ["algo._target_=curiosity.CuriousPPO", "+algo.bonus=0.01"],
 }

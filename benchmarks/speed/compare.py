@@ -11,15 +11,18 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 import arithmetic
-from cases import CASES
+from cases import CASES, OWN_CODE
 from processes import Measurement, equal_settings, install_peers, measure, measure_rlcore
 
 NAMES = {
     "rlcore": "rlcore",
+    "rlcore-gym": "rlcore, `env=gym`",
     "rlcore-pytorch": "rlcore, `compiled=false env=gym`",
+    "rltools": "RLtools",
     "sb3": "Stable-Baselines3",
     "rejax": "rejax",
 }
+CONTRIB = {"lane": "MaskablePPO", "memory": "RecurrentPPO"}
 Runs = list[Measurement]
 
 
@@ -52,7 +55,7 @@ def libraries_on(case: str, libraries: Iterable[str], repeats: int) -> dict[str,
 
 def equal_case(name: str, repeats: int) -> None:
     case = CASES[name]
-    measure_rlcore(equal_settings(name, "total_steps=1000"))  # so that the cache is warm
+    measure_rlcore(equal_settings(name, "total_steps=1100"))  # so that the cache is warm
     results = libraries_on(name, case.libraries, repeats)
     ours, peer = (median(results[case.libraries[end]], "speed") for end in (0, -1))
     print(f"\n**{case.title}**, {case.steps:,} steps")
@@ -60,7 +63,7 @@ def equal_case(name: str, repeats: int) -> None:
         "library | steps a second | range | ratio | return by seed | start-up, s | MB",
         (
             (
-                "MaskablePPO" if (name, library) == ("lane", "sb3") else NAMES[library],
+                CONTRIB[name] if library == "sb3" and name in CONTRIB else NAMES[library],
                 f"{median(runs, 'speed'):,.0f}",
                 " to ".join(f"{pick(run.speed for run in runs):,.0f}" for pick in (min, max)),
                 f"{median(runs, 'speed') / peer:.2f}",
@@ -73,6 +76,31 @@ def equal_case(name: str, repeats: int) -> None:
     )
     if name == "lane":
         print(f"\nThe game takes {arithmetic.lane_seconds_per_step() * ours:.0%} of rlcore's time.")
+
+
+def own_code(repeats: int) -> None:
+    def job(changes: list[str]) -> Callable[[int], Measurement]:
+        return lambda seed: measure_rlcore(equal_settings("pytorch", *changes, f"seed={seed}"))
+
+    jobs = {name: job([*changes, "compiled=true"]) for name, changes in OWN_CODE.items()}
+    jobs |= {
+        f"{name}/slow": job([*changes, "compiled=false"]) for name, changes in OWN_CODE.items()
+    }
+    results = interleaved(jobs, repeats)
+    speeds = {name: median(runs, "speed") for name, runs in results.items()}
+    print_table(
+        "code | steps a second | share of built-in PPO | times its PyTorch speed | return by seed",
+        (
+            (
+                name,
+                f"{speeds[name]:,.0f}",
+                f"{speeds[name] / speeds['built-in PPO']:.0%}",
+                f"{speeds[name] / speeds[f'{name}/slow']:.1f}",
+                each(results[name], "score", ".0f"),
+            )
+            for name in OWN_CODE
+        ),
+    )
 
 
 def whole_commands(repeats: int) -> None:
@@ -131,12 +159,15 @@ def growth(repeats: int) -> None:
 
 
 def main() -> None:
-    others = {"commands": whole_commands, "growth": growth, "peak": lambda _: arithmetic.report()}
+    others = {"own": own_code, "commands": whole_commands, "growth": growth}
+    others["peak"] = lambda _: arithmetic.report()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*CASES, *others], default=[*CASES, *others])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--installed", action="store_true", help="do not install the peers")
     options = parser.parse_args()
-    install_peers()
+    if not options.installed:
+        install_peers()
     for part in options.only:
         if part in CASES:
             equal_case(part, options.repeats)

@@ -13,8 +13,10 @@ from cases import CASES, EVALUATION_EPISODES
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
+EXAMPLES = ROOT / "examples"
 PEERS = {
-    "sb3": ["stable-baselines3==2.9.2", "sb3-contrib==2.9.*", "-e", str(ROOT)],
+    "sb3": ["stable-baselines3==2.9.2", "sb3-contrib==2.9.*", "-e", f"{ROOT}[mujoco]"],
+    "rltools": ["rltools==2.2.1", "gymnasium"],
     "rejax": ["rejax==0.1.3", "gymnax==0.0.9"],
 }
 
@@ -40,26 +42,33 @@ def install_peers() -> None:
             subprocess.run([sys.executable, "-m", "venv", python.parent.parent], check=True)
         pip = [python, "-m", "pip", "install", "--quiet", "-c", ROOT / "constraints.txt"]
         subprocess.run([*pip, *packages], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "--quiet", "gymnasium[mujoco]"], check=True
+    )
 
 
 def measure(library: str, case: str, seed: int) -> Measurement:
     if library in PEERS:
         output, costs = _run([_peer_python(library), HERE / f"run_{library}.py", case, str(seed)])
         return Measurement(**json.loads(output[-1]), **costs)
-    changes = ["compiled=false", "env=gym", "env.id=CartPole-v1"] * (library == "rlcore-pytorch")
+    changes = ["env=gym", "env.id=CartPole-v1"] * (library != "rlcore")
+    changes += ["compiled=false"] * (library == "rlcore-pytorch")
     overrides = equal_settings(case, *changes) if case in CASES else ["env=cartpole"]
     return measure_rlcore([*overrides, f"seed={seed}"])
 
 
 def equal_settings(name: str, *changes: str) -> list[str]:
     case = CASES[name]
+    network = [f"network.hidden={case.hidden}", f"network.activation={case.activation}"]
     words = [
-        *(f"algo={case.algo}", f"env={case.env}", "preset=null", f"gamma={case.gamma}"),
+        *(f"algo={case.algo}", "preset=null", f"gamma={case.gamma}"),
+        *(["env=gym", f"env.id={case.env}"] if "-v" in case.env else [f"env={case.env}"]),
         *(f"total_steps={case.steps}", f"num_envs={case.num_envs}"),
-        *(f"network.hidden={case.hidden}", f"network.activation={case.activation}"),
+        *([] if "network=residual" in changes else network),
         *("normalize.observations=false", "normalize.rewards=false"),  # as the peers do
-        f"eval.episodes={EVALUATION_EPISODES}",
+        *(f"eval.episodes={EVALUATION_EPISODES}", "eval.greedy=true", "eval.times=0"),
         *(f"algo.{key}={value}" for key, value in case.keys.items()),
+        *case.changes,
         *changes,
     ]
     return list({word.partition("=")[0]: word for word in words}.values())
@@ -69,7 +78,8 @@ def measure_rlcore(
     overrides: list[str], cores: int = 1, cold: bool = False, score: str = "return_mean"
 ) -> Measurement:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, ROOT / "train.py", *overrides, f"hydra.run.dir={folder}/run"]
+        command = [sys.executable, ROOT / "train.py", f"--config-dir={EXAMPLES / 'configs'}"]
+        command += [*overrides, f"hydra.run.dir={folder}/run"]
         _, costs = _run(command, cores, {"NUMBA_CACHE_DIR": f"{folder}/cache"} if cold else {})
         summary = json.loads(Path(folder, "run", "summary.json").read_bytes())
     return Measurement(summary["steps"], summary["train_seconds"], summary["eval"][score], **costs)
@@ -85,6 +95,7 @@ def _run(
         command,
         stdout=subprocess.PIPE,
         text=True,
+        cwd=EXAMPLES,
         env=os.environ | (variables or {}),
         preexec_fn=lambda: os.sched_setaffinity(0, pinned),
     )

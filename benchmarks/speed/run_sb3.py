@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from cases import CASES, EVALUATION_EPISODES, Case
-from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
@@ -32,7 +32,14 @@ def equal_model(case: Case, env_id: str, ppo: Any, seed: int) -> Any:
     shared = {"gamma": case.gamma, "seed": seed, "policy_kwargs": network, "device": "cpu"}
     if case.algo == "dqn":
         return DQN("MlpPolicy", env, **shared)
+    if case.algo == "sac":  # its defaults are the case's
+        return SAC("MlpPolicy", env, **shared)
     keys = {THEIR_NAMES[key]: value for key, value in case.keys.items() if key in THEIR_NAMES}
+    if "network=gru" in case.changes:  # an LSTM, which is the only memory that it has
+        from sb3_contrib import RecurrentPPO
+
+        network["lstm_hidden_size"] = 64
+        return RecurrentPPO("MlpLstmPolicy", env, **keys, **shared)
     return (ppo if case.algo == "ppo" else A2C)("MlpPolicy", env, **keys, **shared)
 
 
@@ -56,6 +63,8 @@ def tuned_cartpole_model(seed: int) -> PPO:
 def main(name: str, seed: int) -> None:
     torch.set_num_threads(1)
     env_id, ppo, evaluate = "CartPole-v1", PPO, evaluate_policy
+    if name in CASES and "-v" in CASES[name].env:
+        env_id = CASES[name].env
     if name == "lane":
         from sb3_contrib import MaskablePPO
         from sb3_contrib.common.maskable import evaluation

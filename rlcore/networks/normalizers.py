@@ -21,8 +21,8 @@ class ObservationNormalizer(nn.Module):
     """Standardises numbers, makes categories one-hot, and scales images to 0..1.
 
     Beyond `STANDARD_DEVIATIONS` a number levels off, by `TAIL` more at most, so that extreme values
-    stay bounded and yet distinct. A `coarse` one clips there, reads numbers as float32, and scales images
-    by their declared bounds.
+    stay bounded and yet distinct. A `coarse` one clips there, reads numbers as float32, and scales
+    images by their declared bounds.
     """
 
     scaling: Tensor  # [3, numbers]: the mean, what float32 rounds off it, and 1 / deviation
