@@ -25,7 +25,7 @@ def evaluate(arguments: list[str]) -> int:
     with starting_up():
         from rlcore.cli.evaluation import carry_out
         from rlcore.cli.hydra_app import run_app
-        from rlcore.config.compose import resolved
+        from rlcore.config.composition import resolved
         from rlcore.config.overrides import parse_axes, single, without_secret
         from rlcore.config.reading import read_file
         from rlcore.keys.defaults import CONFIG_DIR

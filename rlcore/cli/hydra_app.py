@@ -11,7 +11,8 @@ from hydra.core.utils import env_override
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 
-from rlcore.config.compose import VERSION, first_lines
+from rlcore.config.compose import VERSION
+from rlcore.config.faults import first_lines
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from rlcore.config.built_in import PARTS
-from rlcore.config.compose import Composer, Composition
+from rlcore.config.compose import Composer
+from rlcore.config.composition import Composition
 from rlcore.config.overrides import Axis
 from rlcore.config.settings_file import find_file
 from rlcore.distributed import rank_count

@@ -13,16 +13,18 @@ from omegaconf import DictConfig
 
 from rlcore.cli.hydra_app import run_app
 from rlcore.cli.notices import check_files_are_used, check_sweep_settings
-from rlcore.config.compose import Composer, Composition, loader
+from rlcore.config.compose import APP, Composer, loader
+from rlcore.config.composition import Composition
 from rlcore.config.device import check_device
 from rlcore.config.imports import allow_working_directory
 from rlcore.config.output import name_job, output_folder
 from rlcore.config.overrides import MAX_JOBS, Axis, Setting, parse_axes, single, without_secret
 from rlcore.config.resume import resume_changes
-from rlcore.config.settings_file import literal
+from rlcore.config.settings_file import literal, runs_among
 from rlcore.config.sweepers import is_ours, sweep_params
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data
 from rlcore.imports.places import holds_sweep
 from rlcore.keys.tree import Tree, nested
 from rlcore.runs.secrets import redacted, secrets
@@ -115,14 +117,14 @@ def _run(composer: Composer, composition: Composition, config: Tree) -> str:
     from rlcore.runs.training import train_run
 
     summary = {}
-    with output_folder(composition, "run", config) as folder:
+    with (
+        as_data(*runs_among(composition.files)),
+        output_folder(composition, "run", config) as folder,
+    ):
 
         def task(cfg: DictConfig) -> Tree:
-            here = (
-                Path(HydraConfig.get().runtime.output_dir)
-                if HydraConfig.get().job.chdir
-                else folder
-            )
+            job = HydraConfig.get()
+            here = Path(job.runtime.output_dir) if job.job.chdir else folder
             summary.update(train_run(composition.config(cfg), here))
             return summary
 
@@ -135,7 +137,7 @@ def _run(composer: Composer, composition: Composition, config: Tree) -> str:
             settings.append(Setting("hydra.output_subdir"))
             callbacks = composition.cfg.hydra.callbacks
             settings += [Setting(f"hydra.callbacks.{name}", prefix="~") for name in callbacks]
-        run_app(composer.app, task, composer.arguments(settings))
+        run_app(APP, task, composer.arguments(settings))
     return summary["status"]
 
 
@@ -154,7 +156,7 @@ def _sweep(
     settings += settings_for_sweeper(samples)
     with output_folder(samples[0], "sweep", configs[0]) as folder:
         arguments = composer.arguments([*settings, *_placed(samples[0], "sweep", folder)])
-        multirun = functools.partial(run_app, composer.app, run_job, [*arguments, "--multirun"])
+        multirun = functools.partial(run_app, APP, run_job, [*arguments, "--multirun"])
         ours = is_ours(samples[0].cfg.hydra.sweeper)
         return run_sweep(folder, command, ours, configs[0]["quiet"], multirun)
 
@@ -166,14 +168,13 @@ def _show_configs(configs: list[Tree], package: str | None) -> str:
         shown = [functools.reduce(dict.__getitem__, path, config) for config in configs]
     except (KeyError, TypeError):
         raise RlcoreError(f"There is no key {package} to show.") from None
-    print(
-        yaml.safe_dump_all(shown, sort_keys=False, allow_unicode=True).removesuffix("...\n"), end=""
-    )
+    text = yaml.safe_dump_all(shown, sort_keys=False, allow_unicode=True)
+    print(text.removesuffix("...\n"), end="")
     return "finished"
 
 
 def _show_hydra(arguments: list[str]) -> str:
-    run_app("train_app", print, arguments)
+    run_app(APP, print, arguments)
     return "finished"
 
 

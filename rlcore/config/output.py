@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.config.built_in import built_in
-from rlcore.config.compose import Composition
+from rlcore.config.composition import Composition
 from rlcore.config.overrides import Setting
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError

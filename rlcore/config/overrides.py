@@ -6,7 +6,7 @@ import operator
 import os
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from rlcore.config.built_in import GROUPS
 from rlcore.config.reading import MaybeThousands
 from rlcore.errors import RlcoreError
 from rlcore.keys.tree import Tree, map_leaves, nested
@@ -63,7 +64,7 @@ def parse_axes(arguments: Iterable[str], loader: ConfigLoader | None = None) -> 
     parser = OverridesParser.create(loader)
     axes: dict[str, Axis] = {}
     for argument in arguments:
-        axis = _axis(_parse(parser, argument))
+        axis = _changed(_axis(_parse(parser, argument)), _in_hydras_terms)
         axes.pop(axis.key, None)
         axes[axis.key] = axis
     if alias := axes.pop("algo.gamma", None):
@@ -137,6 +138,30 @@ def _axis(override: Override) -> Axis:
     return Axis([Setting(key, value, prefix) for value in values], sweep, text)
 
 
+def _in_hydras_terms(setting: Setting) -> Setting:
+    key, value = setting.key, setting.value
+    if key in GROUPS and (setting.prefix == "~" or value is None):
+        if key != "preset":
+            raise RlcoreError(f"Every run needs a choice of {key}.")
+        return Setting(key, "none")
+    if key in GROUPS and not isinstance(value, str | dict):
+        raise RlcoreError(f"{setting.argument()} should be the name of one {key}. See --help.")
+    if key.startswith("hydra.job.env_set.") and not setting.prefix:
+        setting = replace(setting, prefix="++")
+    if isinstance(value, str) and "${algo.gamma}" in value:
+        return replace(setting, value=value.replace("${algo.gamma}", "${gamma}"))
+    return setting
+
+
+def _changed(axis: Axis, change: Callable[[Setting], Setting]) -> Axis:
+    """It keeps its text as typed unless a value changes."""
+    settings = list(map(change, axis.settings))
+    if repr([s.value for s in settings]) == repr([s.value for s in axis.settings]):
+        return replace(axis, settings=settings)
+    settings = [replace(setting, text=None) for setting in settings]
+    return Axis(settings, axis.sweep, ",".join(spelled(setting.value) for setting in settings))
+
+
 def hidden(keys: Tree) -> Tree:
     """Each secret as a reference to an environment variable, since Hydra and its plug-ins write
     the configs that they see to files."""
@@ -147,15 +172,11 @@ def hidden(keys: Tree) -> Tree:
 def without_secret(axis: Axis) -> Axis:
     """As `hidden`, for what is typed."""
 
-    def safe(value: Any) -> Any:
-        return functools.reduce(
-            operator.getitem, axis.key.split("."), hidden(nested(axis.key, value))
-        )
+    def safe(setting: Setting) -> Setting:
+        keys = hidden(nested(axis.key, setting.value))
+        return replace(setting, value=functools.reduce(operator.getitem, axis.key.split("."), keys))
 
-    settings = [replace(setting, value=safe(setting.value), text=None) for setting in axis.settings]
-    if repr([s.value for s in settings]) == repr([s.value for s in axis.settings]):
-        return axis
-    return replace(axis, settings=settings, text=",".join(spelled(s.value) for s in settings))
+    return _changed(axis, safe)
 
 
 @functools.lru_cache(maxsize=None, typed=True)

@@ -9,12 +9,33 @@ from typing import Any
 from rlcore.config.built_in import GROUPS, PARTS, built_in, options
 from rlcore.config.reading import read_file
 from rlcore.errors import RlcoreError
+from rlcore.keys.defaults import CONFIG_DIR
 from rlcore.keys.run import HOOKS
-from rlcore.keys.tree import Tree, map_leaves
+from rlcore.keys.tree import Tree, flattened, map_leaves
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.migrations import migrate_config
 
 GYMNASIUM_ID = re.compile(r":|-v\d+$")
+
+
+def locate(
+    config_dirs: Iterable[Any], searched: list[Any], config_name: Any
+) -> tuple[list[Path], list[Path]]:
+    """The user's folders of groups and files of settings. `searched` are `hydra.searchpath`s."""
+    folders = _users([*(Path(folder).expanduser() for folder in config_dirs), *_searched(searched)])
+    files = [file for name in ("run", "train") if (file := find_file(folders, name))]
+    if config_name not in (None, "train"):
+        files.append(_find_settings(str(config_name), folders))
+    for file in (file for file in files if not _is_part_of_run(file)):
+        if not (keys := read_file(file)[0]) and file.stem not in ("run", "train"):
+            raise RlcoreError(f"{file} holds no settings.")
+        folders += _users([file.parent, *_searched([flattened(keys).get("hydra.searchpath", [])])])
+    return list(dict.fromkeys(folders)), files
+
+
+def runs_among(files: Iterable[Path]) -> list[Path]:
+    """The runs whose config.yaml is one of these files. No code may come from them."""
+    return [file.parent for file in files if _is_part_of_run(file)]
 
 
 def find_file(folders: Iterable[Path], name: str) -> Path | None:
@@ -28,7 +49,7 @@ def find_file(folders: Iterable[Path], name: str) -> Path | None:
     return None
 
 
-def find_settings(name: str, folders: list[Path]) -> Path:
+def _find_settings(name: str, folders: list[Path]) -> Path:
     """The file that `--config-name` means."""
     for folder in [*folders, Path()]:
         if (file := folder / Path(name).expanduser()).is_file():
@@ -39,7 +60,20 @@ def find_settings(name: str, folders: list[Path]) -> Path:
     raise RlcoreError(f"There is no config file {name} in {searched}.")
 
 
-def search_folder(entry: str) -> Path:
+def _searched(lists: list[Any]) -> list[Path]:
+    if not all(isinstance(entries, list) for entries in lists):
+        raise RlcoreError("hydra.searchpath should be a list, as in [file://my_configs].")
+    return [_search_folder(str(entry)) for entries in lists for entry in entries]
+
+
+def _users(folders: list[Path]) -> list[Path]:
+    for folder in folders:
+        if not folder.is_dir():
+            raise RlcoreError(f"The config folder {folder} does not exist.")
+    return [folder for folder in folders if folder.resolve() != CONFIG_DIR]
+
+
+def _search_folder(entry: str) -> Path:
     """The folder of an entry of `hydra.searchpath`."""
     if not entry.startswith("pkg://"):
         return Path(entry.removeprefix("file://")).expanduser()
@@ -49,14 +83,14 @@ def search_folder(entry: str) -> Path:
         raise RlcoreError(f"Cannot search {entry}: {error}.") from None
 
 
-def is_part_of_run(file: Path) -> bool:
+def _is_part_of_run(file: Path) -> bool:
     run = RunFolder(file.parent)
     return file == run.config_file and (run.summary_file.exists() or run.last.exists())
 
 
 def read_settings(file: Path) -> tuple[Tree, str | None]:
     """As `read_file`, with every way of choosing turned into Hydra's `override /algo: dqn`."""
-    keys, package = _read_run(file) if is_part_of_run(file) else read_file(file)
+    keys, package = _read_run(file) if _is_part_of_run(file) else read_file(file)
     if package not in (None, "_global_") or not isinstance(keys.get("defaults") or [], list):
         return keys, package
     migrate_config(keys)

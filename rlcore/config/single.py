@@ -8,13 +8,15 @@ from typing import Any
 from omegaconf import DictConfig
 
 from rlcore.config.built_in import GROUPS, PARTS
-from rlcore.config.compose import Composer, resolved
+from rlcore.config.compose import Composer
+from rlcore.config.composition import resolved
 from rlcore.config.output import name_job, output_folder
 from rlcore.config.overrides import Setting
 from rlcore.config.schemas import schema_of
-from rlcore.config.settings_file import literal
+from rlcore.config.settings_file import literal, runs_among
 from rlcore.config.validate import owners
 from rlcore.errors import RlcoreError
+from rlcore.imports.guard import as_data
 from rlcore.keys.run import RunSettings
 from rlcore.keys.tree import Tree, map_leaves
 from rlcore.keys.validation import key_names, nearest, unknown_key
@@ -28,7 +30,10 @@ def prepared_run(
     composer = Composer.of(settings, [config_dir] if config_dir else [], config_name)
     composition = composer.compose(settings)
     name_job(composition, [config := composition.config()])
-    with output_folder(composition, "run", config) as folder:
+    with (
+        as_data(*runs_among(composition.files)),
+        output_folder(composition, "run", config) as folder,
+    ):
         composition.cfg.hydra.runtime.output_dir = literal(str(folder.resolve()))
         yield composition.config(), folder
 

@@ -9,7 +9,7 @@ from rlcore.sweeps.plan import describe
 from rlcore.sweeps.statistics import ALPHA, p_values
 
 WIN_RATE = "win_rate"
-_TASK_KEYS = ("env", "env.id", "env._target_")
+TASK_KEYS = ("env", "env.id", "env._target_")
 _TITLES = {RETURN: "return", "length_mean": "episode length"}
 
 
@@ -36,7 +36,7 @@ class Comparison:
 def compare(groups: list[Group]) -> list[Comparison]:
     by_task: dict[str, list[Group]] = {}
     for group in groups:
-        task = describe({key: value for key, value in group.swept.items() if key in _TASK_KEYS})
+        task = describe({key: value for key, value in group.swept.items() if key in TASK_KEYS})
         by_task.setdefault(task, []).append(group)
     return [_comparison(task, members) for task, members in by_task.items()]
 
@@ -75,7 +75,7 @@ def _is_reward(key: str) -> bool:
 
 def _comparison(task: str, groups: list[Group]) -> Comparison:
     figures = list(dict.fromkeys(name for group in groups for name in group.figures()))
-    swept = [key for key in groups[0].swept if key not in _TASK_KEYS]
+    swept = [key for key in groups[0].swept if key not in TASK_KEYS]
     scores = scores_to_rank(swept, figures)
     finished = [outcome for group in groups for outcome in group.finished]
     cautions = cautions_on(swept, next(iter(scores), RETURN), finished)

@@ -13,8 +13,10 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.compose import Composer, resolved
+from rlcore.config.compose import Composer
+from rlcore.config.composition import resolved
 from rlcore.config.overrides import parse_settings
+from rlcore.config.settings_file import runs_among
 from rlcore.config.sweepers import is_ours
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
@@ -33,7 +35,8 @@ def run_job(cfg: DictConfig) -> float:
         with contextlib.suppress(OSError):
             Path(node.runtime.output_dir).rmdir()
         return math.nan
-    with workers.BUSY, as_data(folder.path):
+    saved = runs_among(Composer.of_job(node).files.settings.values())
+    with workers.BUSY, as_data(folder.path, *saved):
         job = _planned(folder, cfg) if is_ours(node.sweeper) else _from_plug_in(folder, cfg)
         if "submitit" in node.launcher._target_:
             _attempt_under_submitit(folder, job)

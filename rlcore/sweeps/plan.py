@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.compose import Composer, Composition, loader
+from rlcore.config.compose import Composer, loader
+from rlcore.config.composition import Composition
 from rlcore.config.output import folder_setting, slug
 from rlcore.config.overrides import Axis, Setting, parse_axes, parse_settings, shown
 from rlcore.config.schemas import class_of

@@ -65,7 +65,7 @@ def rank(folder: SweepFolder, manifest: Manifest, outcomes: list[Outcome]) -> Ra
         seeds = f"{len(found.seeds)} fresh seed{'s' * (len(found.seeds) > 1)}"
         verdict += f"On {seeds} its {title(name)} is {figure(name, found.mean)}"
         verdict += f" (95% interval {bounds})" * bool(bounds)
-        verdict += f". Expect that, and not the {own} with which it won."
+        verdict += f". Expect that: luck helps a trial to win, and this one won with {own}."
     else:
         verdict += f"Its {title(name)}, {own}, owes something to luck: no fresh seed has tested it."
     cautions = cautions_on(list(best.job.swept), name, order)

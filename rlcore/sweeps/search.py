@@ -8,6 +8,7 @@ from typing import Any
 from rlcore.config.overrides import MAX_JOBS, Axis, Setting, spelled
 from rlcore.config.sweepers import PACKAGE
 from rlcore.errors import RlcoreError
+from rlcore.sweeps.comparison import TASK_KEYS
 from rlcore.sweeps.continuing import continuing
 from rlcore.sweeps.folder import Outcome
 from rlcore.sweeps.launch import launcher_kind
@@ -58,6 +59,8 @@ class OptunaSweeper(FolderSweeper):
                 "A search would pick the luckiest seed, so give one. It repeats its best trial on "
                 "hydra.sweeper.reruns fresh seeds."
             )
+        if tasks := [axis.key for axis in self.axes if axis.key in TASK_KEYS]:
+            raise RlcoreError(f"Scores on different envs cannot be ranked: give one {tasks[0]}.")
         for key, least in {"n_trials": 1, "reruns": 0, "n_jobs": 1}.items():
             if keys[key] is not None and not least <= keys[key] <= MAX_JOBS:
                 raise RlcoreError(f"hydra.sweeper.{key} should be {least} to {MAX_JOBS:,}.")

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 from hydra.core.plugins import Plugins
 
 from rlcore.config.built_in import PARTS
-from rlcore.config.compose import Composition, choosing_preset
+from rlcore.config.compose import choosing_preset
+from rlcore.config.composition import Composition
 from rlcore.config.overrides import Setting
 from rlcore.config.sweepers import PACKAGE, is_ours
 from rlcore.errors import RlcoreError

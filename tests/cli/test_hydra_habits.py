@@ -117,7 +117,10 @@ def test_any_sweeper_plug_in_gets_scores_and_a_report(monkeypatch):
 
 def test_hydras_own_files_hold_no_secret():
     Path("mine.yaml").write_text("hydra: {output_subdir: .hydra}\nenv.kwargs.note.token: in-a-file")
-    typed = "-m -cn mine hydra/sweeper=basic seed=0,1 +env.kwargs.note.api_key=typed-in"
+    Path("more").mkdir()
+    Path("more/train.yaml").write_text("truth: false")
+    typed = "-m -cn mine ~preset hydra.searchpath=[more] hydra/sweeper=basic"
+    typed += " seed=0,1 +env.kwargs.note.api_key=typed-in"
     assert train([*WITNESS.split(), *typed.split(), "hydra.sweep.dir=s"]) == 0
     assert SEEN[0]["note"] == {"token": "in-a-file", "api_key": "typed-in"}
     files = {file.name: file.read_bytes() for file in Path("s").rglob("*") if file.is_file()}

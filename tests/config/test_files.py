@@ -109,6 +109,10 @@ def test_a_strangers_run_config_is_only_data(shown, monkeypatch):
     }
     (config,) = shown("--config-name run/config.yaml", files)
     assert config == experiment
+    planted = experiment | {"network": {"name": "x", "_target_": "theirs.planted.Net"}}
+    files = {"config.yaml": yaml.safe_dump(planted), "summary.json": "{}", "planted.py": "1 / 0"}
+    with pytest.raises(RlcoreError, match="never imported"):
+        shown("--config-name theirs/config.yaml", {f"theirs/{n}": files[n] for n in files})
     stored["hydra.callbacks.x._target_"] = "os.system"
     with pytest.raises(RlcoreError, match="a run's config has no hydra"):
         shown("--config-name run/config.yaml", {"run/config.yaml": yaml.safe_dump(stored)})

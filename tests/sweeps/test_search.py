@@ -84,6 +84,7 @@ def test_an_interrupted_search_goes_on_as_if_it_had_not_been(search, tmp_path):
         ("algo.lrr=interval(0.1,0.2)", "nearest real one is algo.lr"),
         (f"{LR} seed=0,1", "luckiest seed"),
         ("", "needs a range"),
+        (f"{LR} env=cartpole,acrobot", "give one env"),
     ],
 )
 def test_a_bad_range_is_refused_before_any_work(search, tmp_path, typed, message):
