@@ -28,6 +28,7 @@ PUBLISHED = {
     "lunar_lander": [(242.1, 1_000_000), (155.8, 200_000), (154.4, 100_000)],
 }
 SOLVED_CARTPOLE = 475
+NO_VELOCITY = "benchmarks.hidden_state:CartPoleNoVelocity-v1"
 
 
 class Row(NamedTuple):
@@ -50,6 +51,12 @@ def rows() -> list[Row]:
         Row("algo=reinforce env=cartpole", target=SOLVED_CARTPOLE),
         Row(hopper, 3, 2383 - 272, 2383),
         Row("algo=ppo env=gym env.id=MinAtar/Breakout-v1 total_steps=1e5 algo.epochs=4", 3),
+        Row("algo=sac env=pendulum", 3, -170, -157, 20_000),
+        Row("algo=sac env=MountainCarContinuous-v0 total_steps=5e4", 3, 90, 94.7, 50_000),
+        Row("algo=sac env=Hopper-v5", 3, 2500, 2326, 1_000_000),
+        Row("algo=sac env=HalfCheetah-v5", 3, 6000, 9535, 1_000_000),
+        Row(f"algo=ppo network=gru env={NO_VELOCITY} total_steps=1e5", 3, 475, 500, 100_000),
+        Row("algo=ppo network=gru env=popgym:popgym-RepeatPreviousEasy-v0", 3, 0.9),
     ]
 
 

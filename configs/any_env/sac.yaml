@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 100_000
-num_envs: 1
+num_envs: 4
 network:
+  hidden: [128, 128]
   activation: relu

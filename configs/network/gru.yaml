@@ -2,6 +2,6 @@
 name: gru
 _target_: rlcore.networks.torsos.GRU
 hidden: [64]
-activation: null
+activation: relu
 memory_size: 64
 sequence_length: 16

@@ -50,6 +50,7 @@ class SAC(Algorithm):
     initial_temperature: Positive
     target_entropy: Real  # for each continuous value
     noise_persistence: Annotated[Fraction, Field(lt=1)]
+    persistence_steps: Natural
 
     def build_agent(self, setup: Setup) -> NeuralAgent:
         agent = NeuralAgent(setup, self.build_model, on_policy=False)
@@ -82,7 +83,7 @@ class SAC(Algorithm):
         self.following = Compiled(self.follow_critics, agent.options, "the targets' update")
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
-        collector.persistence = float(self.noise_persistence)
+        collector.persistence = float(self.noise_persistence * (steps < self.persistence_steps))
         at_random = float(steps < self.learning_starts)
         return collector.steps(self.within_budget(self.rollout_steps, steps), at_random)
 
