@@ -103,11 +103,14 @@ class Collector:
         pausing = pause_from < count
         self._taken[:] = 0 if pausing else count * active
         everyone = not pausing and active.all()
+        choose = self._compiled and self._compiled.chooser(self, out, epsilon, active)
         for t in range(count):
             out.obs[t], out.mask[t] = env.obs, env.mask
             if agent.memory_size:
                 out.memory[t] = self.memory
-            if everyone:
+            if choose:
+                choose(t)
+            elif everyone:
                 own = self.rng, self.memory, self.noise, out.log_prob[t]
                 out.action[t] = self._choose(env.obs, env.mask, epsilon, *own)
             else:

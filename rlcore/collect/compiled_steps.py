@@ -1,7 +1,8 @@
-"""Plays a compiled policy in a compiled env, a whole rollout without Python."""
+"""Plays a compiled policy: a whole rollout in a compiled env, or a step at a time in any other."""
 
 import functools
 import math
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -50,12 +51,11 @@ class CompiledSteps:
         self._calls: list[Any] = []
         self._threads = 1
         self._groups: list[tuple[Any, Group]] = []  # one for each thread, with its program
+        self._stepwise: tuple[Program, Program, Group] | None = None  # the original and its copy
 
     @classmethod
     def of(cls, env: BatchEnv, agent: Agent) -> "CompiledSteps | None":
-        return (
-            cls(env, agent) if env.kernel is not None and isinstance(agent, NeuralAgent) else None
-        )
+        return cls(env, agent) if isinstance(agent, NeuralAgent) else None
 
     def play(
         self,
@@ -68,12 +68,9 @@ class CompiledSteps:
     ) -> bool:
         """Do what `Collector` would, and say whether that was possible."""
         agent, env = self.agent, collector.env
-        if getattr(agent.choose, "__func__", None) is not CHOOSE:
+        if env.kernel is None or not (program := self._program(collector, epsilon)):
             return False
-        terms = agent.acting_terms(collector.greedy, epsilon)
-        if not (program := agent.acting.program(self._example, terms)):
-            return False
-        drawing = not terms.greedy, self._normals, epsilon > 0, collector.persistence
+        drawing = self._drawing(collector, epsilon)
         if self._planned != (plan := (program, id(out), id(env.kernel), id(active), drawing)):
             if self._planned[:1] != (program,):
                 self._groups = []
@@ -96,6 +93,40 @@ class CompiledSteps:
                 own.set_scalars([epsilon])
         together(self._calls, self._threads, pause_from)
         return True
+
+    def chooser(
+        self, collector: Any, out: Rollout, epsilon: float, active: Array
+    ) -> Callable[[int], None] | None:
+        """For an env that Python steps: a function that fills in the agent's part of step `t`.
+
+        It spares each step the checks that `agent.choose` makes, so it is good for one rollout.
+        """
+        program, env = self._program(collector, epsilon), collector.env
+        if not program or min(self.agent.options.threads, program.work.parts(env.num_envs)) > 1:
+            return None
+        if self._stepwise is None or self._stepwise[0] is not program:
+            self._stepwise = program, *self._new_group(program.copy(), epsilon)
+        _, own, group = self._stepwise
+        if epsilon:
+            own.set_scalars([epsilon])
+        # Plain tuples, whose types numba finds faster than a named one's.
+        rest = (
+            tuple(group),
+            self._drawing(collector, epsilon),
+            (collector.memory, collector.noise, collector.rng, active),
+            (out.action, out.log_prob),
+        )
+        return lambda t: _choose(t, env.obs, env.mask, *rest)
+
+    def _program(self, collector: Any, epsilon: float) -> Program | None:
+        agent = self.agent
+        if getattr(agent.choose, "__func__", None) is not CHOOSE:
+            return None
+        return agent.acting.program(self._example, agent.acting_terms(collector.greedy, epsilon))
+
+    def _drawing(self, collector: Any, epsilon: float) -> tuple[bool, int, bool, float]:
+        draws = epsilon > 0 or not collector.greedy
+        return draws, self._normals, epsilon > 0, collector.persistence
 
     def _new_group(self, program: Program, epsilon: float) -> tuple[Program, Group]:
         columns = [x.copy() for x in vars(self._example).values()]
@@ -127,26 +158,14 @@ def _play(
     pause_from: int,
 ) -> None:
     first, last = span
-    obs, mask, memory, noise, rng = now
+    obs, mask, memory = now[:3]
     for n in range(first, last):
         taken[n] = 0
     for start in range(first, last, ENVS_PER_GROUP):
         stop = min(start + ENVS_PER_GROUP, last)
         for t in range(len(out.reward)):
-            count = 0
-            for n in range(start, stop):
-                if active[n]:
-                    if drawing[0]:
-                        fill_noise(rng[n], noise[n], drawing[1], drawing[2], drawing[3])
-                    copy(obs[n], group.obs[count])
-                    copy(mask[n], group.mask[count])
-                    copy(memory[n], group.memory[count])
-                    copy(noise[n], group.noise[count])
-                    count += 1
-            if count == 0:
+            if not _act(group, start, stop, drawing, now, active):
                 break
-            _call(group.entry, count)
-
             row = 0
             for n in range(start, stop):
                 if not active[n]:
@@ -168,3 +187,54 @@ def _play(
                 active[n] = t < pause_from or not ended
                 taken[n] += 1
                 row += 1
+
+
+@jit
+def _choose(
+    t: int,
+    obs: Array,
+    mask: Array,
+    arrays: tuple[Any, ...],
+    drawing: tuple[bool, int, bool, float],
+    now: tuple[Array, ...],
+    out: tuple[Array, Array],
+) -> None:
+    group = Group(*arrays)
+    memory, noise, rng, active = now
+    for start in range(0, len(active), ENVS_PER_GROUP):
+        stop = min(start + ENVS_PER_GROUP, len(active))
+        if not _act(group, start, stop, drawing, (obs, mask, memory, noise, rng), active):
+            continue
+        row = 0
+        for n in range(start, stop):
+            if active[n]:
+                copy(group.action[row], out[0][t, n])
+                copy(group.next_memory[row], memory[n])
+                out[1][t, n] = group.log_prob[row]
+                row += 1
+
+
+@jit
+def _act(
+    group: Group,
+    start: int,
+    stop: int,
+    drawing: tuple[bool, int, bool, float],
+    now: tuple[Array, ...],
+    active: Array,
+) -> int:
+    """Run the policy for the active envs of a group, and count them."""
+    obs, mask, memory, noise, rng = now
+    count = 0
+    for n in range(start, stop):
+        if active[n]:
+            if drawing[0]:
+                fill_noise(rng[n], noise[n], drawing[1], drawing[2], drawing[3])
+            copy(obs[n], group.obs[count])
+            copy(mask[n], group.mask[count])
+            copy(memory[n], group.memory[count])
+            copy(noise[n], group.noise[count])
+            count += 1
+    if count:
+        _call(group.entry, count)  # type: ignore[call-arg]
+    return count

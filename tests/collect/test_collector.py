@@ -43,3 +43,20 @@ def test_actions_are_drawn_with_the_policys_probabilities(build, algo, epsilon):
         shares = np.bincount(chosen, minlength=len(expected)) / len(chosen)
         assert shares == pytest.approx(expected / expected.sum(), abs=0.015)
         assert not shares[expected == 0].any()
+
+
+@pytest.mark.parametrize(
+    ("keys", "epsilon"), [("algo=ppo network=gru num_envs=35", 0.0), ("algo=dqn num_envs=3", 0.3)]
+)
+def test_a_python_env_meets_the_same_choices_with_and_without_the_shortcut(build, keys, epsilon):
+    rollouts = []
+    for shortcut in (True, False):
+        collector = build(keys, "compiled=true", factory=ShortOrLong).collector
+        if shortcut:
+            collector._choose = None  # so that it cannot be what ran
+        else:
+            collector._compiled = None
+        steps = [field.copy() for field in collector.steps(14, epsilon)]
+        rollouts.append([*steps, *collector.episodes(2, 100)])
+    for first, second in zip(*rollouts, strict=True):
+        np.testing.assert_allclose(first, second, atol=1e-5)
