@@ -3,7 +3,7 @@ FITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/
 # The first of these that fits builds .venv. Choose another with make PYTHON=/path/to/python.
 PYTHON ?= python3 python3.13 python3.12 python3.11 python
 
-.PHONY: train test kernels lint speed
+.PHONY: train test kernels lint speed gpu
 
 # The main job. Add overrides with, for example, make train ARGS="seed=1 gamma=0.9".
 train: .venv/installed
@@ -25,6 +25,9 @@ lint: .venv/installed
 
 speed: .venv/installed
 	$(BIN)/python benchmarks/speed/compare.py $(ARGS)
+
+gpu: .venv/installed
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	@if ! { $(BIN)/python $(FITS) && test -x $(BIN)/pip; }; then \
