@@ -61,18 +61,11 @@ def _as_archive(module: Standalone) -> bytes:
 
 
 def _as_onnx(module: Standalone) -> bytes:
-    from onnxscript import opset18
-
-    def signbit(x: Any) -> Any:  # for the normaliser's `copysign`
-        zero: Any = 0.0
-        return opset18.Less(x, opset18.CastLike(zero, x))
-
     program: Any = torch.onnx.export(
         _traced(module),
         input_names=module.input_names,
         output_names=module.output_names,
         dynamo=True,
-        custom_translation_table={torch.ops.prims.signbit.default: signbit},
         verbose=False,
     )
     graph = program.model.graph
