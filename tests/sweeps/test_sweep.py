@@ -22,18 +22,21 @@ from hydra.core.plugins import Plugins
 import rlcore
 from rlcore.cli.evaluate import evaluate
 from rlcore.cli.train import train
+from rlcore.config.compose import compose_config
 from rlcore.errors import RlcoreError
 from rlcore.runs.folder import RunFolder
 from rlcore.sweeps import workers
+from rlcore.sweeps.folder import Job, Manifest, SweepFolder
 from rlcore.sweeps.launch import Launcher
 
 QUICK = "eval.episodes=2 eval.times=0 log_points=1 algo.rollout_steps=16 algo.epochs=1 threads=1"
 CARTPOLE = f"env=cartpole total_steps=1024 {QUICK}"
-FRAGILE = f"env=tests.sweeps.toys:Fragile num_envs=1 total_steps=96 {QUICK}"
+FRAGILE = f"env=tests.sweeps.toys:Fragile num_envs=1 total_steps=96 compiled=false {QUICK}"
 
 
 @pytest.fixture
-def sweep(tmp_path):
+def sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: None)  # slow among all the objects of a test suite
     return lambda typed: train(["-m", *shlex.split(typed), f"hydra.sweep.dir={tmp_path}"])
 
 
@@ -212,17 +215,14 @@ def test_a_sweep_is_not_continued_on_an_edited_file(sweep, tmp_path, request, ty
 def test_a_stored_job_cannot_lie_outside_the_folder(tmp_path, name):
     folder, outside = tmp_path / "sweep", tmp_path / "outside"
     typed = ["-m", *FRAGILE.split(), f"hydra.sweep.dir={folder}"]
-    assert train(typed) == 0
-    (folder / "job").rename(outside)
+    outside.mkdir()
+    job = Job(name.format(outside=outside), {}, compose_config(FRAGILE.split()))
+    SweepFolder(folder).write(Manifest(typed, [job]))
     (folder / "link").symlink_to(outside)
-    (outside / "summary.json").unlink()
-    manifest = yaml.safe_load((folder / "sweep.yaml").read_bytes())
-    manifest["jobs"][0]["name"] = name.format(outside=outside)
-    (folder / "sweep.yaml").write_text(yaml.safe_dump(manifest))
     for command, arguments in ((train, typed), (evaluate, [f"run={folder}"])):
         with pytest.raises(RlcoreError, match="would lie outside"):
             command(arguments)
-    assert not (outside / "summary.json").exists()
+    assert not list(outside.iterdir())
 
 
 def test_a_secret_reaches_each_job_and_no_file(sweep, tmp_path, capsys):
@@ -238,10 +238,13 @@ def test_a_sweep_of_the_first_release_grows_with_the_defaults_that_it_had(sweep,
     stored = request.config.rootpath / "tests" / "runs" / "format_1" / "sweep"
     shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
     typed = yaml.safe_load((stored / "sweep.yaml").read_bytes())["command"].partition(" -m ")[2]
-    assert sweep(typed) == sweep(f"{typed} seed=0,1") == 0
-    assert [row["seeds"] for row in report(tmp_path)] == ["2"] * 4
-    old, new = (RunFolder(tmp_path / name).config() for name in ("algo-dqn", "algo-dqn_seed-1"))
-    assert new == old | {"seed": 1}
+    assert sweep(typed) == sweep(f"{typed} total_steps=256,1056 compiled=false") == 0
+    assert [row["seeds"] for row in report(tmp_path)] == ["1"] * 8
+    old, new = (
+        RunFolder(tmp_path / f"algo-dqn{end}").config() for end in ("", "_total_steps-1056")
+    )
+    assert new == old | {"total_steps": 1056, "compiled": False}
+    assert new["eval"]["greedy"] is True
     with pytest.raises(RlcoreError, match="another sweep"):
         sweep(typed.replace("num_envs=2", ""))
 
