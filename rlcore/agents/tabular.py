@@ -52,7 +52,7 @@ class TabularAgent(Agent):
 
     def _choose(
         self, obs: Array, mask: Array, rng: Array, greedy: bool, epsilon: float, *_: Any
-    ) -> tuple[Array, Any]:  # type: ignore[override]
+    ) -> tuple[Array, Any]:
         states = self.states(obs)
         scores = np.where(self.chosen[states], np.inf, self.q[states]).astype(np.float32)
         if mask.shape != scores.shape or len(rng) != len(obs):

@@ -154,7 +154,7 @@ class Algorithm(ABC):
 
     def _held(self, kind: Any) -> dict[str, Any]:
         """The attributes of that kind, and such items of attributes that are lists or dicts."""
-        held = {}
+        held: dict[str, Any] = {}
         for name, value in vars(self).items():
             items = (
                 value.items()

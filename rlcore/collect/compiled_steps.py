@@ -20,7 +20,7 @@ from rlcore.native.jit import jit
 from rlcore.native.kernel import advance, copy
 from rlcore.native.random import fill_noise
 
-ENVS_PER_GROUP = 32  # their states stay in cache for the whole rollout
+ENVS_PER_GROUP = 64  # their states stay in cache for the whole rollout
 
 
 class Group(NamedTuple):
@@ -71,7 +71,8 @@ class CompiledSteps:
         if env.kernel is None or not (program := self._program(collector, epsilon)):
             return False
         drawing = self._drawing(collector, epsilon)
-        if self._planned != (plan := (program, id(out), id(env.kernel), id(active), drawing)):
+        now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
+        if self._planned != (plan := (program, drawing, *map(id, (*now, out, env.kernel, active)))):
             if self._planned[:1] != (program,):
                 self._groups = []
             self._planned = plan
@@ -83,7 +84,6 @@ class CompiledSteps:
             self._groups += [
                 self._new_group(program.copy(), epsilon) for _ in spans[len(self._groups) :]
             ]
-            now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
             self._calls = [
                 functools.partial(_play, group, span, drawing, env.kernel, now, out, active, taken)
                 for span, (_, group) in zip(spans, self._groups, strict=False)
@@ -236,5 +236,5 @@ def _act(
             copy(noise[n], group.noise[count])
             count += 1
     if count:
-        _call(group.entry, count)  # type: ignore[call-arg]
+        _call(group.entry, count)  # type: ignore[call-arg]  # type: ignore[call-arg]
     return count

@@ -80,30 +80,28 @@ class Compiled:
 
     def __call__(self, batch: Any, terms: Any, rows: Array | None = None) -> Results:
         """`rows` are indices that pick a minibatch out of the batch."""
-        variant = None if self.obstacle else self._ready(batch, terms, rows)
-        results = variant and variant.program.run(rows, self.options.threads)
-        if results is None:
-            return self._slowly(batch, terms, rows)
-        return (*results, *variant.others)  # type: ignore[union-attr]
+        return self.each(batch, terms, (rows,))[0]
 
     def each(self, batch: Any, terms: Any, minibatches: Iterable[Any]) -> list[Results]:
         """A call for each minibatch. No other code runs in between, so one check serves for all."""
-        everything, variant, size = [], None, None
         if self.obstacle:
-            batch, terms = self._tensors(batch, terms, None)
+            batch, terms = self._tensors(batch, terms)
+            return [self._in_pytorch(batch, terms, rows) for rows in minibatches]
+        everything, variant, size = [], None, None
         for rows in minibatches:
-            results = None
-            if variant and size == len(rows):
-                self._credit += 1
-                results = variant.program.run(rows, self.options.threads)
-            everything.append(
-                self(batch, terms, rows) if results is None else (*results, *variant.others)
-            )  # type: ignore[union-attr]
-            variant, size = self._latest[1], rows is not None and len(rows)
+            self._credit += 1
+            if not variant or rows is None or size != len(rows):
+                variant, size = self._ready(batch, terms, rows), rows is not None and len(rows)
+            if variant and (arrays := variant.program.run(rows, self.options.threads)) is not None:
+                everything.append((*arrays, *variant.others))
+            else:
+                everything.append(self._slowly(batch, terms, rows))
+                variant = None
         return everything
 
     def program(self, batch: Any, terms: Any) -> Program | None:
         """The code for inputs like these, if other compiled code can call it."""
+        self._credit += 1
         variant = None if self.obstacle else self._ready(batch, terms, None, bind=False)
         if variant is None and not self.obstacle:
             self(batch, terms)
@@ -129,7 +127,6 @@ class Compiled:
             variant = self.variants.get(self._kind(batch, terms, count))
             variant = variant if variant and count in variant.sizes else None
             self._latest = outline if variant else None, variant
-        self._credit += 1
         if not (variant and variant.hold()):
             return None
         if bind:
@@ -146,12 +143,12 @@ class Compiled:
     def _slowly(self, batch: Any, terms: Any, rows: Array | None) -> Results:
         self._latest = None, None
         if self.obstacle or (not (count := _count(batch, rows)) and vars(batch)):
-            return self._in_pytorch(batch, terms, rows)
+            return self._in_pytorch(*self._tensors(batch, terms), rows)
         try:
             before = self.variants.pop(kind := self._kind(batch, terms, count), None)
         except TypeError:
             self._give_up("a term that is no number, such as a list")
-            return self._in_pytorch(batch, terms, rows)
+            return self._in_pytorch(*self._tensors(batch, terms), rows)
         self._credit -= CALLS_PER_RECORDING
         # A run's stopwatch stops while numba's lock is held. Recording again counts as training.
         with contextlib.nullcontext() if before else global_compiler_lock:
@@ -171,13 +168,16 @@ class Compiled:
             )
         self.variants[kind] = variant
         recorder.undo()
-        results = self._ready(batch, terms, rows) and variant.program.run(
-            rows, self.options.threads
+        arrays = (
+            variant.program.run(rows, self.options.threads)
+            if self._ready(batch, terms, rows)
+            else None
         )
-        # At the very edge of a branch, the code's rounding may take the other side.
-        return (
-            self._in_pytorch(batch, terms, rows) if results is None else (*results, *variant.others)
-        )
+        if (
+            arrays is None
+        ):  # at the very edge of a branch, the code's rounding may take the other side
+            return self._in_pytorch(*self._tensors(batch, terms), rows)
+        return (*arrays, *variant.others)
 
     def _variant(
         self, batch: Any, terms: Any, rows: Array, first: Recorder, guards: Guards
@@ -207,7 +207,8 @@ class Compiled:
         )
 
     def _record(self, batch: Any, terms: Any, rows: Any, guards: Guards | None = None) -> Recorder:
-        batch, terms = self._tensors(batch, terms, rows)
+        batch, terms = self._tensors(batch, terms)
+        batch = self._picked(batch, rows)
         fields = vars(batch)  # copied apart, because the recorder knows tensors by their addresses
         fields |= {
             name: x.clone(memory_format=torch.contiguous_format) for name, x in fields.items()
@@ -221,22 +222,26 @@ class Compiled:
         return recorder
 
     def _in_pytorch(self, batch: Any, terms: Any, rows: Any) -> Results:
+        """From tensors. The function gets namespaces of its own, which it may change."""
         with torch.set_grad_enabled(self.training):
-            return _fetched(self.function(*self._tensors(batch, terms, rows)))
+            return _fetched(self.function(self._picked(batch, rows), type(terms)(**vars(terms))))
 
-    def _tensors(self, batch: Any, terms: Any, rows: Any) -> tuple[Any, Any]:
+    def _tensors(self, batch: Any, terms: Any) -> tuple[Any, Any]:
         if self.module is not None and self.module.training != self.training:
             self.module.train(self.training)
         device = self.options.device
         columns = {name: as_tensor(column, device) for name, column in vars(batch).items()}
-        if rows is not None:
-            rows = as_tensor(rows, device)
-            columns = {name: column.index_select(0, rows) for name, column in columns.items()}
         scalars = {
             name: torch.scalar_tensor(term, device=device) if isinstance(term, float) else term
             for name, term in vars(terms).items()
         }
         return type(batch)(**columns), type(terms)(**scalars)
+
+    def _picked(self, batch: Any, rows: Any) -> Any:
+        if rows is None:
+            return type(batch)(**vars(batch))
+        rows = as_tensor(rows, self.options.device)
+        return type(batch)(**{name: x.index_select(0, rows) for name, x in vars(batch).items()})
 
     def _give_up(self, obstacle: str) -> None:
         if self.options.compiled is True:

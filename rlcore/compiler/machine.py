@@ -1,15 +1,17 @@
 """This CPU, and LLVM's compiler for it. `NUMBA_CPU_NAME` chooses another CPU, as for numba."""
 
+import llvmlite
 import llvmlite.binding as llvm
 from numba import config
+
+from rlcore.compiler.cache import cached
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
-_CPU = config.CPU_NAME or llvm.get_host_cpu_name()
-_FEATURES = config.CPU_FEATURES or (
-    "" if config.CPU_NAME else llvm.get_host_cpu_features().flatten()
-)
+_NAMED, _NAMED_FEATURES = vars(config)["CPU_NAME"], vars(config)["CPU_FEATURES"]
+_CPU = _NAMED or llvm.get_host_cpu_name()
+_FEATURES = _NAMED_FEATURES or ("" if _NAMED else llvm.get_host_cpu_features().flatten())
 X86 = llvm.get_process_triple().startswith("x86_64")
 
 
@@ -32,8 +34,14 @@ LANES, REGISTERS = _vector_registers()
 
 def load(text: str) -> llvm.ExecutionEngine:
     """Compile LLVM assembly into this process. The code lasts as long as the result is kept."""
-    module = llvm.parse_assembly(text)
-    module.verify()
-    engine = llvm.create_mcjit_compiler(module, _target())
+
+    def build() -> bytes:
+        module = llvm.parse_assembly(text)
+        module.verify()
+        return _target().emit_object(module)
+
+    machine = llvm.get_process_triple(), _CPU, _FEATURES, llvmlite.__version__
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(cached(f"{machine}{text}", build)))
     engine.finalize_object()
     return engine

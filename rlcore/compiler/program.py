@@ -19,7 +19,8 @@ from rlcore.compiler.trace import Formula, Trace
 
 Array = np.ndarray
 # Together, several times faster than `array.ctypes.data`. They refuse an array with gaps.
-_start, _address = (ctypes.c_char * 0).from_buffer, ctypes.addressof
+_start: Any = (ctypes.c_char * 0).from_buffer
+_address = ctypes.addressof
 _ROWS, _LENGTH, _OUTSIDE = int(Table.ROWS), int(Table.LENGTH), int(Table.OUTSIDE)
 _INDEX = np.dtype(np.int64)
 
@@ -65,7 +66,7 @@ class Program:
             if source.kind == "tensor":
                 table[slot] = tensors[source.value.number].data_ptr()
 
-    def bind(self, columns: Sequence[Any], scalars: Sequence[float]) -> None:
+    def bind(self, columns: Sequence[Any], scalars: list[Any]) -> None:
         """The caller has checked that the columns have the recorded shapes."""
         self.set_scalars(scalars)
         self._columns = columns
@@ -76,7 +77,7 @@ class Program:
             ]
         self._point_at(columns)
 
-    def set_scalars(self, scalars: Sequence[float]) -> None:
+    def set_scalars(self, scalars: list[Any]) -> None:
         self._numbers[: self._scalars] = scalars
 
     def prepare(self, count: int) -> list[Array]:

@@ -97,7 +97,7 @@ class Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         run = functools.partial(operation, *args, **(kwargs or {}))
         if self.obstacle:
             return run()

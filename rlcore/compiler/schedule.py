@@ -146,7 +146,7 @@ class Schedule:
         """Work back from the results, with each node's users: kernels, and how they read it."""
         users = self._users
         for node in reversed(nodes):
-            kernels, ways = ({use[i] for use in users[node]} for i in (0, 1))
+            kernels, ways = {use[0] for use in users[node]}, {use[1] for use in users[node]}
             alone = len(kernels) <= 1 and not ways & {"repeated", "in memory"}
             if node.kind == "reduce" and alone and ways == {"directly"}:
                 (kernel,) = kernels
@@ -201,12 +201,14 @@ class Schedule:
         for stage in self.stages:
             for task in stage.once + stage.each_block:
                 if (node := self._owners.get(task)) and not self.places[node].region:
-                    region = "private" if node.varies or "batch" in node.kind else "shared"
+                    region: int | str = (
+                        "private" if node.varies or "batch" in node.kind else "shared"
+                    )
                     if node.varies and last_use[node][0] is not stage:
                         region = "kept"
                     size = self._size(node)
                     reuse = node.varies and region == "private" and free[size]
-                    offset = free[size].pop() if reuse else self._grow(region, size)
+                    offset = free[size].pop() if reuse else self._grow(str(region), size)
                     self.places[node] = self.places[node]._replace(region=region, offset=offset)
                 if node and task.kind != "gather":
                     region, offset = self.places[node][:2]

@@ -61,6 +61,15 @@ def _compile(function: Any, fastmath: Any) -> Any:
 
 
 @functools.cache
+def cache_folder() -> Path | None:
+    """Where numba keeps the compiled code of this folder, if anywhere can be written to."""
+    try:
+        return Path(FunctionCache(_compile).cache_path)
+    except RuntimeError:
+        return None
+
+
+@functools.cache
 def _say_uncached() -> None:
     print(
         "Compiled code cannot be cached, so every run compiles it again. Set NUMBA_CACHE_DIR to a "
