@@ -12,6 +12,7 @@ import functools
 import gc
 import sys
 import types
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -184,6 +185,8 @@ class Guards:
         elif isinstance(item, np.ndarray):
             self._expect("{}.tobytes()", item.tobytes(), item)
             self._limit(item.size // 100)
+        elif isinstance(item, weakref.ref):
+            self._reach(item())
         elif isinstance(item, types.CellType):
             with contextlib.suppress(ValueError):  # it is still empty
                 self._expect("{}.cell_contents", item.cell_contents, item)

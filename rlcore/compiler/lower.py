@@ -11,7 +11,7 @@ from typing import Any
 from rlcore.compiler import graph
 from rlcore.compiler.graph import Node, Unsupported, apply
 from rlcore.compiler.operations import INVERSES, OPERATIONS
-from rlcore.compiler.record import ASSUME, Call, Value, name_of
+from rlcore.compiler.record import ASSUME, Call, Value, is_view, name_of
 from rlcore.compiler.schedule import Graph, Place, contiguous, reachable
 from rlcore.compiler.trace import Constant, Trace
 
@@ -70,7 +70,7 @@ class _Lowering:
         name = name_of(call.operation)
         if name == ASSUME:
             self.assumed *= apply("eq", self._arguments(call).self, call.outputs[0])
-        elif call.operation.is_view:
+        elif is_view(call.operation):
             self.views |= {value.number: (call, i) for i, value in enumerate(call.outputs)}
         else:
             for value, node in zip(call.outputs, self._results(call), strict=False):
@@ -84,7 +84,10 @@ class _Lowering:
         given = dict(call.arguments)
         if name.startswith("bitwise") and outputs[0].dtype != "bool":
             raise Unsupported(f"{name} on integers")
-        results = OPERATIONS[name](self._arguments(call))
+        try:
+            results = OPERATIONS[name](self._arguments(call))
+        except (TypeError, AttributeError, IndexError) as error:  # arguments that it did not expect
+            raise Unsupported(f"an unusual form of {call.operation}") from error
         nodes = results if isinstance(results, list) else [results]
         casts = name in (
             "_to_copy",
@@ -108,7 +111,11 @@ class _Lowering:
 
     def _arguments(self, call: Call) -> _Arguments:
         arguments = {name: self._argument(item) for name, item in call.arguments}
-        return _Arguments(**arguments, out=call.outputs[0], outs=call.outputs, rows=self.rows)
+        lists = ((name, item) for name, item in call.arguments if isinstance(item, tuple))
+        kinds = {name: [getattr(part, "dtype", None) for part in item] for name, item in lists}
+        return _Arguments(
+            **arguments, kinds=kinds, out=call.outputs[0], outs=call.outputs, rows=self.rows
+        )
 
     def _argument(self, item: Any) -> Any:
         if isinstance(item, Value):

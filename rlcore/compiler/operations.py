@@ -1,7 +1,8 @@
 """PyTorch's operations, each in terms of the graph's few nodes.
 
 Each takes the call, whose attributes are the arguments under PyTorch's names for them, and `out`,
-the shape and type of the result. What is not here is broken down by PyTorch's own decompositions.
+the shape and type of the result. `kinds` has the types of any list of tensors.
+ What is not here is broken down by PyTorch's own decompositions.
 """
 
 import functools
@@ -66,22 +67,47 @@ def _put_slice(base: Node, part: Node, c: Call) -> Node:
 
 
 def _index(c: Call) -> Node:
-    """`x[torch.arange(len(x)), index]`, which is a gather."""
+    """`table[index]`, `x[:, columns]`, or `x[torch.arange(len(x)), index]`."""
+    *whole, index = c.indices
+    if _looks_up_rows(c):
+        return graph.reshape(
+            graph.matmul(_one_hot(index, c.self.shape[0]), c.self), c.out.shape, c.out.axis
+        )
+    if whole and not any(whole) and c.kinds["indices"][-1] != "bool":
+        return graph.take(c.self, len(whole), _from_start(index, c.self.shape[len(whole)]))
     return graph.squeeze(_gather(c.self, 1, graph.unsqueeze(_column_index(c), 1)), 1)
 
 
 def _index_put(c: Call) -> Node:
+    new = c.self + c.values if c.accumulate and not c.values.shape else c.values
+    if c.kinds["indices"] == ["bool"] and not c.values.shape and c.indices[0].shape == c.self.shape:
+        return where(c.indices[0], new, c.self)
+    if _looks_up_rows(c) and c.accumulate:
+        hot = _one_hot(c.indices[0], c.self.shape[0])
+        return c.self + graph.matmul(graph.permute(hot, (1, 0)), _rows(c.values))
     hit = _hits(c.self, 1, graph.unsqueeze(_column_index(c), 1))
-    values = graph.unsqueeze(graph.node(c.values), -1)
+    values = graph.unsqueeze(c.values, -1)
     return where(graph.squeeze(hit, 1), c.self + values if c.accumulate else values, c.self)
+
+
+def _looks_up_rows(c: Call) -> bool:
+    return c.kinds["indices"] == ["int64"] and len(c.self.shape) == 2 and c.self.axis is None
+
+
+def _from_start(index: Node, size: int) -> Node:
+    return where(index < 0, index + size, index)
 
 
 def _column_index(c: Call) -> Node:
     rows, *others = c.indices
     every_row = rows and rows.kind in ("row_numbers", "iota") and rows.shape == c.self.shape[:-1]
-    if not every_row or [getattr(index, "shape", None) for index in others] != [rows.shape]:
+    if (
+        not every_row
+        or "bool" in c.kinds["indices"]
+        or [getattr(index, "shape", None) for index in others] != [rows.shape]
+    ):
         raise Unsupported("indexing by a tensor")
-    return where(others[0] < 0, others[0] + c.self.shape[1], others[0])
+    return _from_start(others[0], c.self.shape[1])
 
 
 def _arange(c: Call) -> Node:
@@ -89,6 +115,15 @@ def _arange(c: Call) -> Node:
         return Node("row_numbers", (), (1,), 0)
     steps = graph.positions(_filled(0, c), 0) * (c.step or 1)
     return steps + c.start if c.start else steps
+
+
+def _repeat(c: Call) -> Node:
+    x = c.self
+    while len(x.shape) < len(c.repeats):
+        x = graph.unsqueeze(x, 0)
+    for dim, count in enumerate(c.repeats):
+        x = graph.concat([x] * count, dim)
+    return x
 
 
 def _hits(x: Node, dim: int, index: Node) -> Node:
@@ -119,7 +154,7 @@ def _one_hot(indices: Node, count: int) -> Node:
     """[indices, count]"""
     if count > MAX_EMBEDDINGS:
         raise Unsupported(f"an embedding of over {MAX_EMBEDDINGS:,} rows")
-    column = _rows(graph.unsqueeze(indices, -1))
+    column = _rows(graph.unsqueeze(_from_start(indices, count), -1))
     return apply("eq", column, graph.positions(graph.expand(0, (count,), None), 0))
 
 
@@ -369,6 +404,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "slice": _slice,
     "select": lambda c: _select(c.self, c.dim, _start(c, c.self.shape)),
     "unbind": lambda c: [_select(c.self, c.dim, i) for i in range(len(c.outs))],
+    "repeat": _repeat,
     "cat": lambda c: graph.concat(c.tensors, c.dim),
     "stack": lambda c: graph.concat([graph.unsqueeze(x, c.dim) for x in c.tensors], c.dim),
     # Indexing
@@ -392,6 +428,12 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "div": _divide,
     "remainder": lambda c: c.self - apply("floor", c.self / c.other) * c.other,
     "copysign": _binary("copysign"),
+    **_each(
+        "logical_xor bitwise_xor",
+        lambda c: apply("ne", apply("ne", c.self, 0), apply("ne", c.other, 0)),
+    ),
+    "log2": lambda c: apply("log", c.self) / math.log(2),
+    "atanh": lambda c: 0.5 * (_log1p(c.self) - _log1p(-c.self)),
     "neg": lambda c: -c.self,
     "gt": lambda c: c.self > c.other,
     "ge": lambda c: c.self >= c.other,

@@ -55,6 +55,10 @@ def name_of(operation: Any) -> str:
     return operation.overloadpacket.__name__.removesuffix("_")
 
 
+def is_view(operation: Any) -> bool:
+    return operation.is_view or torch.Tag.inplace_view in operation.tags
+
+
 class Recorder(TorchDispatchMode):
     """At the first thing that cannot be compiled it notes the `obstacle`, and lets the rest run."""
 
@@ -67,6 +71,7 @@ class Recorder(TorchDispatchMode):
         self.obstacle: str | None = None
         self._values: dict[Any, Value] = {}
         self._bases: list[int] = []  # for each value, the one whose memory it views
+        self._made: set[int] = set()  # the addresses of the memory that operations filled
         self._before: dict[int, Tensor] = {}
         self._generator = torch.get_rng_state()
         for kind, inputs in (("column", columns), ("scalar", scalars)):
@@ -92,7 +97,15 @@ class Recorder(TorchDispatchMode):
         if isinstance(item, list | tuple):
             return tuple(map(self.value, item))
         if isinstance(item, Tensor):
-            return self._values.get(_key(item)) or self._source(item, "tensor")
+            if known := self._values.get(_key(item)):
+                return known
+            if (
+                item.numel()
+                and item.layout == torch.strided
+                and item.untyped_storage().data_ptr() in self._made
+            ):
+                self.obstacle = "a view that PyTorch made without an operation"
+            return self._source(item, "tensor")
         return item
 
     def __torch_dispatch__(
@@ -102,6 +115,10 @@ class Recorder(TorchDispatchMode):
         if self.obstacle:
             return run()
         name, schema = name_of(operation), operation._schema.arguments
+        if sampler := _SAMPLERS.get(operation):
+            with self:
+                if (drawn := sampler(*args, **(kwargs or {}))) is not None:
+                    return drawn
         if name == "lift_fresh":  # a tensor made from Python's numbers, or on a NumPy array
             return self._fresh(run())
         given = dict(zip((argument.name for argument in schema), args, strict=False)) | (
@@ -109,11 +126,21 @@ class Recorder(TorchDispatchMode):
         )
         arguments = tuple((a.name, self.value(given.get(a.name, a.default_value))) for a in schema)
         changed = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
-        if changed and changed != ["self"]:
+        if (
+            is_view(operation)
+            and changed
+            and name in OPERATIONS
+            and arguments[0][1].number not in self.tensors
+        ):
+            self._add(operation, arguments, result := run(), False)
+            return result
+        if changed and (is_view(operation) or changed != ["self"]):
             self.obstacle = f"the operation {operation}"
             return run()
         if changed:
             self._save(self._bases[dict(arguments)["self"].number])
+        if name in ("linspace", "eye") and not any(isinstance(x, Value) for _, x in arguments):
+            return self._fresh(run())
         if name not in OPERATIONS and name not in DRAWS and name != ASSUME:
             return self._decomposed(operation, args, kwargs or {}, run)
         result = run()
@@ -128,7 +155,7 @@ class Recorder(TorchDispatchMode):
         return result
 
     def _add(self, operation: Any, arguments: Any, result: Any, in_place: bool) -> None:
-        base = self._bases[arguments[0][1].number] if operation.is_view else None
+        base = self._bases[arguments[0][1].number] if is_view(operation) else None
         known = isinstance(result, Tensor) and self._values.get(_key(result))
         if known and self._bases[known.number] == base:
             return
@@ -138,6 +165,14 @@ class Recorder(TorchDispatchMode):
             else [x if x is None else self._new(x, base) for x in _listed(result)]
         )
         self.calls.append(Call(operation, arguments, tuple(outputs)))
+        if base is None and not in_place:
+            self._made |= {x.untyped_storage().data_ptr() for x in _listed(result) if x is not None}
+        wraps = (
+            name_of(operation) in ("add", "sub", "rsub", "mul", "neg")
+            and outputs[0].dtype == "uint8"
+        )
+        if wraps or any(x is not None and _is_large_integer(x) for x in _listed(result)):
+            self.obstacle = "integers that overflow or are above 2 ** 24"
 
     def _decomposed(self, operation: Any, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
         """Record the simpler operations that make up this one, and return its own exact result."""
@@ -219,6 +254,30 @@ def _key(tensor: Tensor) -> Any:
         tensor.stride(),
         tensor.dtype,
     )
+
+
+def _is_large_integer(tensor: Tensor) -> bool:
+    return tensor.dtype in (torch.int32, torch.int64) and bool((tensor.abs() > 2**24).any())
+
+
+def _normal(mean: Tensor, std: Tensor, generator: Any = None) -> Tensor | None:
+    shape = torch.broadcast_tensors(mean, std)[0].shape
+    return None if generator else mean.new_empty(shape).normal_() * std + mean
+
+
+def _multinomial(
+    weights: Tensor, count: int, replacement: bool = False, generator: Any = None
+) -> Tensor | None:
+    if count != 1 or generator:
+        return None
+    return (weights / weights.new_empty(weights.shape).exponential_()).argmax(-1, keepdim=True)
+
+
+# These take the same random numbers as PyTorch's own, and make the same of them.
+_SAMPLERS: dict[Any, Callable[..., Tensor | None]] = {
+    torch.ops.aten.normal.Tensor_Tensor: _normal,
+    torch.ops.aten.multinomial.default: _multinomial,
+}
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:

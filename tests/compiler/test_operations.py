@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.distributions import Categorical, Normal
+from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
 
 from rlcore.compiler.cost import FEW_ROWS
@@ -74,6 +74,10 @@ BY_BLOCK = {
     "binary cross entropy": lambda x, i: F.binary_cross_entropy_with_logits(x[:, 0], (i > 3) * 1.0),
     "categorical": lambda x, i: (d := Categorical(logits=x)).log_prob(i) + d.entropy(),
     "normal": lambda x, i: (d := Normal(x, x.exp())).log_prob(d.rsample().tanh()) + d.entropy(),
+    "divergence": lambda x, i: kl_divergence(Categorical(logits=x), Categorical(logits=x * x)),
+    "samples": lambda x, i: x * Normal(x, 2.0).sample() + Categorical(logits=x).sample()[:, None],
+    "table": lambda x, i: x * torch.eye(7)[i] + torch.linspace(0, 1, 7) * x.repeat(1, 2)[:, 3:10],
+    "vector product": lambda x, i: x[:, 0] @ x,
     "dropout": lambda x, i: F.dropout(x, 0.3) + torch.randn_like(x) * torch.rand(len(x), 1),
     "whole numbers": lambda x, i: ((x * 3).long() + i[:, None] * 2).div(3, rounding_mode="floor"),
 }

@@ -183,6 +183,7 @@ IN_PYTORCH = {
     "random": lambda self, batch, value: (random.random() > 0.7) * value.mean(),
     "Generator": draw_in_numpy,
     "time": lambda self, batch, value: (time.time() > 0) * value.mean(),
+    "integers": lambda self, b, v: ((b.action[:, 0].long() * (2**24 + 1)) % 2 * v).mean(),
     "aten.sort": lambda self, batch, value: value.sort().values[:3].sum(),
 }
 
