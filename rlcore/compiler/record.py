@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
@@ -261,7 +262,7 @@ def _is_large_integer(tensor: Tensor) -> bool:
 
 
 def _normal(mean: Tensor, std: Tensor, generator: Any = None) -> Tensor | None:
-    shape = torch.broadcast_tensors(mean, std)[0].shape
+    shape = np.broadcast_shapes(mean.shape, std.shape)
     return None if generator else mean.new_empty(shape).normal_() * std + mean
 
 
