@@ -55,7 +55,7 @@ def train(
     gets each new point. Ctrl-C saves the run and raises KeyboardInterrupt; `resume` carries it on.
     """
     if isinstance(algo, DictConfig) and set(PARTS) & set(algo):  # that of the user's own Hydra app
-        algo, keys = None, keys_of_app(algo) | keys
+        keys, algo = keys_of_app(algo) | keys, None
     if isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv):
         raise RlcoreError("env should make a new env at each call, as in env=lambda: MyEnv().")
     if callable(algo) and not _is_algorithm(algo):

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 SECONDS_TO_CALL_DEAD = 45
 _SECONDS_BETWEEN_BEATS = 1
+_FEW_RANKS, _SMALL_BYTES = 4, 1 << 18
 _ANOTHER_STOPPED = "Another process of this run has stopped. The last checkpoint stands."
 
 
@@ -78,21 +79,36 @@ class _Several(Ranks):
             everyone = [f"arrived/{rank}" for rank in range(self.count)]
             self._store.wait(everyone, timedelta(seconds=SECONDS_TO_CALL_DEAD))
             if not distributed.is_initialized():
-                distributed.init_process_group(
-                    "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",
-                    store=self._store,
-                    rank=self.rank,
-                    world_size=self.count,
-                    # The others wait while the first evaluates. Heartbeats find the dead.
-                    timeout=timedelta(days=7),
-                )
+                with _starting_patient_threads():
+                    distributed.init_process_group(
+                        "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",
+                        store=self._store,
+                        rank=self.rank,
+                        world_size=self.count,
+                        # The others wait while the first evaluates. Heartbeats find the dead.
+                        timeout=timedelta(days=7),
+                    )
                 atexit.register(distributed.destroy_process_group)
         self.local_rank = int(os.environ.get("LOCAL_RANK", 0))
         self.local_count = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
     def all_reduce(self, tensor: Any) -> None:
         with _connection():
-            self._distributed.all_reduce(tensor)
+            if tensor.is_cpu and tensor.nbytes <= _SMALL_BYTES and self.count <= _FEW_RANKS:
+                self._exchange(tensor)
+            else:
+                self._distributed.all_reduce(tensor)
+
+    def _exchange(self, tensor: Any) -> None:
+        """One message to each rank. Gloo's ring takes several rounds, and a thread's help."""
+        parts = [self._torch.empty_like(tensor) for _ in range(self.count)]
+        parts[self.rank] = tensor
+        others = [rank for rank in range(self.count) if rank != self.rank]
+        transfers = [self._distributed.irecv(parts[rank], rank) for rank in others]
+        transfers += [self._distributed.isend(tensor, rank) for rank in others]
+        for transfer in transfers:
+            transfer.wait()
+        tensor.copy_(sum(parts[1:], parts[0]))  # in one order, so that all round alike
 
     def any(self, *flags: bool) -> tuple[bool, ...]:
         counts = self._torch.tensor(flags, dtype=self._torch.int32)
@@ -151,6 +167,24 @@ class _Several(Ranks):
             if silence >= SECONDS_TO_CALL_DEAD:
                 print(f"Error: {_ANOTHER_STOPPED}", file=sys.stderr, flush=True)
                 os._exit(1)  # the main thread is waiting in a call that cannot be interrupted
+
+
+@contextlib.contextmanager
+def _starting_patient_threads() -> Iterator[None]:
+    """On Linux, threads that start within the block do not take the core from a running one.
+
+    Gloo's would otherwise interrupt the holder of a lock, and then spin waiting for that lock.
+    """
+    if sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        yield
+        return
+    with contextlib.suppress(OSError):  # a sandbox may forbid it
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 @contextlib.contextmanager

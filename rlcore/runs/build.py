@@ -67,7 +67,7 @@ def build_setup(
 
 def require_memory_is_used(config: Config, agent: Agent) -> None:
     """A table ignores the network, which would leave its user counting on a memory in vain."""
-    torso = resolve(config["network"]["_target_"], torch.nn.Module)
+    torso: Any = resolve(config["network"]["_target_"], torch.nn.Module)
     if not hasattr(agent, "model") and "memory" in inspect.signature(torso.forward).parameters:
         raise RlcoreError(
             f"algo={config['algo']['name']} has no network, and so no memory. Use algo=ppo, a2c or "
