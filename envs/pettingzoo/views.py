@@ -18,6 +18,7 @@ class Views:
         self.mask = np.ones((count, actions.layout.mask_width), bool)
         self._writer, self._actions = ObservationWriter(observations, self.obs), actions
         self._flags = np.ones(self.mask.shape, np.float32)
+        self._shape = self.mask.shape[1:]  # a mask of this shape needs no conversion
         self._live = np.zeros(count, bool)
 
     def put(self, row: int, match: Match, seat: int) -> None:
@@ -25,7 +26,9 @@ class Views:
         self._live[row] = match.mover is not None
         embedded = isinstance(obs, dict) and MASK_KEY in obs
         legal: Any = obs[MASK_KEY] if embedded else info.get(MASK_KEY)
-        flags: Any = 1 if legal is None else self._actions.mask_flags(legal)
+        flags: Any = 1 if legal is None else legal
+        if legal is not None and getattr(legal, "shape", None) != self._shape:
+            flags = self._actions.mask_flags(legal)
         if match.mover is None and not np.any(flags):
             # Games show no legal move out of turn, yet a truncation bootstraps from this view.
             flags = 1
