@@ -21,7 +21,9 @@ from rlcore.errors import RlcoreError
 
 # Recording again costs about as much as this many calls save. Some credit is given at the start.
 CALLS_PER_RECORDING, FREE_RECORDINGS = 8, 30
+FULL_CREDIT = CALLS_PER_RECORDING * FREE_RECORDINGS
 Results = tuple[Any, ...]
+_REAL, _FIXED = (float, np.floating), (int, str, type(None))
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Compiled:
         elif options.device != "cpu":
             self._give_up(f"tensors on {options.device}, and the compiler is for the CPU")
         self.variants: dict[Any, Variant] = {}
-        self._credit = FREE_RECORDINGS * CALLS_PER_RECORDING
+        self.credit = FULL_CREDIT  # once it is spent, the function is left to PyTorch
         self._latest: Any = None, None  # the last call's inputs in outline, and their variant
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,7 +91,7 @@ class Compiled:
             return [self._in_pytorch(batch, terms, rows) for rows in minibatches]
         everything, variant, size = [], None, None
         for rows in minibatches:
-            self._credit += 1
+            self.credit += self.credit >= 0
             if not variant or rows is None or size != len(rows):
                 variant, size = self._ready(batch, terms, rows), rows is not None and len(rows)
             if variant and (arrays := variant.program.run(rows, self.options.threads)) is not None:
@@ -101,7 +103,7 @@ class Compiled:
 
     def program(self, batch: Any, terms: Any) -> Program | None:
         """The code for inputs like these, if other compiled code can call it."""
-        self._credit += 1
+        self.credit += 1
         variant = None if self.obstacle else self._ready(batch, terms, None, bind=False)
         if variant is None and not self.obstacle:
             self(batch, terms)
@@ -119,7 +121,7 @@ class Compiled:
             *fields,
             *coefficients,
             *[(column.shape, column.dtype) for column in columns],
-            *[float if isinstance(term, float) else term for term in coefficients.values()],
+            *[float if isinstance(term, _REAL) else term for term in coefficients.values()],
         ]
         latest, variant = self._latest
         if outline != latest:
@@ -131,25 +133,27 @@ class Compiled:
             return None
         if bind:
             variant.program.bind(
-                columns, [x for x in coefficients.values() if isinstance(x, float)]
+                columns, [x for x in coefficients.values() if isinstance(x, _REAL)]
             )
         return variant
 
     def _kind(self, batch: Any, terms: Any, count: int) -> Any:
         columns = [(name, x.shape[1:], x.dtype) for name, x in vars(batch).items()]
-        fixed = [(name, float if isinstance(x, float) else x) for name, x in vars(terms).items()]
-        return *columns, *fixed, self._block(count) or -count
+        fixed = [(name, float if isinstance(x, _REAL) else x) for name, x in vars(terms).items()]
+        usable = all(isinstance(term, _REAL + _FIXED) for term in vars(terms).values())
+        return usable and (*columns, *fixed, self._block(count) or -count)
 
     def _slowly(self, batch: Any, terms: Any, rows: Array | None) -> Results:
         self._latest = None, None
-        if self.obstacle or (not (count := _count(batch, rows)) and vars(batch)):
+        count = _count(batch, rows)
+        before = self.variants.pop(kind := self._kind(batch, terms, count), None)
+        self.credit = min(self.credit, FULL_CREDIT) - CALLS_PER_RECORDING * bool(before)
+        if not kind:
+            self._give_up("a term that is no number")
+        elif self.credit < 0:
+            self._give_up("Python values or branches that change at almost every call")
+        if self.obstacle or (vars(batch) and not count):
             return self._in_pytorch(*self._tensors(batch, terms), rows)
-        try:
-            before = self.variants.pop(kind := self._kind(batch, terms, count), None)
-        except TypeError:
-            self._give_up("a term that is no number, such as a list")
-            return self._in_pytorch(*self._tensors(batch, terms), rows)
-        self._credit -= CALLS_PER_RECORDING
         # A run's stopwatch stops while numba's lock is held. Recording again counts as training.
         with contextlib.nullcontext() if before else global_compiler_lock:
             # This is a real call, whose results stand if it cannot be compiled.
@@ -168,16 +172,11 @@ class Compiled:
             )
         self.variants[kind] = variant
         recorder.undo()
-        arrays = (
-            variant.program.run(rows, self.options.threads)
-            if self._ready(batch, terms, rows)
-            else None
-        )
-        if (
-            arrays is None
-        ):  # at the very edge of a branch, the code's rounding may take the other side
-            return self._in_pytorch(*self._tensors(batch, terms), rows)
-        return (*arrays, *variant.others)
+        ready = self._ready(batch, terms, rows)
+        if ready and (arrays := ready.program.run(rows, self.options.threads)) is not None:
+            return (*arrays, *variant.others)
+        # At the very edge of a branch, the code's rounding may take the other side.
+        return self._in_pytorch(*self._tensors(batch, terms), rows)
 
     def _variant(
         self, batch: Any, terms: Any, rows: Array, first: Recorder, guards: Guards
@@ -187,8 +186,6 @@ class Compiled:
         hold = guards.check(first.held())
         if not hold():
             raise Unsupported("a side effect in Python, such as setting an attribute")
-        if self._credit < 0:
-            raise Unsupported("Python values or branches that change at almost every call")
         count, block = len(rows), self._block(len(rows))
 
         def record(size: int) -> Recorder:
@@ -232,7 +229,7 @@ class Compiled:
         device = self.options.device
         columns = {name: as_tensor(column, device) for name, column in vars(batch).items()}
         scalars = {
-            name: torch.scalar_tensor(term, device=device) if isinstance(term, float) else term
+            name: torch.scalar_tensor(term, device=device) if isinstance(term, _REAL) else term
             for name, term in vars(terms).items()
         }
         return type(batch)(**columns), type(terms)(**scalars)
@@ -265,12 +262,7 @@ def on_host(result: Any) -> Array:
 
 
 def _fetched(results: Results) -> Results:
-    return tuple(
-        [
-            x.numpy(force=x.requires_grad) if isinstance(x, Tensor) and x.is_cpu else x
-            for x in results
-        ]
-    )
+    return tuple(on_host(x) if isinstance(x, Tensor) and x.is_cpu else x for x in results)
 
 
 def _count(batch: Any, rows: Array | None) -> int:

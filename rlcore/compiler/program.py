@@ -12,7 +12,8 @@ from torch import Tensor
 
 from rlcore.compiler.code import Code, Table
 from rlcore.compiler.cost import Work
-from rlcore.compiler.record import ASSUME, Call, Value, name_of
+from rlcore.compiler.draws import draw
+from rlcore.compiler.record import ASSUME, Value, name_of
 from rlcore.compiler.schedule import CACHE_LINE
 from rlcore.compiler.threads import together
 from rlcore.compiler.trace import Formula, Trace
@@ -104,7 +105,9 @@ class Program:
             table[_ROWS] = _address(_start(rows))
         if self._draws:
             generator = torch.get_rng_state()
-            drawn = {slot: _draw(call, _shape(v, count), v.dtype) for slot, v, call in self._draws}
+            drawn = {
+                slot: draw(*call[:2], _shape(v, count), v.dtype) for slot, v, call in self._draws
+            }
             for slot, tensor in drawn.items():
                 table[slot] = tensor.data_ptr()
         if self._parts == 1:
@@ -163,8 +166,3 @@ class Program:
 
 def _shape(value: Value, count: int) -> tuple[int, ...]:
     return value.shape if value.axis is None else (value.shape[0] * count, *value.shape[1:])
-
-
-def _draw(call: Call, shape: tuple[int, ...], dtype: str) -> Tensor:
-    blank = {"self": torch.empty(shape, dtype=getattr(torch, dtype)), "size": shape}
-    return call.operation(**{name: blank.get(name, value) for name, value in call.arguments})

@@ -1,29 +1,19 @@
 """Runs a function in PyTorch and writes down every operation, the backward pass included."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from rlcore.compiler.assembly import ELEMENTS
+from rlcore.compiler.draws import DRAWS, SAMPLERS
 from rlcore.compiler.operations import OPERATIONS
 
-# Random numbers that depend on no tensor's values, so PyTorch can draw them before the code runs.
-DRAWS = {
-    "normal",
-    "uniform",
-    "bernoulli",
-    "exponential",
-    "rand",
-    "randn",
-    "rand_like",
-    "randn_like",
-}
+FRESH = ("lift_fresh", "linspace", "eye")  # these make a tensor of Python's numbers or NumPy's
 ASSUME = "_local_scalar_dense"  # how Python reads a tensor's value, as in `if loss > 1:`
 
 
@@ -112,38 +102,25 @@ class Recorder(TorchDispatchMode):
     def __torch_dispatch__(
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        run = functools.partial(operation, *args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        run = functools.partial(operation, *args, **kwargs)
         if self.obstacle:
             return run()
         name, schema = name_of(operation), operation._schema.arguments
-        if sampler := _SAMPLERS.get(operation):
-            with self:
-                if (drawn := sampler(*args, **(kwargs or {}))) is not None:
-                    return drawn
-        if name == "lift_fresh":  # a tensor made from Python's numbers, or on a NumPy array
+        if name in FRESH and (name == "lift_fresh" or not any(isinstance(x, Tensor) for x in args)):
             return self._fresh(run())
-        given = dict(zip((argument.name for argument in schema), args, strict=False)) | (
-            kwargs or {}
-        )
+        if operation in SAMPLERS:
+            with self:
+                if (sample := SAMPLERS[operation](*args, **kwargs)) is not None:
+                    return sample
+        given = {a.name: value for a, value in zip(schema, args, strict=False)} | kwargs
         arguments = tuple((a.name, self.value(given.get(a.name, a.default_value))) for a in schema)
         changed = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
-        if (
-            is_view(operation)
-            and changed
-            and name in OPERATIONS
-            and arguments[0][1].number not in self.tensors
-        ):
-            self._add(operation, arguments, result := run(), False)
-            return result
-        if changed and (is_view(operation) or changed != ["self"]):
+        if changed and not self._may_change(operation, changed, arguments[0][1]):
             self.obstacle = f"the operation {operation}"
             return run()
-        if changed:
-            self._save(self._bases[dict(arguments)["self"].number])
-        if name in ("linspace", "eye") and not any(isinstance(x, Value) for _, x in arguments):
-            return self._fresh(run())
         if name not in OPERATIONS and name not in DRAWS and name != ASSUME:
-            return self._decomposed(operation, args, kwargs or {}, run)
+            return self._decomposed(operation, args, kwargs)
         result = run()
         if name == ASSUME:
             if not isinstance(result, bool):
@@ -152,52 +129,47 @@ class Recorder(TorchDispatchMode):
         elif name in DRAWS:
             self._draw(Call(operation, arguments, ()), result)
         else:
-            self._add(operation, arguments, result, bool(changed))
+            self._add(operation, arguments, result)
         return result
 
-    def _add(self, operation: Any, arguments: Any, result: Any, in_place: bool) -> None:
+    def _may_change(self, operation: Any, changed: list[str], target: Value) -> bool:
+        """A source's values may change, and are saved first. Its shape may not."""
+        if changed != ["self"] or (is_view(operation) and target.number in self.tensors):
+            return False
+        base = self._bases[target.number]
+        if base in self.tensors and base not in self._before:
+            self._before[base] = self.tensors[base].detach().clone()
+        return True
+
+    def _add(self, operation: Any, arguments: Any, result: Any) -> None:
+        tensors = [tensor for tensor in _listed(result) if tensor is not None]
         base = self._bases[arguments[0][1].number] if is_view(operation) else None
         known = isinstance(result, Tensor) and self._values.get(_key(result))
         if known and self._bases[known.number] == base:
             return
-        outputs = (
-            [arguments[0][1]]
-            if in_place
-            else [x if x is None else self._new(x, base) for x in _listed(result)]
-        )
+        if base is None and operation._schema.is_mutable:
+            outputs = [arguments[0][1]]
+        else:
+            outputs = [x if x is None else self._new(x, base) for x in _listed(result)]
+            self._made |= {x.untyped_storage().data_ptr() for x in tensors if base is None}
         self.calls.append(Call(operation, arguments, tuple(outputs)))
-        if base is None and not in_place:
-            self._made |= {x.untyped_storage().data_ptr() for x in _listed(result) if x is not None}
-        wraps = (
-            name_of(operation) in ("add", "sub", "rsub", "mul", "neg")
-            and outputs[0].dtype == "uint8"
-        )
-        if wraps or any(x is not None and _is_large_integer(x) for x in _listed(result)):
+        if any(_leaves_float32(name_of(operation), tensor) for tensor in tensors):
             self.obstacle = "integers that overflow or are above 2 ** 24"
 
-    def _decomposed(self, operation: Any, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
+    def _decomposed(self, operation: Any, args: Any, kwargs: Any) -> Any:
         """Record the simpler operations that make up this one, and return its own exact result."""
-        decomposition = decomposition_table.get(operation)
-        parts = NotImplemented
-        random = torch.Tag.nondeterministic_seeded in operation.tags
-        if (
-            decomposition
-            and not random
-            and not operation._schema.is_mutable
-            and not operation.is_view
-        ):
+        parts, random = NotImplemented, torch.Tag.nondeterministic_seeded in operation.tags
+        pure = not (random or operation._schema.is_mutable or operation.is_view)
+        if pure and operation in decomposition_table:
             with self:
-                parts = decomposition(*args, **kwargs)
-        result = run()
+                parts = decomposition_table[operation](*args, **kwargs)
+        result = operation(*args, **kwargs)
         if parts is NotImplemented or self.obstacle:
             self.obstacle = f"the operation {operation}"
             return result
         for part, whole in zip(_listed(parts), _listed(result), strict=True):
             if whole is not None:
-                arguments = (("self", self.value(part)),)
-                self.calls.append(
-                    Call(torch.ops.aten.clone.default, arguments, (self._new(whole),))
-                )
+                self._add(torch.ops.aten.clone.default, (("self", self.value(part)),), whole)
         return result
 
     def _fresh(self, tensor: Tensor) -> Tensor:
@@ -205,7 +177,7 @@ class Recorder(TorchDispatchMode):
             self._source(tensor, "tensor")
         else:  # each call starts from the same numbers, whatever it then does to them
             arguments = (("self", self._source(tensor.clone(), "tensor")),)
-            self._add(torch.ops.aten.clone.default, arguments, tensor, False)
+            self._add(torch.ops.aten.clone.default, arguments, tensor)
         return tensor
 
     def _draw(self, call: Call, result: Tensor) -> None:
@@ -227,58 +199,36 @@ class Recorder(TorchDispatchMode):
         self._source(result, "draw", call._replace(arguments=arguments))
 
     def _source(self, tensor: Tensor, kind: str, name: Any = None) -> Value:
+        value = self._new(tensor)
+        if self.obstacle:
+            return value
         if any(_overlap(tensor, self.tensors[number]) for number in self._before):
             self.obstacle = "two views of one tensor, of which it changes one"
-        value = self._new(tensor)
         self.sources.append(Source(value, kind, tensor.stride() if kind == "tensor" else (), name))
         self.tensors[value.number] = tensor
         return value
 
     def _new(self, tensor: Tensor, base: int | None = None) -> Value:
         dtype = str(tensor.dtype).removeprefix("torch.")
-        if dtype not in ELEMENTS or not tensor.is_cpu:
-            self.obstacle = f"{dtype} tensors on the {tensor.device.type}"
+        if dtype not in ELEMENTS or not tensor.is_cpu or tensor.layout != torch.strided:
+            self.obstacle = f"a tensor of the kind {tensor.type()}"
         value = self._values[_key(tensor)] = Value(len(self._bases), tuple(tensor.shape), dtype)
         self._bases.append(value.number if base is None else base)
         return value
 
-    def _save(self, number: int) -> None:
-        if number in self.tensors and number not in self._before:
-            self._before[number] = self.tensors[number].detach().clone()
-
 
 def _key(tensor: Tensor) -> Any:
     """Autograd hands back other objects for the same memory, so identity will not do."""
-    return tensor.layout == torch.strided and (
-        tensor.data_ptr(),
-        tensor.shape,
-        tensor.stride(),
-        tensor.dtype,
-    )
+    if tensor.layout != torch.strided:
+        return id(tensor)
+    return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
 
 
-def _is_large_integer(tensor: Tensor) -> bool:
-    return tensor.dtype in (torch.int32, torch.int64) and bool((tensor.abs() > 2**24).any())
-
-
-def _normal(mean: Tensor, std: Tensor, generator: Any = None) -> Tensor | None:
-    shape = np.broadcast_shapes(mean.shape, std.shape)
-    return None if generator else mean.new_empty(shape).normal_() * std + mean
-
-
-def _multinomial(
-    weights: Tensor, count: int, replacement: bool = False, generator: Any = None
-) -> Tensor | None:
-    if count != 1 or generator:
-        return None
-    return (weights / weights.new_empty(weights.shape).exponential_()).argmax(-1, keepdim=True)
-
-
-# These take the same random numbers as PyTorch's own, and make the same of them.
-_SAMPLERS: dict[Any, Callable[..., Tensor | None]] = {
-    torch.ops.aten.normal.Tensor_Tensor: _normal,
-    torch.ops.aten.multinomial.default: _multinomial,
-}
+def _leaves_float32(operation: str, result: Tensor) -> bool:
+    """Whether integer arithmetic may have given something else than float32 would."""
+    if result.dtype == torch.uint8:
+        return operation in ("add", "sub", "rsub", "mul", "neg")
+    return result.dtype in (torch.int32, torch.int64) and bool((result.abs() > 2**24).any())
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:

@@ -188,9 +188,12 @@ class Learner:
         state = self.optimizer.state_dict()
         if "state" in state:  # `torch.optim` numbers its parameters, and stored keys are text
             state = state | {"state": {str(number): x for number, x in state["state"].items()}}
-        return state
+        # A loss that was left to PyTorch stays there, or its rounding would differ.
+        return state | {"in_pytorch": self.step.credit < 0}
 
     def load_state_dict(self, state: State) -> None:
+        if (state := dict(state)).pop("in_pytorch"):
+            self.step.credit = -1
         if "state" in state:
             state = state | {"state": {int(number): x for number, x in state["state"].items()}}
         self.optimizer.load_state_dict(state)

@@ -16,6 +16,7 @@ from rlcore.agents.base import Agent
 from rlcore.algorithms.ppo import PPO
 from rlcore.compiler.threads import together
 from rlcore.errors import RlcoreError
+from rlcore.learners.batches import PolicyTerms
 from rlcore.networks.normalizers import ObservationNormalizer
 from tests.helpers import update, weights_of
 
@@ -246,10 +247,26 @@ def test_an_optimiser_that_is_assigned_is_what_steps(both_ways):
     assert run.path.startswith("compiled") and run.algorithm.learner.optimizer.state
 
 
-def test_a_value_that_changes_at_every_step_goes_to_pytorch_in_the_end(both_ways):
+def test_a_value_that_changes_at_every_step_goes_to_pytorch_in_the_end(both_ways, build):
     between, extra = COMPILED["an attribute"]
     run = both_ways("algo.epochs=1 algo.lr=1e-4", between=between, extra=extra, updates=50)
     assert "change at almost every call" in run.path
+    resumed = build(SMALL, f"algo._target_={__name__}.Edited")
+    resumed.algorithm.load_state_dict(run.algorithm.state_dict())
+    update(resumed)
+    assert resumed.algorithm.path() == run.path
+
+
+@pytest.mark.parametrize(("term", "path"), [(np.float32(0.5), "compiled"), ([0.5], "PyTorch")])
+def test_a_term_of_ones_own(both_ways, term, path):
+    def terms(self, steps):
+        return PolicyTerms(**vars(PPO.terms(self, steps)), mine=term)
+
+    def loss(self, batch, terms):
+        loss, figures = PPO.loss(self, batch, terms)
+        return loss * (terms.mine[0] if path == "PyTorch" else terms.mine), figures
+
+    assert both_ways(terms=terms, loss=loss).path.startswith(path)
 
 
 def test_stray_finalisers_are_no_part_of_a_loss(both_ways):

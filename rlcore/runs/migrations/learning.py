@@ -25,7 +25,7 @@ def checkpoint_from_1(saved: State) -> None:
     algorithm, collector = saved["training"]["algorithm"], saved["training"]["collector"]
     collector["memory"] = collector["noise"] = 0.0
     if "optimizer" in algorithm and "rng" in algorithm:
-        algorithm["learners"] = {"learner": algorithm.pop("optimizer")}
+        algorithm["learners"] = {"learner": algorithm.pop("optimizer") | {"in_pytorch": False}}
         target = algorithm.pop("target", {})
         algorithm["modules"] = {f"target_network.{key}": value for key, value in target.items()}
 
