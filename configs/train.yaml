@@ -5,5 +5,4 @@ defaults:
   - env: lane
   - network: auto
   - optional any_env: ${algo}
-  - optional any_env/network: ${network}
   - optional preset: ${env}/${algo}

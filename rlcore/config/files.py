@@ -110,9 +110,8 @@ class UserFiles(ConfigSource):
         group, _, name = path.partition("/")
         if group == "preset":
             return self._preset(name)
-        if group == "any_env":  # a choice needs what those that it builds on need
-            part, _, choice = name.partition("/") if "/" in name else ("algo", "", name)
-            base = path.removesuffix(choice) + self.lineage(part, choice)[-1]
+        if group == "any_env":  # an algorithm needs what the one that it builds on needs
+            base = f"{group}/{self.lineage('algo', name)[-1]}"
             inherits = base != path and (CONFIG_DIR / f"{base}.yaml").is_file()
             return Document({}, [f"/{base}"]) if inherits else None
         if file := self.settings.get(path) or find_file(self.folders, path):

@@ -39,6 +39,7 @@ def test_the_default_pair_gets_its_preset_and_what_is_typed_wins(compose):
         ("algo=A2C env=Frozen-Lake", "algo=a2c env=frozen_lake preset=mdp/a2c"),
         ("env.opponent=self", "env.opponent=self preset=ppo_lane_self"),
         ("~preset", "preset=none"),
+        ("algo=SAC env=Hopper-v5", "algo=sac env=gym env.id=Hopper-v5"),
         ("network=mlp +network._partial_=true", "network=mlp"),
         ("network=torch.nn.Identity", "network._target_=torch.nn.Identity"),
     ],
