@@ -1,6 +1,5 @@
 # @package _global_
-gamma: 0.97
-total_steps: 10_000_000
+total_steps: 16_000_000
 num_envs: 64
 normalize:
   rewards: false
@@ -10,12 +9,12 @@ eval:
 network:
   activation: relu
 algo:
+  temperature: 0.03 # one move changes the return too little for plain DQN to tell moves apart
+  epsilon_start: 0.0 # the softmax explores
+  epsilon_end: 0.0
   rollout_steps: 8
   minibatch_size: 512
-  lr: 2.0e-3
-  n_step: 3
-  huber_delta: 0.2  # or deaths and wins drown the small differences between moves
-  buffer_size: 200_000
+  n_step: 10
+  buffer_size: 50_000
   learning_starts: 10_000
-  target_sync_steps: 2000
-  epsilon_fraction: 0.3
+  target_sync_steps: 1000
