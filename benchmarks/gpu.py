@@ -186,6 +186,7 @@ class Checks:
         keys = (
             f"env=gym preset=null device={device} num_envs={self.envs} total_steps=1e9 "
             f"algo.rollout_steps={self.rollout} algo.minibatch_size={self.minibatch} "
+            "algo.target_kl=null "
             "algo.epochs=4 algo.lr=3e-4 algo.lr_schedule=constant algo.entropy_coef=0 "
             "normalize.observations=false normalize.rewards=false eval.times=0 log_points=1e9"
         ).split() + [f"network.hidden={hidden}".replace(" ", "")] * bool(hidden)

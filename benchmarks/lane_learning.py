@@ -20,10 +20,9 @@ from rlcore.runs.training import train_run
 
 ROWS = {
     "ppo": "algo=ppo env=lane",
-    "a2c": "algo=a2c env=lane env.opponent=easy",
-    "reinforce": "algo=reinforce env=lane env.opponent=easy",
-    "dqn": "algo=dqn env=lane env.opponent=easy",
-    **{f"{algo}_normal": f"algo={algo} env=lane" for algo in ("a2c", "reinforce", "dqn")},
+    "a2c": "algo=a2c env=lane",
+    "reinforce": "algo=reinforce env=lane",
+    "dqn": "algo=dqn env=lane",
     "self": "algo=ppo env=lane env.opponent=self",
 }
 MATCHES = 1000

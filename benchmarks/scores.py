@@ -29,6 +29,7 @@ PUBLISHED = {
 }
 SOLVED_CARTPOLE = 475
 NO_VELOCITY = "benchmarks.hidden_state:CartPoleNoVelocity-v1"
+REPEAT_PREVIOUS = "popgym:popgym-RepeatPreviousEasy-v0"
 
 
 class Row(NamedTuple):
@@ -56,7 +57,7 @@ def rows() -> list[Row]:
         Row("algo=sac env=Hopper-v5", 3, 2500, 2326, 1_000_000),
         Row("algo=sac env=HalfCheetah-v5", 3, 6000, 9535, 1_000_000),
         Row(f"algo=ppo network=gru env={NO_VELOCITY} total_steps=1e5", 3, 475, 500, 100_000),
-        Row("algo=ppo network=gru env=popgym:popgym-RepeatPreviousEasy-v0", 3, 0.9),
+        Row(f"algo=ppo network=gru env={REPEAT_PREVIOUS} total_steps=3e5", 3, 0.9),
     ]
 
 
@@ -96,12 +97,13 @@ def measure(row: Row) -> str:
         reference = f"{row.published or ''}" + (f" in {row.budget:,}" if row.budget else "")
         met = median >= row.target and steps <= (row.budget or steps)
         verdict = f"{row.target:.1f}: {'met' if met else '**missed**'}"
+    shown = "{:.2f}" if abs(median) < 2 else "{:.1f}"
     cells = [
         f"`{row.command}`",
         f"{steps:,}",
-        ", ".join(f"{score:.1f}" for score in scores),
-        f"**{median:.1f}**",
-        "{:.1f} to {:.1f}".format(*mean_interval(scores)),
+        ", ".join(map(shown.format, scores)),
+        f"**{shown.format(median)}**",
+        " to ".join(map(shown.format, mean_interval(scores) or ())),
         reference,
         verdict,
         f"{statistics.median(seconds):.1f}",

@@ -30,6 +30,7 @@ def ppo(rollout_steps: int, minibatch_size: int, **changes: Any) -> dict[str, An
         "lr_schedule": "constant",
         "gae_lambda": 0.95,
         "clip": 0.2,
+        "target_kl": "null",  # every library takes all of its epochs
         "entropy_coef": 0.01,
         "value_coef": 0.5,
         "max_grad_norm": 0.5,

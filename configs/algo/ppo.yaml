@@ -1,7 +1,7 @@
 name: ppo
 _target_: rlcore.algorithms.ppo.PPO
 rollout_steps: 256
-lr: 3.0e-4
+lr: 1.0e-3
 lr_schedule: linear
 max_grad_norm: 0.5
 adam_eps: 1.0e-5
@@ -16,4 +16,4 @@ minibatch_size: 128
 clip: 0.2
 clip_schedule: constant
 dual_clip: null
-target_kl: null
+target_kl: 0.03

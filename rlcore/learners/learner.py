@@ -165,8 +165,13 @@ class Learner:
         self._totals[tags] = total + figures if count else figures, count + 1
 
     def latest(self, tag: str) -> float:
-        """One figure of the last step, averaged over the processes. On a GPU this waits for it."""
+        """One figure of the last step, averaged over the processes, or NaN if the loss gave none.
+
+        On a GPU this waits for it.
+        """
         figures, tags = self._last
+        if tag not in tags:
+            return math.nan
         return float(self.agent.joined(np.array([float(figures[2 + tags.index(tag)])])).mean())
 
     def is_finite(self) -> bool:

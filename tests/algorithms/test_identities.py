@@ -53,6 +53,13 @@ def test_the_kl_stop_ends_an_update_early(build):
     assert steps == [10, 2]
 
 
+def test_a_loss_that_reports_no_kl_gets_every_epoch(build):
+    run = build("env=cartpole algo.rollout_steps=32 algo.epochs=5 algo.target_kl=1e-7")
+    run.algorithm.learner.loss = lambda *given: (run.algorithm.loss(*given)[0], {})
+    update(run)
+    assert run.algorithm.learner.optimizer.steps_taken == 10
+
+
 def test_schedules_fall_with_the_step_count(build):
     schedules = "algo.lr_schedule=linear algo.clip_schedule=linear algo.entropy_schedule=linear"
     values = "algo.lr=0.4 algo.clip=0.2 algo.entropy_coef=0.8"

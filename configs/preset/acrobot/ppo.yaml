@@ -5,3 +5,4 @@ algo:
   minibatch_size: 512
   epochs: 4
   lr: 2.0e-3
+  target_kl: null

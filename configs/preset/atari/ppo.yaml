@@ -14,3 +14,4 @@ algo:
   lr: 2.5e-4
   clip: 0.1
   entropy_coef: 0.01
+  target_kl: null

@@ -9,3 +9,4 @@ algo:
   epochs: 4
   lr: 1.0e-2
   gae_lambda: 0.98
+  target_kl: null

@@ -16,3 +16,4 @@ algo:
   lr: 3.0e-3
   entropy_coef: 0.02
   entropy_schedule: linear
+  target_kl: null

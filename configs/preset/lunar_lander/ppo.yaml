@@ -8,3 +8,4 @@ algo:
   epochs: 6
   lr: 2.0e-3
   gae_lambda: 0.97
+  target_kl: null

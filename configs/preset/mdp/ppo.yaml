@@ -13,3 +13,4 @@ algo:
   normalize_advantages: false
   entropy_coef: 0.03
   entropy_schedule: linear
+  target_kl: null

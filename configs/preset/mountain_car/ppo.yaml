@@ -6,3 +6,4 @@ algo:
   epochs: 4
   lr: 3.0e-3
   gae_lambda: 0.98
+  target_kl: null

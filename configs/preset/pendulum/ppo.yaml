@@ -7,5 +7,5 @@ network:
 algo:
   rollout_steps: 32
   epochs: 6
-  lr: 1.0e-3
   gae_lambda: 0.8
+  target_kl: null

@@ -16,3 +16,4 @@ algo:
   gae_lambda: 0.15  # both sides play noisily, so the critic's view beats the rest of the match
   lr: 1.5e-3
   entropy_coef: 0.28  # with little of it, self-play narrows to a few lines and forgets the rest
+  target_kl: null
