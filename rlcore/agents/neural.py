@@ -119,13 +119,10 @@ class NeuralAgent(Agent):
         )
         memory = with_last(rollout.memory, rollout.next_memory) if self.memory_size else None
         values = self.values(obs, mask, memory).reshape(count + 1, envs)
-        value, next_value = values[:-1], values[1:]
+        value, next_value = values[:-1], values[1:].copy()
         # Except at a cut, the next observation is the following step's.
         if np.count_nonzero(cut := rollout.truncated):
-            next_value, after = (
-                next_value.copy(),
-                rollout.next_memory[cut] if self.memory_size else None,
-            )
+            after = rollout.next_memory[cut] if self.memory_size else None
             next_value[cut] = self.values(rollout.next_obs[cut], rollout.next_mask[cut], after)
         return value, next_value
 

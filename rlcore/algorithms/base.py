@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from rlcore.agents.base import Agent
+from rlcore.algorithms import holdings
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Estimates, Rollout, Setup, State
+from rlcore.learners.adam import Adam
 from rlcore.learners.learner import Learner
 from rlcore.native.random import derive_seed
 
@@ -44,9 +45,8 @@ class Algorithm(ABC):
         """Get ready to train the agent that `build_agent` returned."""
         self.agent, self.setup = agent, setup
         self.gamma, self.total_steps = setup.gamma, setup.total_steps
-        self.rng: Any = np.random.default_rng(
-            derive_seed(setup.seed, 0, *[setup.rank][: setup.rank])
-        )
+        stream = (0, setup.rank) if setup.rank else (0,)
+        self.rng: Any = np.random.default_rng(derive_seed(setup.seed, *stream))
 
     @abstractmethod
     def collect(self, collector: Collector, steps: int) -> Rollout:
@@ -74,27 +74,22 @@ class Algorithm(ABC):
         return min(count, left) if left > 0 else count
 
     def parameters(self) -> list[nn.Parameter]:
-        """All that is trainable in the agent's model and in this algorithm's own modules."""
-        return _trainable([self.agent.model, *self._held(nn.Module | nn.Parameter).values()])
+        """All that the learners train: of the agent's model, and of the algorithm's own modules."""
+        by_hand = holdings.optimised_by_hand(self)
+        own = [p for p in holdings.own_modules(self).parameters() if p not in by_hand]
+        return holdings.trainable([self.agent.model, *own])
 
     def adopt_modules(self, setup: Setup) -> None:
         """Called after `start`, to give each learner its parameters."""
-        self._learners = self._held(Learner)
-        for module in self._held(nn.Module).values():
-            module.to(setup.device)
-        for parameter in self._held(nn.Parameter).values():
-            if parameter.device.type != torch.device(setup.device).type:
-                torch.utils.swap_tensors(
-                    parameter,
-                    nn.Parameter(parameter.detach().to(setup.device), parameter.requires_grad),
-                )
-        if self._learners:
+        holdings.move_to(self, setup.device)
+        self._learners = learners = holdings.held(self, Learner)
+        if learners:
             self.agent.model.to(setup.device)
             everything = self.parameters()
-            claimed = set(_trainable([m for one in self._learners.values() for m in one.modules]))
-            for learner in self._learners.values():
-                own = _trainable(learner.modules) or [p for p in everything if p not in claimed]
-                learner.adopt(own, self.agent, setup)
+            claimed = {p for one in learners.values() for p in holdings.trainable(one.modules)}
+            rest = [parameter for parameter in everything if parameter not in claimed]
+            for learner in learners.values():
+                learner.adopt(holdings.trainable(learner.modules) or rest, self.agent, setup)
             self._adopted = set(everything)
 
     def is_finite(self) -> bool:
@@ -117,7 +112,7 @@ class Algorithm(ABC):
 
     def state_dict(self) -> State:
         """All that exact resume needs besides the agent."""
-        modules = self._own_modules().state_dict()
+        modules = holdings.own_modules(self).state_dict()
         return {
             "modules": {key: value.cpu().clone() for key, value in modules.items()},
             "learners": {name: learner.state_dict() for name, learner in self._learners.items()},
@@ -125,7 +120,8 @@ class Algorithm(ABC):
         }
 
     def load_state_dict(self, state: State) -> None:
-        self._own_modules().load_state_dict(state["modules"])
+        # Format 1 saved none but a target network, so the others stay as `start` made them.
+        holdings.own_modules(self).load_state_dict(state["modules"], strict=False)
         for name, learner in self._learners.items():
             learner.load_state_dict(state["learners"][name])
         self.rng.bit_generator.state = state["rng"]
@@ -141,40 +137,11 @@ class Algorithm(ABC):
         others = [self.agent.acting.obstacle, self.agent.asking.obstacle]
         if obstacle := next(filter(None, losses), None):
             return f"PyTorch ({obstacle})"
-        if any(
-            type(one.optimizer).__module__.startswith("torch") for one in self._learners.values()
-        ):
-            others.append("the optimiser is one of torch.optim")
+        if not all(type(learner.optimizer) is Adam for learner in self._learners.values()):
+            others.append("an optimiser of the algorithm's own")
         obstacle = next(filter(None, others), None)
         return f"compiled, with a part in PyTorch ({obstacle})" if obstacle else "compiled"
 
     def report(self, run_dir: Path) -> str:
         """Write any files of the algorithm's own, and return text for the end of the run."""
         return ""
-
-    def _held(self, kind: Any) -> dict[str, Any]:
-        """The attributes of that kind, and such items of attributes that are lists or dicts."""
-        held: dict[str, Any] = {}
-        for name, value in vars(self).items():
-            items = (
-                value.items()
-                if isinstance(value, dict)
-                else enumerate(value)
-                if isinstance(value, list | tuple)
-                else ()
-            )
-            held |= {name: value} | {
-                f"{name}/{key}": item for key, item in items if name != "_learners"
-            }
-        return {name: value for name, value in held.items() if isinstance(value, kind)}
-
-    def _own_modules(self) -> nn.Module:
-        holder = nn.Module()
-        for name, held in self._held(nn.Module | nn.Parameter).items():
-            setattr(holder, name.replace(".", "/"), held)
-        return holder
-
-
-def _trainable(holders: Any) -> list[nn.Parameter]:
-    found = (p for x in holders for p in (x.parameters() if isinstance(x, nn.Module) else [x]))
-    return [parameter for parameter in dict.fromkeys(found) if parameter.requires_grad]

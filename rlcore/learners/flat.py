@@ -53,7 +53,9 @@ class FlatParameters:
         return torch.cat(self._pieces(vector)).cpu()
 
     def unpack(self, packed: Tensor, vector: Tensor) -> None:
+        """Parameters past the end of `packed`, which format 1 did not train, get zeros."""
         pieces = self._pieces(vector)
+        packed = torch.cat([packed, torch.zeros(sum(map(len, pieces)) - len(packed))])
         for piece, values in zip(pieces, packed.split([len(x) for x in pieces]), strict=True):
             piece.copy_(values)
 

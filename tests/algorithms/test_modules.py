@@ -70,3 +70,10 @@ def test_fields_of_unequal_length_and_rows_outside_them_are_refused(build):
     batch.target = batch.target[:3]
     with pytest.raises(RlcoreError, match="target has 3"):
         algorithm.learner.minimize(batch, algorithm.terms(0), 0.0, [np.arange(20)])
+
+
+def test_a_module_with_an_optimiser_of_its_own_is_left_to_it(build):
+    algorithm = build(SETTINGS).algorithm
+    algorithm.late = nn.Linear(1, 1)
+    algorithm.by_hand = torch.optim.SGD(algorithm.late.parameters())
+    assert algorithm.metrics() == {} and len(algorithm.parameters()) == 20

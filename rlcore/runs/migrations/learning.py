@@ -8,6 +8,7 @@ import torch
 from rlcore.interfaces import State
 
 _CONVOLUTIONAL = ("rlcore.networks.torsos.Auto", "rlcore.networks.torsos.CNN")
+_ADAM = {"steps", "mean", "square"}
 _DQN_KEYS = {"target_sync_steps", "double", "dueling", "huber_delta", "epsilon_fraction"}
 
 
@@ -24,9 +25,9 @@ def checkpoint_from_1(saved: State) -> None:
         return
     algorithm, collector = saved["training"]["algorithm"], saved["training"]["collector"]
     collector["memory"] = collector["noise"] = 0.0
-    if "optimizer" in algorithm and "rng" in algorithm:
+    if isinstance(adam := algorithm.get("optimizer"), dict) and adam.keys() == _ADAM:
         algorithm["learners"] = {"learner": algorithm.pop("optimizer") | {"in_pytorch": False}}
-        target = algorithm.pop("target", {})
+        target = algorithm.pop("target") if {"target", "replay"} <= algorithm.keys() else {}
         algorithm["modules"] = {f"target_network.{key}": value for key, value in target.items()}
 
 
