@@ -9,20 +9,9 @@ from rlcore.interfaces import Array
 from rlcore.spaces import ActionCodec, ObservationCodec
 from rlcore.spaces.leaves import Leaf
 
-from .making import layers
-
 _FIRST_OBSERVATIONS = 256  # all of these are watched before any verdict, and then
 _STEPS_BETWEEN_LOOKS = 200  # one step in this many
 _HARMLESS_ERROR = 1e-3  # a physics engine's jitter is lost in float32, and is well lost
-
-
-def wrapper_with_statistics(env: Any) -> str | None:
-    """The name of a wrapper that goes on adapting to what it sees, as NormalizeReward does."""
-    for layer in layers(env)[:-1]:
-        running = any("RunningMeanStd" in type(value).__name__ for value in vars(layer).values())
-        if running and getattr(layer, "update_running_mean", True):
-            return type(layer).__name__
-    return None
 
 
 def unbounded_actions(actions: ActionCodec) -> list[str]:

@@ -15,7 +15,8 @@ from rlcore.interfaces import Array, BatchEnv, Step
 from rlcore.keys.types import Natural
 from rlcore.spaces import without_text
 
-from .audit import unbounded_actions, wrapper_with_statistics
+from .adapting import adapting_wrapper
+from .audit import unbounded_actions
 from .base import Stepper
 from .group import Group
 from .making import is_stock, plan
@@ -67,7 +68,7 @@ class GymEnv(BatchEnv):
         self.name = getattr(first.unwrapped.spec, "id", None) or type(first.unwrapped).__name__
         self.stat_names = tuple(info_stats)
         self.frames_per_second = first.metadata.get("render_fps") or self.frames_per_second
-        self._adapting_wrapper = wrapper_with_statistics(first)
+        self._first = first  # for its wrappers, so it may have been closed
         self._has_table = hasattr(first.unwrapped, "P") and not isinstance(first, VectorEnv)
 
         self.stepper: Stepper
@@ -94,10 +95,8 @@ class GymEnv(BatchEnv):
             open_envs.pop_all()
         stepper = self.stepper
         self.num_envs, self.has_filler_steps = stepper.count, stepper.has_filler_steps
-        self.observation_space, self.action_space = (
-            stepper.observations.space,
-            stepper.actions.space,
-        )
+        self.observation_space = stepper.observations.space
+        self.action_space = stepper.actions.space
         self.obs, self.mask = stepper.obs, stepper.mask
 
     @classmethod
@@ -105,9 +104,9 @@ class GymEnv(BatchEnv):
         return 10 if is_stock(keys.get("id"), keys.get("wrappers") or ()) else 1
 
     def audit(self) -> list[str]:
-        if self._adapting_wrapper:
+        if wrapper := adapting_wrapper(self._first):
             raise RlcoreError(
-                f"{self.name}: drop the wrapper {self._adapting_wrapper}. Its running statistics "
+                f"{self.name}: drop the wrapper {wrapper}. Its running statistics "
                 "would be neither saved nor shared with evaluation. rlcore normalises observations "
                 "and rewards itself, and reports scores in the env's own units."
             )

@@ -97,6 +97,35 @@ class Whitened(gymnasium.Wrapper):
         self.moments = gymnasium.wrappers.utils.RunningMeanStd()
 
 
+class Centred(gymnasium.ObservationWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.mean = 0
+
+    def observation(self, observation):
+        self.mean += 0.01 * (observation - self.mean)
+        return observation - self.mean
+
+
+class ByLargest(gymnasium.Wrapper):
+    largest = 1e-8
+
+    def step(self, action):
+        obs, reward, *rest = self.env.step(action)
+        self.largest = max(self.largest, abs(reward))
+        return obs, reward / self.largest, *rest
+
+
+class CentredRewards(gymnasium.vector.VectorRewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.seen = []
+
+    def rewards(self, rewards):
+        self.seen.append(rewards.mean())
+        return rewards - np.mean(self.seen)
+
+
 @pytest.mark.parametrize(
     ("factory", "name"),
     [
@@ -104,12 +133,50 @@ class Whitened(gymnasium.Wrapper):
         (lambda: gymnasium.wrappers.TimeLimit(NormalizeReward(Counter()), 2), "NormalizeReward"),
         (lambda: vector.NormalizeReward(gymnasium.make_vec("CartPole-v1", 2)), "NormalizeReward"),
         (lambda: Whitened(Counter()), "Whitened"),
+        (lambda: Centred(gymnasium.make("CartPole-v1")), "Centred"),
+        (lambda: ByLargest(Counter()), "ByLargest"),
+        (lambda: CentredRewards(gymnasium.make_vec("CartPole-v1", 2)), "CentredRewards"),
     ],
 )
 def test_a_wrapper_with_running_statistics_is_refused(tmp_path, factory, name):
     with pytest.raises(RlcoreError, match=f"drop the wrapper {name}"):
         train(tmp_path, factory=factory)
     assert not list(tmp_path.iterdir())
+
+
+class Changing(gymnasium.Wrapper):
+    """`change` maps a list that it may keep things in, an observation and a reward to the two."""
+
+    def __init__(self, change, forgets=False):
+        super().__init__(gymnasium.make("CartPole-v1"))
+        self.change, self.forgets, self.kept = change, forgets, []
+
+    def reset(self, **keys):
+        self.kept = [] if self.forgets else self.kept
+        return self.env.reset(**keys)
+
+    def step(self, action):
+        obs, reward, *rest = self.env.step(action)
+        self.kept.append(obs)
+        return *self.change(self.kept, obs, reward), *rest
+
+
+@pytest.mark.parametrize(
+    ("change", "forgets"),
+    [
+        (lambda kept, obs, reward: (obs - np.mean(kept, 0), reward), True),
+        (lambda kept, obs, reward: (np.mean(kept[-4:], 0), reward), False),
+        (lambda kept, obs, reward: (obs + np.random.normal(), reward), False),
+        (lambda kept, obs, reward: (obs * (np.random.random() > 0.1), 2 * reward), False),
+        (lambda kept, obs, reward: (obs, reward + np.abs(obs - np.mean(kept, 0)).sum()), False),
+        (lambda kept, obs, reward: (obs, reward / len(kept)), False),
+    ],
+    ids=["within an episode", "last frames", "noise", "flicker", "novelty bonus", "schedule"],
+)
+def test_a_wrapper_with_other_state_is_taken_and_left_as_it_was(change, forgets):
+    env = Changing(change, forgets)
+    assert GymEnv(1, factory=lambda: env).audit() == []
+    assert env.kept == []
 
 
 def test_a_wrapper_whose_statistics_are_frozen_is_taken():
