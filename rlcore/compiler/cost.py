@@ -6,7 +6,7 @@ import sys
 import torch
 
 from rlcore.compiler.kernels import TILE_VECTORS
-from rlcore.compiler.machine import LANES
+from rlcore.compiler.machine import HOST, LANES
 from rlcore.compiler.schedule import Graph, reachable
 
 FEW_ROWS = [n for n in (2, 4, 8) if n < LANES]  # vectors can run along the features instead
@@ -14,7 +14,10 @@ FEW_ROWS = [n for n in (2, 4, 8) if n < LANES]  # vectors can run along the feat
 WORTH_A_THREAD = 8_000_000
 MAX_PARTS = 8
 # Multiply-adds in the time that PyTorch takes to dispatch one operation, for each vector lane.
-DISPATCH = 15_000
+DISPATCH = 17_000
+# PyTorch's products keep up with ours at about this many lanes. Its BLAS is slower on AMD's cores.
+_WIDE = torch.backends.cpu.get_cpu_capability() == "AVX512" and not HOST.startswith("znver")
+PYTORCH_LANES = 13 if _WIDE or sys.platform == "darwin" else 7
 LARGEST_MATRIX = 512 * 512 * LANES // 4  # past it, PyTorch gains by blocking for the cache
 
 
@@ -51,8 +54,6 @@ class Work:
         return 1 if shares < 2 else min(2 ** (shares.bit_length() // 2), MAX_PARTS)
 
     def suits_pytorch(self, rows: int, operations: int, threads: int) -> bool:
-        capability = torch.backends.cpu.get_cpu_capability()
-        lanes = 16 if capability == "AVX512" or sys.platform == "darwin" else 8
         ours = (self.each_row * rows / min(threads, self.parts(rows)) + self.once) / LANES
-        theirs = (self.each_row * rows + self.once) / lanes / min(threads, torch.get_num_threads())
-        return self.largest_matrix > LARGEST_MATRIX or ours > 1.5 * theirs + DISPATCH * operations
+        theirs = (self.each_row * rows + self.once) / PYTORCH_LANES / min(threads, torch.get_num_threads())
+        return self.largest_matrix > LARGEST_MATRIX or ours > theirs + DISPATCH * operations

@@ -10,7 +10,8 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 _NAMED, _NAMED_FEATURES = vars(config)["CPU_NAME"], vars(config)["CPU_FEATURES"]
-_CPU = _NAMED or llvm.get_host_cpu_name()
+HOST = llvm.get_host_cpu_name()
+_CPU = _NAMED or HOST
 _FEATURES = _NAMED_FEATURES or ("" if _NAMED else llvm.get_host_cpu_features().flatten())
 X86 = llvm.get_process_triple().startswith("x86_64")
 
