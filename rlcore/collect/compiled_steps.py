@@ -16,7 +16,7 @@ from rlcore.compiler.code import ENTRY_TYPE
 from rlcore.compiler.program import Program
 from rlcore.compiler.threads import together
 from rlcore.interfaces import Array, BatchEnv, Kernel, Rollout
-from rlcore.native.jit import jit
+from rlcore.native.jit import jit, jit_inlined
 from rlcore.native.kernel import advance, copy
 from rlcore.native.random import fill_noise
 
@@ -214,7 +214,7 @@ def _choose(
                 row += 1
 
 
-@jit
+@jit_inlined
 def _act(
     group: Group,
     start: int,
@@ -236,5 +236,5 @@ def _act(
             copy(noise[n], group.noise[count])
             count += 1
     if count:
-        _call(group.entry, count)  # type: ignore[call-arg]  # type: ignore[call-arg]
+        _call(group.entry, count)  # type: ignore[call-arg]
     return count

@@ -23,8 +23,6 @@ if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         "as plain Python. Unset it. To step through a loss or a network, use compiled=false."
     )
 
-# Reordering and fused multiply-adds let loops vectorise; NaN and infinity keep their meaning.
-_VECTOR_MATH = {"contract", "reassoc", "nsz"}
 # numba remarks at length on any state record that begins like `random.STREAM`.
 warnings.filterwarnings(
     "ignore", "(?s).*considered a subtype", numba.NumbaExperimentalFeatureWarning
@@ -37,22 +35,17 @@ def jit(function: Callable[..., Any]) -> Any:
     The function may not allocate arrays. In return it does no reference counting, which otherwise
     dominates small functions that pass arrays around.
     """
-    return _compile(function, fastmath=False)
+    return _compile(function, forceinline=False)
 
 
-def jit_vectorized(function: Callable[..., Any]) -> Any:
-    """As `jit`, for arithmetic in which the order of rounding does not matter."""
-    return _compile(function, fastmath=_VECTOR_MATH)
+def jit_inlined(function: Callable[..., Any]) -> Any:
+    """As `jit`, for a function that would spend longer on passing its arrays than on its work."""
+    return _compile(function, forceinline=True)
 
 
-def jit_inline(function: Callable[..., Any]) -> Any:
-    """For a helper that returns a view of an array, which a `jit` function may not do."""
-    return numba.njit(function, inline="always")
-
-
-def _compile(function: Any, fastmath: Any) -> Any:
+def _compile(function: Any, forceinline: bool) -> Any:
     options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, **options)
+    dispatcher = numba.njit(function, nogil=True, forceinline=forceinline, **options)
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # numba found no folder that it may write to

@@ -17,7 +17,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from rlcore.interfaces import Array, Kernel
-from rlcore.native.jit import jit
+from rlcore.native.jit import jit, jit_inlined
 
 _FLOATS, _FLAGS = types.float32[::1], types.boolean[::1]
 # What each function returns, and what it takes after the two records.
@@ -78,7 +78,7 @@ def restart(kernel: Kernel, index: int, obs: Array, mask: Array) -> None:
     _observe(kernel.functions[1], params, state, (obs, mask))
 
 
-@jit
+@jit_inlined
 def advance(
     kernel: Kernel,
     index: int,
@@ -102,7 +102,7 @@ def advance(
     return reward, terminated, truncated
 
 
-@jit
+@jit_inlined
 def copy(source: Array, target: Array) -> None:
     """`target[:] = source` for vectors, without numba's allocating check for overlap."""
     if len(source) != len(target):
