@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -90,7 +91,7 @@ class Algorithm(ABC):
             rest = [parameter for parameter in everything if parameter not in claimed]
             for learner in learners.values():
                 learner.adopt(holdings.trainable(learner.modules) or rest, self.agent, setup)
-            self._adopted = set(everything)
+            self._adopted, self._reports = set(everything), itertools.count()
 
     def is_finite(self) -> bool:
         """False once learning has diverged."""
@@ -103,7 +104,8 @@ class Algorithm(ABC):
             metrics |= learner.metrics()
         if "loss/value" in metrics:
             metrics["loss/value"] *= self.agent.scaler.scale**2
-        if self._learners and not self._adopted.issuperset(self.parameters()):
+        look = self._learners and next(self._reports) % 16 == 0  # as it takes a while
+        if look and not self._adopted.issuperset(self.parameters()):
             raise RlcoreError(
                 "A module was added or unfrozen after training began, so nothing would train it. "
                 "Make it in `start`, trainable; it can be frozen in the first `update`."

@@ -17,6 +17,8 @@ from tensorboard.plugins.hparams import summary_v2 as hparams
 from rlcore.errors import writing
 from rlcore.interfaces import Array, Estimates
 
+BUCKETS = 40
+
 
 class Charts:
     """Writes from the caller's thread, so that a full disk is an error there and not a hang.
@@ -49,15 +51,16 @@ class Charts:
         if not len(values):
             return
         low, high = values.min(), values.max()
-        edges = np.linspace(low, high + 1e-6 * max(abs(high), 1e-6), 41)
+        width = (high - low + 1e-6 * max(abs(high), 1e-6)) / BUCKETS
+        buckets = ((values - low) / width).astype(np.int64).clip(max=BUCKETS - 1)
         histogram = HistogramProto(
             min=low,
             max=high,
             num=len(values),
             sum=values.sum(),
             sum_squares=np.square(values).sum(),
-            bucket_limit=edges.tolist(),
-            bucket=[0, *np.histogram(values, edges)[0].tolist()],
+            bucket_limit=(low + width * np.arange(BUCKETS + 1)).tolist(),
+            bucket=[0, *np.bincount(buckets, minlength=BUCKETS).tolist()],
         )
         self._write(step, summary=Summary(value=[Summary.Value(tag=tag, histo=histogram)]))
 
