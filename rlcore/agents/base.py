@@ -28,7 +28,7 @@ class Agent(ABC):
         self.observations = ObservationCodec(observation_space)
         self.actions = ActionCodec(action_space)
         self.gamma = gamma
-        self.heads = np.array(self.actions.layout.heads, np.int64)
+        self.heads = self.actions.layout.heads
         self.greedy = True  # how `act` chooses unless it is told
         self.met_masks = False  # whether training ever ruled an action out
         self.summary: dict[str, Any] = {}  # of the run that trained it

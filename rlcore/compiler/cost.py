@@ -55,5 +55,9 @@ class Work:
 
     def suits_pytorch(self, rows: int, operations: int, threads: int) -> bool:
         ours = (self.each_row * rows / min(threads, self.parts(rows)) + self.once) / LANES
-        theirs = (self.each_row * rows + self.once) / PYTORCH_LANES / min(threads, torch.get_num_threads())
+        theirs = (
+            (self.each_row * rows + self.once)
+            / PYTORCH_LANES
+            / min(threads, torch.get_num_threads())
+        )
         return self.largest_matrix > LARGEST_MATRIX or ours > theirs + DISPATCH * operations

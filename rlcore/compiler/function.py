@@ -183,7 +183,7 @@ class Compiled:
     ) -> Variant:
         if obstacle := guards.obstacle or first.obstacle:
             raise Unsupported(obstacle)
-        hold = guards.check(first.held())
+        hold = guards.check(first.held(), self.training)
         if not hold():
             raise Unsupported("a side effect in Python, such as setting an attribute")
         count, block = len(rows), self._block(len(rows))

@@ -10,6 +10,7 @@ import contextlib
 import enum
 import functools
 import gc
+import operator
 import sys
 import types
 import weakref
@@ -20,6 +21,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
+
+from rlcore.compiler.expectations import Expectations
 
 MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
 _PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
@@ -38,6 +41,7 @@ _IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "man
 _FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict)}
 _HOOKS = {name for name in _FIXED if "hook" in name}
 _FIXED |= {"__dict__", "__name__"}
+_REQUIRES_GRAD = operator.attrgetter("requires_grad")
 _DESCRIPTIONS = {
     types.MethodType: ("__self__", "__func__"),
     types.FunctionType: ("__closure__", "__defaults__", "__kwdefaults__"),
@@ -60,48 +64,22 @@ class Guards:
         self._seen: dict[int, Any] = {}
         self._spaces: list[Any] = []  # attributes by name, of each object that was reached
         self._slotted: list[Any] = []
-        # Each check is an expression, the value to expect, and the expression's arguments.
-        self._checks: dict[Any, tuple[Any, ...]] = {}
-        self._empty: list[Any] = []
+        self._expectations = Expectations()
+        self._expect = self._expectations.expect
         self._muted = 0
-        self._expect(
-            "{}.next_id", RemovableHandle.next_id, RemovableHandle
-        )  # any new hook moves it
+        self._expect(operator.getitem, vars(RemovableHandle), "next_id")  # any new hook moves it
         self._reach(function)
 
-    def check(self, tensors: Iterable[Tensor]) -> Callable[[], bool]:
-        """A function that says whether all is as it was, and `tensors` still lie where they did.
-
-        It is written out as one expression, which runs three times as fast as a loop would.
-        """
+    def check(self, tensors: Iterable[Tensor], learns: bool) -> Callable[[], bool]:
+        """A function that says whether all is as it was, and `tensors` still lie where they did."""
         for tensor in tensors:
-            self._expect("{}.data_ptr()", tensor.data_ptr(), tensor)
-            if isinstance(tensor, nn.Parameter):
-                self._expect("{}.requires_grad", tensor.requires_grad, tensor)
-        things: dict[int, tuple[str, Any]] = {}
-
-        def name(thing: Any) -> str:
-            return things.setdefault(id(thing), (f"x{len(things)}", thing))[0]
-
-        conditions = [f"not {name(any)}({name(self._empty)})"]
-        for form, value, *arguments in self._checks.values():
-            if isinstance(value, types.FunctionType) and value.__code__ not in self._codes:
-                continue  # it was never called
-            equal = isinstance(value, int | float | str | bytes | frozenset | np.generic)
-            relation = "==" if equal and value == value else "is"
-            conditions.append(f"{form.format(*map(name, arguments))} {relation} {name(value)}")
-        # The text holds only these numbered names, and none of the function's own.
-        names, values = zip(*things.values(), strict=True)
-        unchanged = eval(f"lambda {', '.join(names)}: {' and '.join(conditions)}", {})
-        unchanged.__defaults__ = values
-
-        def hold() -> bool:
-            try:
-                return bool(unchanged())
-            except (LookupError, AttributeError, ValueError, RuntimeError, TypeError):
-                return False
-
-        return hold
+            self._expect(Tensor.data_ptr, tensor)
+            if learns and isinstance(tensor, nn.Parameter):
+                self._expect(_REQUIRES_GRAD, tensor)
+        codes = self._codes  # replacing a function that was never called changes nothing
+        return self._expectations.checker(
+            lambda x: not isinstance(x, types.FunctionType) or x.__code__ in codes
+        )
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -160,7 +138,7 @@ class Guards:
                 continue
             # Nobody replaces a module's own tables, or an imported package.
             if key not in _FIXED and not isinstance(container[key], types.ModuleType):
-                self._expect("{}[{}]", container[key], container, key)
+                self._expect(operator.getitem, container, key)
             if key not in _HOOKS or container[key]:
                 self._reach(container[key])
 
@@ -169,7 +147,7 @@ class Guards:
             if isinstance(getattr(type(item), name, None), types.MemberDescriptorType) and hasattr(
                 item, name
             ):
-                self._expect("getattr({}, {})", getattr(item, name), item, name)
+                self._expect(getattr, item, name)
                 self._reach(getattr(item, name))
 
     def _reach(self, item: Any) -> None:
@@ -183,13 +161,14 @@ class Guards:
             for part in item:
                 self._reach(part)
         elif isinstance(item, np.ndarray):
-            self._expect("{}.tobytes()", item.tobytes(), item)
+            self._expect(np.ndarray.tobytes, item)
             self._limit(item.size // 100)
         elif isinstance(item, weakref.ref):
             self._reach(item())
         elif isinstance(item, types.CellType):
             with contextlib.suppress(ValueError):  # it is still empty
-                self._expect("{}.cell_contents", item.cell_contents, item)
+                if not isinstance(item.cell_contents, type):  # as `super()` leaves in a method
+                    self._expect(getattr, item, "cell_contents")
                 self._reach(item.cell_contents)
         elif kind in _DESCRIPTIONS or hasattr(item, "__func__"):
             for name in _DESCRIPTIONS.get(kind, ("__self__",)):
@@ -202,12 +181,10 @@ class Guards:
             self.obstacle = f"a {kind.__name__}, whose state cannot be watched"
 
     def _container(self, item: Any) -> None:
-        if not item:
-            self._empty.append(item)
-        elif isinstance(item, set):
-            self._expect("{}", frozenset(item), item)
+        if isinstance(item, set):
+            self._expect(frozenset, item)
         elif not self._limit(len(item)):
-            self._expect("len({})", len(item), item)
+            self._expect(len, item)
             self._follow(item, item if isinstance(item, dict) else range(len(item)))
 
     def _definition(self, item: Any) -> None:
@@ -227,11 +204,8 @@ class Guards:
 
     def _space(self, space: Any) -> None:
         self._spaces.append(space)
-        self._expect("len({})", len(space), space)  # a new attribute may hide one of the class's
+        self._expect(len, space)  # a new attribute may hide one of the class's
         self._follow(space, space.keys() & self._names)
-
-    def _expect(self, form: str, value: Any, *arguments: Any) -> None:
-        self._checks.setdefault((form, *map(id, arguments)), (form, value, *arguments))
 
     def _limit(self, count: int) -> bool:
         if count > MAX_WATCHED:

@@ -75,7 +75,8 @@ class Learner:
         """
         own = type(self.optimizer) is Adam
         at_once = own and self._setup.ranks == 1
-        terms = type(terms)(**vars(terms), **{_LR: float(lr) if at_once else None})
+        terms = type(terms)(**vars(terms))
+        vars(terms)[_LR] = float(lr) if at_once else None
         if at_once:
             for results in self.step.each(batch, terms, minibatches):
                 self._note(*results)

@@ -117,7 +117,7 @@ def test_an_agent_that_met_masks_asks_for_one(tmp_path, settings):
     obs = agent.observations.space.sample()
     with pytest.raises(RlcoreError, match="action_mask"):
         agent.act(obs)
-    assert agent.actions.space.contains(agent.act(obs, np.ones(agent.heads.sum(), bool)))
+    assert agent.actions.space.contains(agent.act(obs, np.ones(sum(agent.heads), bool)))
 
 
 @pytest.mark.parametrize("algo", ["algo=dqn env=cartpole", "algo=sac env=pendulum"])
