@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 16_000_000
+total_steps: 32_000_000
 num_envs: 64
 normalize:
   rewards: false
