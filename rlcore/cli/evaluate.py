@@ -26,11 +26,12 @@ def evaluate(arguments: list[str]) -> int:
         from rlcore.cli.evaluation import carry_out
         from rlcore.cli.hydra_app import run_app
         from rlcore.config.composition import resolved
-        from rlcore.config.overrides import parse_axes, single, without_secret
+        from rlcore.config.overrides import parse_axes, single
         from rlcore.config.reading import read_file
+        from rlcore.config.secrets import hide_in_axis
         from rlcore.keys.defaults import CONFIG_DIR
 
-    axes = [without_secret(axis) for axis in parse_axes(options.overrides)]
+    axes = [hide_in_axis(axis) for axis in parse_axes(options.overrides)]
     if not options.multirun:
         single(axes, "Add -m to evaluate each. ")
     typed = {axis.key.partition(".")[0] for axis in axes}

@@ -8,8 +8,8 @@ from omegaconf import DictConfig
 from rlcore.config.built_in import PARTS
 from rlcore.config.compose import Composer
 from rlcore.config.composition import Composition
+from rlcore.config.locations import find_file
 from rlcore.config.overrides import Axis
-from rlcore.config.settings_file import find_file
 from rlcore.distributed import rank_count
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR

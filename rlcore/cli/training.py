@@ -3,6 +3,7 @@
 import argparse
 import functools
 import itertools
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,16 +18,17 @@ from rlcore.config.compose import APP, Composer, loader
 from rlcore.config.composition import Composition
 from rlcore.config.device import check_device
 from rlcore.config.imports import allow_working_directory
+from rlcore.config.locations import runs_among
 from rlcore.config.output import name_job, output_folder
-from rlcore.config.overrides import MAX_JOBS, Axis, Setting, parse_axes, single, without_secret
+from rlcore.config.overrides import MAX_JOBS, Axis, Setting, literal, parse_axes, single
 from rlcore.config.resume import resume_changes
-from rlcore.config.settings_file import literal, runs_among
+from rlcore.config.secrets import hide_in_axis
 from rlcore.config.sweepers import is_ours, sweep_params
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
 from rlcore.imports.places import holds_sweep
-from rlcore.keys.tree import Tree, nested
+from rlcore.keys.tree import Tree, nested, value_at
 from rlcore.runs.secrets import redacted, secrets
 
 Work = Callable[[], str]  # returns `finished`, `failed` or `interrupted`
@@ -37,14 +39,12 @@ def prepare(options: argparse.Namespace, command: list[str]) -> Work:
     if options.about_hydra:
         loader()
         return functools.partial(_show_hydra, [*options.overrides, *options.hydra_flags])
-    if any(word.lstrip("+").startswith("resume=") and word[-5:] != "=null" for word in command):
+    if any(re.match(r"\+*resume=(?!null$)", word) for word in options.overrides):
         return _resume(options)
     allow_working_directory()
     axes = parse_axes(options.overrides, loader())
-    for setting in (setting for axis in axes for setting in axis.settings):
-        if secrets(typed_key := nested(setting.key, setting.value)):
-            command = [redacted(word, typed_key) for word in command]
-    axes = [without_secret(axis) for axis in axes]
+    command = _without_secrets(command, axes)
+    axes = [hide_in_axis(axis) for axis in axes]
     composer = Composer.of(_first_of(axes), options.config_dir, options.config_name)
     first = composer.compose(_first_of(axes))
     multirun = options.multirun or first.cfg.hydra.mode is RunMode.MULTIRUN
@@ -79,6 +79,14 @@ def prepare(options: argparse.Namespace, command: list[str]) -> Work:
     return functools.partial(_run, composer, first, configs[0])
 
 
+def _without_secrets(command: list[str], axes: list[Axis]) -> list[str]:
+    for axis in axes:
+        for setting in axis.settings:
+            if secrets(keys := nested(setting.key, setting.value)):
+                command = [redacted(word, keys) for word in command]
+    return command
+
+
 def _first_of(axes: list[Axis]) -> list[Setting]:
     return [axis.settings[0] for axis in axes]
 
@@ -91,9 +99,8 @@ def _each_value(
     samples = [first or composer.compose(firsts)]
     samples[0].config()
     for place, axis in enumerate(axes):
-        # The values between a range's ends are as good as those.
-        is_range = axis.sweep and hasattr(axis.sweep, "start")
-        for setting in axis.settings[1:][-1:] if is_range else axis.settings[1:]:
+        others = axis.settings[1:]
+        for setting in others[-1:] if axis.is_range else others:  # a range's ends stand for it
             samples.append(composer.compose([*firsts[:place], setting, *firsts[place + 1 :]]))
     return samples
 
@@ -165,7 +172,7 @@ def _show_configs(configs: list[Tree], package: str | None) -> str:
     """As Hydra would, but with the values that validation leaves."""
     try:
         path = package.split(".") if package and package != "_global_" else []
-        shown = [functools.reduce(dict.__getitem__, path, config) for config in configs]
+        shown = [value_at(config, path) for config in configs]
     except (KeyError, TypeError):
         raise RlcoreError(f"There is no key {package} to show.") from None
     text = yaml.safe_dump_all(shown, sort_keys=False, allow_unicode=True)

@@ -19,10 +19,8 @@ from rlcore.config.built_in import GROUPS, PARTS, options, register_families
 from rlcore.config.composition import HYDRA_LOCK, Composition
 from rlcore.config.faults import explaining, no_such_option
 from rlcore.config.files import UserFiles
+from rlcore.config.locations import locate
 from rlcore.config.overrides import Setting, parse_settings
-from rlcore.config.settings_file import (
-    locate,
-)
 from rlcore.config.sweepers import register_sweepers
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR

@@ -14,11 +14,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.config.initial import with_saved_network
-from rlcore.config.overrides import Setting
-from rlcore.config.settings_file import (
-    literal,
-    runs_among,
-)
+from rlcore.config.locations import runs_among
+from rlcore.config.overrides import Setting, literal
 from rlcore.config.validate import validate_config
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data

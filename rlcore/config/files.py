@@ -17,9 +17,10 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 
 from rlcore.config.built_in import GROUPS, PARTS, built_in, options
-from rlcore.config.overrides import hidden
+from rlcore.config.locations import find_file
 from rlcore.config.reading import read_file
-from rlcore.config.settings_file import GYMNASIUM_ID, find_file, read_settings
+from rlcore.config.secrets import hide_in_tree
+from rlcore.config.settings_file import GYMNASIUM_ID, read_settings
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR
 from rlcore.keys.tree import Tree, map_leaves, merged, nested
@@ -71,7 +72,7 @@ class UserFiles(ConfigSource):
             document = Document(merged(*(found.keys for found in self.documents(path))), [])
         else:
             document = self._read(path) or Document({}, [])
-        keys = map_leaves(hidden(document.keys), _for_hydra)
+        keys = map_leaves(hide_in_tree(document.keys), _for_hydra)
         for name in document.package.split(".") if document.package != "_global_" else []:
             keys = keys.get(name, {})
         config = OmegaConf.create({"defaults": document.defaults, **keys})

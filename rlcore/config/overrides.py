@@ -1,25 +1,27 @@
 """Reads and writes `key=value` arguments, in Hydra's grammar."""
 
-import functools
 import itertools
-import operator
 import os
 import re
-import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
+from hydra.core.override_parser.types import (
+    IntervalSweep,
+    Override,
+    Quote,
+    QuotedString,
+    RangeSweep,
+)
 from hydra.errors import HydraException
 
 from rlcore.config.built_in import GROUPS
 from rlcore.config.reading import MaybeThousands
 from rlcore.errors import RlcoreError
-from rlcore.keys.tree import Tree, map_leaves, nested
-from rlcore.runs.secrets import WITHHELD, secrets, with_values
+from rlcore.keys.tree import map_leaves
 
 MAX_JOBS = 10_000
 # Taken as typed, so that a path may hold commas and brackets, or look like a number.
@@ -55,6 +57,11 @@ class Axis:
     def is_interval(self) -> bool:
         return isinstance(self.sweep, IntervalSweep)
 
+    @property
+    def is_range(self) -> bool:
+        """Whether it was given by its ends, as `range` and `interval` are."""
+        return isinstance(self.sweep, IntervalSweep | RangeSweep)
+
     def as_typed(self) -> Setting:
         return replace(self.settings[0], text=self.text) if self.sweep else self.settings[0]
 
@@ -64,7 +71,7 @@ def parse_axes(arguments: Iterable[str], loader: ConfigLoader | None = None) -> 
     parser = OverridesParser.create(loader)
     axes: dict[str, Axis] = {}
     for argument in arguments:
-        axis = _changed(_axis(_parse(parser, argument)), _in_hydras_terms)
+        axis = changed_values(_axis(_parse(parser, argument)), _in_hydras_terms)
         axes.pop(axis.key, None)
         axes[axis.key] = axis
     if alias := axes.pop("algo.gamma", None):
@@ -95,7 +102,8 @@ def _parse(parser: OverridesParser, argument: str) -> Override:
     key, equals, text = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise RlcoreError(f"{argument!r} is not of the form key=value. See --help.")
-    is_path = _PATH_KEYS.fullmatch(key.lstrip("+")) or ("," in text and _exists(text))
+    names_file = "," in text and os.path.exists(text)  # noqa: PTH110  (Path's raises if it is long)
+    is_path = names_file or _PATH_KEYS.fullmatch(key.lstrip("+"))
     if is_path and text != "null" and not text.startswith(("'", '"')):
         spellings = [f"{key}={_quoted(text)}"]
     else:
@@ -113,10 +121,6 @@ def _parse(parser: OverridesParser, argument: str) -> Override:
         f"Cannot read {argument!r}: check its brackets and quotes. "
         "The shell splits at spaces, so type none after a comma."
     )
-
-
-def _exists(text: str) -> bool:
-    return os.path.exists(text)  # noqa: PTH110  (Path's raises on a long text)
 
 
 def _axis(override: Override) -> Axis:
@@ -153,39 +157,13 @@ def _in_hydras_terms(setting: Setting) -> Setting:
     return setting
 
 
-def _changed(axis: Axis, change: Callable[[Setting], Setting]) -> Axis:
-    """It keeps its text as typed unless a value changes."""
+def changed_values(axis: Axis, change: Callable[[Setting], Setting]) -> Axis:
+    """The axis with `change` applied to each setting. It keeps its text unless a value changes."""
     settings = list(map(change, axis.settings))
     if repr([s.value for s in settings]) == repr([s.value for s in axis.settings]):
         return replace(axis, settings=settings)
     settings = [replace(setting, text=None) for setting in settings]
     return Axis(settings, axis.sweep, ",".join(spelled(setting.value) for setting in settings))
-
-
-def hidden(keys: Tree) -> Tree:
-    """Each secret as a reference to an environment variable, since Hydra and its plug-ins write
-    the configs that they see to files."""
-    typed = {k: v for k, v in secrets(keys).items() if v != WITHHELD and "${" not in str(v)}
-    return with_values(keys, {k: map_leaves(v, _in_environment) for k, v in typed.items()})
-
-
-def without_secret(axis: Axis) -> Axis:
-    """As `hidden`, for what is typed."""
-
-    def safe(setting: Setting) -> Setting:
-        keys = hidden(nested(axis.key, setting.value))
-        return replace(setting, value=functools.reduce(operator.getitem, axis.key.split("."), keys))
-
-    return _changed(axis, safe)
-
-
-@functools.lru_cache(maxsize=None, typed=True)
-def _in_environment(secret: Any) -> str:
-    name = f"RLCORE_SECRET_{uuid.uuid4().hex[:8].upper()}"
-    os.environ[name] = shown(secret)
-    return (
-        f"${{oc.env:{name}}}" if isinstance(secret, str) else f"${{oc.decode:${{oc.env:{name}}}}}"
-    )
 
 
 def shown(value: Any) -> str:
@@ -203,6 +181,11 @@ def spelled(value: Any) -> str:
         plain = re.fullmatch(r"(?!(true|false|null|nan|inf)$)[a-z_][\w./-]*", value, re.A | re.I)
         return value if plain else _quoted(value)
     return "null" if value is None else str(value).lower()
+
+
+def literal(value: Any) -> Any:
+    """Text in which OmegaConf finds no `${...}`."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _quoted_if_odd(word: str) -> str:

@@ -10,10 +10,10 @@ from omegaconf import DictConfig
 from rlcore.config.built_in import GROUPS, PARTS
 from rlcore.config.compose import Composer
 from rlcore.config.composition import resolved
+from rlcore.config.locations import runs_among
 from rlcore.config.output import name_job, output_folder
-from rlcore.config.overrides import Setting
+from rlcore.config.overrides import Setting, literal
 from rlcore.config.schemas import schema_of
-from rlcore.config.settings_file import literal, runs_among
 from rlcore.config.validate import owners
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data

@@ -1,7 +1,9 @@
 """Nested dicts, addressed by dotted keys."""
 
 import copy
-from collections.abc import Callable, Mapping
+import functools
+import operator
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from rlcore.errors import RlcoreError
@@ -36,6 +38,17 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> Tree:
         else:
             leaves[f"{prefix}{key}"] = value
     return leaves
+
+
+def differing_keys(flat_trees: Collection[Tree]) -> list[str]:
+    """The keys whose value is not the same in all."""
+    keys = dict.fromkeys(key for tree in flat_trees for key in tree)
+    return [key for key in keys if len({repr(tree.get(key)) for tree in flat_trees}) > 1]
+
+
+def value_at(tree: Any, path: Iterable[Any]) -> Any:
+    """`value_at(tree, ["a", 0])` is `tree["a"][0]`."""
+    return functools.reduce(operator.getitem, path, tree)
 
 
 def assign(tree: Any, key: str, value: Any) -> None:

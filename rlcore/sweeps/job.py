@@ -15,8 +15,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from rlcore.config.compose import Composer
 from rlcore.config.composition import resolved
+from rlcore.config.locations import runs_among
 from rlcore.config.overrides import parse_settings
-from rlcore.config.settings_file import runs_among
 from rlcore.config.sweepers import is_ours
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data

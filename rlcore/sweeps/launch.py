@@ -11,8 +11,7 @@ from hydra.core.utils import JobStatus
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.overrides import Setting
-from rlcore.config.settings_file import literal
+from rlcore.config.overrides import Setting, literal
 from rlcore.sweeps.folder import SweepFolder
 from rlcore.sweeps.job import record_failure
 from rlcore.sweeps.plan import Planned

@@ -12,9 +12,8 @@ from omegaconf import DictConfig, OmegaConf
 from rlcore.config.compose import Composer, loader
 from rlcore.config.composition import Composition
 from rlcore.config.output import folder_setting, slug
-from rlcore.config.overrides import Axis, Setting, parse_axes, parse_settings, shown
+from rlcore.config.overrides import Axis, Setting, literal, parse_axes, parse_settings, shown
 from rlcore.config.schemas import class_of
-from rlcore.config.settings_file import literal
 from rlcore.config.sweepers import sweep_params
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.tree import flattened

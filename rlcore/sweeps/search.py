@@ -151,7 +151,7 @@ def _optuna() -> Any:
 def _distribution(axis: Axis, example: Any) -> Any:
     """`example` is a validated value of the key, which tells whether it is an integer."""
     kinds, sweep = _optuna().distributions, axis.sweep
-    if not hasattr(sweep, "start"):
+    if not axis.is_range:
         return kinds.CategoricalDistribution([spelled(setting.value) for setting in axis.settings])
     low, high = sorted((axis.settings[0].value, axis.settings[-1].value))
     if (log := "log" in sweep.tags) and low <= 0:
