@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 
+from rlcore.evaluation.intervals import mean_interval
 from rlcore.interfaces import Array
-from rlcore.sweeps.statistics import ALPHA, mean_interval, p_values
+from rlcore.sweeps.statistics import ALPHA, p_values
 
 SETTINGS, SEEDS, SWEEPS = (2, 3, 6), (2, 3, 4, 5, 8), 2000
 
@@ -19,7 +20,7 @@ def share_with_a_lower(sweeps: Array) -> float:
 def main() -> None:
     rng = np.random.default_rng(0)
     for seeds in SEEDS:
-        low, high = mean_interval(rng.normal(size=(seeds, 20_000)))
+        low, high = np.transpose([mean_interval(one) for one in rng.normal(size=(seeds, 20_000)).T])
         print(f"{seeds} seeds: the interval covers {np.mean((low < 0) & (high > 0)):.1%}")
     kinds = {
         "normal": lambda size: rng.normal(size=size),

@@ -55,9 +55,8 @@ class GymnasiumForm(gymnasium.Env):
         super().reset(seed=seed)
         self.batch.reset(int(self.np_random.integers(2**63)))
         self._running = True
-        return self._observation(self.batch.obs[0]), {
-            "action_mask": self.action_masks().astype("int8")
-        }
+        info = {"action_mask": self.action_masks().astype("int8")}
+        return self._observation(self.batch.obs[0]), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._running:

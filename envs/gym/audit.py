@@ -9,8 +9,8 @@ from rlcore.interfaces import Array
 from rlcore.spaces import ActionCodec, ObservationCodec
 from rlcore.spaces.leaves import Leaf
 
-_FIRST_OBSERVATIONS = 256  # all of these are watched before any verdict, and then
-_STEPS_BETWEEN_LOOKS = 200  # one step in this many
+_FIRST_OBSERVATIONS = 256  # are all watched before any verdict
+_STEPS_BETWEEN_LOOKS = 200  # after those
 _HARMLESS_ERROR = 1e-3  # a physics engine's jitter is lost in float32, and is well lost
 
 

@@ -56,9 +56,8 @@ class MaskReader:
     def _combined(self, flags: Array | None, mask: Any) -> Array | None:
         if mask is None:
             return flags
-        if not (
-            type(mask) is np.ndarray and mask.shape == self._shape and mask.dtype.kind in "biuf"
-        ):
+        flat = type(mask) is np.ndarray and mask.shape == self._shape and mask.dtype.kind in "biuf"
+        if not flat:
             mask = self._actions.mask_flags(mask)
         return mask if flags is None else flags * mask
 
@@ -70,11 +69,10 @@ def vector_mask_method(env: VectorEnv) -> Any:
             method = getattr(layer, MASK_METHOD)
             return method if callable(method) else lambda owner=layer: getattr(owner, MASK_METHOD)
     inner = env.unwrapped
-    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv) and all(
-        inner.call("has_wrapper_attr", MASK_METHOD)
-    ):
-        return lambda: list(inner.call(MASK_METHOD))
-    return None
+    if not isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
+        return None
+    each_has_one = all(inner.call("has_wrapper_attr", MASK_METHOD))
+    return (lambda: list(inner.call(MASK_METHOD))) if each_has_one else None
 
 
 def mask_space(space: gymnasium.Space) -> Any:

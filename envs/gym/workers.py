@@ -68,11 +68,8 @@ class Workers(Stepper):
             ) from None
         # Envs that were built here would draw from this generator, which a run seeds.
         seeds = np.random.randint(2**31, size=len(parts)).tolist()
-        start = (
-            str(Path(inspect.getfile(RlcoreError)).parents[1]),
-            list(map(str, data_in_use())),
-            sys.path,
-        )
+        root = Path(inspect.getfile(RlcoreError)).parents[1]
+        start = str(root), list(map(str, data_in_use())), sys.path  # what `_PROGRAM` reads first
         self.processes = [_launch() for _ in parts]
         try:
             self._send([start] * len(parts))
@@ -86,12 +83,11 @@ class Workers(Stepper):
 
     def step(self, actions: Array, active: Array | None) -> None:
         actions = actions.astype(np.float32, copy=False)
-        self._ask(
-            [
-                ("step", actions[share].tobytes(), None if active is None else active[share])
-                for share in self._shares
-            ]
-        )
+        messages = [
+            ("step", actions[share].tobytes(), None if active is None else active[share])
+            for share in self._shares
+        ]
+        self._ask(messages)
 
     def watch(self) -> None:
         self._ask([("watch",)] * len(self.processes))

@@ -87,7 +87,8 @@ def _cause(error: BaseException) -> str:
     """The first line of the innermost error. PyTorch wraps it in pages of advice."""
     while error.__cause__:
         error = error.__cause__
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
 
 
 @contextlib.contextmanager

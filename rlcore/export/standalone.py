@@ -101,7 +101,7 @@ class _Encoder(nn.Module):
         if codec.layout.precise:
             columns.append((numbers - columns[0].double()).float())
         images = [
-            _pick(leaf, obs)
+            leaf.within(obs)
             .float()
             .permute(0, *(axis + 1 for axis in image.axes))
             .reshape(-1, *image.layout.shape)
@@ -179,14 +179,8 @@ class _Table(nn.Module):
         return torch.where(mask, scores, -math.inf).argmax(1, keepdim=True), memory
 
 
-def _pick(leaf: Leaf, whole: Any) -> Tensor:
-    for key in leaf.path:
-        whole = whole[key]
-    return whole
-
-
 def _flat(leaf: Leaf, whole: Any) -> Tensor:
-    return _pick(leaf, whole).reshape(-1, math.prod(leaf.space.shape))
+    return leaf.within(whole).reshape(-1, math.prod(leaf.space.shape))
 
 
 def _name(root: str, leaf: Leaf) -> str:

@@ -21,11 +21,16 @@ class Leaf(NamedTuple):
     path: tuple[Any, ...]
     name: str  # for messages, such as "observation['goal'][0]"
 
+    def within(self, whole: Any) -> Any:
+        """This leaf's part of a member of the whole space, or of a batch, unchecked."""
+        for key in self.path:
+            whole = whole[key]
+        return whole
+
     def pick(self, whole: Any, *batch: int) -> Array:
         """This leaf's part of a member of the whole space, as [*batch, *the leaf's shape]."""
         try:
-            for key in self.path:
-                whole = whole[key]
+            whole = self.within(whole)
         except (LookupError, TypeError):
             raise RlcoreError(f"{self.name} is missing, though its space has it.") from None
         try:

@@ -54,11 +54,8 @@ class ObservationCodec:
         row = np.empty(self.layout.width, self.layout.dtype) if out is None else out
         # The usual case, on which the general checks would take longer than a small network.
         plain = self._is_short_vector and type(obs) is np.ndarray and obs.dtype == row.dtype
-        if (
-            plain
-            and obs.shape == row.shape == self.space.shape
-            and math.isfinite(sum(obs.tolist()))
-        ):
+        plain = plain and obs.shape == row.shape == self.space.shape
+        if plain and math.isfinite(sum(obs.tolist())):
             row[...] = obs
             return row
         writer = ObservationWriter(self, row[None])
@@ -81,9 +78,7 @@ class ObservationCodec:
     def _batch_size(self, obs: Any) -> int:
         leaf = self.leaves[0]
         try:
-            for key in leaf.path:
-                obs = obs[key]
-            return len(as_array(obs))
+            return len(as_array(leaf.within(obs)))
         except (LookupError, TypeError, ValueError):
             raise RlcoreError(f"{leaf.name} should be a batch of {leaf.space}.") from None
 
@@ -104,17 +99,13 @@ class ObservationWriter:
         self._has_origin, self._has_start = codec.origin.any(), codec.start.any()
         self._number_parts = _split(self._numbers, codec.numbers)
         self._choice_parts = _split(self._choices, [part.leaf for part in codec.choices])
-        # For each leaf: where it goes, and the check for values that are not plain integers.
-        self._vectors: list[tuple[Leaf, Any, Any, str, Array, Choices | None]] = [
-            (leaf, leaf.path, leaf.space.shape, "iu" if part else "fiub", target, part)
-            for leaf, target, part in (
-                *(
-                    (leaf, t, None)
-                    for leaf, t in zip(codec.numbers, self._number_parts, strict=True)
-                ),
-                *((c.leaf, t, c) for c, t in zip(codec.choices, self._choice_parts, strict=True)),
-            )
-        ]
+        # For each leaf: its usual shape and kinds of dtype, where it goes, and any check of values.
+        self._vectors: list[tuple[Leaf, Any, Any, str, Array, Choices | None]] = []
+        for leaf, target in zip(codec.numbers, self._number_parts, strict=True):
+            self._vectors.append((leaf, leaf.path, leaf.space.shape, "fiub", target, None))
+        for part, target in zip(codec.choices, self._choice_parts, strict=True):
+            leaf = part.leaf
+            self._vectors.append((leaf, leaf.path, leaf.space.shape, "iu", target, part))
 
         columns, self._images = rows, []
         if layout.images:
@@ -126,10 +117,8 @@ class ObservationWriter:
                 planes = part.view(image.layout.dtype).reshape(count, *shape)
                 self._images.append((leaf, image.axes, planes))
         end = layout.numbers + len(layout.categories)
-        self._rounded, self._indices = (
-            columns[:, : layout.numbers],
-            columns[:, layout.numbers : end],
-        )
+        self._rounded = columns[:, : layout.numbers]
+        self._indices = columns[:, layout.numbers : end]
         self._remainders = columns[:, end:] if layout.precise else None
 
     def put(self, index: int, obs: Any) -> None:

@@ -1,7 +1,5 @@
 """Matches a sweep's jobs with those already in its folder. A sweep may grow, but not change."""
 
-from dataclasses import replace
-
 from rlcore.config.built_in import PARTS
 from rlcore.config.overrides import shown
 from rlcore.errors import RlcoreError
@@ -37,8 +35,8 @@ def continuing(
             continue
         if plan := by_identity.get(identity(old)):
             if status != "failed" or folder.run(old).holds_run():
-                require_same_inputs(folder, old, plan.job)
-            by_identity[identity(old)] = plan._replace(job=replace(plan.job, name=old.name))
+                _require_same_inputs(folder, old, plan.job)
+            by_identity[identity(old)] = plan.with_job(name=old.name)
             kept.add(identity(old))
         elif status != "failed" or (old.name in names and folder.run(old).holds_run()):
             changes = min((_changes(leaves(old), leaves(plan.job)) for plan in planned), key=len)
@@ -51,7 +49,7 @@ def continuing(
     return list(by_identity.values())
 
 
-def require_same_inputs(folder: SweepFolder, old: Job, new: Job) -> None:
+def _require_same_inputs(folder: SweepFolder, old: Job, new: Job) -> None:
     for key, found in old.inputs.items():
         if new.inputs.get(key) != found:
             raise RlcoreError(
@@ -72,7 +70,7 @@ def _changes(before: Tree, after: Tree) -> list[str]:
 
 def _with_earlier_defaults(plan: Planned, before: Manifest, command: list[str]) -> Planned:
     """A sweep that an earlier release began keeps that release's defaults and presets."""
-    typed, now = (dict(_pairs(words)) for words in (before.command, command))
+    typed, now = _typed_keys(before.command), _typed_keys(command)
     leaves = flattened(plan.job.config)
     asked = tuple(f"{key}." for key in (*plan.given, *typed, *PLACEMENT) if key not in PARTS)
     given = {key: value for key, value in leaves.items() if f"{key}.".startswith(asked)}
@@ -84,8 +82,9 @@ def _with_earlier_defaults(plan: Planned, before: Manifest, command: list[str]) 
     if not alike or typed.get("preset") != now.get("preset"):
         return plan
     _, nearest = min(alike, key=lambda pair: sum(pair[0].get(k) != v for k, v in given.items()))
-    return plan._replace(job=replace(plan.job, config=with_values(nearest, given)))
+    return plan.with_job(config=with_values(nearest, given))
 
 
-def _pairs(words: list[str]) -> list[tuple[str, str]]:
-    return [str(word).lstrip("+").partition("=")[::2] for word in words if "=" in str(word)]
+def _typed_keys(command: list[str]) -> dict[str, str]:
+    parts = (str(word).lstrip("+").partition("=") for word in command)
+    return {key: value for key, equals, value in parts if equals}

@@ -78,11 +78,7 @@ class SweepFolder:
         return job
 
     def write(self, manifest: Manifest) -> None:
-        jobs = [vars(job) | {"config": without_secrets(job.config)} for job in manifest.jobs]
-        jobs = [
-            {key: value for key, value in job.items() if value or key == "swept"} for job in jobs
-        ]
-        stored = {"format": FORMAT, **vars(manifest), "jobs": jobs}
+        stored = {"format": FORMAT, **vars(manifest), "jobs": list(map(_stored, manifest.jobs))}
         text = yaml.dump(stored, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
         write_whole(self.manifest, text)
 
@@ -120,6 +116,11 @@ class SweepFolder:
         if summary.get("status") == "failed":
             return Outcome(job, "failed", summary, str(summary.get("error")))
         return Outcome(job, "interrupted" if run.holds_run() else "not started", summary)
+
+
+def _stored(job: Job) -> Tree:
+    fields = vars(job) | {"config": without_secrets(job.config)}
+    return {key: value for key, value in fields.items() if value or key == "swept"}
 
 
 def write_whole(file: Path, text: str) -> None:

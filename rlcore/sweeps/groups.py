@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlcore.evaluation.intervals import mean_interval
 from rlcore.interfaces import Array
 from rlcore.sweeps.folder import Outcome
 from rlcore.sweeps.plan import describe
-from rlcore.sweeps.statistics import mean_interval
 
 RETURN = "return_mean"
 _NOT_FIGURES = ("episodes", "episodes_cut")
@@ -55,9 +55,7 @@ class Group:
         seeds = np.array([row[figure] for row in map(figures, self.finished) if figure in row])
         if not len(seeds):
             return None
-        low, high = _interval(figure, seeds) if np.ptp(seeds) else (None, None)
-        interval = None if low is None or high is None else (float(low), float(high))
-        return Estimate(seeds, float(seeds.mean()), interval)
+        return Estimate(seeds, float(seeds.mean()), _interval(figure, seeds))
 
     def curve(self, figure: str) -> Curve | None:
         """The periodic evaluations, over the steps that every finished seed reached."""
@@ -88,10 +86,10 @@ def group_over_seeds(outcomes: list[Outcome]) -> list[Group]:
     return list(groups.values())
 
 
-def _interval(figure: str, seeds: Array) -> tuple[Array, Array]:
-    low, high = mean_interval(seeds)
+def _interval(figure: str, seeds: Array) -> tuple[float, float] | None:
+    interval = mean_interval(seeds) if np.ptp(seeds) else None
     is_share = figure.endswith("_rate") and seeds.min() >= 0 and seeds.max() <= 1
-    return (low.clip(0, 1), high.clip(0, 1)) if is_share else (low, high)
+    return (max(interval[0], 0.0), min(interval[1], 1.0)) if interval and is_share else interval
 
 
 def _is_number(value: Any) -> bool:

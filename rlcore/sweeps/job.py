@@ -110,10 +110,8 @@ def _attempt_under_submitit(folder: SweepFolder, job: Job) -> None:
     requeue = signal.Signals["SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2")]
     while not folder.stop_file.exists():
         with watching_signals(signal.SIGINT, signal.SIGTERM, requeue) as received:
-            if (
-                _attempt(folder, job, lambda: bool(received() & {signal.SIGTERM, requeue}))
-                != "interrupted"
-            ):
+            status = _attempt(folder, job, lambda: bool(received() & {signal.SIGTERM, requeue}))
+            if status != "interrupted":
                 return
             again = requeue in received()
         if again:

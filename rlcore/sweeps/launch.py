@@ -3,7 +3,6 @@
 import copy
 import os
 import sys
-from dataclasses import replace
 from typing import Any
 
 from hydra.core.plugins import Plugins
@@ -66,8 +65,7 @@ class Launcher:
         """With `threads: auto` as its share of this machine's cores."""
         if not self._parallel or plan.job.config["threads"] != "auto":
             return plan
-        config = plan.job.config | {"threads": self._threads}
-        return plan._replace(job=replace(plan.job, config=config))
+        return plan.with_job(config=plan.job.config | {"threads": self._threads})
 
     def run(self, waiting: dict[int, Planned], progress: SweepProgress) -> None:
         """Run jobs, given by their place in the folder's list, and wait for them."""

@@ -29,6 +29,9 @@ class Planned(NamedTuple):
     overrides: list[str]  # what Hydra's launcher composes it from
     given: set[str]  # the dotted keys that the user set
 
+    def with_job(self, **changes: Any) -> "Planned":
+        return self._replace(job=replace(self.job, **changes))
+
 
 class Planner:
     """`root` is the config that Hydra gives a sweeper, and `arguments` are the sweep's own."""

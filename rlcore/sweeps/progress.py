@@ -1,6 +1,7 @@
 """Shows how far a sweep is: one bar on a terminal, and a line for each job elsewhere."""
 
 import contextlib
+import math
 import threading
 from collections.abc import Iterator
 
@@ -76,9 +77,8 @@ class SweepProgress:
         if outcome.error:
             self._say(f"Failed {job}: {outcome.error}")
         elif not self._console.is_terminal:
-            self._say(
-                f"Finished {job}: return {number(figures(outcome).get(RETURN, float('nan')))}"
-            )
+            score = figures(outcome).get(RETURN, math.nan)
+            self._say(f"Finished {job}: return {number(score)}")
 
     def _say(self, line: str) -> None:
         self._console.print(line, soft_wrap=True)

@@ -125,15 +125,12 @@ def _trial_rows(ranking: Ranking) -> list[Row]:
     """The trials by rank, those that did not finish, and then the best on its fresh seeds."""
     ranks = {trial.job.name: place for place, trial in enumerate(ranking.ranked, 1)}
     rest = [trial for trial in ranking.trials if trial.job.name not in ranks]
+    reruns = ranking.reruns.outcomes if ranking.reruns else []
     return [
         {"rank": ranks.get(outcome.job.name, ""), "job": outcome.job.name, "status": outcome.status}
         | outcome.job.swept
         | {"seed": outcome.job.config["seed"], **figures(outcome), "errors": outcome.error}
-        for outcome in (
-            *ranking.ranked,
-            *rest,
-            *(ranking.reruns.outcomes if ranking.reruns else ()),
-        )
+        for outcome in (*ranking.ranked, *rest, *reruns)
     ]
 
 

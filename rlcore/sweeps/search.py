@@ -75,11 +75,14 @@ class OptunaSweeper(FolderSweeper):
             raise RlcoreError(f"{self.folder.path} holds {kind}. Use a new hydra.sweep.dir.")
         plans = []
         for number, old in enumerate(before.jobs):
-            values = [Setting(key, value) for key, value in old.swept.items()]
-            plan = self.planner.plan(self.planner.composer.forced(values), number, old.name)
+            plan = self._plan(old.swept, number, old.name)
             (plan,) = continuing(self.folder, replace(before, jobs=[old]), self.command, [plan])
-            plans.append(plan._replace(job=replace(plan.job, rerun_of=old.rerun_of)))
+            plans.append(plan.with_job(rerun_of=old.rerun_of))
         return plans
+
+    def _plan(self, swept: dict[str, Any], number: int, name: str) -> Planned:
+        values = [Setting(key, value) for key, value in swept.items()]
+        return self.planner.plan(self.planner.composer.forced(values), number, name)
 
     def _trials(self) -> list[Outcome]:
         return [self.folder.outcome(plan.job) for plan in self.plans if not plan.job.rerun_of]
@@ -128,12 +131,9 @@ class OptunaSweeper(FolderSweeper):
         first = best.job.config["seed"] + 1
         for seed in range(first, first + self.keys.reruns):
             if (name := f"{best.job.name}_seed-{seed}") not in names:
-                values = [Setting(k, v) for k, v in (best.job.swept | {"seed": seed}).items()]
-                plan = self.planner.plan(
-                    self.planner.composer.forced(values), len(self.plans), name
-                )
-                job = replace(plan.job, name=name, rerun_of=best.job.name)
-                self.plans.append(self.runner.fitted(plan._replace(job=job)))
+                plan = self._plan(best.job.swept | {"seed": seed}, len(self.plans), name)
+                plan = plan.with_job(name=name, rerun_of=best.job.name)
+                self.plans.append(self.runner.fitted(plan))
         numbers = [n for n in self.unfinished(self.plans) if self.plans[n].job.rerun_of]
         self.progress.done = self.progress.total - len(numbers)
         return numbers
@@ -165,9 +165,8 @@ def _distribution(axis: Axis, example: Any) -> Any:
 def _setting(axis: Axis, distribution: Any, drawn: Any) -> Setting:
     if isinstance(drawn, str):
         return next(setting for setting in axis.settings if spelled(setting.value) == drawn)
-    if isinstance(drawn, float) and (
-        scale := min(abs(drawn), distribution.high - distribution.low)
-    ):
+    scale = min(abs(drawn), distribution.high - distribution.low)
+    if isinstance(drawn, float) and scale:
         digits = 12 if distribution.step else 2 - math.floor(math.log10(scale))  # to be readable
         drawn = min(max(round(drawn, digits), distribution.low), distribution.high)
     return replace(axis.settings[0], value=drawn)
@@ -188,9 +187,8 @@ def _study(space: dict[str, Any], trials: list[Outcome], keys: Any) -> Any:
             key: spelled(value) if hasattr(space[key], "choices") else value
             for key, value in trial.job.swept.items()
         }
+        score = score_of(trial, figure)
         with contextlib.suppress(ValueError):  # it lies outside a range that has been narrowed
-            score = score_of(trial, figure)
-            study.add_trial(
-                optuna.trial.create_trial(params=params, distributions=space, value=score)
-            )
+            earlier = optuna.trial.create_trial(params=params, distributions=space, value=score)
+            study.add_trial(earlier)
     return study

@@ -12,14 +12,6 @@ SHUFFLES = 1999
 MARGIN = 1.25  # keeps false verdicts clear of ALPHA, though only some deals are tried
 
 
-def mean_interval(samples: Array) -> tuple[Array, Array]:
-    """Student's 95% interval of the mean over seeds [S, ...], for two seeds or more."""
-    count, mean = len(samples), samples.mean(0)
-    error = samples.std(0, ddof=1) / math.sqrt(count)
-    half = special.stdtrit(count - 1, 1 - ALPHA / 2) * error
-    return mean - half, mean + half
-
-
 def p_values(settings: list[Array]) -> list[float | None]:
     """For each setting's scores [S], how easily luck puts it so far below the highest mean.
 

@@ -17,7 +17,7 @@ from rlcore.config.overrides import Setting
 from rlcore.config.sweepers import PACKAGE, is_ours
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
-from rlcore.keys.tree import flattened
+from rlcore.keys.tree import differing_keys, flattened
 from rlcore.runs.folder import RunFolder, require_inside
 from rlcore.sweeps.folder import Job, Manifest, SweepFolder
 from rlcore.sweeps.report import write_report
@@ -68,7 +68,7 @@ def settings_for_sweeper(samples: list[Composition]) -> list[Setting]:
     if is_ours(node.sweeper):
         parallel = (node.sweeper.get("n_jobs") or 1) > 1
         in_turn = node.runtime.choices["hydra/launcher"] == "basic"
-        return [Setting("hydra/launcher", "joblib")] * (parallel and in_turn)
+        return [Setting("hydra/launcher", "joblib")] if parallel and in_turn else []
     presets = {sample.preset for sample in samples}
     if len(presets) > 1:
         raise RlcoreError("These jobs differ in their preset: with this sweeper, type one preset.")
@@ -96,18 +96,11 @@ def _jobs_found(path: Path) -> list[Job]:
     runs = [RunFolder(file.parent) for file in sorted(path.rglob("summary.json"))]
     configs = {run.path.relative_to(path).as_posix(): run.config() for run in runs}
     leaves = {name: flattened(config) for name, config in configs.items()}
-    keys = dict.fromkeys(key for found in leaves.values() for key in found)
-    differing = [
-        key for key in keys if len({repr(found.get(key)) for found in leaves.values()}) > 1
-    ]
-    if chosen := [part for part in PARTS if f"{part}.name" in differing]:
-        differing = [key for key in differing if key.partition(".")[0] not in chosen]
-    return [
-        Job(
-            name,
-            {part: config[part]["name"] for part in chosen}
-            | {k: leaves[name].get(k) for k in differing},
-            config,
-        )
-        for name, config in configs.items()
-    ]
+    differing = differing_keys(leaves.values())
+    chosen = [part for part in PARTS if f"{part}.name" in differing]
+    others = [key for key in differing if key.partition(".")[0] not in chosen]
+    jobs = []
+    for name, config in configs.items():
+        swept = {part: config[part]["name"] for part in chosen}
+        jobs.append(Job(name, swept | {key: leaves[name].get(key) for key in others}, config))
+    return jobs

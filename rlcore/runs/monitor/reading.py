@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from rlcore.errors import RlcoreError
-from rlcore.keys.tree import flattened
+from rlcore.keys.tree import differing_keys, flattened
 from rlcore.runs.folder import RunFolder
 
 _EVENT_FILES = "events.out.tfevents.*"
@@ -26,8 +26,7 @@ def read_charts(folder: str | Path) -> dict[str, list[Any]]:
     if not runs:
         raise RlcoreError(f"There are no charts of a run in {root}.")
     configs = [_settings(run) for run in runs]
-    keys = dict.fromkeys(key for config in configs for key in config)
-    varied = [key for key in keys if len({repr(config.get(key)) for config in configs}) > 1]
+    varied = differing_keys(configs)
     columns: dict[str, list[Any]] = {name: [] for name in ("run", "tag", "step", "value", *varied)}
     for run, config in zip(runs, configs, strict=True):
         name = root.resolve().name if run == root else run.relative_to(root).as_posix()
