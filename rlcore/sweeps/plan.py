@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
+from rlcore.config.built_in import PARTS
 from rlcore.config.compose import Composer, loader
 from rlcore.config.composition import Composition
 from rlcore.config.output import folder_setting, slug
@@ -16,7 +17,7 @@ from rlcore.config.overrides import Axis, Setting, literal, parse_axes, parse_se
 from rlcore.config.schemas import class_of
 from rlcore.config.sweepers import sweep_params
 from rlcore.keys.defaults import constructor_keys
-from rlcore.keys.tree import flattened
+from rlcore.keys.tree import Tree, flattened
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.secrets import without_secrets
 from rlcore.sweeps.folder import Job
@@ -66,12 +67,15 @@ class Planner:
         frozen = class_of("env", config["env"]["_target_"]).frozen_keys(keys)
         config["env"] |= frozen
         given = {*flattened(composition.given), *(f"env.{k}" for k in keys if keys[k] != frozen[k])}
-        named = flattened({key: config[key] for key in ("env", "init")})
-        hashes = {key: self._hash(value) for key, value in named.items() if isinstance(value, str)}
-        inputs = {key: found for key, found in hashes.items() if found}
         own = [setting for setting in composition.settings if not setting.key.startswith("hydra")]
         overrides = [setting.argument() for setting in (*own, *composition.environment())]
-        return Planned(Job(name, shown_values, config, inputs), overrides, given)
+        return Planned(Job(name, shown_values, config, self._inputs(config)), overrides, given)
+
+    def _inputs(self, config: Tree) -> dict[str, str]:
+        """A hash of the files that each key names, by itself or anywhere in a list."""
+        named = flattened({key: config[key] for key in (*PARTS, "init")})
+        hashes = {key: filter(None, map(self._hash, _texts(value))) for key, value in named.items()}
+        return {key: joined for key, found in hashes.items() if (joined := " ".join(found))}
 
     def _compose(self, settings: list[Setting]) -> Composition:
         """Composing is slow, so jobs share it if they differ only in numbers."""
@@ -93,6 +97,13 @@ class Planner:
 
 def describe(swept: dict[str, Any]) -> str:
     return " ".join(f"{key}={shown(value)}" for key, value in swept.items())
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
 
 
 def _hash(text: str) -> str | None:

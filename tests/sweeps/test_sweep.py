@@ -200,6 +200,7 @@ def test_no_worker_outlives_a_killed_sweep(tmp_path, request):
     [
         ("algo=value_iteration env=mdp env.file={file}", "another env.text"),
         (f"{FRAGILE} +env.kwargs.marker={{file}}", "marker=.* has changed"),
+        (f"{FRAGILE} +env.kwargs.data=[{{file}}]", "data=.* has changed"),
     ],
 )
 def test_a_sweep_is_not_continued_on_an_edited_file(sweep, tmp_path, request, typed, edit):

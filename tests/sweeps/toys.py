@@ -15,7 +15,7 @@ class Fragile(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(0, 1, (1,))
     action_space = gymnasium.spaces.Discrete(2)
 
-    def __init__(self, fault="none", marker=None):
+    def __init__(self, fault="none", marker=None, data=()):
         self.fault, self.marker, self.steps = fault, marker and Path(marker), 0
 
     def reset(self, *, seed=None, options=None):
