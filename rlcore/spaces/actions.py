@@ -14,6 +14,8 @@ from rlcore.spaces.leaves import Choices, Leaf, as_array, assemble, leaves, requ
 MAX_CHOICES = 1_000_000
 # A range wider than this is how people write "no bound", as with -1e6..1e6.
 WIDEST_RANGE = 1e5
+# So is plus or minus one of these. Other bounds of that size, such as 32,767, tend to be meant.
+STAND_INS = (9_999, 10_000)
 
 
 class ActionCodec:
@@ -140,7 +142,8 @@ class Range:
         # A wide range is meant if it stays well away from zero, as 1e6..2e6 does.
         near_zero = (self.low <= self.high / 1000) & (self.high >= self.low / 1000)
         wide = self.high / 2 - self.low / 2 > WIDEST_RANGE / 2
-        self.unbounded = wide & near_zero
+        stand_in = np.isin(self.high, STAND_INS) & (self.low == -self.high)
+        self.unbounded = stand_in | (wide & near_zero)
         # Half a unit more on each side gives every integer an equal share.
         margin = 0.5 * self.whole
         low, high = self.low - margin, self.high + margin

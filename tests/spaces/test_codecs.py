@@ -262,3 +262,9 @@ def test_masks_in_every_form(space, mask, flags):
 def test_a_bad_mask_is_named(mask, message):
     with pytest.raises(RlcoreError, match=message):
         ActionCodec(MultiDiscrete([2, 3])).encode_mask(mask)
+
+
+@pytest.mark.parametrize(("low", "high"), [(-2, 2), (0, 255), (0, 1e4), (-32767, 32767)])
+def test_bounds_that_are_meant_are_spanned(low, high):
+    codec = ActionCodec(Box(low, high, ()))
+    assert [codec.decode(np.float32([end])) for end in (-1, 1)] == [low, high]

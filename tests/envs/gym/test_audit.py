@@ -207,7 +207,7 @@ def test_minigrid_starts_from_its_id():
     assert "observation['mission'] is text" in env.audit()[0]
 
 
-@pytest.mark.parametrize(("low", "high"), [(-1e6, 1e6), (0, 1e9)])
+@pytest.mark.parametrize(("low", "high"), [(-1e6, 1e6), (0, 1e9), (-1e4, 1e4)])
 def test_learns_under_bounds_that_mean_none(tmp_path, low, high):
     class Wide(Dial):
         action_space = Box(low, high, (), np.float64)
