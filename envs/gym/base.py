@@ -19,6 +19,7 @@ class Stepper(ABC):
     """Steps N envs, and fills `obs` [N, W], `mask` [N, M] and `result` in place."""
 
     has_filler_steps = False
+    needs_last_masks = False  # true if the agent values a cut by the best legal action there
 
     def __init__(self, count: int, spaces: tuple[Space, Space], info_stats: Sequence[str]) -> None:
         self.count, self.info_stats = count, info_stats

@@ -43,6 +43,7 @@ class GymEnv(BatchEnv):
     """
 
     _vector = False
+    _value_based = False  # of the agent
 
     def __init__(
         self,
@@ -113,6 +114,12 @@ class GymEnv(BatchEnv):
         self._call(self.stepper.watch)
         text = [f"{name} is text, so it is left out of what the agent sees." for name in self._text]
         return text + unbounded_actions(self.stepper.actions)
+
+    def attach(self, agent: Any) -> None:
+        self._value_based = agent.value_based
+
+    def start_training(self) -> None:
+        self.stepper.needs_last_masks = self._value_based
 
     def reset(self, seed: int) -> None:
         # 31 bits, because many envs hand their seed to C or to NumPy's legacy generator.

@@ -180,6 +180,7 @@ def _call_factory(factory: Callable[..., Any], num_envs: int) -> Any:
     if "seed" in required:
         required.remove("seed")
         arguments["seed"] = np.random.randint(2**30)  # a run seeds this generator
+        warnings.filterwarnings("ignore", "EnvPool seeds")  # that it ignores the seed of `reset`
     if len(required) == 1 and "num_envs" not in arguments and not isinstance(factory, type):
         arguments[required[0]] = num_envs
     env = factory(**arguments)

@@ -1,7 +1,6 @@
 """Steps a Gymnasium `VectorEnv`, whichever way it starts its next episodes."""
 
 import copy
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,8 +17,6 @@ from .audit import DtypeWatch
 from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
 from .batches import device_of, info_of, on_device, row_of
 from .masks import MaskReader, mask_space, vector_mask_method
-
-warnings.filterwarnings("ignore", "EnvPool seeds")  # its factory is given the seed instead
 
 _CUTS_TO_BE_SURE = 20
 _SET_THE_MODE = 'Set its metadata["autoreset_mode"] to the AutoresetMode that it follows.'
@@ -174,6 +171,8 @@ class VectorStepper(Stepper):
                     "so the value of what was cut off cannot be estimated."
                 )
             return
+        if self.needs_last_masks and (result.truncated & ended).any():
+            self._require_last_masks(info)
         flags = np.broadcast_to(self._info_flags(info.get("final_info", {})), self.mask.shape)
         for index in ended.nonzero()[0].tolist():
             last = row_of(info["final_obs"], index)
@@ -181,6 +180,17 @@ class VectorStepper(Stepper):
             if self._masked and result.truncated[index]:
                 own = self.actions.mask_flags(self.observations.embedded_mask(last))
                 result.next_mask[index] = self.actions.legal((flags[index] * own)[None], False)[0]
+
+    def _require_last_masks(self, info: dict[str, Any]) -> None:
+        """After the reset, a method and `info` can only tell of the next episode."""
+        shown = self._in_observation or MASK_KEY in info.get("final_info", {})
+        hidden = self._mask_method or (MASK_KEY in info and "final_info" not in info)
+        if hidden and not shown:
+            raise RlcoreError(
+                "It cut an episode under same-step autoreset without the last step's mask, so the "
+                f'best legal action there is unknown. Put it in info["final_info"]["{MASK_KEY}"] '
+                "or in the observation, or use another autoreset_mode."
+            )
 
     def _require_true_endings(self, cut: Array) -> None:
         assert self._doubted_cuts is not None

@@ -143,6 +143,26 @@ def test_masks_hold_in_every_convention(build, mode, convention):
         assert not rollout.next_mask[rollout.truncated].all()
 
 
+def test_a_cut_whose_mask_is_lost_is_refused_where_the_target_needs_it(build):
+    class Asked(Countdown):
+        def step(self, actions):
+            *outcome, info = super().step(actions)
+            return *outcome, {key: info[key] for key in info.keys() & {"final_obs"}}
+
+        def action_masks(self):
+            return self.mask()["action_mask"]
+
+    def collect(algo):
+        def factory(num_envs):
+            return Asked(num_envs, mode=AutoresetMode.SAME_STEP.value, cut=True)
+
+        return build(f"algo={algo} num_envs=2", factory=factory).collector.steps(5)
+
+    assert collect("ppo").truncated.any()
+    with pytest.raises(RlcoreError, match="without the last step's mask"):
+        collect("dqn")
+
+
 def test_last_observations_that_a_reset_overwrote_in_a_subprocess_are_refused(build):
     def factory(num_envs):
         makers = [lambda: Counter(ending=(False, True))] * num_envs
