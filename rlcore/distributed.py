@@ -104,7 +104,7 @@ class _Several(Ranks):
         parts = [self._torch.empty_like(tensor) for _ in range(self.count)]
         parts[self.rank] = tensor
         others = [rank for rank in range(self.count) if rank != self.rank]
-        transfers = [self._distributed.irecv(parts[rank], rank) for rank in others]
+        transfers: list[Any] = [self._distributed.irecv(parts[rank], rank) for rank in others]
         transfers += [self._distributed.isend(tensor, rank) for rank in others]
         for transfer in transfers:
             transfer.wait()

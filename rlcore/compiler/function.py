@@ -23,7 +23,8 @@ from rlcore.errors import RlcoreError
 CALLS_PER_RECORDING, FREE_RECORDINGS = 8, 30
 FULL_CREDIT = CALLS_PER_RECORDING * FREE_RECORDINGS
 Results = tuple[Any, ...]
-_REAL, _FIXED = (float, np.floating), (int, str, type(None))
+_REAL: Any = (float, np.floating)
+_FIXED = (int, str, type(None))
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,8 @@ class Program:
         if self._draws:
             generator = torch.get_rng_state()
             drawn = {
-                slot: draw(*call[:2], _shape(v, count), v.dtype) for slot, v, call in self._draws
+                slot: draw(call.operation, call.arguments, _shape(value, count), value.dtype)
+                for slot, value, call in self._draws
             }
             for slot, tensor in drawn.items():
                 table[slot] = tensor.data_ptr()

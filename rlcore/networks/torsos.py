@@ -76,7 +76,7 @@ class Auto(nn.Module):
     ) -> Any:
         keys = {"hidden": hidden, "activation": activation, "pad": pad if layout.images else None}
         name, torso = ("cnn", CNN) if layout.images else ("mlp", MLP)
-        given = {key: value for key, value in keys.items() if value is not None}
+        given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
         return torso(layout, **(default_keys("network", name) | given))
 
 
