@@ -103,9 +103,9 @@ class ObservationWriter:
         self._vectors: list[tuple[Leaf, Any, Any, str, Array, Choices | None]] = []
         for leaf, target in zip(codec.numbers, self._number_parts, strict=True):
             self._vectors.append((leaf, leaf.path, leaf.space.shape, "fiub", target, None))
-        for part, target in zip(codec.choices, self._choice_parts, strict=True):
-            leaf = part.leaf
-            self._vectors.append((leaf, leaf.path, leaf.space.shape, "iu", target, part))
+        for choices, target in zip(codec.choices, self._choice_parts, strict=True):
+            leaf = choices.leaf
+            self._vectors.append((leaf, leaf.path, leaf.space.shape, "iu", target, choices))
 
         columns, self._images = rows, []
         if layout.images:
