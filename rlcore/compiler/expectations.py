@@ -73,7 +73,7 @@ class Expectations:
         identical = functools.partial(
             _native()[0], table, ctypes.addressof(table) + ctypes.sizeof(table)
         )
-        groups = [
+        groups: list[Any] = [
             (*kind, *map(list, zip(*entries, strict=True))) for kind, entries in others.items()
         ]
 
