@@ -9,6 +9,7 @@ entropy_coef: 0.0
 entropy_schedule: constant
 value_coef: 0.5
 normalize_advantages: true
+advantage_floor: 0.1
 initial_log_std: -0.5
 gae_lambda: 0.95
 epochs: 10

@@ -2,8 +2,10 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
@@ -37,8 +39,8 @@ class DQN(Algorithm):
     lr_schedule: Schedule
     max_grad_norm: Positive
     adam_eps: Positive
-    minibatch_size: Count
-    gradient_steps: Count
+    minibatch_size: Annotated[Count, Field(le=1_000_000)]
+    gradient_steps: Annotated[Count, Field(le=10_000)]
     buffer_size: Count
     learning_starts: Natural
     target_sync_steps: Count
@@ -121,11 +123,10 @@ class DQN(Algorithm):
         """Q of each action taken and its target, [B]; then the same for any preferences."""
         model, heads = self.agent.model, self.agent.model.heads
         with torch.no_grad():
-            next_inputs = self.agent.normalizer(batch.next_obs)
-            next_q, selector = next_sets = self.target_network.q_and_preferences(next_inputs)
+            next_q, selector = next_sets = self.target_network.q_and_preferences(batch.next_inputs)
             if self.double and not self.temperature:
                 with evaluating(model):  # or next states would enter a batch norm's statistics
-                    selector = model(next_inputs)
+                    selector = model(batch.next_inputs)
             target = losses.td_target(
                 batch.reward, batch.discount, next_q, selector, batch.next_mask, heads
             )

@@ -13,17 +13,20 @@ from rlcore.learners.batches import PolicyBatch, PolicyTerms
 
 
 def policy_batch(
-    agent: NeuralAgent, rollout: Rollout, estimates: Estimates, normalize: bool
+    agent: NeuralAgent, rollout: Rollout, estimates: Estimates, normalize: bool, floor: float = 0
 ) -> PolicyBatch:
-    """The rollout's T * N steps, in the networks' units."""
+    """The rollout's T * N steps, in the networks' units.
+
+    Normalising takes the advantages' spread to be at least `floor` times the largest reward. Where
+    rewards are rare, a smaller one is the critic's noise, which would undo what has been learned.
+    """
     scale, size = agent.scaler.scale, rollout.reward.size
     advantage = estimates.advantage / scale
     if normalize and len(everyone := agent.joined(advantage)) > 1:
         mean = everyone.sum() / len(everyone)
         deviations = everyone - mean
-        advantage = (advantage - mean) / (
-            math.sqrt((deviations * deviations).sum() / len(everyone)) + 1e-8
-        )
+        spread = math.sqrt((deviations * deviations).sum() / len(everyone))
+        advantage = (advantage - mean) / max(spread + 1e-8, floor * agent.scaler.largest / scale)
     return PolicyBatch(
         obs=estimates.obs,
         mask=rollout.mask.reshape(size, rollout.mask.shape[-1]),

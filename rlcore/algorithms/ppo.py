@@ -33,6 +33,7 @@ class PPO(Algorithm):
     entropy_schedule: Schedule
     value_coef: NonNegative
     normalize_advantages: bool
+    advantage_floor: NonNegative
     initial_log_std: Real
     gae_lambda: Fraction
     epochs: Count
@@ -74,7 +75,9 @@ class PPO(Algorithm):
                 break
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
-        return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)
+        return policy_batch(
+            self.agent, rollout, estimates, self.normalize_advantages, self.advantage_floor
+        )
 
     def terms(self, steps: int) -> PolicyTerms:
         progress = steps / self.total_steps

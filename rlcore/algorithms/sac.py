@@ -40,8 +40,8 @@ class SAC(Algorithm):
     lr_schedule: Schedule
     max_grad_norm: Positive
     adam_eps: Positive
-    minibatch_size: Count
-    gradient_steps: Count
+    minibatch_size: Annotated[Count, Field(le=1_000_000)]
+    gradient_steps: Annotated[Count, Field(le=10_000)]
     buffer_size: Count
     learning_starts: Natural
     n_step: Count
@@ -119,9 +119,8 @@ class SAC(Algorithm):
         """Each critic's Q of the actions taken, and their target, all [B]."""
         model = self.agent.model
         with torch.no_grad(), evaluating(model):
-            next_inputs = self.agent.normalizer(batch.next_obs)
-            action, log_prob = model.sample(next_inputs, batch.next_noise)
-            next_q = torch.minimum(*self.target_critics(next_inputs, action))
+            action, log_prob = model.sample(batch.next_inputs, batch.next_noise)
+            next_q = torch.minimum(*self.target_critics(batch.next_inputs, action))
             target = batch.reward + batch.discount * (
                 next_q - self.log_temperature.exp() * log_prob
             )

@@ -150,17 +150,15 @@ def _store(
 ) -> None:
     """Fields [T, N, ...] in the order of `Steps`, and the observations before and after."""
     mask, action, reward, terminated, truncated, next_mask = fields
+    ring = Steps(*rings)
     for t in range(reward.shape[0]):
         for n in range(reward.shape[1]):
-            slot = (added + t * reward.shape[1] + n) % len(rings[2])
-            copy(mask[t, n], rings[0][slot])
-            copy(action[t, n], rings[1][slot])
-            rings[2][slot], rings[3][slot], rings[4][slot] = (
-                reward[t, n],
-                terminated[t, n],
-                truncated[t, n],
-            )
-            copy(next_mask[t, n], rings[5][slot])
+            slot = (added + t * reward.shape[1] + n) % len(ring.reward)
+            copy(mask[t, n], ring.mask[slot])
+            copy(action[t, n], ring.action[slot])
+            copy(next_mask[t, n], ring.next_mask[slot])
+            ring.reward[slot] = reward[t, n]
+            ring.terminated[slot], ring.truncated[slot] = terminated[t, n], truncated[t, n]
             for index in range(2 if len(seen_rings[0]) else 0):
                 copy(seen[index][t, n], seen_rings[index][slot])
 

@@ -225,11 +225,12 @@ def _act(
 ) -> int:
     """Run the policy for the active envs of a group, and count them."""
     obs, mask, memory, noise, rng = now
+    draws, normals, explores, persistence = drawing
     count = 0
     for n in range(start, stop):
         if active[n]:
-            if drawing[0]:
-                fill_noise(rng[n], noise[n], drawing[1], drawing[2], drawing[3])
+            if draws:
+                fill_noise(rng[n], noise[n], normals, explores, persistence)
             copy(obs[n], group.obs[count])
             copy(mask[n], group.mask[count])
             copy(memory[n], group.memory[count])

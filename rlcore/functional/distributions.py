@@ -1,7 +1,4 @@
-"""The policies' distributions. Sampling takes its noise as an argument, so it is a pure function.
-
-Without noise, each gives its most likely value.
-"""
+"""The policies' distributions. Sampling takes its noise as an argument, and so is pure."""
 
 import math
 

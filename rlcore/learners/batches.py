@@ -37,6 +37,7 @@ class TDBatch(Batch):
     reward: Any  # [B], discounted over the steps up to `next_obs`
     discount: Any  # [B]: gamma to the number of those steps, or 0 after termination
     next_obs: Any  # [B, W]
+    next_inputs: Any  # only in the loss, for any batch with `next_obs`
     next_mask: Any  # [B, M]
 
 

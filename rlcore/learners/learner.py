@@ -126,6 +126,8 @@ class Learner:
             batch.inputs = Sequences(self.agent.normalizer(batch.obs), memory, restart)
         elif "obs" in fields:
             batch.inputs = self.agent.normalizer(batch.obs)
+        if "next_obs" in fields:
+            batch.next_inputs = self.agent.normalizer(batch.next_obs)
         return batch
 
     def _clipped(self) -> Tensor:

@@ -23,6 +23,11 @@ class RewardScaler:
         self.running_return = np.zeros(num_envs)
         self._totals = np.zeros(3)  # steps, the sum of squared returns, the largest reward
 
+    @property
+    def largest(self) -> float:
+        """The size of the largest reward so far, or 0 if scaling is off."""
+        return float(self._totals[2])
+
     def update(self, rollout: Rollout, joined: Callable[[Array], Array]) -> None:
         """`joined` adds the envs of the run's other processes."""
         if self.enabled:

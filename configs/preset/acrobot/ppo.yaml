@@ -6,3 +6,4 @@ algo:
   epochs: 4
   lr: 2.0e-3
   target_kl: null
+  advantage_floor: 0

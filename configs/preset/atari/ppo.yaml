@@ -15,3 +15,4 @@ algo:
   clip: 0.1
   entropy_coef: 0.01
   target_kl: null
+  advantage_floor: 0

@@ -10,3 +10,4 @@ algo:
   lr: 1.0e-2
   gae_lambda: 0.98
   target_kl: null
+  advantage_floor: 0

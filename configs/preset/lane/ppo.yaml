@@ -17,3 +17,4 @@ algo:
   entropy_coef: 0.02
   entropy_schedule: linear
   target_kl: null
+  advantage_floor: 0

@@ -9,3 +9,4 @@ algo:
   lr: 2.0e-3
   gae_lambda: 0.97
   target_kl: null
+  advantage_floor: 0

@@ -14,3 +14,4 @@ algo:
   entropy_coef: 0.03
   entropy_schedule: linear
   target_kl: null
+  advantage_floor: 0

@@ -7,3 +7,4 @@ algo:
   lr: 3.0e-3
   gae_lambda: 0.98
   target_kl: null
+  advantage_floor: 0

@@ -9,3 +9,4 @@ algo:
   epochs: 6
   gae_lambda: 0.8
   target_kl: null
+  advantage_floor: 0

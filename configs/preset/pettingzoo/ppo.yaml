@@ -17,3 +17,4 @@ algo:
   lr: 1.5e-3
   entropy_coef: 0.28  # with little of it, self-play narrows to a few lines and forgets the rest
   target_kl: null
+  advantage_floor: 0

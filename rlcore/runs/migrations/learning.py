@@ -9,6 +9,7 @@ from rlcore.interfaces import State
 
 _CONVOLUTIONAL = ("rlcore.networks.torsos.Auto", "rlcore.networks.torsos.CNN")
 _ADAM = {"steps", "mean", "square"}
+_PPO_KEYS = {"clip", "clip_schedule", "dual_clip", "target_kl", "epochs"}
 _DQN_KEYS = {"target_sync_steps", "double", "dueling", "huber_delta", "epsilon_fraction"}
 
 
@@ -17,6 +18,8 @@ def config_from_1(config: State) -> None:
         config["network"]["pad"] = False
     if config["algo"].keys() >= _DQN_KEYS:  # DQN, or a user's subclass of it
         config["algo"] = {"temperature": None, "munchausen_weight": 0.9} | config["algo"]
+    if config["algo"].keys() >= _PPO_KEYS:
+        config["algo"].setdefault("advantage_floor", 0.0)
 
 
 def checkpoint_from_1(saved: State) -> None:
