@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from functools import lru_cache, partial
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,18 +37,21 @@ class Truth:
     def __init__(self, mdp: FiniteMDP, agent: Agent, gamma: float, gae_lambda: float = 1.0) -> None:
         self.mdp, self.agent, self.gamma, self.gae_lambda = mdp, agent, gamma, gae_lambda
         self.optimal = _optimal_values(mdp, gamma)
-        self._began, self._spent = time.process_time(), 0.0
+        self._began = time.process_time()
+        self._costs: list[float] = []
 
     def scalars(
         self, rollout: Rollout, estimates: Estimates, force: bool = False
     ) -> dict[str, float]:
         """Scalars by tag. Empty, unless forced, while they have used up their share of the time."""
         now = time.process_time()
-        if not force and self._spent > _FREE_SECONDS + _TIME_SHARE * (now - self._began):
+        # By the typical point, since the first also pays for compiling the agent's functions.
+        spent = median_low(self._costs) * len(self._costs) if len(self._costs) > 1 else 0
+        if not force and spent > _FREE_SECONDS + _TIME_SHARE * (now - self._began):
             return {}
         with np.errstate(all="ignore"):
             scalars = self._measure(rollout, estimates)
-        self._spent += time.process_time() - now
+        self._costs.append(time.process_time() - now)
         return {f"truth/{tag}": value for tag, value in scalars.items() if math.isfinite(value)}
 
     def _measure(self, rollout: Rollout, estimates: Estimates) -> dict[str, float]:

@@ -1,5 +1,7 @@
 """The truth charts, for agents whose errors are known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -88,3 +90,26 @@ def test_a_value_that_is_not_finite_is_left_out(build):
 def test_every_learner_gets_the_charts(tmp_path, algo):
     train(tmp_path, f"algo={algo} env=last_hit total_steps=1200")
     assert {f"truth/{tag}" for tag in TAGS} <= set(charts_of(tmp_path).Tags()["scalars"])
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "points"), [(1, 1e-4, [100]), (0.004, 0.004, range(9, 15))]
+)
+def test_only_a_lasting_cost_thins_the_points(build, monkeypatch, first, later, points):
+    run = build("algo=q_learning env=last_hit")
+    clock = SimpleNamespace(now=0.0)
+    costs = iter([first, *[later] * 99])
+
+    def timed_measure(*_):
+        clock.now += next(costs)
+        return {"regret": 0.0}
+
+    monkeypatch.setattr(
+        "rlcore.tabular.truth.time", SimpleNamespace(process_time=lambda: clock.now)
+    )
+    monkeypatch.setattr(Truth, "_measure", timed_measure)
+    truth, charted = Truth(run.env.mdp, run.agent, 0.9), 0
+    for _ in range(100):
+        clock.now += 0.01
+        charted += bool(truth.scalars(None, None))
+    assert charted in points
