@@ -21,11 +21,12 @@ def capture(
     sizes: list[int],
     block: int,
     worthwhile: Callable[[Work, int], bool],
-) -> Program:
+) -> tuple[Program, int]:
     """`first` had `sizes[-1]` rows, and `record(size)` records another call.
 
     The sizes are tried in turn. A second recording of another size gives code for any size, in
     blocks of rows. What mixes rows can still be compiled from one of the same size, for that size.
+    Returns the program and the size that served.
     """
     for size in sizes:
         second, comparison = record(size), Comparison(sizes[-1], size)
@@ -44,7 +45,7 @@ def capture(
     held: dict[int, Any] = {
         s.value.number: first.tensors[s.value.number] for s in trace.sources if s.kind == "tensor"
     }
-    return Program(code, trace, work, comparison.formulas, held)
+    return Program(code, trace, work, comparison.formulas, held), size
 
 
 @functools.lru_cache(64)

@@ -162,15 +162,16 @@ class Compiled:
             recorder = self._record(batch, terms, rows, guards)
             try:
                 variant = self._variant(
-                    batch, terms, np.arange(count) if rows is None else rows, recorder, guards
+                    batch,
+                    terms,
+                    np.arange(count) if rows is None else rows,
+                    recorder,
+                    guards,
+                    before,
                 )
             except Unsupported as obstacle:
                 self._give_up(str(obstacle))
                 return _fetched(recorder.results)
-        if before and before.program.code is variant.program.code and variant.program.blocked:
-            variant.sizes = range(
-                min(before.sizes.start, count), max(before.sizes.stop, variant.sizes.stop)
-            )
         self.variants[kind] = variant
         recorder.undo()
         ready = self._ready(batch, terms, rows)
@@ -180,7 +181,13 @@ class Compiled:
         return self._in_pytorch(*self._tensors(batch, terms), rows)
 
     def _variant(
-        self, batch: Any, terms: Any, rows: Array, first: Recorder, guards: Guards
+        self,
+        batch: Any,
+        terms: Any,
+        rows: Array,
+        first: Recorder,
+        guards: Guards,
+        before: Variant | None,
     ) -> Variant:
         if obstacle := guards.obstacle or first.obstacle:
             raise Unsupported(obstacle)
@@ -196,13 +203,20 @@ class Compiled:
             slower = work.suits_pytorch(count, operations, self.options.threads)
             return self.options.compiled is True or not slower
 
-        other = 5 + (count == 5) if self.by_row else count + 1
-        program = capture(first, record, [other, count] if block else [count], block, worthwhile)
-        sizes = range(count, count + 1 + program.blocked)
-        others = tuple(result for result in first.results if not isinstance(result, Tensor))
-        return Variant(
-            program, hold, others, range(1, 2**62) if program.blocked and self.by_row else sizes
+        # The second recording's size. Once sizes have varied, it goes far to spare later ones.
+        sizes = [5 + (count == 5)] if self.by_row else [count + 1]
+        if before and not self.by_row and count not in before.sizes:
+            sizes.insert(0, 2 * count if count > before.sizes.start else max(count // 2, 2))
+        program, other = capture(
+            first, record, [*sizes, count] if block else [count], block, worthwhile
         )
+        known = [count, other]
+        if program.blocked and self.by_row:
+            known = [1, 2**62]
+        elif program.blocked and before and before.program.computes_as(program):
+            known += before.sizes[0], before.sizes[-1]
+        others = tuple(result for result in first.results if not isinstance(result, Tensor))
+        return Variant(program, hold, others, range(min(known), max(known) + 1))
 
     def _record(self, batch: Any, terms: Any, rows: Any, guards: Guards | None = None) -> Recorder:
         batch, terms = self._tensors(batch, terms)

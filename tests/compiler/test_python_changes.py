@@ -215,12 +215,12 @@ def test_a_layer_that_depends_on_the_mode_or_is_unknown(both_ways, kind, path):
 
 def test_batches_that_vary_in_size(both_ways, monkeypatch):
     def extra(self, batch, value):
-        return value.sum() / len(value) * (2 if len(value) > 21 else -1)
+        return value.sum() / len(value) * (2.5 if len(value) > 21 else -1.5)
 
     monkeypatch.setattr(
-        Edited, "collect", lambda _, collector, steps: collector.steps(9 + steps // 40)
+        Edited, "collect", lambda _, collector, steps: collector.steps((9, 12, 10, 15)[steps // 40])
     )
-    assert both_ways(extra=extra).path == "compiled"
+    assert both_ways("algo.minibatch_size=30", extra=extra).path == "compiled"
 
 
 def test_an_edit_to_acting_is_what_runs(both_ways, monkeypatch):

@@ -25,6 +25,8 @@ SHORT = "num_envs=4 algo.rollout_steps=16 total_steps=1200"
 def test_an_update_reads_nothing_back_and_mixes_no_devices(build, pair):
     """The meta device holds no data, so a read raises, as does an operand left on the CPU."""
     settings = "algo.learning_starts=0" if "dqn" in pair or "sac" in pair else ""
+    # The KL stop is the one thing that reads, once an epoch.
+    settings += " algo.target_kl=null" * ("algo=" not in pair or "ppo" in pair)
     run = build(pair, settings, "compiled=false algo.rollout_steps=8 num_envs=2")
     algorithm, rollout = build_algorithm(run.config), run.collector.steps(8)
     estimates = run.algorithm.estimate(run.algorithm.absorb(rollout))

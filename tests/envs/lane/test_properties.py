@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
-from benchmarks.lane_opponents import RandomPlayer
 from rlcore.envs.builtin import env_keys, make_env
 from rlcore.envs.lane import constants as c
+from rlcore.envs.lane.constants import HEAD_SIZES
 from rlcore.envs.lane.env import lane_spaces
 from rlcore.envs.lane.match import Match
 from rlcore.envs.lane.rules import STAT_NAMES
 from rlcore.envs.lane.scripts import Script
 from rlcore.envs.lane.state import MATCH, OBSERVATION_NAMES, VIEW, rows
+from rlcore.games import RandomPlayer
+from rlcore.interfaces import ActionLayout
 from rlcore.native.random import streams
 
 REWARD = env_keys("lane")["reward"]
@@ -20,11 +22,15 @@ class Erratic:
     """`hard`, but with each head random a fifth of the time, which reaches far more positions."""
 
     def __init__(self, seed):
-        self.script, self.random = Script("hard"), RandomPlayer(seed)
+        self.script, self.random = Script("hard"), RandomPlayer(ActionLayout(tuple(HEAD_SIZES)))
+        self.rng = np.random.default_rng(seed)
 
     def choose(self, obs, mask, rng):
-        planned, random = self.script.choose(obs, mask, rng), self.random.choose(obs, mask)
-        return np.where(self.random.rng.random(planned.shape) < 0.2, random, planned)
+        planned, random = (
+            self.script.choose(obs, mask, rng),
+            self.random.choose(obs, mask, rng, False),
+        )
+        return np.where(self.rng.random(planned.shape) < 0.2, random, planned)
 
 
 @pytest.fixture(scope="module")
