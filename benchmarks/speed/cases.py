@@ -141,8 +141,8 @@ CASES = {
 # Users' own code, on the "pytorch" case: the settings, which name files in examples/.
 OWN_CODE = {
     "built-in PPO": [],
-    "`penalty_ppo.py`": ["algo=penalty_ppo"],
-    "`residual.py`": ["network=residual"],
+    "`penalty_ppo.py`": ["--config-dir=configs", "algo=penalty_ppo"],
+    "`residual.py`": ["--config-dir=configs", "network=residual"],
     "`network.activation=elu`": ["network.activation=elu"],
     "`shared_trunk.py`": ["algo._target_=shared_trunk.SharedTrunkPPO", "+algo.reward_coef=0.1"],
     "`curiosity.py`": ["algo._target_=curiosity.CuriousPPO", "+algo.bonus=0.01"],

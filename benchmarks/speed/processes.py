@@ -78,8 +78,7 @@ def measure_rlcore(
     overrides: list[str], cores: int = 1, cold: bool = False, score: str = "return_mean"
 ) -> Measurement:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, ROOT / "train.py", f"--config-dir={EXAMPLES / 'configs'}"]
-        command += [*overrides, f"hydra.run.dir={folder}/run"]
+        command = [sys.executable, ROOT / "train.py", *overrides, f"hydra.run.dir={folder}/run"]
         _, costs = _run(command, cores, {"NUMBA_CACHE_DIR": f"{folder}/cache"} if cold else {})
         summary = json.loads(Path(folder, "run", "summary.json").read_bytes())
     return Measurement(summary["steps"], summary["train_seconds"], summary["eval"][score], **costs)
