@@ -59,6 +59,7 @@ class A2C(Algorithm):
         self.learner.minimize(batch, self.terms(steps), self.learning_rate(steps))
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
+        self.learned_from = estimates
         return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)
 
     def terms(self, steps: int) -> PolicyTerms:

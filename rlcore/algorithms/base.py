@@ -35,6 +35,7 @@ class Algorithm(ABC):
     converged = False  # set it to end the run before `total_steps`
     charts_every_update = False  # or else `log_points` times a run
     distributable = False  # true if every process of a run collects equally many steps
+    learned_from: Estimates | None = None  # set it in `update`, to spare the charts an `estimate`
     lr: float
     lr_schedule: Any
 

@@ -75,6 +75,7 @@ class PPO(Algorithm):
                 break
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
+        self.learned_from = estimates
         return policy_batch(
             self.agent, rollout, estimates, self.normalize_advantages, self.advantage_floor
         )

@@ -79,6 +79,7 @@ class Reinforce(Algorithm):
         )
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
+        self.learned_from = estimates
         return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)
 
     def terms(self, steps: int) -> PolicyTerms:

@@ -12,7 +12,7 @@ from rlcore.collect.collector import Collector
 from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import crosses
-from rlcore.interfaces import State
+from rlcore.interfaces import Rollout, State
 from rlcore.runs.monitor.monitor import Monitor
 from rlcore.runs.stopping import StopRequests
 
@@ -74,9 +74,7 @@ class Trainer:
         self.monitor.episodes.update(rollout)
         rollout = self.algorithm.absorb(rollout)
         self.agent.before_update(rollout)
-        if chart:
-            self.monitor.chart_estimates(after, rollout, self.algorithm.estimate(rollout), last)
-        self.algorithm.update(rollout, before)
+        self._update(rollout, before, after, chart, last)
         self.agent.after_update(rollout)
         if not self.algorithm.is_finite():
             raise RlcoreError(
@@ -90,6 +88,18 @@ class Trainer:
             self._say_path()
         if chart:
             self.monitor.chart_update(after, self.algorithm.metrics())
+
+    def _update(self, rollout: Rollout, before: int, after: int, chart: bool, last: bool) -> None:
+        """The update's own estimates serve the charts, unless those need the agent as it was."""
+        algorithm = self.algorithm
+        waits = algorithm.learned_from is not None and self.monitor.truth is None
+        if chart and not waits:
+            self.monitor.chart_estimates(after, rollout, algorithm.estimate(rollout), last)
+        algorithm.learned_from = None
+        algorithm.update(rollout, before)
+        if chart and waits:
+            estimates = algorithm.learned_from or algorithm.estimate(rollout)
+            self.monitor.chart_estimates(after, rollout, estimates, last)
 
     def _say_path(self) -> None:
         """What compiles is known only once it has run, and can change later."""

@@ -43,8 +43,10 @@ class Charts:
 
     def scalars(self, step: int, scalars: dict[str, float]) -> None:
         self.unreported.setdefault(step, {}).update(scalars)
-        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
-        self._write(step, summary=Summary(value=values))
+        summary = Summary()
+        for tag, value in scalars.items():
+            summary.value.add(tag=tag, simple_value=value)
+        self._write(step, summary=summary)
 
     def histogram(self, step: int, tag: str, values: Array) -> None:
         values = values[np.isfinite(values)].astype(np.float64)
@@ -89,14 +91,16 @@ def _checked(data: bytes) -> bytes:
 
 
 def estimate_scalars(estimates: Estimates) -> dict[str, float]:
+    advantage, value, target = estimates.advantage, estimates.value, estimates.target
+    figures = np.stack([advantage, value, target, target - value])
+    (mean, value_mean, *_), (spread, _, variance, unexplained) = figures.mean(1), figures.var(1)
     scalars = {
-        "advantage/mean": float(estimates.advantage.mean()),
-        "advantage/std": float(estimates.advantage.std()),
-        "value/mean": float(estimates.value.mean()),
+        "advantage/mean": float(mean),
+        "advantage/std": float(spread**0.5),
+        "value/mean": float(value_mean),
     }
-    if variance := float(estimates.target.var()):
-        unexplained = float((estimates.target - estimates.value).var())
-        scalars["value/explained_variance"] = 1 - unexplained / variance
+    if variance:
+        scalars["value/explained_variance"] = float(1 - unexplained / variance)
     return scalars
 
 

@@ -29,7 +29,7 @@ class Monitor:
         self.episodes = EpisodeTracker(env.num_envs, env.stat_names)
         self.stopwatch = Stopwatch()
         self.recent_return: float | None = None  # of the training episodes last charted
-        self._truth, self._ranks = truth, ranks
+        self.truth, self._ranks = truth, ranks
         self._total_steps = total_steps
         self._score = ""
         self._charted = (0, 0.0)  # the steps and training seconds at the last chart point
@@ -39,8 +39,8 @@ class Monitor:
         self, steps: int, rollout: Rollout, estimates: Estimates, last: bool
     ) -> None:
         scalars = estimate_scalars(estimates)
-        if self._truth is not None:
-            scalars |= self._truth.scalars(rollout, estimates, force=last)
+        if self.truth is not None:
+            scalars |= self.truth.scalars(rollout, estimates, force=last)
         self.charts.scalars(steps, scalars)
         self.charts.histogram(steps, "advantage/estimate", estimates.advantage)
 
