@@ -16,6 +16,7 @@ from tensorboard.plugins.hparams import summary_v2 as hparams
 
 from rlcore.errors import writing
 from rlcore.interfaces import Array, Estimates
+from rlcore.native.jit import jit
 
 BUCKETS = 40
 
@@ -49,20 +50,20 @@ class Charts:
         self._write(step, summary=summary)
 
     def histogram(self, step: int, tag: str, values: Array) -> None:
-        values = values[np.isfinite(values)].astype(np.float64)
-        if not len(values):
+        counts = np.zeros(1 + BUCKETS, np.int64)  # the first bucket lies below the least value
+        low, high, width, total, squares = _bucket(
+            np.ascontiguousarray(values, np.float64), counts[1:]
+        )
+        if low > high:
             return
-        low, high = values.min(), values.max()
-        width = (high - low + 1e-6 * max(abs(high), 1e-6)) / BUCKETS
-        buckets = ((values - low) / width).astype(np.int64).clip(max=BUCKETS - 1)
         histogram = HistogramProto(
             min=low,
             max=high,
-            num=len(values),
-            sum=values.sum(),
-            sum_squares=np.square(values).sum(),
-            bucket_limit=(low + width * np.arange(BUCKETS + 1)).tolist(),
-            bucket=[0, *np.bincount(buckets, minlength=BUCKETS).tolist()],
+            num=counts.sum(),
+            sum=total,
+            sum_squares=squares,
+            bucket_limit=[low + width * index for index in range(1 + BUCKETS)],
+            bucket=counts.tolist(),
         )
         self._write(step, summary=Summary(value=[Summary.Value(tag=tag, histo=histogram)]))
 
@@ -91,17 +92,42 @@ def _checked(data: bytes) -> bytes:
 
 
 def estimate_scalars(estimates: Estimates) -> dict[str, float]:
-    advantage, value, target = estimates.advantage, estimates.value, estimates.target
-    figures = np.stack([advantage, value, target, target - value])
-    (mean, value_mean, *_), (spread, _, variance, unexplained) = figures.mean(1), figures.var(1)
-    scalars = {
-        "advantage/mean": float(mean),
-        "advantage/std": float(spread**0.5),
-        "value/mean": float(value_mean),
-    }
+    value, target = estimates.value, estimates.target
+    figures = (
+        np.ascontiguousarray(x, np.float64)
+        for x in (estimates.advantage, value, target, target - value)
+    )
+    (mean, spread), (value_mean, _), (_, variance), (_, unexplained) = map(_moments, figures)
+    scalars = {"advantage/mean": mean, "advantage/std": spread**0.5, "value/mean": value_mean}
     if variance:
-        scalars["value/explained_variance"] = float(1 - unexplained / variance)
+        scalars["value/explained_variance"] = 1 - unexplained / variance
     return scalars
+
+
+@jit
+def _moments(values: Array) -> tuple[float, float]:
+    """The mean and the variance. A short run charts every update, and NumPy's would show."""
+    total = squares = 0.0
+    for value in values:
+        total += value - values[0]
+        squares += (value - values[0]) ** 2
+    shift = total / len(values)
+    return values[0] + shift, max(squares / len(values) - shift * shift, 0.0)
+
+
+@jit
+def _bucket(values: Array, counts: Array) -> tuple[float, ...]:
+    """Count the finite values. Returns their range, a bucket's width, and their two sums."""
+    low, high, total, squares = np.inf, -np.inf, 0.0, 0.0
+    for value in values:
+        if np.isfinite(value):
+            low, high = min(low, value), max(high, value)
+            total, squares = total + value, squares + value * value
+    width = (high - low + 1e-6 * max(abs(high), 1e-6)) / len(counts)
+    for value in values:
+        if np.isfinite(value):
+            counts[max(min(int((value - low) / width), len(counts) - 1), 0)] += 1
+    return low, high, width, total, squares
 
 
 def _flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
