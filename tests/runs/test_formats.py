@@ -30,7 +30,7 @@ def start_value(path):
 
 
 def test_every_format_has_stored_runs():
-    assert all((HERE / f"format_{n}" / "values.json").is_file() for n in range(1, FORMAT))
+    assert all((HERE / f"format_{n}" / "values.json").is_file() for n in range(1, FORMAT + 1))
 
 
 @pytest.mark.parametrize("stored", VALUES, ids=lambda path: str(path.relative_to(HERE)))
