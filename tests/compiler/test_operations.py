@@ -63,7 +63,7 @@ BY_BLOCK = {
     "merged rows": lambda x, i: x[:, 1:].reshape(-1, 2).tanh().sum(0),
     "in place": lambda x, i: in_place(x.detach()),
     "batch totals": lambda x, i: x.mean() + x.sum(0) + x.max() + x.var(0),
-    "standardised": lambda x, i: ((x - x.mean(0)) / (x.std(0) + 0.1)).tanh(),
+    "standardised": lambda x, i: ((x - x.mean(0)) / (x.std(0) + 0.1)).exp(),
     "covariance": lambda x, i: x.T @ x.tanh() / len(x),
     "attention": lambda x, i: (x[:, :, None] @ x[:, None, :]).softmax(2) @ x[:, :, None],
     "losses": lambda x, i: F.mse_loss(x[:, 0], x[:, 1]) + F.huber_loss(x, x * x, delta=0.7),

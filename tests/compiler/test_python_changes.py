@@ -294,6 +294,7 @@ def test_compiled_true_refuses_what_it_cannot_compile(build, monkeypatch):
 
 def test_the_result_does_not_depend_on_the_threads(build):
     settings = "env=lane num_envs=96 algo.rollout_steps=16 algo.epochs=1 algo.minibatch_size=1536"
+    settings += " compiled=true"  # `auto` may choose PyTorch, which threads do change
     weights, start = [], None
     for threads in (1, 2):
         run = build(settings, f"threads={threads}")
