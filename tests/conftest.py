@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 import torch
@@ -20,6 +21,22 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+_permanent_modules = set()
+
+
+@pytest.fixture(autouse=True)
+def forget_temporary_modules(tmp_path_factory):
+    """A run puts its working directory on `sys.path`, which the next test must not inherit."""
+    yield
+    temporary = str(tmp_path_factory.getbasetemp())
+    for name in sys.modules.keys() - _permanent_modules:
+        if temporary in repr(getattr(sys.modules[name], "__spec__", None)):
+            del sys.modules[name]
+        else:
+            _permanent_modules.add(name)
+    sys.path[:] = [folder for folder in sys.path if not folder.startswith(temporary)]
 
 
 @pytest.fixture

@@ -133,7 +133,6 @@ def test_no_other_target_is_called_or_imported(run, tmp_path, monkeypatch, part,
     (run.path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     monkeypatch.syspath_prepend(run.path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "theirs", raising=False)
     rewrite(run, part, {"name": "x", "_target_": target, "path": str(tmp_path / "ran")})
     for use in (lambda: open_run(run.path).make_env(1), lambda: resume_run(run.path, {})):
         with pytest.raises(RlcoreError, match=refusal):

@@ -38,9 +38,7 @@ def run(trained, tmp_path, monkeypatch):
     """Someone's run, in a folder that is on the import path."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
-    yield RunFolder(shutil.copytree(trained, tmp_path / "c"))
-    for name in ("c", "mine"):
-        sys.modules.pop(name, None)
+    return RunFolder(shutil.copytree(trained, tmp_path / "c"))
 
 
 def plant(file):
