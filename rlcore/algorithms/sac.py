@@ -3,7 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.base import Algorithm
 from rlcore.collect.buffer import ReplayBuffer
 from rlcore.collect.collector import Collector
-from rlcore.compiler.function import Compiled
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.interfaces import (
@@ -27,7 +26,7 @@ from rlcore.interfaces import (
     State,
 )
 from rlcore.keys.types import Count, Fraction, Natural, Positive, Real, Schedule
-from rlcore.learners.batches import Batch, TDBatch, Terms
+from rlcore.learners.batches import TDBatch, Terms
 from rlcore.learners.learner import Learner
 from rlcore.networks.models import SoftActorCritic
 from rlcore.networks.network import MakeTorso, evaluating
@@ -78,9 +77,8 @@ class SAC(Algorithm):
         self.target_critics = copy.deepcopy(agent.model.critics).eval().requires_grad_(False)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(self.initial_temperature)))
         keys = {"max_grad_norm": self.max_grad_norm, "adam_eps": self.adam_eps}
-        self.critic_learner = Learner(self.critic_loss, agent.model.critics, **keys)
+        self.critic_learner = Learner(self.critic_step, agent.model.critics, **keys)
         self.learner = Learner(self.actor_loss, **keys)
-        self.following = Compiled(self.follow_critics, agent.options, "the targets' update")
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
         collector.persistence = float(self.noise_persistence * (steps < self.persistence_steps))
@@ -102,13 +100,17 @@ class SAC(Algorithm):
             self.critic_learner.minimize(batch, terms, lr, [rows])
             if index % self.actor_every == 0:
                 self.learner.minimize(batch, terms, lr, [rows])
-            self.following(Batch(), terms)
 
     def batch(self, slots: Array, rng: np.random.Generator) -> TDBatch:
         """The n-step transitions from `slots` [B] of the replay, with noise to sample actions."""
         batch = self.replay.transitions(slots, self.n_step, self.gamma, self.agent.scaler.scale)
         batch.noise, batch.next_noise = rng.standard_normal((2, *batch.action.shape), np.float32)
         return batch
+
+    def critic_step(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
+        """The targets follow the last step here, so that one compiled call does both."""
+        self.follow_critics()
+        return self.critic_loss(batch, terms)
 
     def critic_loss(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
         first, second, target = self.values_and_target(batch)
@@ -141,14 +143,14 @@ class SAC(Algorithm):
         }
         return policy_loss + self.log_temperature * surplus, figures
 
-    def follow_critics(self, *_: Any) -> tuple[()]:
+    @torch.no_grad()
+    def follow_critics(self) -> None:
         """Move the targets a share `tau` of the way to the critics."""
         critics, targets = self.agent.model.critics, self.target_critics
         for target, own in zip(targets.parameters(), critics.parameters(), strict=True):
             target.lerp_(own, self.tau)
         for buffer, own_buffer in zip(targets.buffers(), critics.buffers(), strict=True):
             buffer.copy_(own_buffer)
-        return ()
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""

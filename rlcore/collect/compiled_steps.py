@@ -1,4 +1,7 @@
-"""Plays a compiled policy: a whole rollout in a compiled env, or a step at a time in any other."""
+"""Plays a compiled policy: a whole rollout in a compiled env, or a step at a time in any other.
+
+The compiled functions take plain tuples, whose types numba finds faster than a named one's.
+"""
 
 import functools
 import math
@@ -84,8 +87,9 @@ class CompiledSteps:
             self._groups += [
                 self._new_group(program.copy(), epsilon) for _ in spans[len(self._groups) :]
             ]
+            rest = drawing, env.kernel, now, tuple(out), active, taken
             self._calls = [
-                functools.partial(_play, group, span, drawing, env.kernel, now, out, active, taken)
+                functools.partial(_play, tuple(group), span, *rest)
                 for span, (_, group) in zip(spans, self._groups, strict=False)
             ]
         if epsilon:
@@ -109,7 +113,6 @@ class CompiledSteps:
         _, own, group = self._stepwise
         if epsilon:
             own.set_scalars([epsilon])
-        # Plain tuples, whose types numba finds faster than a named one's.
         rest = (
             tuple(group),
             self._drawing(collector, epsilon),
@@ -147,16 +150,17 @@ def _call(typing_context: Any, entry: Any, count: Any) -> Any:
 
 @jit
 def _play(
-    group: Group,
+    arrays: tuple[Any, ...],
     span: tuple[int, int],
     drawing: tuple[bool, int, bool, float],
     kernel: Kernel,
     now: tuple[Array, ...],
-    out: Rollout,
+    fields: tuple[Array, ...],
     active: Array,
     taken: Array,
     pause_from: int,
 ) -> None:
+    group, out = Group(*arrays), Rollout(*fields)
     first, last = span
     obs, mask, memory = now[:3]
     for n in range(first, last):

@@ -30,7 +30,7 @@ def block_size(rows: int, coarse: bool, few_rows: bool) -> int:
         return LANES
     if coarse or vectors > 2 * TILE_VECTORS:
         return TILE_VECTORS * LANES
-    return LANES * math.ceil(vectors / math.ceil(vectors / TILE_VECTORS))
+    return LANES * (vectors // 2 if vectors > TILE_VECTORS and vectors % 2 == 0 else vectors)
 
 
 class Work:

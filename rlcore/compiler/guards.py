@@ -38,8 +38,9 @@ _PURE = {
     "collections",
 }
 _IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "manual_seed"}
-_FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict)}
-_HOOKS = {name for name in _FIXED if "hook" in name}
+_FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict | set)}
+# A new hook is noticed in one place, and which buffers are saved changes no result.
+_IDLE_IF_EMPTY = {name for name in _FIXED if "hook" in name} | {"_non_persistent_buffers_set"}
 _FIXED |= {"__dict__", "__name__"}
 _REQUIRES_GRAD = operator.attrgetter("requires_grad")
 _DESCRIPTIONS = {
@@ -139,7 +140,7 @@ class Guards:
             # Nobody replaces a module's own tables, or an imported package.
             if key not in _FIXED and not isinstance(container[key], types.ModuleType):
                 self._expect(operator.getitem, container, key)
-            if key not in _HOOKS or container[key]:
+            if key not in _IDLE_IF_EMPTY or container[key]:
                 self._reach(container[key])
 
     def _follow_slots(self, item: Any, names: set[str]) -> None:
