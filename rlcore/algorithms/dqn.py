@@ -14,6 +14,7 @@ from rlcore.collect.buffer import ReplayBuffer
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
+from rlcore.functional.distributions import log_softmax
 from rlcore.functional.heads import sum_chosen
 from rlcore.functional.schedules import crosses, linear
 from rlcore.interfaces import (
@@ -121,31 +122,38 @@ class DQN(Algorithm):
 
     def values_and_targets(self, batch: TDBatch) -> tuple[Tensor, ...]:
         """Q of each action taken and its target, [B]; then the same for any preferences."""
+        if self.temperature:
+            return self.munchausen_values_and_targets(batch, self.temperature)
         model, heads = self.agent.model, self.agent.model.heads
         with torch.no_grad():
-            next_q, selector = next_sets = self.target_network.q_and_preferences(batch.next_inputs)
-            if self.double and not self.temperature:
+            next_q = selector = self.target_network(batch.next_inputs)
+            if self.double:
                 with evaluating(model):  # or next states would enter a batch norm's statistics
                     selector = model(batch.next_inputs)
             target = losses.td_target(
                 batch.reward, batch.discount, next_q, selector, batch.next_mask, heads
             )
-            if self.temperature:
-                now = self.target_network.q_and_preferences(batch.inputs)[1]
-                bonus = losses.munchausen_bonus(
-                    now, batch.mask, batch.action, heads, self.temperature
-                )
-                future = losses.soft_value(next_sets[1], batch.next_mask, heads, self.temperature)
-                soft_target = (
-                    batch.reward + self.munchausen_weight * bonus + batch.discount * future
-                )
-        q, preferences = model.q_and_preferences(batch.inputs)
-        plain = sum_chosen(q, batch.action, heads), target
-        return (
-            (*plain, sum_chosen(preferences, batch.action, heads), soft_target)
-            if self.temperature
-            else plain
-        )
+        return sum_chosen(model(batch.inputs), batch.action, heads), target
+
+    def munchausen_values_and_targets(
+        self, batch: TDBatch, temperature: float
+    ) -> tuple[Tensor, ...]:
+        """An action's preference is the soft value plus `temperature` times its log-probability."""
+        model, frozen, heads = self.agent.model, self.target_network, self.agent.model.heads
+        with torch.no_grad():
+            next_q, next_soft_value = frozen.q_and_soft_value(batch.next_inputs)
+            selector = frozen.logits(batch.next_inputs)
+            target = losses.td_target(
+                batch.reward, batch.discount, next_q, selector, batch.next_mask, heads
+            )
+            bonus = self.munchausen_weight * losses.munchausen_bonus(
+                frozen.logits(batch.inputs), batch.mask, batch.action, heads, temperature
+            )
+            soft_target = batch.reward + bonus + batch.discount * next_soft_value
+        q, soft_value = model.q_and_soft_value(batch.inputs)
+        log_probs = log_softmax(model.logits(batch.inputs), batch.mask, heads)
+        preference = soft_value + temperature * sum_chosen(log_probs, batch.action, heads)
+        return sum_chosen(q, batch.action, heads), target, preference, soft_target
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""

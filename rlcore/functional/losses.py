@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlcore.functional.distributions import log_softmax
-from rlcore.functional.heads import ILLEGAL, best_legal, each_head, sum_chosen
+from rlcore.functional.heads import best_legal, sum_chosen
 
 
 def policy_gradient_loss(log_prob: Tensor, advantage: Tensor) -> Tensor:
@@ -51,22 +51,14 @@ def td_target(
     return reward + discount * sum_chosen(next_q, best_legal(selector_q, next_mask, heads), heads)
 
 
-def soft_value(scores: Tensor, mask: Tensor, heads: tuple[int, ...], temperature: float) -> Tensor:
-    """temperature * log(sum of exp(scores / temperature)) over the legal actions. scores [B, M]."""
-    legal = torch.where(mask, scores / temperature, ILLEGAL)
-    # After termination no action may be legal, and the discount of 0 must meet a finite number.
-    soft = each_head(lambda head: head.logsumexp(1, keepdim=True), legal, heads).clamp(min=-1e9)
-    return temperature * soft.sum(1)
-
-
 def munchausen_bonus(
-    scores: Tensor, mask: Tensor, action: Tensor, heads: tuple[int, ...], temperature: float
+    logits: Tensor, mask: Tensor, action: Tensor, heads: tuple[int, ...], temperature: float
 ) -> Tensor:
-    """temperature * log pi(a|s), at least -1 a head, where pi is the softmax of scores [B, M].
+    """temperature * log pi(a|s), at least -1 a head, where pi is the softmax of logits [B, M].
 
     Added to the reward, it lowers the actions that are already the worse, and so widens the gaps.
     """
-    scaled = temperature * log_softmax(scores / temperature, mask, heads)
+    scaled = temperature * log_softmax(logits, mask, heads)
     return sum_chosen(scaled.clamp(min=-1), action, heads)
 
 

@@ -86,7 +86,8 @@ class ActorCritic(nn.Module):
 class QNetwork(Network):
     """One output for each value of each head, [B, M]. Q(s, a) is their sum over the heads.
 
-    With a `temperature`, it acts by the softmax of a second set of outputs, its preferences.
+    With a `temperature` it has one more output, the soft value, and acts by the softmax of
+    `logits`. That is a network apart, since fitting values would shake its much finer differences.
     """
 
     def __init__(
@@ -97,43 +98,45 @@ class QNetwork(Network):
         dueling: bool,
         temperature: float | None = None,
     ) -> None:
-        sets = 2 if temperature else 1
-        super().__init__(observations, make_torso, sets * (sum(actions.heads) + dueling), 0.1)
+        width = sum(actions.heads)
+        super().__init__(observations, make_torso, width + dueling + bool(temperature), 0.1)
         _require_no_memory(self, "DQN")
         self.heads, self.dueling, self.temperature = actions.heads, dueling, temperature
+        if temperature:
+            self.logits = Network(observations, make_torso, width, 0.01)
 
     def forward(self, inputs: Inputs) -> Tensor:  # type: ignore[override]
-        return self.q_and_preferences(inputs)[0]
+        return self.q_and_soft_value(inputs)[0]
 
-    def q_and_preferences(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def q_and_soft_value(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """Q [B, M], and the last output [B], which means nothing without a temperature."""
         outputs = super().forward(inputs)
-        sets = list(outputs.chunk(2, 1)) if self.temperature else [outputs]
-        if self.dueling:
-            sets = [dueling(one[:, -1:], one[:, :-1], self.heads) for one in sets]
-        return sets[0], sets[-1]
+        q = outputs[:, :-1] if self.temperature else outputs
+        return dueling(q[:, -1:], q[:, :-1], self.heads) if self.dueling else q, outputs[:, -1]
 
     def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
-        preferences = self.q_and_preferences(inputs)[1]
-        if noise is None or not self.temperature:
-            return *_choose(preferences, mask, None, self.heads), memory
-        return *_choose(preferences / self.temperature, mask, noise, self.heads), memory
+        if self.temperature:
+            return *_choose(self.logits(inputs), mask, noise, self.heads), memory
+        return *_choose(self(inputs), mask, None, self.heads), memory
 
     def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
-        q, preferences = self.q_and_preferences(inputs)
-        return sum_chosen(q, best_legal(preferences, mask, self.heads), self.heads)
+        return sum_chosen(*self._q_and_greedy(inputs, mask), self.heads)
 
     def action_values(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
         """Q for each value of each head, with the other heads at their greedy values, [B, M]."""
-        q, preferences = self.q_and_preferences(inputs)
-        chosen = q * one_hot(best_legal(preferences, mask, self.heads), self.heads)
+        q, greedy = self._q_and_greedy(inputs, mask)
+        chosen = q * one_hot(greedy, self.heads)
         own = each_head(lambda head: head.sum(1, keepdim=True).expand_as(head), chosen, self.heads)
         return q + (chosen.sum(1, keepdim=True) - own)
 
     def probabilities(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
-        preferences = self.q_and_preferences(inputs)[1]
-        if not self.temperature:
-            return one_hot(best_legal(preferences, mask, self.heads), self.heads)
-        return distributions.log_softmax(preferences / self.temperature, mask, self.heads).exp()
+        if self.temperature:
+            return distributions.log_softmax(self.logits(inputs), mask, self.heads).exp()
+        return one_hot(best_legal(self(inputs), mask, self.heads), self.heads)
+
+    def _q_and_greedy(self, inputs: Inputs, mask: Tensor) -> tuple[Tensor, Tensor]:
+        q = self(inputs)
+        return q, best_legal(self.logits(inputs) if self.temperature else q, mask, self.heads)
 
 
 class TwinCritics(nn.Module):
