@@ -91,7 +91,8 @@ class Algorithm(ABC):
             claimed = {p for one in learners.values() for p in holdings.trainable(one.modules)}
             rest = [parameter for parameter in everything if parameter not in claimed]
             for learner in learners.values():
-                learner.adopt(holdings.trainable(learner.modules) or rest, self.agent, setup)
+                own = holdings.trainable(learner.modules) or rest
+                learner.adopt(own, self.agent, setup, getattr(self, "lr", None))
             self._adopted, self._reports = set(everything), itertools.count()
 
     def is_finite(self) -> bool:

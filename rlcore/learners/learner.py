@@ -25,7 +25,7 @@ class Learner:
     """Trains `modules`, or by default all that the algorithm holds and no other learner trains.
 
     Set `optimizer` to any of `torch.optim`, in the algorithm's `start`, to replace Adam. Its
-    learning rates start as they were given, and rise and fall in step with the algorithm's.
+    learning rates follow the algorithm's schedule: they are as given where that is at `algo.lr`.
     """
 
     def __init__(
@@ -43,9 +43,15 @@ class Learner:
         self._measures: dict[Any, Compiled] = {}
         self._last: Any = None
 
-    def adopt(self, parameters: list[nn.Parameter], agent: NeuralAgent, setup: Setup) -> None:
-        """Called by the algorithm once `start` has made all its modules."""
-        self.agent, self._setup = agent, setup
+    def adopt(
+        self,
+        parameters: list[nn.Parameter],
+        agent: NeuralAgent,
+        setup: Setup,
+        base_lr: float | None,
+    ) -> None:
+        """Called once `start` has made all the modules. `base_lr` is the algorithm's key `lr`."""
+        self.agent, self._setup, self._base_lr = agent, setup, base_lr
         self.flat = FlatParameters(parameters, transposed=self.optimizer is None)
         self.optimizer = self.optimizer or Adam(self.flat, self.adam_eps)
         self.step = Compiled(self._step, agent.options, "the loss", agent.model, training=True)
@@ -156,11 +162,14 @@ class Learner:
             self.flat.attach_gradients()
             return torch.as_tensor(loss)
 
-        for group in self.optimizer.param_groups:
-            if lr != (previous := group.get("scheduled_lr", lr)) and previous:
-                group["lr"] *= lr / previous
-            group["scheduled_lr"] = lr
-        self.optimizer.step(closure)
+        given = [(group, group["lr"]) for group in self.optimizer.param_groups]
+        for group, rate in given:
+            group["lr"] = rate * lr / self._base_lr if self._base_lr else rate
+        try:
+            self.optimizer.step(closure)
+        finally:
+            for group, rate in given:
+                group["lr"] = rate
 
     def _note(self, figures: Any, tags: tuple[str, ...]) -> None:
         self._last = figures, tags
