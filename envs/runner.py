@@ -41,14 +41,7 @@ class CompiledEnv(BatchEnv):
         self.mask = np.ones((num_envs, actions.mask_width), bool)
         self._action_shape = (num_envs, actions.width)
         self._everyone = np.ones(num_envs, bool)
-        self._result = Step(
-            reward=np.zeros(num_envs, np.float32),
-            terminated=np.zeros(num_envs, bool),
-            truncated=np.zeros(num_envs, bool),
-            next_obs=self.obs.copy(),
-            next_mask=self.mask.copy(),
-            stats=np.zeros((num_envs, len(self.stat_names)), np.float32),
-        )
+        self._result = Step.blank(self.obs, self.mask, len(self.stat_names))
 
     def reset(self, seed: int) -> None:
         self.states["rng"] = streams(seed, self.num_envs)["rng"]

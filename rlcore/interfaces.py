@@ -106,6 +106,12 @@ class Step(NamedTuple):
     next_mask: Array  # [N, M] bool, from before any reset; may be all false when terminated
     stats: Array  # [N, K] float32, meaningful where the episode ended
 
+    @classmethod
+    def blank(cls, obs: Array, mask: Array, statistics: int) -> Step:
+        """Arrays to fill in, for envs that show `obs` [N, W] and `mask` [N, M]."""
+        reward, stats = np.zeros(len(obs), np.float32), np.zeros((len(obs), statistics), np.float32)
+        return cls(reward, reward != 0, reward != 0, obs.copy(), mask.copy(), stats)
+
 
 class Rollout(NamedTuple):
     """T steps of N envs: what the agent saw and did, and the fields of `Step`."""
@@ -232,6 +238,10 @@ class BatchEnv(ABC):
     def audit(self) -> list[str]:
         """As a new run starts, refuse what would be silently wrong. Returns notes for its log."""
         return []
+
+    def needs_mixed_play(self) -> bool:
+        """As a new run starts: whether an opponent could exploit a policy that never varies."""
+        return False
 
     def state_dict(self) -> State | None:
         """Everything needed to carry on exactly, or None if that cannot be saved safely."""

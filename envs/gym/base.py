@@ -28,14 +28,7 @@ class Stepper(ABC):
         layout = self.observations.layout
         self.obs: Array = np.zeros((count, layout.width), layout.dtype)
         self.mask = np.ones((count, self.actions.layout.mask_width), bool)
-        self.result = Step(
-            reward=np.zeros(count, np.float32),
-            terminated=np.zeros(count, bool),
-            truncated=np.zeros(count, bool),
-            next_obs=self.obs.copy(),
-            next_mask=self.mask.copy(),
-            stats=np.zeros((count, len(info_stats)), np.float32),
-        )
+        self.result = Step.blank(self.obs, self.mask, len(info_stats))
 
     @abstractmethod
     def reset(self, seeds: Array) -> None:

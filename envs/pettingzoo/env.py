@@ -15,6 +15,7 @@ from rlcore.interfaces import Array, State, Step
 from rlcore.native.random import derive_seed, streams
 from rlcore.spaces import ActionCodec, ObservationCodec
 
+from .chance import has_chance_or_secrets
 from .making import find_maker, make_game, shared_spaces
 from .turns import Match, Simultaneous, TurnBased
 from .views import Views
@@ -58,7 +59,7 @@ class PettingZooGame(Game):
         with self._named():
             games = [make_game(maker, kwargs)]
             self.observation_space, self.action_space = shared_spaces(games[0])
-            observations = ObservationCodec(self.observation_space)
+            self._observations = ObservationCodec(self.observation_space)
             self._actions = ActionCodec(self.action_space)
             games += [make_game(maker, kwargs) for _ in range(num_envs - 1)]
             if num_envs > 1 and games[0] is games[1]:
@@ -73,18 +74,11 @@ class PettingZooGame(Game):
         self.seats = [0] * num_envs  # the agent's, in each match
         self._collected = [0.0] * num_envs  # how much of the agent's total has been a reward yet
         self._view, self._opponent_view = (
-            Views(num_envs, observations, self._actions) for _ in range(2)
+            Views(num_envs, self._observations, self._actions) for _ in range(2)
         )
         self.obs, self.mask = self._view.obs, self._view.mask
         self._opponent_actions = np.zeros((num_envs, self._actions.layout.width), np.float32)
-        self._result = Step(
-            reward=np.zeros(num_envs, np.float32),
-            terminated=np.zeros(num_envs, bool),
-            truncated=np.zeros(num_envs, bool),
-            next_obs=self.obs.copy(),
-            next_mask=self.mask.copy(),
-            stats=np.zeros((num_envs, len(self.stat_names)), np.float32),
-        )
+        self._result = Step.blank(self.obs, self.mask, len(self.stat_names))
 
     @classmethod
     def identity(cls, keys: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -107,6 +101,12 @@ class PettingZooGame(Game):
         if not isinstance(self.opponent, Pool):
             return {}
         return {"earlier": {"opponent": self.opponent.versions[::-1], "opponent_greedy": False}}
+
+    def needs_mixed_play(self) -> bool:
+        """Against a fixed opponent, some greedy policy is always among the best."""
+        with self._named():
+            parts = self._matches[0], self._observations, self._actions
+            return self._pool_keys is not None and has_chance_or_secrets(*parts)
 
     def start_training(self) -> None:
         self._training = True

@@ -52,6 +52,12 @@ class Run:
             if (total := env.num_envs * self.ranks.count) != config["num_envs"]:
                 self.config = config = config | {"num_envs": total}
                 self.notes.append(f"num_envs is {total}: the vector env has a size of its own.")
+            if config["eval"]["greedy"] == "auto" and not resumed and env.needs_mixed_play():
+                self.config = config = config | {"eval": config["eval"] | {"greedy": False}}
+                self.notes.append(
+                    "The game has chance or hidden moves, so the agent will sample its actions: "
+                    "one that never varied could be exploited."
+                )
             spaces = env.observation_space, env.action_space
             self.setup = build_setup(config, *spaces, env.mdp, self.ranks)
             layout = ObservationCodec(env.observation_space).layout

@@ -69,7 +69,8 @@ def test_the_agent_gets_both_seats():
 
 
 def test_a_simultaneous_game_is_learned_within_the_mask_of_its_infos(tmp_path):
-    train(tmp_path, BRIEF, f"env.id={TOYS} total_steps=3000 algo.lr=1e-2 eval.episodes=100")
+    settings = f"env.id={TOYS} total_steps=3000 algo.lr=1e-2 eval.episodes=100 eval.greedy=true"
+    train(tmp_path, BRIEF, settings)
     assert rlcore.load(tmp_path).act(0, [1, 1, 1, 0]) == 2
     assert RunFolder(tmp_path).summary()["eval"]["return_mean"] == pytest.approx(4 / 3, abs=0.25)
 
@@ -79,6 +80,28 @@ def test_a_game_that_opens_only_once_is_scored_on_successive_matches(tmp_path, o
     settings = f"env.id={TOYS}:Exclusive env.opponent={opponent} env.side=second num_envs=1"
     summary = train(tmp_path, BRIEF, settings, "total_steps=64 eval.times=2 eval.episodes=11")
     assert summary["eval"]["return_mean"] == 5
+
+
+@pytest.mark.parametrize(
+    ("game", "opponent", "mixes"),
+    [
+        ("pettingzoo.classic.rps_v2", "self", True),
+        ("pettingzoo.classic.rps_v2", "random", False),
+        (TOYS, "self", True),
+        (f"{TOYS}:Dealt", "self", True),
+        ("pettingzoo.classic.tictactoe_v3", "self", False),
+        ("pettingzoo.classic.connect_four_v3", "self", False),
+    ],
+)
+def test_only_self_play_with_chance_or_hidden_moves_needs_mixed_play(game, opponent, mixes):
+    assert make_env("pettingzoo", 1, id=game, opponent=opponent).needs_mixed_play() == mixes
+
+
+def test_an_agent_of_rock_paper_scissors_varies_its_move_even_after_a_resume(tmp_path):
+    train(tmp_path, BRIEF, "env.id=pettingzoo.classic.rps_v2")
+    resume_run(tmp_path, {"total_steps": 512}, quiet=True)
+    agent = rlcore.load(tmp_path)
+    assert {int(agent.act(3)) for _ in range(200)} == {0, 1, 2}
 
 
 def test_a_resumed_run_keeps_its_pool(noughts, tmp_path):

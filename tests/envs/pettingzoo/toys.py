@@ -92,6 +92,17 @@ class Exclusive(Scripted):
         Exclusive.is_open = False
 
 
+class Dealt(Scripted):
+    """Chance decides what the second move pays."""
+
+    def __init__(self):
+        super().__init__([None] * 2)
+
+    def reset(self, seed=None, options=None):
+        self.turns = [("a", 0, 0), ("b", 0, np.random.default_rng(seed).integers(2))]
+        super().reset()
+
+
 class Lopsided(Scripted):
     def action_space(self, agent):
         return Discrete(2 + (agent == "b"))
