@@ -188,7 +188,8 @@ def _play(
                     out.memory[t, n, index] = memory[n, index]
                     out.next_memory[t, n, index] = group.next_memory[row, index]
                     memory[n, index] = 0 if ended else group.next_memory[row, index]
-                active[n] = t < pause_from or not ended
+                if ended and t >= pause_from:  # written rarely, as threads share its cache line
+                    active[n] = False
                 taken[n] += 1
                 row += 1
 

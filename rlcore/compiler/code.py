@@ -39,8 +39,8 @@ class Code:
     """Entry points take the table, a private arena, and a first and last row.
 
     `run` does all the work, and returns 1 if a recorded branch does not hold. For threads, each
-    of `stages` has the work that is done once, the work on some rows, and the merge of another
-    arena's totals; `finish` follows them and returns as `run` does.
+    of `stages` has the work that is done once, the address of the work on some rows, and the merge
+    of another arena's totals; `finish` follows them and returns as `run` does.
     """
 
     def __init__(self, graph: Graph, block: int) -> None:
@@ -69,7 +69,7 @@ class Code:
         self.stages = [
             (
                 self._entry(f"once{i}"),
-                stage.each_block and self._entry(f"rows{i}"),
+                stage.each_block and self._engine.get_function_address(f"enter_rows{i}"),
                 self._entry(f"merge{i}"),
             )
             for i, stage in enumerate(schedule.stages)

@@ -15,7 +15,7 @@ from rlcore.compiler.cost import Work
 from rlcore.compiler.draws import draw
 from rlcore.compiler.record import ASSUME, Value, name_of
 from rlcore.compiler.schedule import CACHE_LINE
-from rlcore.compiler.threads import together
+from rlcore.compiler.threads import crew
 from rlcore.compiler.trace import Formula, Trace
 
 Array = np.ndarray
@@ -117,7 +117,7 @@ class Program:
         if self._parts == 1:
             failed = self.code.run(self.table_address, self.private, 0, count)
         else:
-            failed = self._run_in_parts(count, threads)
+            failed = self._run_in_parts(threads)
         if table[_OUTSIDE]:
             table[_OUTSIDE] = 0
             raise IndexError("A minibatch names a row that is not in the batch.")
@@ -133,19 +133,14 @@ class Program:
         self._pointed_at = columns  # to keep them alive
         self.table[_LENGTH] = len(columns[0]) if columns else 0
 
-    def _run_in_parts(self, count: int, threads: int) -> int:
+    def _run_in_parts(self, threads: int) -> int:
         """The parts do not depend on the number of threads, so neither does the rounding."""
         code, table = self.code, self.table_address
-        share = math.ceil(count / code.block / self._parts) * code.block
-        spans = [
-            (self._arena(part, code.schedule.sizes["private"]), first, min(first + share, count))
-            for part, first in enumerate(range(0, count, share))
-        ]
         for once, rows, merge in code.stages:
             once(table, self.private, 0, 0)
             if rows:
-                together([functools.partial(rows, table, *span) for span in spans], threads)
-                for span in spans[1:]:
+                crew().run(rows, table, self._spans, threads)
+                for span in reversed(self._spans[:-1]):
                     merge(table, *span)
         return code.finish(table, self.private, 0, 0)
 
@@ -158,8 +153,17 @@ class Program:
         if len(self._arenas.get("rows", ())) <= count:
             self._arenas["rows"] = np.arange(count + 1, dtype=_INDEX)
             self._in_order_address = _address(_start(self._arenas["rows"]))
-        if size := self.code.schedule.sizes["kept"]:
+        sizes = self.code.schedule.sizes
+        if size := sizes["kept"]:
             self.table[Table.KEPT] = self._arena("kept", math.ceil(count / self.code.block) * size)
+        if self._parts > 1:
+            share = math.ceil(count / self.code.block / self._parts) * self.code.block
+            spans = [
+                (self._arena(part, sizes["private"]), first, min(first + share, count))
+                for part, first in enumerate(range(0, count, share))
+            ]
+            # The last is taken first, by the caller, which should keep the totals in its cache.
+            self._spans = (ctypes.c_int64 * 3 * len(spans))(*reversed(spans))
 
     def _arena(self, name: Any, size: int) -> int:
         """The address of `size` floats, at the start of a cache line."""

@@ -1,20 +1,111 @@
 """Other cores, for compiled calls, which release the interpreter's lock."""
 
+import ctypes
 import functools
 import os
+import sys
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from numba.core.compiler_lock import global_compiler_lock
 
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, because a fork leaves the threads behind."""
-    return ThreadPoolExecutor(thread_name_prefix="rlcore")
+from rlcore.compiler import machine
+
+# A board holds: how many calls nobody has taken, how many have not returned, the function, its
+# first argument, the address of three more arguments for each call, and the system's function that
+# offers the core to other threads. `work` takes calls until it has found none for a while or, if
+# it is `%waiting`, until all have returned.
+_WORK = """
+define void @work(ptr %board, i1 %waiting) {
+entry:
+  %open = getelementptr i64, ptr %board, i64 1
+  %job = getelementptr i64, ptr %board, i64 2
+  %yielding = getelementptr i64, ptr %board, i64 5
+  br label %look
+look:
+  %idle = phi i64 [0, %entry], [0, %call], [%idle, %take], [%longer, %rest]
+  %left = load atomic i64, ptr %board acquire, align 8
+  %any = icmp sgt i64 %left, 0
+  br i1 %any, label %take, label %check
+take:
+  %index = sub i64 %left, 1
+  %swap = cmpxchg ptr %board, i64 %left, i64 %index acq_rel acquire
+  %taken = extractvalue {i64, i1} %swap, 1
+  br i1 %taken, label %call, label %look
+call:
+  %fields = load [3 x ptr], ptr %job
+  %function = extractvalue [3 x ptr] %fields, 0
+  %table = extractvalue [3 x ptr] %fields, 1
+  %spans = extractvalue [3 x ptr] %fields, 2
+  %at = getelementptr [3 x i64], ptr %spans, i64 %index
+  %span = load [3 x i64], ptr %at
+  %arena = extractvalue [3 x i64] %span, 0
+  %first = extractvalue [3 x i64] %span, 1
+  %last = extractvalue [3 x i64] %span, 2
+  call i32 %function(ptr %table, i64 %arena, i64 %first, i64 %last)
+  atomicrmw sub ptr %open, i64 1 release
+  br label %look
+check:
+  %running = load atomic i64, ptr %open acquire, align 8
+  %none = icmp eq i64 %running, 0
+  %over = and i1 %none, %waiting
+  br i1 %over, label %done, label %rest
+rest:
+  %yield = load ptr, ptr %yielding
+  call i32 %yield()
+  %longer = add i64 %idle, 1
+  %early = icmp ult i64 %longer, 1000
+  %patient = or i1 %early, %waiting
+  br i1 %patient, label %look, label %done
+done:
+  ret void
+}
+
+define void @post(ptr %board, i64 %count) {
+  %open = getelementptr i64, ptr %board, i64 1
+  store atomic i64 %count, ptr %open release, align 8
+  store atomic i64 %count, ptr %board release, align 8
+  call void @work(ptr %board, i1 true)
+  ret void
+}
+"""
+
+
+class Crew:
+    """Shares out the parts of a gradient step.
+
+    Waking a thread takes as long as a small part does, so a helper watches for the next step for
+    a moment before it sleeps. The caller makes any call that no helper has taken.
+    """
+
+    def __init__(self) -> None:
+        self._board = (ctypes.c_int64 * 6)()
+        if sys.platform == "win32":
+            offer = ctypes.windll.kernel32.SwitchToThread
+        else:
+            offer = ctypes.CDLL(None).sched_yield
+        self._board[5] = ctypes.cast(offer, ctypes.c_void_p).value
+        self._helpers: list[Future[None]] = []
+
+    def run(self, function: int, table: int, spans: Any, threads: int) -> None:
+        """Call `function(table, *span)` for each of `spans`, a ctypes array [parts, 3]."""
+        (work, post, _), board = _native(), self._board
+        board[2:5] = function, table, ctypes.addressof(spans)
+        self._helpers = [helper for helper in self._helpers if not helper.done()]
+        for _ in range(len(self._helpers) + 1, min(threads, len(spans))):
+            self._helpers.append(_pool(os.getpid()).submit(work, board, False))
+        post(board, len(spans))
+
+
+def crew() -> Crew:
+    """The calling thread's."""
+    return _crew(os.getpid(), threading.get_ident())
 
 
 def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any) -> None:
-    """Make all the calls, on up to `threads` threads."""
+    """Make all the calls, on up to `threads` threads. It suits calls of a millisecond or more."""
     if len(calls) == 1:
         return calls[0](*arguments)
 
@@ -28,3 +119,26 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
     finally:  # the calls write to memory that the caller may be about to free
         for other in others:
             other.result()
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because a fork leaves the threads behind."""
+    return ThreadPoolExecutor(thread_name_prefix="rlcore")
+
+
+@functools.cache
+def _crew(process: int, thread: int) -> Crew:
+    return Crew()
+
+
+@functools.cache
+def _native() -> tuple[Any, Any, Any]:
+    """`work`, `post`, and the engine that keeps them alive."""
+    with global_compiler_lock:  # numba's, because LLVM is not safe for threads
+        engine = machine.load(_WORK)
+    work, post = (
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p, kind)(engine.get_function_address(name))
+        for name, kind in (("work", ctypes.c_bool), ("post", ctypes.c_int64))
+    )
+    return work, post, engine

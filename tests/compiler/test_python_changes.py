@@ -296,12 +296,12 @@ def test_the_result_does_not_depend_on_the_threads(build):
     settings = "env=lane num_envs=96 algo.rollout_steps=16 algo.epochs=1 algo.minibatch_size=1536"
     settings += " compiled=true"  # `auto` may choose PyTorch, which threads do change
     weights, start = [], None
-    for threads in (1, 2):
+    for threads in (1, 2, 5):
         run = build(settings, f"threads={threads}")
         run.agent.load_state_dict(start := start or run.agent.state_dict())
         update(run)
         weights.append(weights_of(run.agent))
-    assert weights[0].equal(weights[1])
+    assert all(map(weights[0].equal, weights[1:]))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
