@@ -1,8 +1,8 @@
 """PyTorch's operations, each in terms of the graph's few nodes.
 
 Each takes the call, whose attributes are the arguments under PyTorch's names for them, and `out`,
-the shape and type of the result. `kinds` has the types of any list of tensors.
- What is not here is broken down by PyTorch's own decompositions.
+the shape and type of the result. `kinds` has the types of any list of tensors. What is not here
+is broken down by PyTorch's own decompositions.
 """
 
 import functools
@@ -69,10 +69,9 @@ def _put_slice(base: Node, part: Node, c: Call) -> Node:
 def _index(c: Call) -> Node:
     """`table[index]`, `x[:, columns]`, or `x[torch.arange(len(x)), index]`."""
     *whole, index = c.indices
-    if _looks_up_rows(c):
-        return graph.reshape(
-            graph.matmul(_one_hot(index, c.self.shape[0]), c.self), c.out.shape, c.out.axis
-        )
+    if _looks_up_rows(c):  # no product, because a table of masks may hold infinities
+        rows = where(graph.unsqueeze(_one_hot(index, c.self.shape[0]), -1), c.self, 0)
+        return graph.reshape(reduce("add", rows, 1), c.out.shape, c.out.axis)
     if whole and not any(whole) and c.kinds["indices"][-1] != "bool":
         return graph.take(c.self, len(whole), _from_start(index, c.self.shape[len(whole)]))
     return graph.squeeze(_gather(c.self, 1, graph.unsqueeze(_column_index(c), 1)), 1)
@@ -143,6 +142,9 @@ def _scatter(c: Call, add: bool) -> Node:
     dim = c.dim % len(c.self.shape)
     if c.reduce or (c.src is not None and not add and c.index.shape[dim] > 1):
         raise Unsupported("a scatter in which two values may meet")
+    across = {x.shape[:dim] + x.shape[dim + 1 :] for x in (c.self, c.index)}
+    if len(across) > 1 or (c.src is not None and c.src.shape not in (c.index.shape, ())):
+        raise Unsupported("a scatter into a part of a tensor")
     hits = _hits(c.self, dim, c.index)
     if c.src is None:
         return where(graph.squeeze(reduce("max", hits, dim), dim), c.value, c.self)

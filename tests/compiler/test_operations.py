@@ -12,6 +12,7 @@ from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
 
 from rlcore.compiler.cost import FEW_ROWS
+from rlcore.errors import RlcoreError
 from tests.compiler.compare import assert_agree
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 1e-8, 1e-30, 20.0, -20.0, 88.0, 100.0, -100.0, 1e30, -1e30]
@@ -77,6 +78,7 @@ BY_BLOCK = {
     "divergence": lambda x, i: kl_divergence(Categorical(logits=x), Categorical(logits=x * x)),
     "samples": lambda x, i: x * Normal(x, 2.0).sample() + Categorical(logits=x).sample()[:, None],
     "table": lambda x, i: x * torch.eye(7)[i] + torch.linspace(0, 1, 7) * x.repeat(1, 2)[:, 3:10],
+    "table of masks": lambda x, i: (x + torch.eye(7).log()[i]).softmax(1) * x,
     "vector product": lambda x, i: x[:, 0] @ x,
     "dropout": lambda x, i: F.dropout(x, 0.3) + torch.randn_like(x) * torch.rand(len(x), 1),
     "whole numbers": lambda x, i: ((x * 3).long() + i[:, None] * 2).div(3, rounding_mode="floor"),
@@ -188,3 +190,11 @@ def test_the_kernels_agree_on_other_processors(cpu):
         command, env=os.environ | {"NUMBA_CPU_NAME": cpu}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+
+
+def test_a_scatter_into_some_rows_of_a_matrix_is_refused_and_not_spread_over_all():
+    def first_row_only(batch):
+        return batch.x.scatter(2, batch.i[:, None, None], 9.0)
+
+    with pytest.raises(RlcoreError, match="a scatter into a part of a tensor"):
+        assert_agree(first_row_only, x=normal(20, 3, 7), i=np.arange(20) % 7)
