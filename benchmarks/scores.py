@@ -57,7 +57,7 @@ def rows() -> list[Row]:
         Row("algo=sac env=Hopper-v5", 3, 2500, 2326, 1_000_000),
         Row("algo=sac env=HalfCheetah-v5", 3, 6000, 9535, 1_000_000),
         Row(f"algo=ppo network=gru env={NO_VELOCITY} total_steps=1e5", 3, 475, 500, 100_000),
-        Row(f"algo=ppo network=gru env={REPEAT_PREVIOUS} total_steps=3e5", 3, 0.9),
+        Row(f"algo=ppo network=gru env={REPEAT_PREVIOUS}", 3, 0.9),
     ]
 
 

@@ -10,21 +10,35 @@ from rlcore.errors import RlcoreError
 if TYPE_CHECKING:
     from rlcore.agents.base import Agent
     from rlcore.api import train
+    from rlcore.runs.loading import SavedRun
     from rlcore.runs.monitor.reading import read_charts
-    from rlcore.what_if import play_episode
+    from rlcore.what_if import Episode
 
 __all__ = ["RlcoreError", "load", "play_episode", "read_charts", "train"]
 
 # Imported on first use, so that `--help` and config errors need not wait for PyTorch.
-_HOMES = {
-    "train": "rlcore.api",
-    "read_charts": "rlcore.runs.monitor.reading",
-    "play_episode": "rlcore.what_if",
-}
+_HOMES = {"train": "rlcore.api", "read_charts": "rlcore.runs.monitor.reading"}
 
 
 def load(run: str | Path) -> "Agent":
     """The agent of a run folder's last checkpoint, or of a checkpoint file. It acts on the CPU."""
+    return _open(run).agent
+
+
+def play_episode(
+    run: str | Path, seed: int = 0, greedy: bool | None = None, **env_changes: Any
+) -> "Episode":
+    """Play the episode that `evaluate.py` films or replays with the same seed and settings.
+
+    `run` is a run folder or a checkpoint, and `env_changes` are keys of `env`: `opponent="hard"`.
+    """
+    saved = _open(run)
+    from rlcore.what_if import Episode
+
+    return Episode(saved, seed, saved.agent.greedy if greedy is None else greedy, env_changes)
+
+
+def _open(run: str | Path) -> "SavedRun":
     from rlcore.imports.guard import as_data
 
     with as_data(run):  # before PyTorch tries its optional imports
@@ -35,7 +49,7 @@ def load(run: str | Path) -> "Agent":
         finally:
             if collecting:
                 gc.enable()
-        return open_run(run).agent
+        return open_run(run)
 
 
 def __getattr__(name: str) -> Any:

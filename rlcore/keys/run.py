@@ -1,4 +1,4 @@
-"""The top-level keys of `configs/train.yaml`."""
+"""The top-level keys of `configs/run.yaml`."""
 
 import re
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ episode = rlcore.play_episode(run_dir, seed=0)
 print(episode.what_if(step=120, head="skill"))
 """
 
-from rlcore.what_if.episode import Episode, play_episode
+from rlcore.what_if.episode import Episode
 from rlcore.what_if.result import Choice, WhatIf
 
-__all__ = ["Choice", "Episode", "WhatIf", "play_episode"]
+__all__ = ["Choice", "Episode", "WhatIf"]

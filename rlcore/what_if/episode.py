@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections.abc import Sequence
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,11 @@ from rlcore.errors import RlcoreError
 from rlcore.evaluation.intervals import mean_interval
 from rlcore.interfaces import Array, Rollout
 from rlcore.native.random import derive_seed
-from rlcore.runs.loading import SavedRun, open_run
+from rlcore.runs.loading import SavedRun
 from rlcore.what_if.futures import Moment, horizon_for, play_futures
 from rlcore.what_if.result import Choice, Interval, WhatIf
 
 MOST_FUTURES = 1_000_000  # of all choices together, each of which is an env in memory
-
-
-def play_episode(
-    run: str | Path, seed: int = 0, greedy: bool | None = None, **env_changes: Any
-) -> "Episode":
-    """Play the episode that `evaluate.py` films or replays with the same seed and settings.
-
-    `run` is a run folder or a checkpoint, and `env_changes` are keys of `env`: `opponent="hard"`.
-    """
-    saved = open_run(run)
-    return Episode(saved, seed, saved.agent.greedy if greedy is None else greedy, env_changes)
 
 
 class Episode:

@@ -11,10 +11,10 @@ from gymnasium.spaces import Box, MultiDiscrete
 from torch import nn
 
 import rlcore
+from rlcore import play_episode
 from rlcore.config.compose import compose_config
 from rlcore.errors import RlcoreError
 from rlcore.runs.run import Run
-from rlcore.what_if import play_episode
 from tests.helpers import train, update
 
 SMALL_GRU = "network=gru network.hidden=[16] network.memory_size=16 network.sequence_length=4"

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from rlcore import play_episode
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.tabular import evaluate_policy, q_from_v
-from rlcore.what_if import play_episode
 from rlcore.what_if.futures import play_futures
 from tests.helpers import train
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from rlcore import play_episode
 from rlcore.envs.lane.viewer import moments
 from rlcore.envs.lane.viewer.page import replay_page
-from rlcore.what_if import play_episode
 from tests.helpers import train
 
 BRIEF = "total_steps=64 num_envs=2 algo.rollout_steps=32 compiled=false gamma=0.5"
