@@ -1,7 +1,7 @@
 # @package _global_
 gamma: 0.98  # with no bootstrapping, a shorter horizon is what keeps the returns' noise down
-total_steps: 30_000_000
-num_envs: 8
+total_steps: 24_000_000
+num_envs: 4
 normalize:
   rewards: false
 eval:
@@ -10,7 +10,7 @@ eval:
 network:
   activation: relu
 algo:
-  lr: 7.0e-3
+  lr: 5.0e-3
   entropy_coef: 0.02
   entropy_schedule: linear
   normalize_advantages: true
