@@ -4,6 +4,7 @@ Name rows to measure only those. Finished runs in `--folder` are scored again bu
 """
 
 import argparse
+import functools
 import json
 import tempfile
 import time
@@ -48,10 +49,14 @@ def measure(row: str, seed: int, folder: Path) -> str:
     run, cost = trained(row, seed, folder)
     agent = rlcore.load(run)
     cells = [f"`{ROWS[row]}`", str(seed), f"{cost['steps'] / 1e6:.0f}M", f"{cost['seconds']:.0f}"]
-    cells += [f"{play_matches(agent, s, MATCHES, MATCH_SEED)[:, 0].mean():.1%}" for s in STYLES]
+    cells.append("best" if agent.greedy else "sampled")
+    play = functools.partial(
+        play_matches, agent, matches=MATCHES, seed=MATCH_SEED, greedy=agent.greedy
+    )
+    cells += [f"{play(style)[:, 0].mean():.1%}" for style in STYLES]
     if row == "self":
         rival = rlcore.load(trained("ppo", seed, folder)[0])
-        cells.append(f"{np.mean(points(play_matches(agent, rival, MATCHES, MATCH_SEED))):.1%}")
+        cells.append(f"{np.mean(points(play(rival))):.1%}")
     else:
         cells.append("")
     return f"| {' | '.join(cells)} |"
@@ -66,7 +71,8 @@ def main() -> None:
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
 
-    titles = ["command", "seed", "steps", "CPU s", *(f"wins against `{s}`" for s in STYLES)]
+    titles = ["command", "seed", "steps", "CPU s", "actions"]
+    titles += [f"wins against `{style}`" for style in STYLES]
     titles.append("points against the default agent")
     print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
     with tempfile.TemporaryDirectory() as scratch:
