@@ -10,7 +10,7 @@ train: .venv/installed
 	$(BIN)/python train.py algo=ppo env=lane $(ARGS)
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 # The compiler's tests, as processors with narrower vectors would run them.
 kernels: .venv/installed

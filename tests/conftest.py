@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -21,6 +22,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all that has been imported
 
 
 _permanent_modules = set()

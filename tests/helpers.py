@@ -1,5 +1,9 @@
 """Shared by the tests of the algorithms and of runs."""
 
+import copy
+import functools
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import torch
@@ -17,7 +21,14 @@ QUICK = ["preset=null", "threads=1", "eval.times=0", "eval.episodes=2", "log_poi
 def config_of(*overrides):
     """Each argument may hold several overrides, and a later one replaces an earlier."""
     words = [*QUICK, *" ".join(overrides).split()]
-    return compose_config(list({word.partition("=")[0]: word for word in words}.values()))
+    words = {word.partition("=")[0]: word for word in words}.values()
+    return copy.deepcopy(_composed(Path.cwd(), *words))
+
+
+@functools.cache
+def _composed(working_directory, *words):
+    """Hydra takes a tenth of a second, and many tests ask for the same config."""
+    return compose_config(list(words))
 
 
 def train(folder, *overrides, factory=None):
