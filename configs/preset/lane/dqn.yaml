@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 16_000_000
+total_steps: 22_000_000
 num_envs: 64
 normalize:
   rewards: false
@@ -9,13 +9,13 @@ eval:
 network:
   activation: relu
 algo:
-  temperature: 0.1  # one move changes the return too little for plain DQN to tell moves apart
+  temperature: 0.15  # one move changes the return too little for plain DQN to tell moves apart
   epsilon_start: 0.0  # the softmax explores
   epsilon_end: 0.0
   rollout_steps: 16
   minibatch_size: 1024
   lr: 1.5e-3
-  n_step: 16
-  buffer_size: 3000  # sums of 16 rewards hold only for the policy that earned them
+  n_step: 20
+  buffer_size: 3000  # sums of 20 rewards hold only for the policy that earned them
   learning_starts: 10_000
-  target_sync_steps: 1000
+  target_sync_steps: 4000
