@@ -14,5 +14,5 @@ tau: 0.01
 actor_every: 2
 initial_temperature: 0.01
 target_entropy: -0.5
-noise_persistence: 0.9
+noise_persistence: auto
 persistence_steps: 30_000

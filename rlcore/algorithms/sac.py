@@ -3,7 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from rlcore.collect.buffer import ReplayBuffer
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
+from rlcore.functional.rewards import follows_from_action
 from rlcore.interfaces import (
     ActionLayout,
     Array,
@@ -30,6 +31,9 @@ from rlcore.learners.batches import TDBatch, Terms
 from rlcore.learners.learner import Learner
 from rlcore.networks.models import SoftActorCritic
 from rlcore.networks.network import MakeTorso, evaluating
+
+# If the first steps find no reward that depends on the state, the noise must carry further.
+TRIAL_STEPS, PERSISTENCE = 1000, 0.9
 
 
 @dataclass(kw_only=True)
@@ -48,8 +52,10 @@ class SAC(Algorithm):
     actor_every: Count
     initial_temperature: Positive
     target_entropy: Real  # for each continuous value
-    noise_persistence: Annotated[Fraction, Field(lt=1)]
+    noise_persistence: Annotated[Fraction, Field(lt=1)] | Literal["auto"]
     persistence_steps: Natural
+
+    needed_persistence = 0.0  # what "auto" stands for
 
     def build_agent(self, setup: Setup) -> NeuralAgent:
         agent = NeuralAgent(setup, self.build_model, on_policy=False)
@@ -81,12 +87,19 @@ class SAC(Algorithm):
         self.learner = Learner(self.actor_loss, **keys)
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
-        collector.persistence = float(self.noise_persistence * (steps < self.persistence_steps))
+        asked = self.noise_persistence
+        persistence = self.needed_persistence if asked == "auto" else asked
+        collector.persistence = float(persistence * (steps < self.persistence_steps))
         at_random = float(steps < self.learning_starts)
         return collector.steps(self.within_budget(self.rollout_steps, steps), at_random)
 
     def absorb(self, rollout: Rollout) -> Rollout:
+        before = self.replay.added
         self.replay.add(rollout)
+        if before < TRIAL_STEPS <= self.replay.added:
+            stored, slots = self.replay.steps, self.replay.newest(TRIAL_STEPS)
+            if follows_from_action(stored.reward[slots], stored.action[slots]):
+                self.needed_persistence = PERSISTENCE
         return rollout
 
     def update(self, rollout: Rollout, steps: int) -> None:
@@ -164,8 +177,11 @@ class SAC(Algorithm):
         self.replay.cut()
 
     def state_dict(self) -> State:
-        return super().state_dict() | {"replay": self.replay.state_dict()}
+        own = {"replay": self.replay.state_dict(), "needed_persistence": self.needed_persistence}
+        return super().state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
         self.replay.load_state_dict(state["replay"])
+        if self.noise_persistence == "auto":
+            self.needed_persistence = state["needed_persistence"]

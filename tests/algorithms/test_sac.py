@@ -101,6 +101,22 @@ def test_exploration_lasts_over_several_steps(build, compiled):
 
 
 @pytest.mark.parametrize(
+    ("env", "lasts"),
+    [("env=MountainCarContinuous-v0", True), ("env=pendulum", False), (Dial, True), (Aim, False)],
+)
+def test_by_default_it_lasts_only_where_rewards_say_nothing_of_the_state(build, env, lasts):
+    settings, factory = ("", env) if callable(env) else (env, None)
+    run = build("algo=sac num_envs=8 algo.rollout_steps=200", settings, factory=factory)
+    run.algorithm.absorb(run.algorithm.collect(run.collector, 0))
+    state = run.algorithm.state_dict()
+    resumed = build("algo=sac num_envs=8 algo.rollout_steps=200", settings, factory=factory)
+    resumed.algorithm.load_state_dict(state)
+    action = resumed.algorithm.collect(resumed.collector, 1600).action[20:, :, 0]
+    correlation = np.corrcoef(action[1:].ravel(), action[:-1].ravel())[0, 1]
+    assert correlation == pytest.approx(0.9 * lasts, abs=0.1)
+
+
+@pytest.mark.parametrize(
     ("space", "advice", "algos"),
     [
         (Discrete(2), "discrete ones. Use algo=dqn or ppo", ["dqn", "ppo"]),
