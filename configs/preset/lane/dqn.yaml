@@ -9,13 +9,12 @@ eval:
 network:
   activation: relu
 algo:
-  temperature: 0.15  # one move changes the return too little for plain DQN to tell moves apart
+  temperature: 0.08  # one move changes the return too little for plain DQN to tell moves apart
   epsilon_start: 0.0  # the softmax explores
   epsilon_end: 0.0
   rollout_steps: 16
   minibatch_size: 1024
-  lr: 1.5e-3
-  n_step: 20
-  buffer_size: 3000  # sums of 20 rewards hold only for the policy that earned them
+  n_step: 28
+  buffer_size: 4096  # sums of 28 rewards hold only for the policy that earned them
   learning_starts: 10_000
   target_sync_steps: 4000
