@@ -98,7 +98,7 @@ def test_every_learner_gets_the_charts(tmp_path, algo):
 def test_only_a_lasting_cost_thins_the_points(build, monkeypatch, first, later, points):
     run = build("algo=q_learning env=last_hit")
     clock = SimpleNamespace(now=0.0)
-    costs = iter([first, *[later] * 99])
+    costs = iter([first, first, *[later] * 98])
 
     def timed_measure(*_):
         clock.now += next(costs)
