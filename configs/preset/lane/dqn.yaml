@@ -10,8 +10,9 @@ network:
   activation: relu
 algo:
   temperature: 0.08  # one move changes the return too little for plain DQN to tell moves apart
-  epsilon_start: 0.0  # the softmax explores
+  epsilon_start: 0.01  # the softmax explores; this keeps it from dropping a choice for good
   epsilon_end: 0.0
+  epsilon_fraction: 0.7
   rollout_steps: 16
   minibatch_size: 1024
   n_step: 28
