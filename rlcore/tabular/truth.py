@@ -45,8 +45,8 @@ class Truth:
     ) -> dict[str, float]:
         """Scalars by tag. Empty, unless forced, while they have used up their share of the time."""
         now = time.process_time()
-        # By the typical point, since the first few also pay for compiling the agent's functions.
-        spent = median_low(self._costs) * len(self._costs) if len(self._costs) > 4 else 0
+        # By the typical point, since the first two also pay for compiling the agent's functions.
+        spent = median_low(self._costs[2:] or [0.0]) * len(self._costs)
         if not force and spent > _FREE_SECONDS + _TIME_SHARE * (now - self._began):
             return {}
         with np.errstate(all="ignore"):
