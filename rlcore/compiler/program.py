@@ -163,7 +163,8 @@ class Program:
                 for part, first in enumerate(range(0, count, share))
             ]
             # The last is taken first, by the caller, which should keep the totals in its cache.
-            self._spans = (ctypes.c_int64 * 3 * len(spans))(*reversed(spans))
+            array: Any = ctypes.c_int64 * 3 * len(spans)
+            self._spans = array(*reversed(spans))
 
     def _arena(self, name: Any, size: int) -> int:
         """The address of `size` floats, at the start of a cache line."""

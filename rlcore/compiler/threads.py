@@ -81,7 +81,7 @@ class Crew:
     """
 
     def __init__(self) -> None:
-        self._board = (ctypes.c_int64 * 6)()
+        self._board: Any = (ctypes.c_int64 * 6)()
         if sys.platform == "win32":
             offer = ctypes.windll.kernel32.SwitchToThread
         else:
