@@ -69,7 +69,7 @@ class Code:
         self.stages = [
             (
                 self._entry(f"once{i}"),
-                stage.each_block and self._engine.get_function_address(f"enter_rows{i}"),
+                self._engine.get_function_address(f"enter_rows{i}") if stage.each_block else 0,
                 self._entry(f"merge{i}"),
             )
             for i, stage in enumerate(schedule.stages)

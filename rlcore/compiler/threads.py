@@ -81,18 +81,18 @@ class Crew:
     """
 
     def __init__(self) -> None:
-        self._board: Any = (ctypes.c_int64 * 6)()
+        self._board = (ctypes.c_int64 * 6)()
         if sys.platform == "win32":
             offer = ctypes.windll.kernel32.SwitchToThread
         else:
             offer = ctypes.CDLL(None).sched_yield
-        self._board[5] = ctypes.cast(offer, ctypes.c_void_p).value
+        self._board[5] = ctypes.cast(offer, ctypes.c_void_p).value or 0
         self._helpers: list[Future[None]] = []
 
     def run(self, function: int, table: int, spans: Any, threads: int) -> None:
         """Call `function(table, *span)` for each of `spans`, a ctypes array [parts, 3]."""
         (work, post, _), board = _native(), self._board
-        board[2:5] = function, table, ctypes.addressof(spans)
+        board[2:5] = [function, table, ctypes.addressof(spans)]
         self._helpers = [helper for helper in self._helpers if not helper.done()]
         for _ in range(len(self._helpers) + 1, min(threads, len(spans))):
             self._helpers.append(_pool(os.getpid()).submit(work, board, False))
