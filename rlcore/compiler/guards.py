@@ -41,7 +41,7 @@ _IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "man
 _FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict | set)}
 # A new hook is noticed in one place, and which buffers are saved changes no result.
 _IDLE_IF_EMPTY = {name for name in _FIXED if "hook" in name} | {"_non_persistent_buffers_set"}
-_FIXED |= {"__dict__", "__name__"}
+_FIXED |= {"__dict__", "__name__", "__doc__"}
 _REQUIRES_GRAD = operator.attrgetter("requires_grad")
 _DESCRIPTIONS = {
     types.MethodType: ("__self__", "__func__"),

@@ -186,9 +186,7 @@ class Kernel(Writer):
         if node.kind == "scan" and node not in self.memory:
             return self._scan(shape, axis)
         if reduction is None:
-            return self.tiles(
-                shape, axis, lambda tile: self.put(self.value(node, tile[0]), tile[0])
-            )
+            return self.tiles(shape, axis, self._elementwise)
         (operation, axes, dropped), factors = reduction.detail, self.factors(reduction)
         shape = (*(1 if i in axes else n for i, n in enumerate(reduction.args[0].shape)), shape[-1])
         sizes: dict[int, Integer] = {i: reduction.args[0].shape[i] for i in axes}
@@ -212,6 +210,14 @@ class Kernel(Writer):
         others = [i for i in range(len(shape)) if i != axis]
         tile_axis = max(others, key=shape.__getitem__) if len(factors) == 2 else None
         self.tiles(shape, axis, body, tile_axis)
+
+    def _elementwise(self, tile: list[Index]) -> None:
+        (at,) = tile
+        for node in self.task.earlier:
+            value = INSTRUCTIONS[node.detail](self, *(self.value(arg, at) for arg in node.args))
+            self.store(value, self.address(*self.memory[node], at)[0])
+            self.known[node, at, self.width] = value
+        self.put(self.value(self.task.node, at), at)
 
     def _across_lanes(
         self,

@@ -46,10 +46,13 @@ class Program:
             name_of(c.operation) != ASSUME for c in trace.calls
         )
         self._results = list(enumerate(trace.results, Table.SLOTS + 1 + len(slots)))
-        self._dtypes = [
-            np.dtype(source.value.dtype) for source in trace.sources if source.kind == "column"
+        # The columns come first. Only those that the code reads need an address.
+        columns = [(slot, s.value) for slot, s in slots if s.kind == "column"]
+        self._read = [
+            (index, slot, np.dtype(value.dtype))
+            for index, (slot, value) in enumerate(columns)
+            if index + 1 in code.schedule.slots
         ]
-        self._column_slots = slice(Table.SLOTS + 1, Table.SLOTS + 1 + len(self._dtypes))
         self._scalars = sum(source.kind == "scalar" for source in trace.sources)
         self._numbers = (ctypes.c_float * (self._scalars + len(formulas)))()
         self._arenas: dict[Any, Array] = {}
@@ -74,11 +77,6 @@ class Program:
         """The caller has checked that the columns have the recorded shapes."""
         self.set_scalars(scalars)
         self._columns = columns
-        if [column.dtype for column in columns] != self._dtypes:
-            self._columns = columns = [
-                np.asarray(x.detach() if isinstance(x, Tensor) else x, dtype)
-                for x, dtype in zip(columns, self._dtypes, strict=True)
-            ]
         self._point_at(columns)
 
     def set_scalars(self, scalars: list[Any]) -> None:
@@ -125,13 +123,17 @@ class Program:
             torch.set_rng_state(generator)
         return None if failed else results
 
-    def _point_at(self, columns: Sequence[Array]) -> None:
-        try:
-            self.table[self._column_slots] = [*map(_address, map(_start, columns))]
-        except TypeError:
-            return self._point_at([column.copy() for column in columns])
-        self._pointed_at = columns  # to keep them alive
-        self.table[_LENGTH] = len(columns[0]) if columns else 0
+    def _point_at(self, columns: Sequence[Any]) -> None:
+        table, alive = self.table, []
+        for index, slot, dtype in self._read:
+            column = columns[index]
+            if type(column) is not Array or column.dtype is not dtype or not column.flags.carray:
+                column = column.numpy(force=True) if isinstance(column, Tensor) else column
+                column = np.array(column, dtype, order="C")
+            table[slot] = _address(_start(column))
+            alive.append(column)
+        self._pointed_at = alive
+        table[_LENGTH] = len(columns[0]) if columns else 0
 
     def _run_in_parts(self, threads: int) -> int:
         """The parts do not depend on the number of threads, so neither does the rounding."""

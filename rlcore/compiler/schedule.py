@@ -42,6 +42,7 @@ class Task:
     reads: list[Node] = field(default_factory=list)
     fused: Node | None = None  # a reduction that is finished off in registers
     kind: str = "compute"  # or "gather", "scatter", "row_major", "batch_reduce", "batch_product"
+    earlier: list[Node] = field(default_factory=list)  # those of `reads` that its loop stores first
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Schedule:
         for node, place in writes.items():
             node.varies = bool(place.row_stride)
         nodes = reachable([self.assumed, *writes])
+        self.slots = {graph.sources[node].region for node in nodes if node in graph.sources}  # read
         self._stored = {self.assumed, *(node for node in writes if node.varies)}
         self._fused: dict[Node, Node] = {}
         self._users: dict[Node, set[tuple[Any, str]]] = defaultdict(set)
@@ -107,6 +109,32 @@ class Schedule:
                 reads = [node] if node in self._stored else self._reads(node.args)
                 self.commits.append(Task(node, place, reads, self._fused.get(node)))
         self._allocate()
+        for stage in self.stages:
+            stage.once = self._joined(stage.once, graph)
+
+    def _joined(self, tasks: list[Task], graph: Graph) -> list[Task]:
+        """Put a run of tasks in one loop if each goes along equally long vectors, as Adam's do."""
+        targets = {place.region for _, place in graph.writes}
+
+        def in_step(node: Node, read: Node) -> bool:
+            # Any tensor that is not written itself might be a view of one that is.
+            apart = read not in graph.sources or graph.sources[read].region in (0, *targets)
+            ways = {way for kernel, way in self._users[read] if kernel is node}
+            return apart and (not read.shape or (read.shape == node.shape and ways == {"directly"}))
+
+        joined: list[Task] = []
+        shape = None  # of the loop that the next task could join
+        for task in tasks:
+            node = task.node
+            plain = self._owners[task] is node and node.kind == "map" and len(node.shape) == 1
+            plain = plain and not task.fused and all(in_step(node, read) for read in task.reads)
+            if plain and node.shape == shape:
+                last = joined.pop()
+                task.earlier = [*last.earlier, last.node]
+                task.reads = [*dict.fromkeys([*last.reads, last.node, *task.reads])]
+            shape = node.shape if plain else None
+            joined.append(task)
+        return joined
 
     def _written_in_place(self, write: Node, place: Place, graph: Graph) -> bool:
         """Store a write's value straight at its place, if nothing reads the old value later."""

@@ -106,10 +106,10 @@ class Learner:
         with torch.no_grad():
             gradients = [found.pop(0) if p.requires_grad else None for p in flat.parameters]
             flat.gradient.copy_(flat.joined(gradients))
-            numbers = [_number(figure, loss) for figure in (loss, *figures.values())]
+            numbers = torch.stack([_number(figure, loss) for figure in (loss, *figures.values())])
             if lr is not None:
                 self.optimizer.apply(self._clipped(), lr)
-            return torch.stack([flat.weights.dot(flat.weights), *numbers]), tuple(figures)
+            return torch.cat([flat.weights.dot(flat.weights)[None], numbers]), tuple(figures)
 
     def measure(self, function: Callable[[Any], tuple[Tensor, ...]], batch: Batch) -> list[Any]:
         """The arrays that `function` makes of a batch, prepared as for the loss. Nothing learns."""

@@ -21,7 +21,8 @@ class EpisodeTracker:
 
     def means(self, ranks: Ranks) -> dict[str, float]:
         """By tag, over the episodes that ended since the last call; empty if none did."""
-        ranks.all_reduce(torch.from_numpy(self._totals))
+        if ranks.count > 1:
+            ranks.all_reduce(torch.from_numpy(self._totals))
         count, *sums = self._totals.tolist()
         self._totals[:] = 0
         return {tag: total / count for tag, total in zip(self._tags, sums, strict=True) if count}
