@@ -56,7 +56,7 @@ rest:
   %yield = load ptr, ptr %yielding
   call i32 %yield()
   %longer = add i64 %idle, 1
-  %early = icmp ult i64 %longer, 1000
+  %early = icmp ult i64 %longer, 20000
   %patient = or i1 %early, %waiting
   br i1 %patient, label %look, label %done
 done:
@@ -71,13 +71,15 @@ define void @post(ptr %board, i64 %count) {
   ret void
 }
 """
+_PART = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 
 
 class Crew:
-    """Shares out the parts of a gradient step.
+    """Shares out the parts of a gradient step or of a rollout.
 
-    Waking a thread takes as long as a small part does, so a helper watches for the next step for
-    a moment before it sleeps. The caller makes any call that no helper has taken.
+    Waking a thread takes as long as a small part does, and the system often wakes it on the
+    caller's own core. So a helper watches for more work for some milliseconds before it sleeps.
+    The caller makes any call that no helper has taken.
     """
 
     def __init__(self) -> None:
@@ -108,17 +110,22 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
     """Make all the calls, on up to `threads` threads. It suits calls of a millisecond or more."""
     if len(calls) == 1:
         return calls[0](*arguments)
+    waiting, failures = dict(enumerate(calls)), []
 
-    def share(first: int) -> None:
-        for call in calls[first::threads]:
-            call(*arguments)
+    def part(_: int, index: int, *unused: int) -> int:
+        try:
+            waiting.pop(index)(*arguments)
+        except BaseException as failure:  # it cannot pass through machine code
+            failures.append(failure)
+        return 0
 
-    others = [_pool(os.getpid()).submit(share, i) for i in range(1, min(threads, len(calls)))]
-    try:
-        share(0)
-    finally:  # the calls write to memory that the caller may be about to free
-        for other in others:
-            other.result()
+    array: Any = ctypes.c_int64 * 3 * len(calls)
+    function = ctypes.cast(_PART(part), ctypes.c_void_p)
+    crew().run(function.value or 0, 0, array(*[(index,) for index in waiting]), threads)
+    if failures:
+        raise failures[0]
+    for call in waiting.values():  # Ctrl-C can land before the `try`
+        call(*arguments)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import math
 import os
 import random
 import signal
+import threading
 import time
 
 import numpy as np
@@ -302,6 +303,20 @@ def test_the_result_does_not_depend_on_the_threads(build):
         update(run)
         weights.append(weights_of(run.agent))
     assert all(map(weights[0].equal, weights[1:]))
+
+
+def test_a_failure_on_another_thread_reaches_the_caller_once_all_calls_have_ended():
+    both, ended = threading.Barrier(2, timeout=30), []
+
+    def call():
+        both.wait()
+        ended.append(threading.current_thread())
+        if ended[-1] is not threading.main_thread():
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        together([call, call], 2)
+    assert len(set(ended)) == 2
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
