@@ -89,6 +89,7 @@ class Recorder(TorchDispatchMode):
             return tuple(map(self.value, item))
         if isinstance(item, Tensor):
             if known := self._values.get(_key(item)):
+                self._require_unchanged(self._bases[known.number])
                 return known
             if (
                 item.numel()
@@ -202,11 +203,16 @@ class Recorder(TorchDispatchMode):
         value = self._new(tensor)
         if self.obstacle:
             return value
-        if any(_overlap(tensor, self.tensors[number]) for number in self._before):
-            self.obstacle = "two views of one tensor, of which it changes one"
         self.sources.append(Source(value, kind, tensor.stride() if kind == "tensor" else (), name))
         self.tensors[value.number] = tensor
+        self._require_unchanged(value.number)
         return value
+
+    def _require_unchanged(self, number: int) -> None:
+        """A graph takes its sources to be apart, and would miss a change made through another."""
+        others = (self.tensors[other] for other in self._before if other != number)
+        if number in self.tensors and any(_overlap(self.tensors[number], x) for x in others):
+            self.obstacle = "two views of one tensor, of which it changes one"
 
     def _new(self, tensor: Tensor, base: int | None = None) -> Value:
         dtype = str(tensor.dtype).removeprefix("torch.")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
 
 from rlcore.compiler.cost import FEW_ROWS
+from rlcore.compiler.function import Compiled, Options
 from rlcore.errors import RlcoreError
 from tests.compiler.compare import assert_agree
 
@@ -178,6 +180,53 @@ def test_a_random_graph_agrees(seed):
 
     parameters = [*layer.parameters(), *norm.parameters()]
     assert_agree(graph, parameters, tolerance=2e-4, x=normal(rows, width, seed=seed))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_changes_in_place_agree(seed):
+    """As an optimiser makes them. Some read a vector out of order, or through a view of it."""
+    rng = np.random.default_rng(seed)
+    steps = [
+        lambda x, y, views: x.lerp_(y, 0.25),
+        lambda x, y, views: x.addcmul_(shared := y.tanh(), shared),
+        lambda x, y, views: x.copy_(y.flip(0) * 0.5),
+        lambda x, y, views: x.mul_(y[3].cos()),
+        lambda x, y, views: x.sub_(y.mean()),
+        lambda x, y, views: x.add_(views[0].sin()),
+    ]
+    plan = [
+        (steps[rng.choice(len(steps), p=[0.3, 0.3, 0.1, 0.1, 0.1, 0.1])], *rng.permutation(3)[:2])
+        for _ in range(6)
+    ]
+    start, ends = torch.from_numpy(normal(3, 101, seed=seed)), []
+    for compiled in ("auto", False):
+        vectors = [row.clone() for row in start]
+
+        def change(batch, terms, vectors=vectors, views=(vectors[0][5],)):
+            for step, first, second in plan:
+                step(vectors[first], vectors[second], views)
+            return ()
+
+        function = Compiled(change, Options(compiled), "it")
+        for _ in range(2):
+            function(SimpleNamespace(), SimpleNamespace())
+        ends.append(torch.stack(vectors))
+        assert not (compiled and function.obstacle) or "two views" in function.obstacle
+    torch.testing.assert_close(*ends, rtol=1e-4, atol=1e-4)
+
+
+def test_a_view_that_is_read_before_and_after_its_tensor_changes_is_left_to_pytorch():
+    whole = torch.ones(4)
+    part = whole[:2]
+
+    def change(batch, terms):
+        before = part.sum()
+        whole.mul_(3)
+        return (part.sum() - before,)
+
+    function = Compiled(change, Options(), "it")
+    assert [function(SimpleNamespace(), SimpleNamespace())[0] for _ in range(2)] == [4, 12]
+    assert "two views" in function.obstacle
 
 
 @pytest.mark.parametrize("cpu", ["haswell", "generic"])
