@@ -9,6 +9,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from rlcore.compiler.code import Code
 from rlcore.compiler.cost import Work
 from rlcore.compiler.graph import Unsupported
+from rlcore.compiler.hidden_reads import HiddenReads
 from rlcore.compiler.lower import lower
 from rlcore.compiler.program import Program
 from rlcore.compiler.record import Recorder
@@ -29,8 +30,11 @@ def capture(
     Returns the program and the size that served.
     """
     for size in sizes:
-        second, comparison = record(size), Comparison(sizes[-1], size)
+        with HiddenReads() as reads:
+            second, comparison = record(size), Comparison(sizes[-1], size)
         second.undo()
+        if reads.found:
+            raise Unsupported("a tensor made from a list of tensors, where torch.stack would do")
         try:
             trace = comparison.trace(first, second)
             work = _work(trace)

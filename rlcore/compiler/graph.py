@@ -109,6 +109,16 @@ def where(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
     return apply("where", condition, chosen, otherwise)
 
 
+def cast(x: Node, dtype: str) -> Node:
+    """What a tensor of that type would hold."""
+    if dtype == "float32":
+        return x
+    if dtype == "bool":
+        return apply("ne", x, 0)
+    whole = apply("trunc", x)
+    return whole - apply("floor", whole / 256) * 256 if dtype == "uint8" else whole
+
+
 def broadcast(*operands: Operand) -> tuple[Node, ...]:
     nodes = [node(operand) for operand in operands]
     columns = itertools.zip_longest(*(x.shape[::-1] for x in nodes), fillvalue=1)

@@ -121,6 +121,7 @@ INSTRUCTIONS: dict[str, Callable[..., str]] = {
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "sin", "cos", "pow")},
     **{name: _comparison(f"o{name}") for name in ("lt", "le", "eq")},
     "ne": _comparison("une"),
+    "rint": _intrinsic("rint"),
     "abs": _intrinsic("fabs"),
     "copysign": _intrinsic("copysign"),
     "max": _extreme("ogt"),

@@ -15,7 +15,12 @@ from rlcore.compiler.record import ASSUME, Call, Value, is_view, name_of
 from rlcore.compiler.schedule import Graph, Place, contiguous, reachable
 from rlcore.compiler.trace import Constant, Trace
 
-_WHOLE = ("int64", "int32", "uint8")
+# These may be given a number that the type of their result cannot hold.
+_CASTING = {
+    *("_to_copy", "copy", "fill", "full", "full_like", "new_full", "masked_fill", "scatter"),
+    *("add", "sub", "rsub", "mul", "neg", "sum", "cumsum"),
+    *("logical_and", "logical_or", "bitwise_or"),
+}
 
 
 class _Arguments(SimpleNamespace):
@@ -81,7 +86,6 @@ class _Lowering:
         name, outputs = name_of(call.operation), call.outputs
         if all(value is None or not math.prod(value.shape) for value in outputs):
             return [value and graph.expand(0, value.shape, value.axis) for value in outputs]
-        given = dict(call.arguments)
         if name.startswith("bitwise") and outputs[0].dtype != "bool":
             raise Unsupported(f"{name} on integers")
         try:
@@ -89,23 +93,11 @@ class _Lowering:
         except (TypeError, AttributeError, IndexError) as error:  # arguments that it did not expect
             raise Unsupported(f"an unusual form of {call.operation}") from error
         nodes = results if isinstance(results, list) else [results]
-        casts = name in (
-            "_to_copy",
-            "copy",
-            "add",
-            "mul",
-            "logical_and",
-            "logical_or",
-            "bitwise_or",
-        )
-        source = given.get("src" if name == "copy" else "self")
         for i, value in enumerate(outputs[: len(nodes)]):
             if value is None:
                 continue
-            if casts and value.dtype == "bool":
-                nodes[i] = apply("ne", nodes[i], 0)
-            elif casts and value.dtype in _WHOLE and getattr(source, "dtype", "") == "float32":
-                nodes[i] = apply("trunc", nodes[i])
+            if name in _CASTING:
+                nodes[i] = graph.cast(nodes[i], value.dtype)
             nodes[i] = _fitted(nodes[i], value)
         return nodes
 

@@ -322,8 +322,8 @@ def _layer_norm_backward(c: Call) -> list[Node]:
 
 
 def _batch_norm(c: Call) -> list[Node]:
-    if c.training or len(c.input.shape) != 2:
-        raise Unsupported("batch norm, while it learns")
+    if len(c.input.shape) != 2:
+        raise Unsupported("batch norm over channels")
     standard = (c.input - c.running_mean) / apply("sqrt", c.running_var + c.eps)
     return [_affine(standard, c.weight, c.bias)]
 
@@ -435,6 +435,10 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
         lambda c: apply("ne", apply("ne", c.self, 0), apply("ne", c.other, 0)),
     ),
     "log2": lambda c: apply("log", c.self) / math.log(2),
+    "log10": lambda c: apply("log", c.self) / math.log(10),
+    "exp2": lambda c: apply("pow", 2, c.self),
+    "fmod": lambda c: c.self - apply("trunc", c.self / c.other) * c.other,
+    "round": lambda c: apply("rint", c.self * 10 ** (c.decimals or 0)) / 10 ** (c.decimals or 0),
     "atanh": lambda c: 0.5 * (_log1p(c.self) - _log1p(-c.self)),
     "neg": lambda c: -c.self,
     "gt": lambda c: c.self > c.other,
@@ -480,7 +484,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
         c.grad_output * where(c.self * c.beta > c.threshold, 1, _sigmoid(c.self * c.beta))
     ),
     # Reductions, and what is built on them
-    "sum": lambda c: reduce("add", c.self, c.dim),
+    "sum": lambda c: reduce("add", graph.cast(c.self, c.out.dtype), c.dim),
     "mean": lambda c: _mean(c.self, c.dim, c),
     "var": _variance,
     "std": lambda c: apply("sqrt", _variance(c)),
@@ -493,7 +497,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "min": functools.partial(_extreme, "min"),
     "argmax": lambda c: _best("max", c)[1],
     "argmin": lambda c: _best("min", c)[1],
-    "cumsum": lambda c: graph.cumulative_sum(c.self, c.dim),
+    "cumsum": lambda c: graph.cumulative_sum(graph.cast(c.self, c.out.dtype), c.dim),
     "logsumexp": _logsumexp,
     "_softmax": _softmax,
     "_softmax_backward_data": lambda c: (

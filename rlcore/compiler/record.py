@@ -107,6 +107,9 @@ class Recorder(TorchDispatchMode):
         run = functools.partial(operation, *args, **kwargs)
         if self.obstacle:
             return run()
+        if _is_composite(operation):
+            with self:
+                return operation.decompose(*args, **kwargs)
         name, schema = name_of(operation), operation._schema.arguments
         if name in FRESH and (name == "lift_fresh" or not any(isinstance(x, Tensor) for x in args)):
             return self._fresh(run())
@@ -117,7 +120,8 @@ class Recorder(TorchDispatchMode):
         given = {a.name: value for a, value in zip(schema, args, strict=False)} | kwargs
         arguments = tuple((a.name, self.value(given.get(a.name, a.default_value))) for a in schema)
         changed = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
-        if changed and not self._may_change(operation, changed, arguments[0][1]):
+        learns = name == "native_batch_norm" and given["training"]  # a change that it keeps quiet
+        if learns or (changed and not self._may_change(operation, changed, arguments[0][1])):
             self.obstacle = f"the operation {operation}"
             return run()
         if name not in OPERATIONS and name not in DRAWS and name != ASSUME:
@@ -133,9 +137,11 @@ class Recorder(TorchDispatchMode):
             self._add(operation, arguments, result)
         return result
 
-    def _may_change(self, operation: Any, changed: list[str], target: Value) -> bool:
-        """A source's values may change, and are saved first. Its shape may not."""
-        if changed != ["self"] or (is_view(operation) and target.number in self.tensors):
+    def _may_change(self, operation: Any, changed: list[str], target: Any) -> bool:
+        """One source's values may change, and are saved first. Its shape may not."""
+        if changed != ["self"] or not isinstance(target, Value):
+            return False
+        if is_view(operation) and target.number in self.tensors:
             return False
         base = self._bases[target.number]
         if base in self.tensors and base not in self._before:
@@ -154,8 +160,8 @@ class Recorder(TorchDispatchMode):
             outputs = [x if x is None else self._new(x, base) for x in _listed(result)]
             self._made |= {x.untyped_storage().data_ptr() for x in tensors if base is None}
         self.calls.append(Call(operation, arguments, tuple(outputs)))
-        if any(_leaves_float32(name_of(operation), tensor) for tensor in tensors):
-            self.obstacle = "integers that overflow or are above 2 ** 24"
+        if any(map(_leaves_float32, tensors)):
+            self.obstacle = "integers above 2 ** 24"
 
     def _decomposed(self, operation: Any, args: Any, kwargs: Any) -> Any:
         """Record the simpler operations that make up this one, and return its own exact result."""
@@ -230,10 +236,15 @@ def _key(tensor: Tensor) -> Any:
     return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
 
 
-def _leaves_float32(operation: str, result: Tensor) -> bool:
+@functools.cache
+def _is_composite(operation: Any) -> bool:
+    """Autograd spells these out before a mode sees them, but not within a decomposition."""
+    has, keys = operation.has_kernel_for_dispatch_key, torch.DispatchKey
+    return has(keys.CompositeImplicitAutograd) and not has(keys.CPU)
+
+
+def _leaves_float32(result: Tensor) -> bool:
     """Whether integer arithmetic may have given something else than float32 would."""
-    if result.dtype == torch.uint8:
-        return operation in ("add", "sub", "rsub", "mul", "neg")
     return result.dtype in (torch.int32, torch.int64) and bool((result.abs() > 2**24).any())
 
 

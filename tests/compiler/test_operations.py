@@ -25,6 +25,7 @@ UNARY = {
     **{name: getattr(torch, name) for name in ["cos", "exp", "expm1", "log", "log1p", "tanh"]},
     **{name: getattr(torch, name) for name in ["erf", "sigmoid", "rsqrt", "reciprocal", "neg"]},
     **{name: getattr(F, name) for name in ["relu", "elu", "selu", "leaky_relu", "softplus"]},
+    **{name: getattr(torch, name) for name in ["round", "log10", "exp2"]},
     "square": torch.square,
     "cube": lambda x: x**3,
     "power": lambda x: x**1.7,
@@ -83,6 +84,12 @@ BY_BLOCK = {
     "table of masks": lambda x, i: (x + torch.eye(7).log()[i]).softmax(1) * x,
     "vector product": lambda x, i: x[:, 0] @ x,
     "dropout": lambda x, i: F.dropout(x, 0.3) + torch.randn_like(x) * torch.rand(len(x), 1),
+    "decomposed": lambda x, i: F.hardswish(x) + F.celu(x) + x.sigmoid().logit().logaddexp(x * x),
+    "gates": lambda x, i: F.glu(x.roll(2, 1)[:, 1:]),
+    "casts": lambda x, i: (
+        (torch.full_like(i, 2.7) + x.detach().sum(1, dtype=torch.int64))[:, None]
+        + (x > 0).masked_fill(x < -1, 3) * ((-i).byte() * 7)[:, None]
+    ),
     "whole numbers": lambda x, i: ((x * 3).long() + i[:, None] * 2).div(3, rounding_mode="floor"),
 }
 BY_SIZE = {
