@@ -2,11 +2,13 @@
 
 A recording freezes Python's values and branches. While it is made, a profiler hook sees which
 code runs. From the function itself and from that code's globals, we follow every attribute whose
-name the code mentions, and every item of a container. Checking all these takes microseconds.
+name the code mentions or may put together, and every item of a container. Checking all these takes
+microseconds.
 """
 
 import collections
 import contextlib
+import dis
 import enum
 import functools
 import gc
@@ -14,7 +16,7 @@ import operator
 import sys
 import types
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MappingView
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,8 @@ from torch.utils.hooks import RemovableHandle
 from rlcore.compiler.expectations import Expectations
 
 MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
-_PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
+_PLAIN = (int, float, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
+_BUILT_IN = (int, float, Tensor, dict, list, tuple, set, collections.deque, types.FunctionType)
 _PURE = {
     "builtins",
     "math",
@@ -38,6 +41,10 @@ _PURE = {
     "collections",
 }
 _IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "manual_seed"}
+# With these, any number may be read without its name. rlcore uses them only on arguments.
+_NAMELESS = {"vars", "__dict__", "globals", "attrgetter", "__getattribute__", "asdict", "astuple"}
+_STATEFUL = (Iterator, MappingView, types.MappingProxyType, bytearray, memoryview)
+_GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState)
 _FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict | set)}
 # A new hook is noticed in one place, and which buffers are saved changes no result.
 _IDLE_IF_EMPTY = {name for name in _FIXED if "hook" in name} | {"_non_persistent_buffers_set"}
@@ -61,6 +68,7 @@ class Guards:
         self.obstacle: str | None = None  # what the function does that cannot be watched
         self._modal = {id(vars(module)) for module in modal}
         self._names = {"__call__"}
+        self._texts: set[str] = set()  # the strings that were reached
         self._codes: set[types.CodeType] = set()
         self._seen: dict[int, Any] = {}
         self._spaces: list[Any] = []  # attributes by name, of each object that was reached
@@ -68,6 +76,7 @@ class Guards:
         self._expectations = Expectations()
         self._expect = self._expectations.expect
         self._muted = 0
+        self._reads_gradients = False
         self._expect(operator.getitem, vars(RemovableHandle), "next_id")  # any new hook moves it
         self._reach(function)
 
@@ -77,6 +86,9 @@ class Guards:
             self._expect(Tensor.data_ptr, tensor)
             if learns and isinstance(tensor, nn.Parameter):
                 self._expect(_REQUIRES_GRAD, tensor)
+        for item in self._seen.values() if self._reads_gradients else ():
+            if isinstance(item, nn.Parameter):
+                self._expect(getattr, item, "grad")
         codes = self._codes  # replacing a function that was never called changes nothing
         return self._expectations.checker(
             lambda x: not isinstance(x, types.FunctionType) or x.__code__ in codes
@@ -102,7 +114,8 @@ class Guards:
         elif event == "call":
             library = _package(frame)
             service = library in sys.stdlib_module_names and _package(frame.f_back) == "torch"
-            if service or library == "importlib" or frame.f_code.co_name == "__torch_dispatch__":
+            loading = library == "importlib" or frame.f_globals.get("__name__") == "torch._ops"
+            if service or loading or frame.f_code.co_name == "__torch_dispatch__":
                 self._muted = 1
             elif frame.f_code not in self._codes and frame.f_globals is not globals():
                 self._enter(
@@ -118,20 +131,41 @@ class Guards:
                 impure = foreign and (library not in _PURE or called.__name__ in _IMPURE - {"next"})
             if impure:
                 self.obstacle = f"a call of {called.__name__}()"
+            elif foreign and called in (getattr, hasattr, setattr):
+                self._guess_names([*frame.f_code.co_consts, *frame.f_locals.values()])
 
     def _enter(self, code: types.CodeType, namespace: dict[str, Any] | None) -> None:
         self._codes.add(code)
         names = {*code.co_names, code.co_name}
         if names & {"getattr", "hasattr", "setattr", "vars", "__dict__"}:
             names |= {constant for constant in code.co_consts if isinstance(constant, str)}
+        self._add_names(names)
+        if namespace is None:
+            return
+        self._follow(namespace, namespace.keys() & set(code.co_names))
+        if str(namespace.get("__name__")).partition(".")[0] == "rlcore":
+            return
+        if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
+            self.obstacle = f"an import within {code.co_name}()"
+        self._reads_gradients |= "grad" in names
+        if names & _NAMELESS:
+            self._guess_names(code.co_consts)
+            for space in [namespace, *self._spaces]:
+                self._follow(space, [key for key in space if isinstance(space[key], _PLAIN)])
+
+    def _guess_names(self, nearby: Iterable[Any]) -> None:
+        """A name that is put together, as f"{kind}_coef" is, holds one of the strings at hand."""
+        parts = {text for text in (*nearby, *self._texts) if isinstance(text, str) and text}
+        known = {name for space in self._spaces for name in space if isinstance(name, str)}
+        self._add_names(parts | {name for name in known if any(part in name for part in parts)})
+
+    def _add_names(self, names: set[str]) -> None:
         fresh = names - self._names
         self._names |= fresh
         for space in list(self._spaces):
             self._follow(space, space.keys() & fresh)
         for item in list(self._slotted):
             self._follow_slots(item, fresh)
-        if namespace is not None:
-            self._follow(namespace, namespace.keys() & set(code.co_names))
 
     def _follow(self, container: Any, keys: Iterable[Any]) -> None:
         for key in list(keys):
@@ -152,11 +186,17 @@ class Guards:
                 self._reach(getattr(item, name))
 
     def _reach(self, item: Any) -> None:
-        if isinstance(item, _PLAIN) or id(item) in self._seen or self.obstacle:
+        if id(item) in self._seen or self.obstacle:
             return
         self._seen[id(item)] = item
         kind = type(item)
-        if isinstance(item, dict | list | collections.deque | set):
+        if isinstance(item, _BUILT_IN) and kind.__dictoffset__ and vars(item):
+            self._space(vars(item))  # a subclass's attributes, or ones that were stuck on
+        if isinstance(item, str):
+            self._texts.add(item)
+        elif isinstance(item, _PLAIN):
+            return
+        elif isinstance(item, dict | list | collections.deque | set):
             self._container(item)
         elif isinstance(item, tuple | frozenset):
             for part in item:
@@ -171,7 +211,7 @@ class Guards:
                 if not isinstance(item.cell_contents, type):  # as `super()` leaves in a method
                     self._expect(getattr, item, "cell_contents")
                 self._reach(item.cell_contents)
-        elif kind in _DESCRIPTIONS or hasattr(item, "__func__"):
+        elif kind in _DESCRIPTIONS or hasattr(kind, "__func__"):
             for name in _DESCRIPTIONS.get(kind, ("__self__",)):
                 self._reach(getattr(item, name))
         elif isinstance(item, types.ModuleType | type):
@@ -216,7 +256,7 @@ class Guards:
 
 def _has_hidden_state(item: Any) -> bool:
     """Of an object that is not written in Python."""
-    if isinstance(item, Iterator | torch.Generator | np.random.Generator | np.random.RandomState):
+    if isinstance(item, _STATEFUL + _GENERATORS):
         return True
     known = type(item).__module__.partition(".")[0] in ("builtins", "torch", "numpy", "_thread")
     return not (known or hasattr(item, "__get__"))

@@ -7,6 +7,7 @@ import random
 import signal
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -109,6 +110,30 @@ def in_a_slot(self, n):
     vars(self).setdefault("box", Box()).weight = 0.7 * n
 
 
+def in_a_buffer(self, n):
+    self.agent.model.register_buffer("factor", torch.tensor(0.7 * n))
+
+
+class Settings(dict):
+    pass
+
+
+def on_a_dict(self, n):
+    vars(self).setdefault("settings", Settings()).weight = 0.7 * n
+
+
+class Strict:
+    def __init__(self):
+        self.values = {}
+
+    def __getattr__(self, name):
+        return self.values[name]
+
+
+def behind_getattr(self, n):
+    vars(self).setdefault("strict", Strict()).values["weight"] = 0.7 * n
+
+
 def closure():
     weight = 0.0
 
@@ -143,6 +168,17 @@ COMPILED = {
         attribute,
         lambda self, b, value: getattr(self, "weight", 0) * value.mean(),
     ),
+    "a name that is put together": (
+        lambda self, n: vars(self).update(kind="extra", extra_coef=0.7 * n),
+        lambda self, batch, value: getattr(self, f"{self.kind}_coef") * value.mean(),
+    ),
+    "all attributes at once": (
+        lambda self, n: vars(vars(self).setdefault("coefs", SimpleNamespace())).update(a=0.7 * n),
+        lambda self, batch, value: sum(vars(self.coefs).values()) * value.mean(),
+    ),
+    "a replaced buffer": (in_a_buffer, lambda self, b, v: self.agent.model.factor * v.mean()),
+    "a dict's attribute": (on_a_dict, lambda self, b, v: self.settings.weight * v.mean()),
+    "a strict __getattr__": (behind_getattr, lambda self, b, v: self.strict.weight * v.mean()),
     "a new tensor": (attribute, lambda self, b, value: torch.tensor(self.weight) * value.mean()),
     "a function of one": (attribute, lambda self, b, value: math.exp(-self.n) * value.mean()),
     "a global": (set_global, lambda self, batch, value: WEIGHT * value.mean()),
@@ -177,10 +213,22 @@ def draw_in_numpy(self, batch, value):
     return self.rng.random() * value.mean()
 
 
+def read_a_module(self, batch, value):
+    from tests.compiler.test_python_changes import WEIGHT
+
+    return WEIGHT * value.mean()
+
+
 IN_PYTORCH = {
+    "import": read_a_module,
     "print": lambda self, batch, value: print("a step") or 0,
     "item": lambda self, batch, value: value.mean().item() * value.mean(),
     "numpy": lambda self, batch, value: float(value.detach().numpy().max()) * value.mean(),
+    "list of tensors": lambda self, b, v: torch.tensor([b.target.mean()]).sum() * v.mean(),
+    "torch.stack": lambda self, b, v: torch.Tensor([b.target.mean()]).sum() * v.mean(),
+    "_foreach_mul_": lambda self, b, v: (
+        torch._foreach_mul_([v.detach() + 1], 2)[0].mean() * v.mean()
+    ),
     "side effect": count_calls,
     "random": lambda self, batch, value: (random.random() > 0.7) * value.mean(),
     "Generator": draw_in_numpy,
