@@ -155,7 +155,9 @@ class Guards:
 
     def _guess_names(self, nearby: Iterable[Any]) -> None:
         """A name that is put together, as f"{kind}_coef" is, holds one of the strings at hand."""
-        parts = {text for text in (*nearby, *self._texts) if isinstance(text, str) and text}
+        parts = {
+            text for text in (*nearby, *self._texts) if isinstance(text, str) and text.strip("_")
+        }
         known = {name for space in self._spaces for name in space if isinstance(name, str)}
         self._add_names(parts | {name for name in known if any(part in name for part in parts)})
 
