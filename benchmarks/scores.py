@@ -50,7 +50,7 @@ def rows() -> list[Row]:
     return [
         *table,
         Row("algo=reinforce env=cartpole", target=SOLVED_CARTPOLE),
-        Row(hopper, 3, 2383 - 272, 2383),
+        Row(hopper, 10, 2383 - 272, 2383),  # its seeds differ too much for three
         Row("algo=ppo env=gym env.id=MinAtar/Breakout-v1 total_steps=1e5 algo.epochs=4", 3),
         Row("algo=sac env=pendulum", 3, -170, -157, 20_000),
         Row("algo=sac env=MountainCarContinuous-v0 total_steps=5e4", 3, 90, 94.7, 50_000),
