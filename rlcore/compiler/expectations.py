@@ -45,19 +45,20 @@ _COMPARED = (int, float, str, bytes, frozenset, np.generic)  # by value; all els
 
 
 class Expectations:
-    """`expect(read, *arguments)` notes what `read(*arguments)` gives now."""
+    """`expect(read, *arguments)` notes what `read(*arguments)` first gave, and returns that."""
 
     def __init__(self) -> None:
         self._noted: dict[Any, tuple[Any, tuple[Any, ...], Any]] = {}
 
-    def expect(self, read: Callable[..., Any], *arguments: Any) -> None:
+    def expect(self, read: Callable[..., Any], *arguments: Any) -> Any:
         if isinstance(arguments[0], types.MappingProxyType):  # a class's attributes
             arguments = (*gc.get_referents(arguments[0]), *arguments[1:])
-        self._noted.setdefault((read, *map(id, arguments)), (read, arguments, read(*arguments)))
+        note = read, arguments, read(*arguments)
+        return self._noted.setdefault((read, *map(id, arguments)), note)[2]
 
-    def checker(self, matters: Callable[[Any], bool]) -> Callable[[], bool]:
-        """A function that says whether each value that `matters` is still the same."""
-        noted = [entry for entry in self._noted.values() if matters(entry[2])]
+    def checker(self, matters: Callable[[Any, Any], bool]) -> Callable[[], bool]:
+        """A function that says whether each value that `matters(read, value)` is still the same."""
+        noted = [entry for entry in self._noted.values() if matters(entry[0], entry[2])]
         rows: list[Any] = []
         others: dict[Any, list[Any]] = {}
         for read, (thing, *key), value in noted:

@@ -17,6 +17,7 @@ from rlcore.compiler.graph import Unsupported
 from rlcore.compiler.guards import Guards
 from rlcore.compiler.program import Array, Program
 from rlcore.compiler.record import Recorder
+from rlcore.compiler.watching import watching
 from rlcore.errors import RlcoreError
 
 # Recording again costs about as much as this many calls save. Some credit is given at the start.
@@ -228,8 +229,8 @@ class Compiled:
         recorder = Recorder(
             fields, {name: x for name, x in vars(terms).items() if isinstance(x, Tensor)}
         )
-        watching = guards.watching() if guards else contextlib.nullcontext()
-        with torch.set_grad_enabled(self.training), recorder, watching:
+        watched = watching(guards) if guards else contextlib.nullcontext()
+        with torch.set_grad_enabled(self.training), recorder, watched:
             recorder.results = self.function(batch, terms)
         return recorder
 

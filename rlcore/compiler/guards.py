@@ -1,6 +1,6 @@
 """Notices when Python has changed anything that a recorded function could have read.
 
-A recording freezes Python's values and branches. While it is made, a profiler hook sees which
+A recording freezes Python's values and branches. While it is made, `watching` sees which
 code runs. From the function itself and from that code's globals, we follow every attribute whose
 name the code mentions or may put together, and every item of a container. Checking all these takes
 microseconds.
@@ -11,9 +11,7 @@ import contextlib
 import dis
 import enum
 import functools
-import gc
 import operator
-import sys
 import types
 import weakref
 from collections.abc import Callable, Iterable, Iterator, MappingView
@@ -29,18 +27,6 @@ from rlcore.compiler.expectations import Expectations
 MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
 _PLAIN = (int, float, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
 _BUILT_IN = (int, float, Tensor, dict, list, tuple, set, collections.deque, types.FunctionType)
-_PURE = {
-    "builtins",
-    "math",
-    "_operator",
-    "itertools",
-    "_functools",
-    "_abc",
-    "torch",
-    "numpy",
-    "collections",
-}
-_IMPURE = {"print", "open", "input", "next", "numpy", "tolist", "data_ptr", "manual_seed"}
 # With these, any number may be read without its name. rlcore uses them only on arguments.
 _NAMELESS = {"vars", "__dict__", "globals", "attrgetter", "__getattribute__", "asdict", "astuple"}
 _STATEFUL = (Iterator, MappingView, types.MappingProxyType, bytearray, memoryview)
@@ -75,66 +61,33 @@ class Guards:
         self._slotted: list[Any] = []
         self._expectations = Expectations()
         self._expect = self._expectations.expect
-        self._muted = 0
         self._reads_gradients = False
         self._expect(operator.getitem, vars(RemovableHandle), "next_id")  # any new hook moves it
         self._reach(function)
 
     def check(self, tensors: Iterable[Tensor], learns: bool) -> Callable[[], bool]:
         """A function that says whether all is as it was, and `tensors` still lie where they did."""
+        addresses = set()
         for tensor in tensors:
-            self._expect(Tensor.data_ptr, tensor)
+            addresses.add(self._expect(Tensor.data_ptr, tensor))
             if learns and isinstance(tensor, nn.Parameter):
                 self._expect(_REQUIRES_GRAD, tensor)
         for item in self._seen.values() if self._reads_gradients else ():
             if isinstance(item, nn.Parameter):
                 self._expect(getattr, item, "grad")
-        codes = self._codes  # replacing a function that was never called changes nothing
-        return self._expectations.checker(
-            lambda x: not isinstance(x, types.FunctionType) or x.__code__ in codes
-        )
 
-    @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        profiler: Any = sys.getprofile()
-        collecting = gc.isenabled()
-        gc.disable()  # or the finaliser of some stray object could pass for part of the function
-        sys.setprofile(self._on_event)
-        try:
-            yield
-        finally:
-            sys.setprofile(None)
-            getattr(profiler, "enable", functools.partial(sys.setprofile, profiler))()
-            if collecting:
-                gc.enable()
+        def matters(read: Any, value: Any) -> bool:
+            """Replacing a tensor that was not read, or a function not called, changes nothing."""
+            if read is Tensor.data_ptr:
+                return value in addresses
+            return not isinstance(value, types.FunctionType) or value.__code__ in self._codes
 
-    def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
-        if self._muted:
-            self._muted += {"call": 1, "return": -1}.get(event, 0)
-        elif event == "call":
-            library = _package(frame)
-            service = library in sys.stdlib_module_names and _package(frame.f_back) == "torch"
-            loading = library == "importlib" or frame.f_globals.get("__name__") == "torch._ops"
-            if service or loading or frame.f_code.co_name == "__torch_dispatch__":
-                self._muted = 1
-            elif frame.f_code not in self._codes and frame.f_globals is not globals():
-                self._enter(
-                    frame.f_code,
-                    None if library in ("torch", "numpy", "contextlib") else frame.f_globals,
-                )
-        elif event == "c_call" and frame.f_globals is not globals():
-            library = (called.__module__ or type(called.__self__).__module__).partition(".")[0]
-            foreign = _package(frame) not in ("torch", "contextlib")
-            if isinstance(called.__self__, Tensor):
-                impure = called.__name__ in _IMPURE
-            else:
-                impure = foreign and (library not in _PURE or called.__name__ in _IMPURE - {"next"})
-            if impure:
-                self.obstacle = f"a call of {called.__name__}()"
-            elif foreign and called in (getattr, hasattr, setattr):
-                self._guess_names([*frame.f_code.co_consts, *frame.f_locals.values()])
+        return self._expectations.checker(matters)
 
-    def _enter(self, code: types.CodeType, namespace: dict[str, Any] | None) -> None:
+    def enter(self, code: types.CodeType, namespace: dict[str, Any] | None) -> None:
+        """`code` is about to run. `namespace` has its globals, unless it is a trusted library's."""
+        if code in self._codes:
+            return
         self._codes.add(code)
         names = {*code.co_names, code.co_name}
         if names & {"getattr", "hasattr", "setattr", "vars", "__dict__"}:
@@ -149,11 +102,11 @@ class Guards:
             self.obstacle = f"an import within {code.co_name}()"
         self._reads_gradients |= "grad" in names
         if names & _NAMELESS:
-            self._guess_names(code.co_consts)
+            self.guess_names(code.co_consts)
             for space in [namespace, *self._spaces]:
                 self._follow(space, [key for key in space if isinstance(space[key], _PLAIN)])
 
-    def _guess_names(self, nearby: Iterable[Any]) -> None:
+    def guess_names(self, nearby: Iterable[Any]) -> None:
         """A name that is put together, as f"{kind}_coef" is, holds one of the strings at hand."""
         parts = {
             text for text in (*nearby, *self._texts) if isinstance(text, str) and text.strip("_")
@@ -196,6 +149,9 @@ class Guards:
             self._space(vars(item))  # a subclass's attributes, or ones that were stuck on
         if isinstance(item, str):
             self._texts.add(item)
+        elif isinstance(item, Tensor):  # a recording sees `x.data`, but not that it came from x
+            with contextlib.suppress(RuntimeError, ValueError):  # it has no memory of its own
+                self._expect(Tensor.data_ptr, item)
         elif isinstance(item, _PLAIN):
             return
         elif isinstance(item, dict | list | collections.deque | set):
@@ -262,7 +218,3 @@ def _has_hidden_state(item: Any) -> bool:
         return True
     known = type(item).__module__.partition(".")[0] in ("builtins", "torch", "numpy", "_thread")
     return not (known or hasattr(item, "__get__"))
-
-
-def _package(frame: types.FrameType | None) -> str:
-    return str(frame and frame.f_globals.get("__name__")).partition(".")[0]

@@ -11,7 +11,7 @@ from typing import Any
 from rlcore.compiler import graph
 from rlcore.compiler.graph import Node, Unsupported, apply
 from rlcore.compiler.operations import INVERSES, OPERATIONS
-from rlcore.compiler.record import ASSUME, Call, Value, is_view, name_of
+from rlcore.compiler.record import ASSUME, EXACT_INTEGERS, Call, Value, is_view, name_of
 from rlcore.compiler.schedule import Graph, Place, contiguous, reachable
 from rlcore.compiler.trace import Constant, Trace
 
@@ -57,6 +57,9 @@ class _Lowering:
             if self.nodes[value.number] is not original[value.number]:
                 if kind == "tensor":
                     writes.append((self.nodes[value.number], self.sources[original[value.number]]))
+                    if value.dtype in ("int32", "int64"):  # a counter may outgrow float32
+                        size = graph.reduce("max", apply("abs", writes[-1][0]), None)
+                        self.assumed *= graph.reshape(size, (), None) < EXACT_INTEGERS
                 elif kind != "draw":
                     raise Unsupported("changing an input in place")
         writes = [(node, place) for node, place in writes if math.prod(node.shape)]

@@ -13,7 +13,7 @@ from torch import Tensor
 from rlcore.compiler.code import Code, Table
 from rlcore.compiler.cost import Work
 from rlcore.compiler.draws import draw
-from rlcore.compiler.record import ASSUME, Value, name_of
+from rlcore.compiler.record import Value
 from rlcore.compiler.schedule import CACHE_LINE
 from rlcore.compiler.threads import crew
 from rlcore.compiler.trace import Formula, Trace
@@ -42,9 +42,7 @@ class Program:
         self.blocked = code.block > 1  # or else it is for one batch size only
         slots = list(enumerate(trace.sources, Table.SLOTS + 1))
         self._draws = [(slot, s.value, s.name) for slot, s in slots if s.kind == "draw"]
-        self.self_contained = not self._draws and all(
-            name_of(c.operation) != ASSUME for c in trace.calls
-        )
+        self.self_contained = not self._draws and not code.schedule.may_fail
         self._results = list(enumerate(trace.results, Table.SLOTS + 1 + len(slots)))
         # The columns come first. Only those that the code reads need an address.
         columns = [(slot, s.value) for slot, s in slots if s.kind == "column"]

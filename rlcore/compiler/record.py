@@ -16,6 +16,8 @@ from rlcore.compiler.operations import OPERATIONS
 FRESH = ("lift_fresh", "linspace", "eye")  # these make a tensor of Python's numbers or NumPy's
 ASSUME = "_local_scalar_dense"  # how Python reads a tensor's value, as in `if loss > 1:`
 
+EXACT_INTEGERS = 2**24  # below this, float32 holds every one
+
 
 class Value(NamedTuple):
     """A tensor in a recording."""
@@ -161,7 +163,7 @@ class Recorder(TorchDispatchMode):
             self._made |= {x.untyped_storage().data_ptr() for x in tensors if base is None}
         self.calls.append(Call(operation, arguments, tuple(outputs)))
         if any(map(_leaves_float32, tensors)):
-            self.obstacle = "integers above 2 ** 24"
+            self.obstacle = "integers of 2 ** 24 or more"
 
     def _decomposed(self, operation: Any, args: Any, kwargs: Any) -> Any:
         """Record the simpler operations that make up this one, and return its own exact result."""
@@ -245,7 +247,9 @@ def _is_composite(operation: Any) -> bool:
 
 def _leaves_float32(result: Tensor) -> bool:
     """Whether integer arithmetic may have given something else than float32 would."""
-    return result.dtype in (torch.int32, torch.int64) and bool((result.abs() > 2**24).any())
+    return result.dtype in (torch.int32, torch.int64) and bool(
+        (result.abs() >= EXACT_INTEGERS).any()
+    )
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:

@@ -71,6 +71,7 @@ class Schedule:
         self.places = {node: place for node, place in graph.sources.items() if not node.varies}
         self.sizes: dict[str, int] = defaultdict(int)  # of the arenas
         self.assumed = apply("copy", graph.assumed)
+        self.may_fail = graph.assumed.kind != "literal"
         writes = {apply("copy", node): place for node, place in graph.writes}
         for node, place in writes.items():
             node.varies = bool(place.row_stride)
@@ -140,12 +141,7 @@ class Schedule:
         """Store a write's value straight at its place, if nothing reads the old value later."""
         node, last = write if write in self._stored else write.args[0], self.stages[-1]
         own = [index for index, task in enumerate(last.once) if self._owners[task] is node]
-        if (
-            not own
-            or last.each_block
-            or graph.assumed.kind != "literal"
-            or self.places[node].region
-        ):
+        if not own or last.each_block or self.may_fail or self.places[node].region:
             return False
         targets = {target.region for _, target in graph.writes} - {place.region}
         for task in last.once[own[0] :]:

@@ -236,6 +236,16 @@ def test_a_view_that_is_read_before_and_after_its_tensor_changes_is_left_to_pyto
     assert "two views" in function.obstacle
 
 
+def test_a_counter_goes_on_past_what_float32_can_count():
+    count = torch.tensor(2**24 - 3)
+    function = Compiled(lambda batch, terms: (count.add_(1) % 2,), Options(), "it")
+    obstacles = [
+        function(SimpleNamespace(), SimpleNamespace()) and function.obstacle for _ in range(8)
+    ]
+    assert count == 2**24 + 5
+    assert obstacles[1] is None and "integers" in obstacles[-1]
+
+
 @pytest.mark.parametrize("cpu", ["haswell", "generic"])
 def test_the_kernels_agree_on_other_processors(cpu):
     """A sample of this file; `make kernels` runs all of it."""

@@ -176,6 +176,12 @@ COMPILED = {
         lambda self, n: vars(vars(self).setdefault("coefs", SimpleNamespace())).update(a=0.7 * n),
         lambda self, batch, value: sum(vars(self.coefs).values()) * value.mean(),
     ),
+    "a tensor's new data": (
+        lambda self, n: setattr(
+            vars(self).setdefault("t", torch.ones(())), "data", torch.tensor(0.7 * n)
+        ),
+        lambda self, batch, value: self.t.data * value.mean(),
+    ),
     "a replaced buffer": (in_a_buffer, lambda self, b, v: self.agent.model.factor * v.mean()),
     "a dict's attribute": (on_a_dict, lambda self, b, v: self.settings.weight * v.mean()),
     "a strict __getattr__": (behind_getattr, lambda self, b, v: self.strict.weight * v.mean()),
@@ -213,6 +219,12 @@ def draw_in_numpy(self, batch, value):
     return self.rng.random() * value.mean()
 
 
+def replace_data(self, batch, value):
+    average = self.agent.normalizer.scaling
+    average.data = 0.5 * average.data + batch.target.mean()
+    return average.mean() * value.mean()
+
+
 def read_a_module(self, batch, value):
     from tests.compiler.test_python_changes import WEIGHT
 
@@ -220,6 +232,8 @@ def read_a_module(self, batch, value):
 
 
 IN_PYTORCH = {
+    "manual_seed": lambda self, b, v: torch.manual_seed(1) and (v * torch.randn_like(v)).mean(),
+    "setting an attribute": replace_data,
     "import": read_a_module,
     "print": lambda self, batch, value: print("a step") or 0,
     "item": lambda self, batch, value: value.mean().item() * value.mean(),
