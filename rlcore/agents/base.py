@@ -125,7 +125,7 @@ class Agent(ABC):
 
     def before_update(self, rollout: Rollout) -> None:
         """Adapt to new experience before the algorithm learns from it."""
-        self.met_masks = self.met_masks or b"\0" in rollout.mask.tobytes()  # faster than `all`
+        self.met_masks = self.met_masks or 0 in rollout.mask.tobytes()  # faster than `all`
 
     def after_update(self, rollout: Rollout) -> None:  # noqa: B027
         """Adapt in ways that had to wait, because they change the policy that collected it."""

@@ -53,7 +53,8 @@ class NeuralAgent(Agent):
 
     @property
     def normalizer(self) -> ObservationNormalizer:
-        return self.policy.normalizer
+        # Asked for at every update. As a plain attribute, it is found only after an exception.
+        return self.policy.__getattr__("normalizer")  # type: ignore[return-value]
 
     def _actions(self, batch: Any, terms: Any) -> tuple[Tensor, ...]:
         noise = None if terms.greedy else batch.noise

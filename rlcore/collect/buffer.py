@@ -78,7 +78,8 @@ class ReplayBuffer:
 
     def sample(self, rng: np.random.Generator, count: int, size: int) -> tuple[Array, list[Any]]:
         """Slots for `count` minibatches of `size`, uniformly, and each one's rows among them."""
-        slots = (rng.random(count * size) * len(self)).astype(np.int64)  # faster than `integers`
+        slots = np.empty(count * size, np.int64)
+        _spread(rng.random(count * size), len(self), slots)  # several times faster than `integers`
         return slots, list(np.arange(count * size).reshape(count, size)) if count > 1 else [None]
 
     def newest(self, count: int = CHARTED_STEPS) -> Array:
@@ -161,6 +162,12 @@ def _store(
             ring.terminated[slot], ring.truncated[slot] = terminated[t, n], truncated[t, n]
             for index in range(2 if len(seen_rings[0]) else 0):
                 copy(seen[index][t, n], seen_rings[index][slot])
+
+
+@jit
+def _spread(uniform: Array, count: int, slots: Array) -> None:
+    for row in range(len(slots)):
+        slots[row] = int(uniform[row] * count)
 
 
 @jit

@@ -1,6 +1,5 @@
 """The one training loop: collect, update, then chart, evaluate and save when each is due."""
 
-import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -58,8 +57,10 @@ class Trainer:
                         save()
                     saved = time.monotonic()
                 # The first update may spend long compiling, and there is nothing new to save.
-                is_first = self.steps == start and self.ranks.count == 1
-                with self.stop.at_once() if is_first else contextlib.nullcontext():
+                if self.steps == start and self.ranks.count == 1:
+                    with self.stop.at_once():
+                        self.iterate()
+                else:
                     self.iterate()
                 self.monitor.show_progress(self.steps)
 
