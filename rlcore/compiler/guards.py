@@ -25,7 +25,7 @@ from torch.utils.hooks import RemovableHandle
 from rlcore.compiler.expectations import Expectations
 
 MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
-_PLAIN = (int, float, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
+_PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
 _BUILT_IN = (int, float, Tensor, dict, list, tuple, set, collections.deque, types.FunctionType)
 # With these, any number may be read without its name. rlcore uses them only on arguments.
 _NAMELESS = {"vars", "__dict__", "globals", "attrgetter", "__getattribute__", "asdict", "astuple"}

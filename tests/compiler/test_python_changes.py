@@ -176,6 +176,10 @@ COMPILED = {
         lambda self, n: vars(vars(self).setdefault("coefs", SimpleNamespace())).update(a=0.7 * n),
         lambda self, batch, value: sum(vars(self.coefs).values()) * value.mean(),
     ),
+    "a text among them": (
+        lambda self, n: vars(vars(self).setdefault("names", SimpleNamespace())).update(a="x" * n),
+        lambda self, batch, value: len("".join(vars(self.names).values())) * value.mean(),
+    ),
     "a tensor's new data": (
         lambda self, n: setattr(
             vars(self).setdefault("t", torch.ones(())), "data", torch.tensor(0.7 * n)
