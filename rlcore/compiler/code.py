@@ -20,7 +20,7 @@ from rlcore.compiler.kernels import Kernel, vector_axes
 from rlcore.compiler.schedule import CACHE_LINE, Graph, Place, Schedule, Stage, Task
 
 PARAMETERS = ("ptr %table", "ptr %private", "i64 %first", "i64 %last")
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * len(PARAMETERS))
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * len(PARAMETERS))
 ENTRY_TYPE = ir.FunctionType(ir.IntType(32), [ir.IntType(64)] * len(PARAMETERS))  # for numba
 _FLUSH_DENORMALS = 0x8040  # in x86's control register; it takes 100 cycles to compute with one
 
@@ -76,7 +76,7 @@ class Code:
         ]
 
     def _entry(self, name: str) -> Callable[[int, int, int, int], int]:
-        return _ENTRY(self._engine.get_function_address(f"enter_{name}"))
+        return ENTRY(self._engine.get_function_address(f"enter_{name}"))
 
     def _define(self, name: str, write: Callable[[Writer], str | None]) -> None:
         writer = Writer()

@@ -49,7 +49,7 @@ class Program:
         self._read = [
             (index, slot, np.dtype(value.dtype))
             for index, (slot, value) in enumerate(columns)
-            if index + 1 in code.schedule.slots
+            if index + 1 in code.schedule.slots_read
         ]
         self._scalars = sum(source.kind == "scalar" for source in trace.sources)
         self._numbers = (ctypes.c_float * (self._scalars + len(formulas)))()

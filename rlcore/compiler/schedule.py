@@ -76,7 +76,7 @@ class Schedule:
         for node, place in writes.items():
             node.varies = bool(place.row_stride)
         nodes = reachable([self.assumed, *writes])
-        self.slots = {graph.sources[node].region for node in nodes if node in graph.sources}  # read
+        self.slots_read = {graph.sources[node].region for node in nodes if node in graph.sources}
         self._stored = {self.assumed, *(node for node in writes if node.varies)}
         self._fused: dict[Node, Node] = {}
         self._users: dict[Node, set[tuple[Any, str]]] = defaultdict(set)

@@ -12,6 +12,7 @@ from typing import Any
 from numba.core.compiler_lock import global_compiler_lock
 
 from rlcore.compiler import machine
+from rlcore.compiler.code import ENTRY
 
 # A board holds: how many calls nobody has taken, how many have not returned, the function, its
 # first argument, the address of three more arguments for each call, and the system's function that
@@ -71,7 +72,6 @@ define void @post(ptr %board, i64 %count) {
   ret void
 }
 """
-_PART = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 
 
 class Crew:
@@ -120,7 +120,7 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
         return 0
 
     array: Any = ctypes.c_int64 * 3 * len(calls)
-    function = ctypes.cast(_PART(part), ctypes.c_void_p)
+    function = ctypes.cast(ENTRY(part), ctypes.c_void_p)
     crew().run(function.value or 0, 0, array(*[(index,) for index in waiting]), threads)
     if failures:
         raise failures[0]
