@@ -171,6 +171,7 @@ class Setup:
     device: str = "cpu"
     threads: int = 1
     compiled: bool | Literal["auto"] = "auto"
+    pretrained: bool = False  # the agent came from `init`, and so is worth following from the start
     mdp: Any = None  # the env's `FiniteMDP`, if it has one; None when only an agent is loaded
     rank: int = 0  # of this process, among the run's `ranks`; `num_envs` are its own
     ranks: int = 1

@@ -58,6 +58,7 @@ def build_setup(
         device=_device(config["device"], large, ranks),
         threads=_threads(config["threads"], large, ranks),
         compiled=config["compiled"],
+        pretrained=bool(config["init"]),
         mdp=mdp,
         rank=ranks.rank,
         ranks=ranks.count,

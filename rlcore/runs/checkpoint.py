@@ -17,7 +17,7 @@ from rlcore.interfaces import State
 from rlcore.runs.folder import replacing
 from rlcore.runs.migrations import migrate_checkpoint
 
-FORMAT = 2
+FORMAT = 3
 _DIGEST_BYTES = 32
 _ARRAY = "__array__"
 
@@ -46,8 +46,8 @@ def read_checkpoint(file: Path) -> State:
         raise RlcoreError(
             f"{file} has format {version}, and this rlcore reads up to {FORMAT}. Upgrade rlcore."
         )
-    if version == 1:
-        migrate_checkpoint(state)
+    for older in range(version, FORMAT):
+        migrate_checkpoint(state, older)
     return state
 
 

@@ -6,21 +6,24 @@ from typing import Any
 
 from rlcore.imports.places import is_run_config
 
-_PARTS = ("runs", "envs", "games", "learning")  # in the order in which they apply
+# In the order in which they apply.
+_PARTS = ("runs", "envs", "games", "learning", "agents", "compiler")
 
 
 def migrate_config(config: dict[str, Any]) -> None:
     """Change a run's config of format 1, which has no `init`, in place. Leave any other alone."""
     if is_run_config(config) and "init" not in config:
         for part in _parts():
-            part.config_from_1(config)
+            if migrate := getattr(part, "config_from_1", None):
+                migrate(config)
 
 
-def migrate_checkpoint(saved: dict[str, Any]) -> None:
-    """Change a checkpoint of format 1 in place. Only a `last.pt` has `training`."""
+def migrate_checkpoint(saved: dict[str, Any], version: int) -> None:
+    """Change a checkpoint of that format to the next, in place. Only a `last.pt` has `training`."""
     migrate_config(saved["config"])
     for part in _parts():
-        part.checkpoint_from_1(saved)
+        if migrate := getattr(part, f"checkpoint_from_{version}", None):
+            migrate(saved)
 
 
 def _parts() -> list[ModuleType]:

@@ -8,10 +8,6 @@ from rlcore.interfaces import State
 _MATCH_STATE = {"states", "obs", "mask"}
 
 
-def config_from_1(config: State) -> None:
-    pass
-
-
 def checkpoint_from_1(saved: State) -> None:
     """Every opponent now has a memory, and a saved one's weights are no part of the env's state."""
     env = saved.get("training", {}).get("collector", {}).get("env")

@@ -1,9 +1,4 @@
-"""Migrations for agents, algorithms and the collector."""
-
-from typing import Any
-
-import numpy as np
-import torch
+"""Migrations for algorithms and the collector."""
 
 from rlcore.interfaces import State
 
@@ -23,7 +18,6 @@ def config_from_1(config: State) -> None:
 
 
 def checkpoint_from_1(saved: State) -> None:
-    _migrate_agents(saved)
     if "training" not in saved:
         return
     algorithm, collector = saved["training"]["algorithm"], saved["training"]["collector"]
@@ -32,18 +26,3 @@ def checkpoint_from_1(saved: State) -> None:
         algorithm["learners"] = {"learner": algorithm.pop("optimizer") | {"in_pytorch": False}}
         target = algorithm.pop("target") if {"target", "replay"} <= algorithm.keys() else {}
         algorithm["modules"] = {f"target_network.{key}": value for key, value in target.items()}
-
-
-def _migrate_agents(state: Any) -> None:
-    """Agents stand in several places: the run's own, its opponent, and a pool's versions."""
-    if isinstance(state, dict) and (
-        {"model", "normalizer"} <= state.keys() or {"q", "chosen"} <= state.keys()
-    ):
-        state["met_masks"] = False  # it was not recorded
-        if normalizer := state.get("normalizer"):
-            shift, scale = normalizer.pop("shift"), normalizer.pop("scale")
-            normalizer["scaling"] = torch.from_numpy(np.stack([shift, 0 * shift, scale]))
-            normalizer["coarse"] = True
-    elif isinstance(state, dict | list):
-        for part in state.values() if isinstance(state, dict) else state:
-            _migrate_agents(part)

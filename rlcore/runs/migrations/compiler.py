@@ -1,0 +1,1 @@
+"""Migrations for what a run remembers of its compiled functions."""
