@@ -60,13 +60,25 @@ def seeded_globals(seed: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def current_device(device: str) -> Iterator[None]:
-    """Make a GPU the one whose generator is seeded and saved."""
-    if device == "cpu":
+    """Make a GPU the one whose generator is seeded and saved, and its results repeatable."""
+    if torch.device(device).type != "cuda":
         yield
         return
     torch.cuda.init()
-    with torch.cuda.device(torch.device(device).index):
+    with torch.cuda.device(torch.device(device).index), _deterministic_cudnn():
         yield
+
+
+@contextlib.contextmanager
+def _deterministic_cudnn() -> Iterator[None]:
+    """Left alone, cuDNN may sum gradients in any order, so one seed gives different runs."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, False
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before
 
 
 @contextlib.contextmanager
