@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rlcore
+from rlcore.algorithms.a2c import A2C
 from rlcore.algorithms.dqn import DQN
 from rlcore.config.compose import compose_config
 from rlcore.runs.folder import RunFolder
@@ -80,3 +81,19 @@ def test_init_brings_its_network_and_hooks_attach(tmp_path):
     assert steps == [agent.summary["steps"]] and {"loss/value", "eval/return"} <= tags
     with pytest.raises(rlcore.RlcoreError, match=r"cannot change on resume.*init="):
         rlcore.train(resume=tmp_path / "a", gamma=0.5)
+
+
+class Mine(A2C):
+    pass
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "CartPole"])
+def test_the_call_that_began_a_run_resumes_it(tmp_path, env):
+    keys = {"eval": {"times": 0, "episodes": 1}, "threads": 1, "compiled": False, "quiet": True}
+    rlcore.train(Mine, env, total_steps=64, run_dir=tmp_path, **keys)
+    agent = rlcore.train(Mine, env, total_steps=128, resume=tmp_path, **keys)
+    assert agent.summary["steps"] == 128
+    with pytest.raises(rlcore.RlcoreError, match=r"algo\S* cannot change on resume"):
+        rlcore.train(A2C, env, resume=tmp_path)
+    with pytest.raises(rlcore.RlcoreError, match="env cannot change on resume"):
+        rlcore.train(Mine, "Acrobot-v1", resume=tmp_path)

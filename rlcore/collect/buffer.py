@@ -126,7 +126,7 @@ class ReplayBuffer:
         for name, array in self._arrays().items():
             array[: len(self)] = state[name]
         if self._frames is not None:
-            self._frames.load_state_dict(state["frames"])
+            self._frames.load_state_dict(state["frames"], self.added)
 
     def _arrays(self) -> dict[str, Array]:
         observations = {} if self._frames else {"obs": self.obs, "next_obs": self.next_obs}

@@ -121,7 +121,7 @@ class UserFiles(ConfigSource):
 
     def _shorthand(self, part: str, name: str) -> Document | None:
         for option in (*options(part), *self.list(part, None)):
-            if _loosely(option) == _loosely(name):  # `LunarLander` is `lunar_lander`
+            if loosely(option) == loosely(name):  # `LunarLander` is `lunar_lander`
                 return Document({}, [f"/{part}/{option}@_here_"], part)
         if part == "env" and GYMNASIUM_ID.search(name):
             return Document({"env": {"id": name}}, ["/env/gym@_here_"], part)
@@ -198,5 +198,6 @@ def _is_built_in(path: str) -> bool:
     return group in GROUPS and name in options(group)
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
+    """A choice's name without what may differ in its spelling."""
     return re.sub(r"[-_]|\.ya?ml$", "", name.lower())

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rlcore.config.built_in import PARTS
+from rlcore.config.built_in import GROUPS, PARTS
+from rlcore.config.files import loosely
 from rlcore.config.overrides import Setting, spelled
 from rlcore.errors import RlcoreError
 from rlcore.keys.run import CHANGEABLE, HOOKS, RunSettings
@@ -20,9 +21,11 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
     stored = RunFolder(run_dir).config()
     leaves = flattened(stored)
     leaves |= {part: leaves.get(f"{part}.name") for part in PARTS}
+    typed = _by_leaf(settings, stored)
     changes = {}
-    for setting in settings:
-        key, value = setting.key, setting.value
+    for key, value in typed.items():
+        if key in GROUPS and _is_same_choice(key, typed, leaves):
+            continue
         if key.partition(".")[0] in CHANGEABLE or key in withheld(stored):
             changes[key] = value
         elif key == "hydra.run.dir" and Path(str(value)).resolve() == run_dir.resolve():
@@ -43,3 +46,22 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
     return {key: changes[key] for key in changes if key in withheld(stored)} | {
         key: checked[key] for key in named
     }
+
+
+def _by_leaf(settings: list[Setting], stored: Tree) -> Tree:
+    """The values by dotted key. A hook or a secret stays whole."""
+    whole = {*HOOKS, *withheld(stored)}
+    typed = {}
+    for setting in settings:
+        value = {setting.key: setting.value}
+        typed |= value if setting.key in whole else flattened(value)
+    return typed
+
+
+def _is_same_choice(group: str, typed: Tree, leaves: Tree) -> bool:
+    """Whether what was typed for `algo`, say, is a way to name what the run has."""
+    classes = [f"{part}._target_" for part in PARTS if group in (part, "preset")]
+    if any(key in typed for key in classes):  # a class is checked itself, and the choice serves it
+        return True
+    names = [leaves.get(f"{group}.{key}") for key in ("name", "_target_", "id")]
+    return loosely(str(typed[group])) in [loosely(str(name)) for name in names if name]

@@ -77,7 +77,7 @@ def require_memory_is_used(config: Config, agent: Agent) -> None:
 
 
 def torch_thread_count(config: Config, layout: ObservationLayout, ranks: Ranks = ALONE) -> int:
-    """On small layers PyTorch's threads only spin, which is ruinous on a busy machine."""
+    """On small layers, handing work to more threads costs more than it saves."""
     if config["threads"] == "auto" and not _is_large(config, layout):
         return 1
     return _threads(config["threads"], True, ranks)

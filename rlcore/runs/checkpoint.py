@@ -3,9 +3,11 @@
 Any change to what is stored raises FORMAT, and comes with a migration from the older ones.
 """
 
+import contextlib
 import hashlib
-import mmap
+import os
 import pickle
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +21,13 @@ from rlcore.runs.migrations import migrate_checkpoint
 
 FORMAT = 3
 _DIGEST_BYTES = 32
+_CHUNK_BYTES = 1 << 20
+_SMALL_ARRAY_BYTES = 1024
 _ARRAY = "__array__"
 
 
 def write_checkpoint(file: Path, state: State) -> None:
-    with replacing(file) as stream:
+    with replacing(file) as stream, _without_crc():
         try:
             torch.save(_packed({"format": FORMAT, **state}), stream)
         except RuntimeError as error:  # PyTorch buries a failed write under an error of its own
@@ -55,10 +59,24 @@ def is_intact(file: Path) -> bool:
     try:
         if not file.is_file() or file.stat().st_size <= _DIGEST_BYTES:
             return False
-        with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as m:
-            return hashlib.sha256(memoryview(m)[:-_DIGEST_BYTES]).digest() == m[-_DIGEST_BYTES:]
+        with file.open("rb") as stream:
+            digest, size = hashlib.sha256(), os.fstat(stream.fileno()).st_size - _DIGEST_BYTES
+            for start in range(0, size, _CHUNK_BYTES):
+                digest.update(stream.read(min(_CHUNK_BYTES, size - start)))
+            return digest.digest() == stream.read()
     except OSError as error:
         raise RlcoreError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def _without_crc() -> Iterator[None]:
+    """The archive's own checksums take long, and the SHA-256 covers it all."""
+    before = torch.serialization.get_crc32_options()
+    torch.serialization.set_crc32_options(False)
+    try:
+        yield
+    finally:
+        torch.serialization.set_crc32_options(before)
 
 
 def _packed(value: Any) -> Any:
@@ -70,7 +88,10 @@ def _packed(value: Any) -> Any:
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, np.ndarray):
         raw = np.require(value, requirements=["C", "W"]).reshape(-1).view(np.uint8)
-        return {_ARRAY: torch.from_numpy(raw), "dtype": value.dtype.str, "shape": value.shape}
+        # Each tensor is a file in the archive, which is slow where there are many.
+        is_small = len(raw) <= _SMALL_ARRAY_BYTES
+        data = raw.tobytes().decode("latin-1") if is_small else torch.from_numpy(raw)
+        return {_ARRAY: data, "dtype": value.dtype.str, "shape": value.shape}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, torch.Tensor) or type(value) in (bool, int, float, str, type(None)):
@@ -81,7 +102,8 @@ def _packed(value: Any) -> Any:
 def _unpacked(value: Any) -> Any:
     if isinstance(value, dict):
         if _ARRAY in value:
-            raw = value[_ARRAY].numpy()
+            data = value[_ARRAY]
+            raw = bytearray(data, "latin-1") if isinstance(data, str) else data.numpy()
             return np.ndarray(value["shape"], _plain_dtype(value["dtype"]), raw)
         return {key: _unpacked(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

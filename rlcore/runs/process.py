@@ -10,6 +10,7 @@ import torch
 
 from rlcore.interfaces import State
 from rlcore.native.random import derive_seed
+from rlcore.runs.spinning import giving_way
 
 # Threads share the global generators, so their runs take turns.
 ONE_RUN_AT_A_TIME = threading.RLock()
@@ -86,6 +87,7 @@ def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
-        yield
+        with giving_way(count):
+            yield
     finally:
         torch.set_num_threads(before)

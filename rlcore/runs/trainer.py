@@ -15,6 +15,9 @@ from rlcore.interfaces import Rollout, State
 from rlcore.runs.monitor.monitor import Monitor
 from rlcore.runs.stopping import StopRequests
 
+SLOW_SAVE_SECONDS = 1.0
+TRAINING_PER_SAVE = 20  # times as long as a slow one took
+
 
 @dataclass
 class Trainer:
@@ -40,7 +43,8 @@ class Trainer:
         self, evaluate: Callable[[], bool], save: Callable[[], None], carry_on: Callable[[], bool]
     ) -> None:
         """Train until finished or stopped. `evaluate` says whether it got to its end."""
-        stopwatch, saved, start = self.monitor.stopwatch, time.monotonic(), self.steps
+        stopwatch, start = self.monitor.stopwatch, self.steps
+        save_at = time.monotonic() + self.checkpoint_seconds
         with stopwatch.running():
             while not self.finished:
                 if self.evaluation_due:
@@ -48,14 +52,15 @@ class Trainer:
                         self.evaluation_due = not evaluate()
                 stopping, saving = self.ranks.any(
                     not carry_on() or self.stop.requested,
-                    time.monotonic() - saved >= self.checkpoint_seconds,
+                    time.monotonic() >= save_at,
                 )
                 if stopping:
                     return
                 if saving:
+                    began = time.monotonic()
                     with stopwatch.paused():
                         save()
-                    saved = time.monotonic()
+                    save_at = self._next_save(began)
                 # The first update may spend long compiling, and there is nothing new to save.
                 if self.steps == start and self.ranks.count == 1:
                     with self.stop.at_once():
@@ -63,6 +68,13 @@ class Trainer:
                 else:
                     self.iterate()
                 self.monitor.show_progress(self.steps)
+
+    def _next_save(self, last_began: float) -> float:
+        """Slow checkpoints, such as those of a large replay, are written less often."""
+        now = time.monotonic()
+        took = now - last_began
+        rest = TRAINING_PER_SAVE * took if took > SLOW_SAVE_SECONDS else 0
+        return now + max(self.checkpoint_seconds, rest)
 
     def iterate(self) -> None:
         before = self.steps

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,9 @@ from hypothesis import strategies as st
 from rlcore.collect.buffer import ReplayBuffer
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, ImageLayout, ObservationLayout
-from tests.helpers import Steady, rollout_of
+from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
+from rlcore.runs.migrations.learning import checkpoint_from_2
+from tests.helpers import Steady, assert_same, rollout_of
 
 TWO_ACTIONS = ActionLayout((2,))
 
@@ -41,10 +45,60 @@ def test_stacked_frames_are_stored_once_and_come_back_whole():
     replay, restored = (ReplayBuffer(100, 1, layout, TWO_ACTIONS) for _ in range(2))
     replay.add(rollout_of([0] * 50, obs=stacks[:-1], next_obs=stacks[1:]))
 
-    assert replay.state_dict()["frames"]["bytes"].nbytes == frames.nbytes
+    assert sum(map(len, replay.state_dict()["frames"]["blocks"].values())) == frames.nbytes
     restored.load_state_dict(replay.state_dict())
     batch = restored.transitions(np.arange(50), 1, 0.9, 1.0)
     assert (batch.obs == stacks[:-1, 0]).all() and (batch.next_obs == stacks[1:, 0]).all()
+
+
+def add_frames(replay, frames, first, last):
+    """Steps of two envs. Each row is a channel that never changes and then one of `frames`."""
+    for t in range(first, last):
+        obs, next_obs = (np.concatenate([frames[0], frames[t + n]], 1)[None] for n in (0, 1))
+        replay.add(rollout_of([[0, 0]], obs=obs, next_obs=next_obs))
+
+
+def test_a_ring_of_frames_frees_the_old_ones_and_goes_on_as_it_was_saved(monkeypatch, tmp_path):
+    monkeypatch.setattr("rlcore.collect.frames.BLOCK_BYTES", 1000)
+    layout = ObservationLayout(0, images=(ImageLayout((2, 10, 10), "uint8", 0, 255),))
+    frames = np.random.default_rng(0).integers(256, size=(401, 2, 100), dtype=np.uint8)
+    whole, resumed = (ReplayBuffer(100, 2, layout, TWO_ACTIONS) for _ in range(2))
+    add_frames(whole, frames, 0, 273)
+    write_checkpoint(tmp_path / "replay.pt", whole.state_dict())
+    resumed.load_state_dict(read_checkpoint(tmp_path / "replay.pt"))
+    for replay in (whole, resumed):
+        add_frames(replay, frames, 273, 400)
+
+    assert_same(whole.state_dict(), resumed.state_dict())
+    assert sum(map(len, whole.state_dict()["frames"]["blocks"].values())) < 1.3 * 100 * 100
+    seen = resumed.transitions(resumed.newest(), 1, 0.9, 1.0).next_obs.reshape(50, 2, 2, 100)
+    assert (seen[:, :, 0] == frames[0]).all() and (seen[:, :, 1] == frames[351:]).all()
+
+
+def test_saving_frames_makes_no_copy_of_them(tmp_path):
+    layout = ObservationLayout(0, images=(ImageLayout((2, 48, 48), "uint8", 0, 255),))
+    frames = np.random.default_rng(0).integers(256, size=(1001, 2, 48 * 48), dtype=np.uint8)
+    replay = ReplayBuffer(2000, 2, layout, TWO_ACTIONS)
+    add_frames(replay, frames, 0, 1000)
+    tracemalloc.start()
+    write_checkpoint(tmp_path / "replay.pt", replay.state_dict())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < frames.nbytes / 4
+
+
+def test_frames_stored_in_format_2_come_back():
+    layout = ObservationLayout(0, images=(ImageLayout((2, 4, 4), "uint8", 0, 255),))
+    planes = np.random.default_rng(0).integers(256, size=(1502, 16), dtype=np.uint8)
+    stacks = np.arange(1501)[:, None] + [0, 1]
+    rows, ends = np.concatenate([stacks[:-1], stacks[1:]]), 16 * np.arange(1, 1503)
+    replay = ReplayBuffer(1500, 1, layout, TWO_ACTIONS)
+    frames = {"bytes": planes.ravel(), "ends": ends, "rows": rows}
+    state = replay.steps._asdict() | {"added": 1500, "frames": frames}
+    checkpoint_from_2({"training": {"algorithm": {"replay": state}}})
+    replay.load_state_dict(state)
+    batch = replay.transitions(np.arange(1500), 1, 0.9, 1.0)
+    assert (np.concatenate([batch.obs, batch.next_obs]) == planes[rows].reshape(-1, 32)).all()
 
 
 def test_no_filler_step_is_stored(build):

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -80,6 +81,19 @@ def test_curiosity_is_trained_and_stays_out_of_the_return(run_example, tmp_path)
     assert last < first / 2
     lengths = scalars_of(tmp_path, "episode/length")
     assert scalars_of(tmp_path, "episode/return") == [-length for length in lengths]
+
+
+def test_curiosity_trains_on_images(tmp_path, monkeypatch):
+    def pictures():
+        space = gymnasium.spaces.Box(0, 255, (12, 12, 3), np.uint8, seed=0)
+        picture = space.sample()
+        return gymnasium.wrappers.TransformObservation(helpers.Steady(), lambda _: picture, space)
+
+    monkeypatch.syspath_prepend(EXAMPLES)
+    settings = "algo._target_=curiosity.CuriousPPO +algo.bonus=0.5 network.hidden=[8] num_envs=2"
+    helpers.train(tmp_path, settings, "algo.rollout_steps=8 total_steps=64", factory=pictures)
+    first, *_, last = scalars_of(tmp_path, "loss/surprise")
+    assert last < first / 2
 
 
 def test_another_optimiser_is_what_trains(run_example, tmp_path):

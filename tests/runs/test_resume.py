@@ -1,10 +1,12 @@
 import signal
+from types import SimpleNamespace
 
 import pytest
 
 from rlcore.errors import RlcoreError
 from rlcore.runs.checkpoint import read_checkpoint
 from rlcore.runs.folder import RunFolder
+from rlcore.runs.session import Session
 from rlcore.runs.trainer import Trainer
 from rlcore.runs.training import resume_run
 from tests.helpers import DEEP, Steady, assert_same, charts_of, train
@@ -139,3 +141,24 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(
     assert saved["steps"] == 128
     assert all(weights.isfinite().all() for weights in saved["agent"]["model"].values())
     assert RunFolder(tmp_path).summary()["status"] == "failed"
+
+
+def test_slow_checkpoints_take_under_a_tenth_of_the_run(tmp_path, monkeypatch):
+    """On a clock by which an update takes ten seconds, and a checkpoint seven."""
+    seconds = {"iterate": 0, "_save": 0}
+
+    def taking(owner, name, duration):
+        method = getattr(owner, name)
+
+        def timed(self):
+            method(self)
+            seconds[name] += duration
+
+        monkeypatch.setattr(owner, name, timed)
+
+    taking(Trainer, "iterate", 10)
+    taking(Session, "_save", 7)
+    clock = SimpleNamespace(monotonic=lambda: sum(seconds.values()))
+    monkeypatch.setattr("rlcore.runs.trainer.time", clock)
+    train(tmp_path, "algo=a2c env=cartpole total_steps=4000")
+    assert 4 * 7 <= seconds["_save"] < seconds["iterate"] / 10
