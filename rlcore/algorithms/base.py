@@ -6,7 +6,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from torch import nn
@@ -29,13 +29,18 @@ class Algorithm(ABC):
 
     The trainer repeats `collect`, `absorb` and `update`. Loading an agent calls only
     `build_agent`. Each module, parameter and `Learner` that is an attribute when `start` returns
-    is moved to the device, trained and saved.
+    is moved to the device, trained and saved. Tensors are moved too, and all other state is saved.
     """
 
     converged = False  # set it to end the run before `total_steps`
     charts_every_update = False  # or else `log_points` times a run
     distributable = False  # true if every process of a run collects equally many steps
     learned_from: Estimates | None = None  # set it in `update`, to spare the charts an `estimate`
+    # The attributes that are neither saved nor moved. A subclass lists only those that it adds.
+    unsaved: ClassVar[tuple[str, ...]] = (
+        *("agent", "setup", "learned_from"),
+        *("_learners", "_adopted", "_reports", "_module_names"),
+    )
     lr: float
     lr_schedule: Any
 
@@ -84,6 +89,7 @@ class Algorithm(ABC):
     def adopt_modules(self, setup: Setup) -> None:
         """Called after `start`, to give each learner its parameters."""
         holdings.move_to(self, setup.device)
+        self._module_names = holdings.module_names(self)
         self._learners = learners = holdings.held(self, Learner)
         if learners:
             self.agent.model.to(setup.device)
@@ -115,18 +121,20 @@ class Algorithm(ABC):
         return metrics
 
     def state_dict(self) -> State:
-        """All that exact resume needs besides the agent."""
+        """The modules and learners. The trainer saves each attribute that is not a key here."""
         modules = holdings.own_modules(self).state_dict()
         return {
             "modules": {key: value.cpu().clone() for key, value in modules.items()},
+            "dropped": sorted(self._module_names - holdings.module_names(self)),
             "learners": {name: learner.state_dict() for name, learner in self._learners.items()},
             "rng": dict(self.rng.bit_generator.state),
         }
 
     def load_state_dict(self, state: State) -> None:
-        # Format 1 saved none but a target network, so the others stay as `start` made them.
-        holdings.own_modules(self).load_state_dict(state["modules"], strict=False)
+        holdings.load_modules(self, state["modules"], state["dropped"])
         for name, learner in self._learners.items():
+            if name not in state["learners"]:
+                raise RlcoreError(f"The checkpoint lacks the algorithm's {name}. {holdings.ANEW}")
             learner.load_state_dict(state["learners"][name])
         self.rng.bit_generator.state = state["rng"]
 

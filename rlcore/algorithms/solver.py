@@ -21,6 +21,7 @@ class Solver(Algorithm):
     """The envs take one step an iteration, which gives the charts their axis and nothing more."""
 
     charts_every_update = True
+    unsaved = ("_solutions", "solution")  # `load_state_dict` works them out again
 
     @abstractmethod
     def solutions(self, mdp: FiniteMDP, gamma: float) -> Iterator[Solution]:

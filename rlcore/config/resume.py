@@ -51,7 +51,7 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
 def _by_leaf(settings: list[Setting], stored: Tree) -> Tree:
     """The values by dotted key. A hook or a secret stays whole."""
     whole = {*HOOKS, *withheld(stored)}
-    typed = {}
+    typed: Tree = {}
     for setting in settings:
         value = {setting.key: setting.value}
         typed |= value if setting.key in whole else flattened(value)

@@ -4,7 +4,7 @@ import copy
 import functools
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from rlcore.errors import RlcoreError
@@ -54,12 +54,23 @@ def require_secrets(tree: Tree) -> None:
 
 def redacted(text: str, tree: Tree) -> str:
     """`text`, such as an error that quotes an env's arguments, without the secrets of `tree`."""
+    return _pattern(tree).sub(WITHHELD, text)
+
+
+def secret_finder(tree: Tree) -> Callable[[str], bool]:
+    """A test of whether a text holds one of the secrets of `tree`."""
+    pattern = _pattern(tree)
+    return lambda text: bool(pattern.search(text))
+
+
+def _pattern(tree: Tree) -> re.Pattern[str]:
     leaves = [str(leaf) for value in secrets(tree).values() for leaf in _leaves(value)]
+    options = []
     for secret in sorted(leaves, key=len, reverse=True):
-        # A short one is replaced only as a whole word, or it would blot out other text.
+        # A short one counts only as a whole word, or it would blot out other text.
         edge = r"\b" if len(secret) < 6 and secret.isalnum() else ""
-        text = re.sub(edge + re.escape(secret) + edge, WITHHELD, text)
-    return text
+        options.append(edge + re.escape(secret) + edge)
+    return re.compile("|".join(options) or "(?!)")
 
 
 def _find(value: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:

@@ -4,11 +4,13 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from rlcore.algorithms.attributes.keeper import AttributeKeeper
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
 from rlcore.runs.checkpoint import write_checkpoint
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.hooks import Hooks
+from rlcore.runs.migrations import complete_checkpoint
 from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.monitor.closing import say_finished, say_interrupted
 from rlcore.runs.monitor.monitor import Monitor
@@ -17,7 +19,7 @@ from rlcore.runs.opponents import keep
 from rlcore.runs.process import global_generators, kept_globals, set_global_generators
 from rlcore.runs.run import Run
 from rlcore.runs.scoring import Scorer, Scores
-from rlcore.runs.secrets import redacted, without_secrets
+from rlcore.runs.secrets import redacted, secret_finder, without_secrets
 from rlcore.runs.stopping import Stopped, StopRequests
 from rlcore.runs.trainer import Trainer
 from rlcore.spaces import space_to_data
@@ -94,6 +96,7 @@ class Session:
         self.scorer = Scorer(run, self.charts, self.stop)
         self.trainer = Trainer(
             run.algorithm,
+            AttributeKeeper(run.algorithm, run.setup, secret_finder(config), self.terminal.say),
             run.agent,
             run.collector,
             Monitor(run.env, config["total_steps"], self.charts, self.terminal, truth, run.ranks),
@@ -125,6 +128,7 @@ class Session:
 
     def _restore(self, saved: State) -> None:
         run, steps = self.run, saved["steps"]
+        complete_checkpoint(saved, run.algorithm.state_dict)
         own = [saved, *saved["other_ranks"]][run.ranks.rank]
         run.agent.load_state_dict(own["agent"])
         self.trainer.load_state_dict(own["training"], steps)

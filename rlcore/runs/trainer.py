@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rlcore.agents.base import Agent
+from rlcore.algorithms.attributes.keeper import AttributeKeeper
 from rlcore.algorithms.base import Algorithm
 from rlcore.collect.collector import Collector
 from rlcore.distributed import Ranks
@@ -22,6 +23,7 @@ TRAINING_PER_SAVE = 20  # times as long as a slow one took
 @dataclass
 class Trainer:
     algorithm: Algorithm
+    attributes: AttributeKeeper
     agent: Agent
     collector: Collector
     monitor: Monitor
@@ -127,8 +129,10 @@ class Trainer:
         self.monitor.episodes.episodes_restarted()
 
     def state_dict(self) -> State:
+        algorithm = self.algorithm.state_dict()
         return {
-            "algorithm": self.algorithm.state_dict(),
+            "algorithm": algorithm,
+            "attributes": self.attributes.state_dict(saved_by_hand=algorithm.keys()),
             "collector": self.collector.state_dict(),
             "monitor": self.monitor.state_dict(),
             "evaluation_due": self.evaluation_due,
@@ -137,5 +141,6 @@ class Trainer:
     def load_state_dict(self, state: State, steps: int) -> None:
         self.steps, self.evaluation_due = steps, state["evaluation_due"]
         self.algorithm.load_state_dict(state["algorithm"])
+        self.attributes.load_state_dict(state["attributes"])
         self.collector.load_state_dict(state["collector"])
         self.monitor.load_state_dict(state["monitor"])

@@ -95,7 +95,7 @@ def test_frames_stored_in_format_2_come_back():
     replay = ReplayBuffer(1500, 1, layout, TWO_ACTIONS)
     frames = {"bytes": planes.ravel(), "ends": ends, "rows": rows}
     state = replay.steps._asdict() | {"added": 1500, "frames": frames}
-    checkpoint_from_2({"training": {"algorithm": {"replay": state}}})
+    checkpoint_from_2({"training": {"algorithm": {"replay": state}}, "other_ranks": []})
     replay.load_state_dict(state)
     batch = replay.transitions(np.arange(1500), 1, 0.9, 1.0)
     assert (np.concatenate([batch.obs, batch.next_obs]) == planes[rows].reshape(-1, 32)).all()

@@ -1,6 +1,7 @@
 """Brings what an earlier release stored up to the present format, one part to a module."""
 
 import importlib
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -24,6 +25,14 @@ def migrate_checkpoint(saved: dict[str, Any], version: int) -> None:
     for part in _parts():
         if migrate := getattr(part, f"checkpoint_from_{version}", None):
             migrate(saved)
+
+
+def complete_checkpoint(saved: dict[str, Any], fresh: Callable[[], dict[str, Any]]) -> None:
+    """Fill in what an old format left out, from the `fresh` state of the algorithm that resumes."""
+    if saved["format"] == 1:
+        from rlcore.runs.migrations.learning import complete_format_1
+
+        complete_format_1(saved["training"]["algorithm"], fresh())
 
 
 def _parts() -> list[ModuleType]:

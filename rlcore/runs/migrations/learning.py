@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 
 from rlcore.interfaces import State
 
@@ -33,14 +34,30 @@ def checkpoint_from_1(saved: State) -> None:
         algorithm["modules"] = {f"target_network.{key}": value for key, value in target.items()}
 
 
+def complete_format_1(algorithm: State, fresh: State) -> None:
+    """It saved no module but a target network, and trained none but the agent's model."""
+    if "modules" not in algorithm:
+        return
+    algorithm["modules"] = fresh["modules"] | algorithm["modules"]
+    adam, fresh_adam = algorithm["learners"]["learner"], fresh["learners"]["learner"]
+    for moment in ("mean", "square"):
+        adam[moment] = torch.cat([adam[moment], fresh_adam[moment][len(adam[moment]) :]])
+
+
 def checkpoint_from_2(saved: State) -> None:
-    if "training" in saved:
-        _frames_into_blocks(saved["training"]["algorithm"])
+    if "training" not in saved:
+        return
+    for rank in (saved, *saved["other_ranks"]):
+        rank["training"]["attributes"] = {"records": {}, "keys": None, "has_gaps": False}
+        _algorithm_from_2(rank["training"]["algorithm"])
 
 
-def _frames_into_blocks(state: Any) -> None:
-    """A replay's planes lay in one array. A user's class may keep replays under any key."""
+def _algorithm_from_2(state: Any) -> None:
+    """A user's class may keep a replay, or the state of its base class, under any key."""
+    if isinstance(state, dict) and state.keys() >= {"modules", "learners"}:
+        state["dropped"] = []
     if isinstance(state, dict) and state.keys() == {"bytes", "ends", "rows"}:
+        # A replay's planes lay in one array.
         data, ends, rows = (state.pop(key) for key in ("bytes", "ends", "rows"))
         starts = np.concatenate([[0], ends[:-1]])
         firsts = starts[::_PLANES_PER_BLOCK]
@@ -50,4 +67,4 @@ def _frames_into_blocks(state: Any) -> None:
         state["blocks"] = dict(enumerate(map(np.copy, np.split(data, firsts[1:]))))
     elif isinstance(state, dict | list):
         for part in state.values() if isinstance(state, dict) else state:
-            _frames_into_blocks(part)
+            _algorithm_from_2(part)
