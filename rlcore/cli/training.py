@@ -29,7 +29,7 @@ from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
 from rlcore.imports.places import holds_sweep
 from rlcore.keys.tree import Tree, nested, value_at
-from rlcore.runs.secrets import redacted, secrets
+from rlcore.runs.secrets import redacted, secrets, without_secrets
 
 Work = Callable[[], str]  # returns `finished`, `failed` or `interrupted`
 
@@ -172,7 +172,7 @@ def _show_configs(configs: list[Tree], package: str | None) -> str:
     """As Hydra would, but with the values that validation leaves."""
     try:
         path = package.split(".") if package and package != "_global_" else []
-        shown = [value_at(config, path) for config in configs]
+        shown = [value_at(without_secrets(config), path) for config in configs]
     except (KeyError, TypeError):
         raise RlcoreError(f"There is no key {package} to show.") from None
     text = yaml.safe_dump_all(shown, sort_keys=False, allow_unicode=True)

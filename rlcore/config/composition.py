@@ -13,13 +13,17 @@ from hydra.core.utils import env_override
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rlcore.config.environment import variables_read_by, with_secrets_marked
 from rlcore.config.initial import with_saved_network
 from rlcore.config.locations import runs_among
 from rlcore.config.overrides import Setting, literal
+from rlcore.config.secrets import in_environment
 from rlcore.config.validate import validate_config
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
 from rlcore.keys.tree import Tree
+from rlcore.runs.folder import RunFolder
+from rlcore.runs.secrets import marked_as_in
 
 HYDRA_LOCK = threading.RLock()  # Hydra's state is global
 
@@ -36,7 +40,10 @@ class Composition:
     def config(self, cfg: DictConfig | None = None) -> Tree:
         """The validated config. Within a job, `cfg` is the one that Hydra passed to it."""
         if cfg is not None:
-            return self._validated(resolved(cfg))
+            config = self._validated(resolved(cfg))
+            for run in runs_among(self.files):
+                config = marked_as_in(RunFolder(run).config(), config)
+            return with_secrets_marked(config, unresolved(cfg), unresolved(self.cfg.hydra.job))
         # A library that validation imports may read the job's environment variables.
         with self.as_job(), env_override(resolved(self.cfg.hydra.job.env_set)):
             return self.config(self.cfg)
@@ -55,7 +62,15 @@ class Composition:
         with self.as_job():
             values = resolved(self.cfg.hydra.job.env_set)
         names = [name for name, text in variables.items() if re.search(r"\$\{(?!oc\.)", text)]
-        return [Setting(f"hydra.job.env_set.{name}", literal(values[name]), "++") for name in names]
+        if not names:
+            return []
+        private = variables_read_by(unresolved(self.cfg))
+
+        def safe(value: Any) -> Any:
+            holds_secret = any(text in str(value) for text in private if len(text) > 3)
+            return in_environment(value) if holds_secret else literal(value)
+
+        return [Setting(f"hydra.job.env_set.{name}", safe(values[name]), "++") for name in names]
 
     @contextlib.contextmanager
     def as_job(self) -> Iterator[None]:
@@ -68,6 +83,11 @@ class Composition:
             finally:
                 HydraConfig.instance().cfg = outer
                 OmegaConf.set_readonly(self.cfg.hydra, False)
+
+
+def unresolved(cfg: DictConfig) -> Any:
+    """Plain data with each `${...}` as it was written."""
+    return OmegaConf.to_container(cfg, resolve=False)
 
 
 def resolved(cfg: DictConfig, only: Container[str] | None = None) -> Tree:

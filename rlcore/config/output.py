@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,12 +11,12 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.config.built_in import built_in
-from rlcore.config.composition import Composition
+from rlcore.config.composition import Composition, unresolved
 from rlcore.config.overrides import Setting
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
 from rlcore.imports.places import holds_sweep
-from rlcore.keys.tree import Tree
+from rlcore.keys.tree import Tree, value_at
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.secrets import WITHHELD, redacted
 
@@ -52,7 +53,13 @@ def folder_setting(composition: Composition, key: str, config: Tree) -> Path:
             text = str(OmegaConf.select(composition.cfg, key, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise RlcoreError(f"{key}: {str(error).splitlines()[0]}.") from None
-    return Path(redacted(text, config).replace(WITHHELD, "secret")).expanduser()
+    template = str(value_at(unresolved(composition.cfg), key.split(".")))
+    folder = Path()
+    for name in Path(text).expanduser().parts:
+        # A secret such as a user's name may also stand in the path by chance.
+        is_given = name in Path(template).parts or os.path.exists(folder / name)  # noqa: PTH110
+        folder /= name if is_given else redacted(name, config).replace(WITHHELD, "secret")
+    return folder
 
 
 @contextlib.contextmanager

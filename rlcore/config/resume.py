@@ -1,8 +1,13 @@
 """Checks what is typed beside `resume=RUN_DIR` against the run's stored config."""
 
 from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
 
 from rlcore.config.built_in import GROUPS, PARTS
+from rlcore.config.composition import resolved
+from rlcore.config.environment import with_secrets_marked
 from rlcore.config.files import loosely
 from rlcore.config.overrides import Setting, spelled
 from rlcore.errors import RlcoreError
@@ -21,7 +26,8 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
     stored = RunFolder(run_dir).config()
     leaves = flattened(stored)
     leaves |= {part: leaves.get(f"{part}.name") for part in PARTS}
-    typed = _by_leaf(settings, stored)
+    written = _by_leaf(settings, stored)
+    typed = {key: _from_environment(key, value) for key, value in written.items()}
     changes = {}
     for key, value in typed.items():
         if key in GROUPS and _is_same_choice(key, typed, leaves):
@@ -34,14 +40,15 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
             raise RlcoreError(f"{key} cannot be used with resume, which continues a run in place.")
         elif key not in leaves:
             raise RlcoreError(unknown_key(key, leaves))
-        elif value != leaves[key]:
+        elif value != leaves[key] and value != str(leaves[key]):  # as a variable gives a number
             raise RlcoreError(
                 f"{key} cannot change on resume: the run has {key}={spelled(leaves[key])}. "
                 f"To train on with other settings, start a new run with init={run_dir}."
             )
     # A hook is typed whole, so that no part of it comes from the run's folder.
     config = with_values(stored | dict.fromkeys(HOOKS), changes)
-    checked = validated(RunSettings, config)
+    hooks = {key: value for key, value in written.items() if key.partition(".")[0] in HOOKS}
+    checked = with_secrets_marked(validated(RunSettings, config), with_values({}, hooks))
     named = {key.partition(".")[0] for key in changes} & set(CHANGEABLE)
     return {key: changes[key] for key in changes if key in withheld(stored)} | {
         key: checked[key] for key in named
@@ -56,6 +63,13 @@ def _by_leaf(settings: list[Setting], stored: Tree) -> Tree:
         value = {setting.key: setting.value}
         typed |= value if setting.key in whole else flattened(value)
     return typed
+
+
+def _from_environment(key: str, value: Any) -> Any:
+    """What is typed may read environment variables, as it could when the run began."""
+    if "${oc." not in str(value):
+        return value
+    return resolved(OmegaConf.create({key: value}))[key]
 
 
 def _is_same_choice(group: str, typed: Tree, leaves: Tree) -> bool:

@@ -14,7 +14,7 @@ from rlcore.runs.secrets import WITHHELD, secrets, with_values
 def hide_in_tree(keys: Tree) -> Tree:
     """A copy with each secret as a reference to an environment variable."""
     typed = {k: v for k, v in secrets(keys).items() if v != WITHHELD and "${" not in str(v)}
-    return with_values(keys, {k: map_leaves(v, _in_environment) for k, v in typed.items()})
+    return with_values(keys, {k: map_leaves(v, in_environment) for k, v in typed.items()})
 
 
 def hide_in_axis(axis: Axis) -> Axis:
@@ -26,7 +26,8 @@ def hide_in_axis(axis: Axis) -> Axis:
 
 
 @functools.lru_cache(maxsize=None, typed=True)
-def _in_environment(secret: Any) -> str:
+def in_environment(secret: Any) -> str:
+    """A reference to a new environment variable that holds it."""
     name = f"RLCORE_SECRET_{uuid.uuid4().hex[:8].upper()}"
     os.environ[name] = shown(secret)
     reference = "${oc.env:" + name + "}"

@@ -9,17 +9,20 @@ from omegaconf import DictConfig
 
 from rlcore.config.built_in import GROUPS, PARTS
 from rlcore.config.compose import Composer
-from rlcore.config.composition import resolved
+from rlcore.config.composition import resolved, unresolved
+from rlcore.config.environment import with_secrets_marked
 from rlcore.config.locations import runs_among
 from rlcore.config.output import name_job, output_folder
 from rlcore.config.overrides import Setting, literal
 from rlcore.config.schemas import schema_of
+from rlcore.config.secrets import in_environment
 from rlcore.config.validate import owners
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
 from rlcore.keys.run import RunSettings
 from rlcore.keys.tree import Tree, map_leaves
 from rlcore.keys.validation import key_names, nearest, unknown_key
+from rlcore.runs.secrets import Secret, unmarked
 
 
 @contextlib.contextmanager
@@ -51,4 +54,8 @@ def keys_of_app(cfg: DictConfig) -> Tree:
             taken = schema_of(part, node["_target_"]).keys if part == "network" else list(node)
             unused = [k for k in node if k not in (*taken, "name", "_target_") and owners(part, k)]
             keys[part] = {key: value for key, value in node.items() if key not in unused}
-    return map_leaves(keys, literal)
+    return map_leaves(with_secrets_marked(keys, unresolved(cfg)), _as_setting)
+
+
+def _as_setting(value: Any) -> Any:
+    return in_environment(unmarked(value)) if isinstance(value, Secret) else literal(value)

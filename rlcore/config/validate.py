@@ -1,5 +1,6 @@
 """Checks a whole composed config, before anything is built from it."""
 
+import copy
 from typing import Any
 
 from rlcore.config.built_in import PARTS, built_in, options
@@ -8,7 +9,7 @@ from rlcore.config.schemas import schema_of
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import RunSettings
-from rlcore.keys.tree import Tree, flattened
+from rlcore.keys.tree import Tree, flattened, value_at
 from rlcore.keys.validation import key_names, validated
 
 # They tell Hydra's `instantiate` how to build a class. Ours always get more arguments later.
@@ -34,6 +35,17 @@ def validate_config(config: Tree, given: Tree, bases: dict[str, str]) -> Tree:
 def owners(part: str, key: str) -> list[str]:
     """The built-in choices that have this key."""
     return [name for name in options(part) if key in built_in(part, name)]
+
+
+def takes_any_text(part: str, node: Tree, path: tuple[Any, ...]) -> bool:
+    """Whether a key of that node is free text, and not a number or one of a few choices."""
+    node = copy.deepcopy(node)
+    value_at(node, path[:-1])[path[-1]] = "any text"
+    try:
+        _validate_part(part, _without_instantiate_keys(node), gamma=1.0)
+    except RlcoreError as error:
+        return f"{part}.{path[0]}" not in str(error)
+    return True
 
 
 def _fitted(part: str, node: Tree, given: Tree, base: Tree) -> Tree:

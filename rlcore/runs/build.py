@@ -18,6 +18,7 @@ from rlcore.errors import RlcoreError
 from rlcore.imports.targets import resolve
 from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
 from rlcore.keys.defaults import constructor_keys
+from rlcore.runs.secrets import unmarked
 from rlcore.spaces import ObservationCodec
 
 Config = dict[str, Any]
@@ -32,12 +33,13 @@ def env_class(config: Config) -> Any:
 
 
 def build_env(config: Config, num_envs: int, factory: EnvFactory, changes: Config) -> BatchEnv:
-    keys = _changed(constructor_keys(config["env"]), changes)
+    keys = unmarked(_changed(constructor_keys(config["env"]), changes))
     return env_class(config)(num_envs, **keys, **({"factory": factory} if factory else {}))
 
 
 def build_algorithm(config: Config) -> Algorithm:
-    return resolve(config["algo"]["_target_"], Algorithm)(**constructor_keys(config["algo"]))
+    keys = unmarked(constructor_keys(config["algo"]))
+    return resolve(config["algo"]["_target_"], Algorithm)(**keys)
 
 
 def build_setup(
@@ -52,7 +54,7 @@ def build_setup(
         seed=config["seed"],
         num_envs=config["num_envs"] // ranks.count,
         total_steps=config["total_steps"],
-        make_torso=functools.partial(torso, **constructor_keys(config["network"])),
+        make_torso=functools.partial(torso, **unmarked(constructor_keys(config["network"]))),
         normalize_observations=_standardises(config["normalize"]["observations"], observations),
         normalize_rewards=config["normalize"]["rewards"],
         device=_device(config["device"], large, ranks),

@@ -9,6 +9,7 @@ from typing import Any
 from rlcore.errors import RlcoreError
 from rlcore.imports.targets import import_module
 from rlcore.keys.run import HOOKS
+from rlcore.runs.secrets import unmarked
 
 _ARGUMENTS = {"on_evaluation": ("step", "scores", "agent"), "on_charts": ("step", "scalars")}
 
@@ -26,7 +27,10 @@ class Hooks:
         """These and the hooks that the user's config names, which must not be a stored one."""
         joined = {}
         for key in HOOKS:
-            hooks = [getattr(self, key), _build(key, config[key]) if config[key] else None]
+            hooks = [
+                getattr(self, key),
+                _build(key, unmarked(config[key])) if config[key] else None,
+            ]
             hooks = [_checked(key, hook) for hook in hooks if hook is not None]
             joined[key] = functools.partial(_call_each, hooks) if hooks else None
         return dataclasses.replace(self, **joined)

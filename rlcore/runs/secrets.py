@@ -1,23 +1,85 @@
 """Keeps passwords and tokens out of everything that a run writes."""
 
+import contextlib
 import copy
-import functools
-import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from rlcore.errors import RlcoreError
-from rlcore.keys.tree import Tree, assign
+from rlcore.keys.tree import Tree, assign, map_leaves, value_at
 
 WITHHELD = "???"  # Hydra's mark for a value that must be given
+LEAST_SECRET_NUMBER = 1000  # a PIN has four digits
 _SECRET_NAME = re.compile(
-    r"(^|_)(secret|pass(word|wd|phrase)|pwd|credentials?|auth|authorization|cookies?"
-    r"|(api|access|auth|secret|private|licen[cs]e)_?(key|token))$"
+    r"(secret|pass(word|wd|phrase))$|(^|_)(pwd|pw|credentials?|auth|authorization|cookies?|jwt"
+    r"|bearer|dsn|webhook(_url)?|(api|access|auth|secret|private|licen[cs]e)_?(key|token)(_id)?)$"
 )
 # A language model's settings have tokens too, which are numbers or marks such as <pad>.
 _TOKEN_NAME, _TOKEN = re.compile(r"(^|_)token$"), re.compile(r"[^<\[].*")
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+# A key is a secret unless it is known to pick from a dict, and a pass unless it is over data.
+_KEY_NAME = re.compile(r"_key$|(^|_)pass$")
+_HARMLESS_KEY_NAME = re.compile(
+    r"(^|_)(obs|observation|state|goal|action|mask|reward|cost|info|done|success|score|metric|stat"
+    r"|image|pixel|rgb|depth|camera|video|render|feature|vector|proprio|sensor|text|memory|input"
+    r"|output|in|out|label|target|value|policy|actor|critic|agent|player|task|level|time|index"
+    r"|sort|group|filter|dict|column|field|data|cache|rng|prng|random|has|use|left|right|up|down"
+    r"|forward|backward|first|second|single|multi|low|high|band)s?_(key|pass)$"
+)
+_GENERATED = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w+/=-]{16,}")  # under a name that is just `key`
+_SECRET_IN_URL = re.compile(
+    r"://[^/\s:@]*:[^/\s@]+@|://\S*[?&]\w*(key|token|password|secret)=[^&\s]", re.IGNORECASE
+)
+
+
+class Secret:
+    """A value that is a secret under any key. `sources` are the secrets that it was made from."""
+
+    sources: tuple[str, ...] = ()
+
+
+class _SecretText(str, Secret):
+    pass
+
+
+class _SecretInteger(int, Secret):
+    pass
+
+
+class _SecretReal(float, Secret):
+    pass
+
+
+_SECRET_TYPES: dict[type, Any] = {str: _SecretText, int: _SecretInteger, float: _SecretReal}
+
+
+def marked(value: Any, sources: Iterable[str] = ()) -> Any:
+    """Text or a number as a `Secret`. Anything else stays as it is."""
+    if type(value) not in _SECRET_TYPES:
+        return value
+    secret = _SECRET_TYPES[type(value)](value)
+    secret.sources = tuple(sources)
+    return secret
+
+
+def marked_as_in(stored: Tree, tree: Tree) -> Tree:
+    """A copy of `tree` in which each value is a `Secret` if `stored` withholds its key."""
+    tree = copy.deepcopy(tree)
+    for (*parents, last), value in _find(stored, ()):
+        if value == WITHHELD:
+            with contextlib.suppress(LookupError, TypeError):  # `tree` has no such key
+                node = value_at(tree, parents)
+                node[last] = marked(node[last])
+    return tree
+
+
+def unmarked(value: Any) -> Any:
+    """A copy with plain text and numbers, for the user's code."""
+
+    def plain(leaf: Any) -> Any:
+        return type(leaf).__bases__[0](leaf) if isinstance(leaf, Secret) else leaf
+
+    return map_leaves(value, plain)
 
 
 def secrets(tree: Tree) -> dict[str, Any]:
@@ -33,7 +95,7 @@ def without_secrets(tree: Tree) -> Tree:
     """A copy that is safe to store."""
     tree = copy.deepcopy(tree)
     for (*parents, last), _ in list(_find(tree, ())):
-        functools.reduce(operator.getitem, parents, tree)[last] = WITHHELD
+        value_at(tree, parents)[last] = WITHHELD
     return tree
 
 
@@ -85,11 +147,17 @@ def _is_secret(name: str, value: Any) -> bool:
     if value is None or isinstance(value, bool) or value in ("", [], {}):
         return False
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower()
-    if isinstance(value, str):
-        is_token = _TOKEN_NAME.search(name) and _TOKEN.match(value)
-        if is_token or value == WITHHELD or _PASSWORD_IN_URL.search(value):
-            return True
-    return bool(_SECRET_NAME.search(name))
+    if isinstance(value, Secret) or _SECRET_NAME.search(name):
+        return True
+    names_key = _KEY_NAME.search(name) and not _HARMLESS_KEY_NAME.search(name)
+    if isinstance(value, int):
+        return bool(names_key) and value >= LEAST_SECRET_NUMBER
+    if not isinstance(value, str):
+        return False
+    is_token = _TOKEN_NAME.search(name) and _TOKEN.match(value)
+    is_generated = name == "key" and _GENERATED.fullmatch(value)
+    in_url = _SECRET_IN_URL.search(value)
+    return bool(names_key or is_token or is_generated or in_url or value == WITHHELD)
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -98,3 +166,4 @@ def _leaves(value: Any) -> Iterator[Any]:
             yield from _leaves(item)
     elif value not in ("", None):
         yield value
+        yield from getattr(value, "sources", ())

@@ -114,7 +114,7 @@ class Session:
             f"{config['gamma']}, device {run.setup.device}, threads {run.setup.threads}{processes}"
         )
         for note in run.notes:
-            self.terminal.say(note)
+            self.terminal.say(redacted(note, config))
         if config["init"] and not saved:
             self.terminal.say(f"Starting from the agent in {config['init']}")
         if self.folder:

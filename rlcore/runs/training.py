@@ -17,7 +17,7 @@ from rlcore.runs.hooks import Hooks
 from rlcore.runs.loading import FACTORY_NEEDED, read_run
 from rlcore.runs.process import ONE_RUN_AT_A_TIME
 from rlcore.runs.run import Run
-from rlcore.runs.secrets import require_secrets, with_values
+from rlcore.runs.secrets import marked_as_in, require_secrets, with_values
 from rlcore.runs.session import Session, Summary
 from rlcore.runs.shell import harmless_printing
 from rlcore.runs.stopping import StopRequests
@@ -67,7 +67,7 @@ def resume_run(
                 f"This run had a hook, and a run's folder may not choose code to call. "
                 f"Give {key} again, or {key}=null."
             )
-    config = with_values(stored, dict.fromkeys(HOOKS) | changes)
+    config = marked_as_in(stored, with_values(stored, dict.fromkeys(HOOKS) | changes))
     written = folder if is_first_rank() else None
     lock = written.locked() if written else contextlib.nullcontext()
     with lock, as_data(folder.path), _in_process(hooks) as stop:

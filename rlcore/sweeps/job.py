@@ -14,14 +14,15 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from rlcore.config.compose import Composer
-from rlcore.config.composition import resolved
+from rlcore.config.composition import resolved, unresolved
+from rlcore.config.environment import with_secrets_marked
 from rlcore.config.locations import runs_among
 from rlcore.config.overrides import parse_settings
 from rlcore.config.sweepers import is_ours
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
 from rlcore.keys.run import PLACEMENT
-from rlcore.runs.secrets import redacted, secrets, with_values, withheld
+from rlcore.runs.secrets import marked_as_in, redacted, secrets, with_values, withheld
 from rlcore.sweeps import workers
 from rlcore.sweeps.folder import Job, SweepFolder, write_whole
 from rlcore.sweeps.signals import watching_signals
@@ -59,7 +60,8 @@ def _planned(folder: SweepFolder, cfg: DictConfig) -> Job:
     """As it was checked when the sweep began, even if the user's files have changed since."""
     job = next(j for j in folder.read().jobs if j.name == HydraConfig.get().sweep.subdir)
     keys = withheld(job.config)
-    now = secrets(resolved(cfg, {key.partition(".")[0] for key in keys}))
+    given = resolved(cfg, {key.partition(".")[0] for key in keys})
+    now = secrets(marked_as_in(job.config, with_secrets_marked(given, unresolved(cfg))))
     return Job(job.name, job.swept, with_values(job.config, {key: now[key] for key in keys}))
 
 
