@@ -84,7 +84,7 @@ def train(
     named = [resume, config_name, *(setting.value for setting in settings)]
     with as_data(*saved_runs_in(named)):  # before PyTorch tries its optional imports
         from rlcore.runs.loading import open_run
-        from rlcore.runs.training import resume_run, train_run
+        from rlcore.runs.training import carry_on_run, resume_run, train_run
 
         allow_working_directory()
         if resume:
@@ -92,8 +92,10 @@ def train(
             changes = resume_changes(folder, settings)
             summary = resume_run(folder, changes, factory, hooks=Hooks(**hooks))
         else:
-            with prepared_run(settings, config_dir, _plain(config_name)) as (config, folder):
-                summary = train_run(config, folder, factory, hooks=Hooks(**hooks))
+            with prepared_run(settings, config_dir, _plain(config_name)) as prepared:
+                config, folder, has_begun = prepared
+                start = carry_on_run if has_begun else train_run
+                summary = start(config, folder, factory, hooks=Hooks(**hooks))
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt
     return open_run(join_ranks().from_first(folder)).agent

@@ -9,6 +9,8 @@ import functools
 import os
 import sys
 import threading
+import time
+import uuid
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -38,6 +40,7 @@ class Ranks:
 
     rank = local_rank = 0
     count = local_count = 1  # `local` is within this machine
+    met_before = False  # in an earlier attempt, which torchrun need not have counted
 
     def all_reduce(self, tensor: Any) -> None:
         """Sum a tensor over the ranks, in place."""
@@ -64,6 +67,34 @@ def join_ranks() -> Ranks:
     return Ranks() if rank_count() == 1 else _Several()
 
 
+def agree_on_prefix(store: Any, rank: int, count: int) -> str:
+    """A prefix for keys that no earlier attempt has used, once all the ranks have arrived.
+
+    torchrun's store outlives a restart, and each machine's agent counts the restarts by itself.
+    So each rank asks under a random name, and the first answers with a name of its own.
+    """
+    name, patience = uuid.uuid4().hex, timedelta(seconds=SECONDS_TO_CALL_DEAD)
+    if rank:
+        store.set(f"rlcore/asking/{rank}", name)
+        store.wait([f"rlcore/answer/{name}"], patience)
+        name = store.get(f"rlcore/answer/{name}").decode()
+    store.set(f"rlcore/{name}/arrived/{rank}", "")
+    arrivals = [f"rlcore/{name}/arrived/{other}" for other in range(count)]
+    if rank:
+        store.wait(arrivals, patience)
+        return f"rlcore/{name}"
+
+    deadline = time.monotonic() + SECONDS_TO_CALL_DEAD
+    while missing := [other for other in range(count) if not store.check([arrivals[other]])]:
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"Rank {missing[0]} is missing")
+        for question in (f"rlcore/asking/{other}" for other in missing):
+            if store.check([question]):
+                store.set(f"rlcore/answer/{store.get(question).decode()}", name)
+        time.sleep(0.01)
+    return f"rlcore/{name}"
+
+
 class _Several(Ranks):
     def __init__(self) -> None:
         import torch
@@ -72,16 +103,13 @@ class _Several(Ranks):
         self._torch, self._distributed = torch, distributed
         with _connection("Not every process of this run has started."):
             store, self.rank, self.count = next(distributed.rendezvous("env://"))
-            attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-            self._store: Any = distributed.PrefixStore(f"rlcore/{attempt}", store)
-            # One that failed as it started would otherwise be waited for as long as any call.
-            self._store.set(f"arrived/{self.rank}", "")
-            everyone = [f"arrived/{rank}" for rank in range(self.count)]
-            self._store.wait(everyone, timedelta(seconds=SECONDS_TO_CALL_DEAD))
+            prefix = agree_on_prefix(store, self.rank, self.count)
+            self.met_before = store.add(f"rlcore/attempts/{self.rank}", 1) > 1
+            self._store: Any = distributed.PrefixStore(prefix, store)
             if not distributed.is_initialized():
                 with _starting_patient_threads():
                     distributed.init_process_group(
-                        "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",
+                        "cpu:gloo,cuda:nccl" if self._all_have_nccl() else "gloo",
                         store=self._store,
                         rank=self.rank,
                         world_size=self.count,
@@ -91,6 +119,12 @@ class _Several(Ranks):
                 atexit.register(distributed.destroy_process_group)
         self.local_rank = int(os.environ.get("LOCAL_RANK", 0))
         self.local_count = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+    def _all_have_nccl(self) -> bool:
+        """Windows has CUDA without it. Gloo then carries the GPUs' tensors too."""
+        has_nccl = self._torch.cuda.is_available() and self._distributed.is_nccl_available()
+        self._store.set(f"nccl/{self.rank}", str(has_nccl))
+        return all(self._store.get(f"nccl/{rank}") == b"True" for rank in range(self.count))
 
     def all_reduce(self, tensor: Any) -> None:
         with _connection():

@@ -19,7 +19,7 @@ from rlcore.config.composition import Composition
 from rlcore.config.device import check_device
 from rlcore.config.imports import allow_working_directory
 from rlcore.config.locations import runs_among
-from rlcore.config.output import name_job, output_folder
+from rlcore.config.output import name_job, output_folder, run_folder
 from rlcore.config.overrides import MAX_JOBS, Axis, Setting, literal, parse_axes, single
 from rlcore.config.resume import resume_changes
 from rlcore.config.secrets import hide_in_axis
@@ -121,18 +121,19 @@ def _placed(composition: Composition, kind: str, folder: Path) -> list[Setting]:
 
 
 def _run(composer: Composer, composition: Composition, config: Tree) -> str:
-    from rlcore.runs.training import train_run
+    from rlcore.runs.training import carry_on_run, train_run
 
     summary = {}
     with (
         as_data(*runs_among(composition.files)),
-        output_folder(composition, "run", config) as folder,
+        run_folder(composition, config) as (folder, has_begun),
     ):
 
         def task(cfg: DictConfig) -> Tree:
             job = HydraConfig.get()
             here = Path(job.runtime.output_dir) if job.job.chdir else folder
-            summary.update(train_run(composition.config(cfg), here))
+            start = carry_on_run if has_begun else train_run
+            summary.update(start(composition.config(cfg), here))
             return summary
 
         settings = [

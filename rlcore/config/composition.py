@@ -13,7 +13,7 @@ from hydra.core.utils import env_override
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlcore.config.environment import variables_read_by, with_secrets_marked
+from rlcore.config.environment import holds, variables_read_by, with_secrets_marked
 from rlcore.config.initial import with_saved_network
 from rlcore.config.locations import runs_among
 from rlcore.config.overrides import Setting, literal
@@ -67,7 +67,7 @@ class Composition:
         private = variables_read_by(unresolved(self.cfg))
 
         def safe(value: Any) -> Any:
-            holds_secret = any(text in str(value) for text in private if len(text) > 3)
+            holds_secret = any(len(text) > 3 and holds(value, text) for text in private)
             return in_environment(value) if holds_secret else literal(value)
 
         return [Setting(f"hydra.job.env_set.{name}", safe(values[name]), "++") for name in names]

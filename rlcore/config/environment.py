@@ -15,6 +15,7 @@ from rlcore.keys.tree import Tree, value_at
 from rlcore.runs.secrets import LEAST_SECRET_NUMBER, marked
 
 _VARIABLE = re.compile(r"""oc\.env:[\s'"\\]*([\w.-]+|\$)""")
+_REFERENCE = re.compile(r"\$\{(?!oc\.env:|oc\.decode:|now:|hydra:runtime)")  # to another key
 _FREE_FORM = ("kwargs", "wrappers")  # of rlcore's own keys, those that hold the user's
 
 
@@ -30,7 +31,9 @@ def with_secrets_marked(config: Tree, unresolved: Tree, elsewhere: Any = None) -
         template = _template(unresolved, path)
         if "${" not in template or template == literal(value):
             continue
-        sources = {text for text in known if text in str(value)} | variables_read_by(template)
+        sources = variables_read_by(template)
+        if _REFERENCE.search(template):
+            sources |= {text for text in known if holds(value, text)}
         if sources and _may_be_secret(config, path, value):
             value_at(config, path[:-1])[path[-1]] = marked(value, sorted(sources))
     return config
@@ -43,6 +46,11 @@ def variables_read_by(unresolved: Any) -> set[str]:
         names += [name for name, value in os.environ.items() if len(value) > 3]
     values = {os.environ.get(name, "") for name in names}
     return {value for value in values if value and not _is_path(value)}
+
+
+def holds(value: Any, text: str) -> bool:
+    """Whether `text` is in it. A short one could be there by chance, and so must be all of it."""
+    return text in str(value) if len(text) > 3 else text == str(value)
 
 
 def _may_be_secret(config: Tree, path: tuple[Any, ...], value: Any) -> bool:

@@ -1,6 +1,7 @@
 """Names the folders that runs and sweeps write to."""
 
 import contextlib
+import glob
 import itertools
 import os
 import re
@@ -13,11 +14,12 @@ from omegaconf.errors import OmegaConfBaseException
 from rlcore.config.built_in import built_in
 from rlcore.config.composition import Composition, unresolved
 from rlcore.config.overrides import Setting
-from rlcore.distributed import is_first_rank
+from rlcore.distributed import is_first_rank, join_ranks
 from rlcore.errors import RlcoreError
 from rlcore.imports.places import holds_sweep
 from rlcore.keys.tree import Tree, value_at
 from rlcore.runs.folder import RunFolder
+from rlcore.runs.restarts import Launch
 from rlcore.runs.secrets import WITHHELD, redacted
 
 
@@ -68,12 +70,11 @@ def output_folder(composition: Composition, kind: str, config: Tree) -> Iterator
 
     A folder that is named after the time is never shared with another.
     """
-    node = composition.cfg.hydra
     if not is_first_rank():  # the others write nothing
         yield Path()
         return
     folder = folder_setting(composition, f"hydra.{kind}.dir", config)
-    timed = "${now:" in str(OmegaConf.to_container(node[kind]))
+    timed = _is_timed(composition, kind)
     new_parents = list(itertools.takewhile(lambda path: not path.exists(), folder.parents))
     new = timed or not folder.exists()
     try:
@@ -90,6 +91,34 @@ def output_folder(composition: Composition, kind: str, config: Tree) -> Iterator
         with contextlib.suppress(OSError):
             for path in [folder, *new_parents] * new:
                 path.rmdir()
+
+
+@contextlib.contextmanager
+def run_folder(composition: Composition, config: Tree) -> Iterator[tuple[Path, bool]]:
+    """A run's folder, and whether the same command began the run there before a restart."""
+    launch = Launch(config)
+    earlier = (
+        launch.earlier_attempt(_folders_like(composition, config)) if is_first_rank() else None
+    )
+    if earlier := join_ranks().from_first(earlier):
+        yield earlier, True
+        return
+    with output_folder(composition, "run", config) as folder, launch.marking(folder):
+        yield folder, False
+
+
+def _folders_like(composition: Composition, config: Tree) -> Iterator[Path]:
+    """Those that `hydra.run.dir` may have named at any time."""
+    folder = folder_setting(composition, "hydra.run.dir", config)
+    if not _is_timed(composition, "run"):
+        yield folder
+        return
+    pattern = re.sub(r"\d+", "*", glob.escape(str(folder)) + "0")  # `_make_unique` adds a number
+    yield from map(Path, glob.glob(pattern))  # noqa: PTH207  (Path's takes no absolute pattern)
+
+
+def _is_timed(composition: Composition, kind: str) -> bool:
+    return "${now:" in str(unresolved(composition.cfg.hydra[kind]))
 
 
 def _make_unique(folder: Path) -> Path:

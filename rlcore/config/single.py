@@ -12,7 +12,7 @@ from rlcore.config.compose import Composer
 from rlcore.config.composition import resolved, unresolved
 from rlcore.config.environment import with_secrets_marked
 from rlcore.config.locations import runs_among
-from rlcore.config.output import name_job, output_folder
+from rlcore.config.output import name_job, run_folder
 from rlcore.config.overrides import Setting, literal
 from rlcore.config.schemas import schema_of
 from rlcore.config.secrets import in_environment
@@ -28,17 +28,17 @@ from rlcore.runs.secrets import Secret, unmarked
 @contextlib.contextmanager
 def prepared_run(
     settings: list[Setting], config_dir: Any = None, config_name: Any = None
-) -> Iterator[tuple[Tree, Path]]:
-    """The validated config, and the folder to train in."""
+) -> Iterator[tuple[Tree, Path, bool]]:
+    """The validated config, the folder to train in, and whether the run has begun there."""
     composer = Composer.of(settings, [config_dir] if config_dir else [], config_name)
     composition = composer.compose(settings)
     name_job(composition, [config := composition.config()])
     with (
         as_data(*runs_among(composition.files)),
-        output_folder(composition, "run", config) as folder,
+        run_folder(composition, config) as (folder, has_begun),
     ):
         composition.cfg.hydra.runtime.output_dir = literal(str(folder.resolve()))
-        yield composition.config(), folder
+        yield composition.config(), folder, has_begun
 
 
 def keys_of_app(cfg: DictConfig) -> Tree:

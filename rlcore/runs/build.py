@@ -101,10 +101,11 @@ def _is_large(config: Config, layout: ObservationLayout) -> bool:
 
 
 def _device(asked: str, large: bool, ranks: Ranks) -> str:
-    """The ranks of one machine take a GPU each."""
+    """The ranks of one machine take a GPU each. With "auto", all ranks do or none does."""
     sharing = ranks.local_count > 1
     if asked == "auto":
-        asked = "cuda" if large and torch.cuda.device_count() >= ranks.local_count else "cpu"
+        (too_few,) = ranks.any(not large or torch.cuda.device_count() < ranks.local_count)
+        asked = "cpu" if too_few else "cuda"
     if asked == "cpu":
         return asked
     if sharing and asked != "cuda":

@@ -10,14 +10,14 @@ from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
 from rlcore.interfaces import State
 from rlcore.keys.defaults import constructor_keys
-from rlcore.keys.run import HOOKS
+from rlcore.keys.run import HOOKS, PLACEMENT
 from rlcore.runs.build import Config, EnvFactory, env_class
 from rlcore.runs.folder import RunFolder, require_inside
 from rlcore.runs.hooks import Hooks
 from rlcore.runs.loading import FACTORY_NEEDED, read_run
 from rlcore.runs.process import ONE_RUN_AT_A_TIME
 from rlcore.runs.run import Run
-from rlcore.runs.secrets import marked_as_in, require_secrets, with_values
+from rlcore.runs.secrets import marked_as_in, require_secrets, secrets, with_values
 from rlcore.runs.session import Session, Summary
 from rlcore.runs.shell import harmless_printing
 from rlcore.runs.stopping import StopRequests
@@ -79,6 +79,18 @@ def resume_run(
         resumed = folder.path if saved else None
         with _session(config, resumed, written, env_factory, quiet, hooks, stop) as session:
             return join_ranks().from_first(session.train(saved))
+
+
+def carry_on_run(
+    config: Config,
+    run_dir: Path,
+    env_factory: EnvFactory = None,
+    quiet: bool = False,
+    hooks: Hooks = NO_HOOKS,
+) -> Summary:
+    """In place of `train_run`, where an earlier call with this config has begun the run."""
+    changes = {key: config[key] for key in PLACEMENT} | secrets(config)
+    return resume_run(run_dir, changes, env_factory, quiet, hooks)
 
 
 @contextlib.contextmanager

@@ -21,7 +21,6 @@ from rlcore.config.overrides import parse_settings
 from rlcore.config.sweepers import is_ours
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
-from rlcore.keys.run import PLACEMENT
 from rlcore.runs.secrets import marked_as_in, redacted, secrets, with_values, withheld
 from rlcore.sweeps import workers
 from rlcore.sweeps.folder import Job, SweepFolder, write_whole
@@ -78,7 +77,7 @@ def _from_plug_in(folder: SweepFolder, cfg: DictConfig) -> Job:
 
 def _attempt(folder: SweepFolder, job: Job, signalled: Callable[[], bool]) -> str:
     from rlcore.runs.hooks import Hooks
-    from rlcore.runs.training import resume_run, train_run
+    from rlcore.runs.training import carry_on_run, train_run
 
     if folder.outcome(job).status == "finished":  # a cluster may requeue a job as it ends
         return "finished"
@@ -92,10 +91,8 @@ def _attempt(folder: SweepFolder, job: Job, signalled: Callable[[], bool]) -> st
 
     run, hooks = folder.run(job), Hooks(interrupt=interrupt)
     try:
-        if run.holds_run():
-            changes = {key: job.config[key] for key in PLACEMENT} | secrets(job.config)
-            return resume_run(run.path, changes, quiet=True, hooks=hooks)["status"]
-        return train_run(job.config, run.path, quiet=True, hooks=hooks)["status"]
+        start = carry_on_run if run.holds_run() else train_run
+        return start(job.config, run.path, quiet=True, hooks=hooks)["status"]
     except KeyboardInterrupt:  # before it had anything to save, or for the second time
         return "interrupted"
     except (Exception, SystemExit) as error:  # a user's env may call sys.exit

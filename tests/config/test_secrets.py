@@ -95,7 +95,7 @@ def test_what_cannot_be_a_secret_is_stored(monkeypatch, tmp_path):
     typed = f"{QUICK} seed=${{oc.env:RL_N}} algo.rollout_steps=${{oc.env:RL_N}}"
     typed += f" network={__name__}.Torso +network.width=${{oc.env:RL_N}}"
     typed += " +network.pooling=${oc.env:RL_POOL} +network.hub=${oc.env:RL_LOGIN}"
-    typed += " +env.kwargs.file=${oc.env:RL_DATA}/prices.csv +env.kwargs.mode=${oc.env:RL_NO,easy}"
+    typed += " +env.kwargs.file=${oc.env:RL_DATA}/7.csv +env.kwargs.mode=${oc.env:RL_NO,easy}"
     typed += " +env.kwargs.level=${oc.decode:${oc.env:RL_N}}"
     typed += " +env.kwargs.code=${oc.decode:${oc.env:RL_PIN}}"
     config = compose_config(typed.split())

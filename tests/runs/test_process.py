@@ -1,11 +1,15 @@
 """What a run borrows from its process, it gives back."""
 
 import contextlib
+import sys
+import time
 
+import psutil
 import pytest
 import torch
 
-from rlcore.runs.process import current_device
+from rlcore.runs import spinning
+from rlcore.runs.process import current_device, torch_threads
 
 
 def test_cudnn_is_deterministic_while_a_run_on_cuda_lasts(monkeypatch):
@@ -19,3 +23,22 @@ def test_cudnn_is_deterministic_while_a_run_on_cuda_lasts(monkeypatch):
     assert cudnn.benchmark and not cudnn.deterministic
     with current_device("cpu:0"):
         assert cudnn.benchmark and not cudnn.deterministic
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does PyTorch use GNU OpenMP")
+@pytest.mark.parametrize("busy", [True, False])
+def test_idle_threads_stop_spinning_while_the_machine_is_busy(monkeypatch, busy):
+    """GNU OpenMP spins briefly while it has more threads than there are cores."""
+    monkeypatch.setattr(spinning, "SECONDS_TO_LOOK", 0.01)
+    monkeypatch.setattr(spinning, "_seconds_waited", time.monotonic if busy else lambda: 0.0)
+    process = psutil.Process()
+    with torch_threads(2):
+        pass  # which starts any threads of PyTorch's own
+    before = process.num_threads()
+    with torch_threads(2):
+        deadline = time.monotonic() + (10 if busy else 0.1)
+        while process.num_threads() <= before + 1 + len(process.cpu_affinity()):
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.01)
+        assert (time.monotonic() < deadline) == busy and torch.get_num_threads() == 2
