@@ -14,7 +14,6 @@ algo:
   lr_schedule: constant
   learning_starts: 20_000
   target_sync_steps: 1000
-  n_step: 3
   huber_delta: 1.0
   epsilon_end: 0.01
   epsilon_fraction: 0.1

@@ -1,4 +1,4 @@
 # @package _global_
 defaults: [/preset/mdp/dqn, _self_]
 algo:
-  n_step: 2
+  gradient_steps: 2

@@ -6,7 +6,6 @@ network:
   hidden: [32]
 algo:
   lr: 0.005
-  n_step: 2
   buffer_size: 50_000
   target_sync_steps: 2000
   epsilon_end: 0.05
