@@ -9,10 +9,10 @@ minibatch_size: 128
 gradient_steps: 1
 buffer_size: 1_000_000
 learning_starts: 4000
-n_step: 3
-tau: 0.01
+n_step: 1
+tau: 0.02
 actor_every: 2
-initial_temperature: 0.01
-target_entropy: -0.5
+initial_temperature: auto
+target_entropy: -1.0
 noise_persistence: auto
 persistence_steps: 30_000

@@ -77,7 +77,7 @@ class DQN(Algorithm):
         self._epsilon = 1.0
 
     def epsilon(self, steps: int) -> float:
-        if steps < self.learning_starts:
+        if steps < self.learning_starts and not self.setup.pretrained:
             return 1.0
         decay_steps = max(self.epsilon_fraction * self.total_steps, 1)
         return linear(self.epsilon_start, self.epsilon_end, steps / decay_steps)

@@ -17,6 +17,7 @@ from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.functional.rewards import follows_from_action
+from rlcore.functional.schedules import crosses
 from rlcore.interfaces import (
     ActionLayout,
     Array,
@@ -34,6 +35,8 @@ from rlcore.networks.network import MakeTorso, evaluating
 
 # If the first steps find no reward that depends on the state, the noise must carry further.
 TRIAL_STEPS, PERSISTENCE = 1000, 0.9
+UNTRAINED_TEMPERATURE = 0.001
+TEMPERATURE_SAMPLES = 2048
 
 
 @dataclass(kw_only=True)
@@ -50,7 +53,7 @@ class SAC(Algorithm):
     n_step: Count
     tau: Fraction
     actor_every: Count
-    initial_temperature: Positive
+    initial_temperature: Positive | Literal["auto"]
     target_entropy: Real  # for each continuous value
     noise_persistence: Annotated[Fraction, Field(lt=1)] | Literal["auto"]
     persistence_steps: Natural
@@ -81,30 +84,48 @@ class SAC(Algorithm):
         layouts = agent.observations.layout, agent.actions.layout
         self.replay = ReplayBuffer(self.buffer_size, setup.num_envs, *layouts)
         self.target_critics = copy.deepcopy(agent.model.critics).eval().requires_grad_(False)
-        self.log_temperature = nn.Parameter(torch.tensor(math.log(self.initial_temperature)))
+        asked = self.initial_temperature
+        temperature = UNTRAINED_TEMPERATURE if asked == "auto" else asked
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)))
         keys = {"max_grad_norm": self.max_grad_norm, "adam_eps": self.adam_eps}
         self.critic_learner = Learner(self.critic_step, agent.model.critics, **keys)
         self.learner = Learner(self.actor_loss, **keys)
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
-        asked = self.noise_persistence
-        persistence = self.needed_persistence if asked == "auto" else asked
-        collector.persistence = float(persistence * (steps < self.persistence_steps))
-        at_random = float(steps < self.learning_starts)
-        return collector.steps(self.within_budget(self.rollout_steps, steps), at_random)
+        collector.persistence = self.persistence(steps)
+        at_random = steps < self.learning_starts and not self.setup.pretrained
+        return collector.steps(self.within_budget(self.rollout_steps, steps), float(at_random))
+
+    def persistence(self, steps: int) -> float:
+        if self.noise_persistence == "auto":
+            return self.needed_persistence
+        return float(self.noise_persistence) if steps < self.persistence_steps else 0.0
 
     def absorb(self, rollout: Rollout) -> Rollout:
         before = self.replay.added
         self.replay.add(rollout)
-        if before < TRIAL_STEPS <= self.replay.added:
-            stored, slots = self.replay.steps, self.replay.newest(TRIAL_STEPS)
-            if follows_from_action(stored.reward[slots], stored.action[slots]):
-                self.needed_persistence = PERSISTENCE
+        # A trained agent's rewards may be constant because it has mastered the task.
+        if crosses(before, self.replay.added, TRIAL_STEPS) and not self.setup.pretrained:
+            self.review_persistence(is_first=before < TRIAL_STEPS)
         return rollout
+
+    def review_persistence(self, is_first: bool) -> None:
+        """Noise lasts if the first steps find nothing to learn from, and until later ones do."""
+        may_end = self.needed_persistence and self.replay.added >= self.persistence_steps
+        if not is_first and not may_end:
+            return
+        stored, slots = self.replay.steps, self.replay.newest(TRIAL_STEPS)
+        aimless = follows_from_action(stored.reward[slots], stored.action[slots])
+        if may_end and stored.terminated[slots].any():
+            aimless = False  # where rewards are constant, endings tell states apart
+        self.needed_persistence = PERSISTENCE if aimless else 0.0
 
     def update(self, rollout: Rollout, steps: int) -> None:
         if steps + rollout.reward.size < self.learning_starts:
             return
+        is_first = steps == 0 or steps < self.learning_starts
+        if is_first and self.setup.pretrained and self.initial_temperature == "auto":
+            self.recover_temperature()
         slots, minibatches = self.replay.sample(self.rng, self.gradient_steps, self.minibatch_size)
         batch = self.learner.upload(self.batch(slots, self.rng))
         terms, lr = Terms(), self.learning_rate(steps)
@@ -155,6 +176,31 @@ class SAC(Algorithm):
             "policy/temperature": temperature,
         }
         return policy_loss + self.log_temperature * surplus, figures
+
+    @torch.no_grad()
+    def recover_temperature(self) -> None:
+        """Find the temperature that a trained actor's spread is the best for.
+
+        At that spread, the Q that a wider one would lose is the temperature times the entropy that
+        it would gain. Any other temperature would soon change how the agent acts.
+        """
+        slots, _ = self.replay.sample(self.rng, 1, TEMPERATURE_SAMPLES)
+        batch = self.batch(slots, self.rng)
+        lost, gained = (x.mean() for x in self.learner.measure(self.cost_of_widening, batch))
+        if lost > 0 and gained > 0:
+            self.log_temperature.fill_(math.log(lost / gained))
+
+    def cost_of_widening(self, batch: TDBatch) -> tuple[Tensor, Tensor]:
+        """How far Q and the log-probability fall as the noise grows a little, both [B]."""
+        model = self.agent.model
+
+        def outcome(factor: float) -> Tensor:
+            action, log_prob = model.sample(batch.inputs, factor * batch.noise)
+            return torch.stack([torch.minimum(*model.critics(batch.inputs, action)), log_prob])
+
+        # Both signs, so that any slope of Q at the mean action cancels out.
+        fall = outcome(0.9) + outcome(-0.9) - outcome(1.1) - outcome(-1.1)
+        return fall[0], fall[1]
 
     @torch.no_grad()
     def follow_critics(self) -> None:

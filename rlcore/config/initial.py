@@ -1,4 +1,4 @@
-"""Gives a run with `init` the network of the agent that it starts from."""
+"""Gives a run with `init` the defaults that let it begin as its saved agent."""
 
 from pathlib import Path
 
@@ -25,4 +25,14 @@ def with_saved_network(config: Tree, given: Tree, chose_network: bool) -> tuple[
             kept = {name: config[key][name] for name in config[key].keys() & given.get(key, {})}
             node = {key: merged(saved[key], kept)}
             config, given = config | node, given | node
-    return config, given
+    return _without_early_exploration(config, given), given
+
+
+def _without_early_exploration(config: Tree, given: Tree) -> Tree:
+    """A trained agent explores as it would at the end of a run, unless the user asks for more."""
+    algo = config["algo"]
+    if not isinstance(algo, dict) or "epsilon_start" in given.get("algo", {}):
+        return config
+    if {"epsilon_start", "epsilon_end"} <= algo.keys():
+        return config | {"algo": algo | {"epsilon_start": algo["epsilon_end"]}}
+    return config

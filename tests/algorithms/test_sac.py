@@ -33,6 +33,24 @@ class Aim(Dial):
         return self.coin, -abs(action - 3 - 2 * self.coin).item(), True, False, {}
 
 
+class Ledge(Dial):
+    """Staying home pays 0.3. Two careful steps along the ledge pay 1, and a careless one -10."""
+
+    observation_space, action_space = Discrete(4), Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == 1:
+            reward = 0.0 if action[0] > 0 else 0.3
+        else:
+            reward = -10.0 if abs(action[0]) > 0.3 else float(self.steps == 3)
+        return self.steps, reward, reward != 0, False, {}
+
+
 def test_the_squashed_gaussian_has_the_density_of_pytorchs():
     mean, log_std, noise = torch.randn(3, 50, 2, generator=torch.manual_seed(0)).double() / 2
     action, log_prob = sample_squashed(mean, log_std, noise)
@@ -71,6 +89,21 @@ def test_it_learns_within_the_bounds_and_holds_its_entropy(tmp_path):
     assert [agent.act([coin]).item() for coin in (0, 1)] == pytest.approx([3, 5], abs=0.25)
     assert charts.Scalars("policy/entropy")[-1].value == pytest.approx(-1, abs=0.25)
     assert charts.Scalars("loss/value") and charts.Scalars("advantage/std")
+
+
+def test_its_own_exploration_does_not_scare_it_off_the_best_path(tmp_path):
+    summary = train(tmp_path, "algo=sac total_steps=12000 eval.greedy=true", factory=Ledge)
+    assert summary["eval"]["return_mean"] == 1
+
+
+def test_with_init_it_goes_on_at_the_temperature_that_it_had(tmp_path):
+    settings = BRISK, "algo.lr_schedule=constant algo.target_entropy=-0.5 algo.learning_starts=200"
+    old, new = tmp_path / "old", tmp_path / "new"
+    train(old, *settings, "total_steps=4000 algo.initial_temperature=0.1", factory=Aim)
+    train(new, *settings, f"total_steps=208 init={old}", factory=Aim)
+    before, after = (charts_of(run).Scalars("policy/temperature")[-1].value for run in (old, new))
+    assert before > 0.03  # and so unlike that of an untrained agent
+    assert after == pytest.approx(before, rel=0.3)
 
 
 def test_compiled_updates_are_pytorchs(build):
@@ -114,6 +147,16 @@ def test_by_default_it_lasts_only_where_rewards_say_nothing_of_the_state(build, 
     action = resumed.algorithm.collect(resumed.collector, 1600).action[20:, :, 0]
     correlation = np.corrcoef(action[1:].ravel(), action[:-1].ravel())[0, 1]
     assert correlation == pytest.approx(0.9 * lasts, abs=0.1)
+
+
+@pytest.mark.parametrize("terminates", [False, True])
+def test_it_lasts_until_there_is_something_to_learn_from(build, terminates):
+    settings = "algo=sac compiled=false num_envs=8 algo.rollout_steps=125 algo.persistence_steps=0"
+    run = build(settings, factory=lambda: Dial(3, terminates))
+    for steps in (0, 1000, 2000):
+        action = run.algorithm.absorb(run.algorithm.collect(run.collector, steps)).action
+    correlation = np.corrcoef(action[1:].ravel(), action[:-1].ravel())[0, 1]
+    assert correlation == pytest.approx(0 if terminates else 0.9, abs=0.1)
 
 
 @pytest.mark.parametrize(

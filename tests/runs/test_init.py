@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
+from gymnasium.spaces import Box
 
 import rlcore
 from rlcore.errors import RlcoreError
 from rlcore.runs.folder import RunFolder
-from tests.helpers import train
+from tests.helpers import Steady, config_of, train
 
 OBSERVATIONS = np.random.default_rng(0).normal(0, 0.1, (20, 4)).astype(np.float32)
 
@@ -44,6 +46,33 @@ def test_it_trains_on_from_step_0_and_leaves_the_old_run_alone(saved, tmp_path):
     values = [rlcore.load(path).value(OBSERVATIONS[0]) for path in (old.path, tmp_path)]
     assert values[1] == pytest.approx(values[0], rel=0.2)
     assert old.last.read_bytes() == before
+
+
+def test_dqn_plays_as_the_saved_agent_from_the_first_step(build, saved):
+    run = build(f"algo=dqn env=cartpole algo.rollout_steps=50 init={saved / 'dqn'}")
+    rollout = run.algorithm.collect(run.collector, 0)
+    greedy = rlcore.load(saved / "dqn").act_batch(np.concatenate(rollout.obs))
+    assert np.mean(rollout.action.ravel() == greedy) > 0.94
+
+
+@pytest.mark.parametrize(("keys", "epsilon"), [("", 0.1), ("algo.epsilon_start=0.7", 0.7)])
+def test_epsilon_starts_where_it_ends_unless_it_is_given(saved, keys, epsilon):
+    config = config_of(f"algo=q_learning env=maze init={saved / 'q_learning'}", keys)
+    assert config["algo"]["epsilon_start"] == epsilon
+
+
+def test_sac_plays_as_the_saved_agent_from_the_first_step(build, tmp_path):
+    """Its rewards are constant, which would give an untrained agent lasting noise."""
+    sac = "algo=sac compiled=false network.hidden=[] algo.learning_starts=4 total_steps=8"
+    env = type("Continuous", (Steady,), {"action_space": Box(-1, 1, (1,))})
+    train(tmp_path, sac, factory=env)
+    keys = f"init={tmp_path} total_steps=1e4 algo.learning_starts=4000 algo.rollout_steps=250"
+    run = build(sac, keys, factory=env)
+    run.agent.model.actor.head.bias.data[:] = torch.tensor([1.0, -3.0])  # the mean and log spread
+    for steps in (0, 1000):
+        action = run.algorithm.absorb(run.algorithm.collect(run.collector, steps)).action
+        assert action == pytest.approx(np.tanh(1), abs=0.15)
+        assert abs(np.corrcoef(action[1:].ravel(), action[:-1].ravel())[0, 1]) < 0.15
 
 
 def test_a_table_carries_over(build, saved):
