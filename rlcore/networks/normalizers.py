@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,8 +14,18 @@ from rlcore.native.jit import jit
 
 STANDARD_DEVIATIONS = 10.0
 TAIL = 90.0
+LEAST_PIXEL, GREATEST_PIXEL = -1, 2  # pixels further outside 0..1 would wreck an update
 # Features [B, F] or, for an observation with images, the features and then each [B, C, H, W].
 Inputs = Tensor | tuple[Tensor, ...]
+
+
+class Moments(NamedTuple):
+    mean: Array  # [numbers]
+    std: Array
+
+    def distance(self, other: "Moments") -> Array:
+        """The root mean square of these numbers when `other` standardises them."""
+        return np.hypot(self.mean - other.mean, self.std) / other.std
 
 
 class ObservationNormalizer(nn.Module):
@@ -85,8 +96,8 @@ class ObservationNormalizer(nn.Module):
         for image, own, layout in zip(images, ranges, self.layout.images, strict=True):
             low, span = own.reshape(2, *layout.scales)
             scaled.append((image - low) / span)
-            if self.enabled and not self.coarse:  # pixels far outside would wreck an update
-                scaled[-1].clamp_(-1, 2)
+            if self.enabled and not self.coarse:
+                scaled[-1].clamp_(LEAST_PIXEL, GREATEST_PIXEL)
         return scaled
 
     def update(self, obs: Array, joined: Callable[[Array], Array]) -> None:
@@ -99,22 +110,52 @@ class ObservationNormalizer(nn.Module):
             columns = rows[:, : 4 * layout.columns].copy().view(np.float32)
             if not self.coarse:
                 statistics.widen(joined(_extremes(rows, layout)))
-                self.ranges.copy_(torch.from_numpy(statistics.ranges(layout)))
+                self._update_ranges()
         if layout.numbers:
             statistics.absorb(joined(columns), layout.precise and not self.coarse)
             self.scaling.copy_(statistics.scaling)
+
+    def never_varied(self) -> Array:
+        """Which numbers [numbers] have had one value so far, and so have no scale of their own."""
+        return (self.running_statistics.squares == 0) & (self.scaling[2].cpu().numpy() == 1)
+
+    def hold(self) -> None:
+        """Keep the present scaling, which a trained model depends on, and gather data afresh.
+
+        It then gives way only for a number or a channel that leaves the range of what it can show.
+        """
+        mean, rounded_off, scale = self.scaling.cpu().double().numpy()
+        self.running_statistics = _Statistics(self.layout)
+        self.running_statistics.held = Moments(mean + rounded_off, 1 / scale)
+
+    def hold_at(self, moments: Moments) -> None:
+        """Standardise numbers by `moments` instead of those that are held."""
+        self.running_statistics.held = moments
+        self.scaling.copy_(_scaling(moments))
+
+    def _update_ranges(self) -> None:
+        statistics = self.running_statistics
+        ranges = statistics.ranges(self.layout)
+        if statistics.held is not None:
+            low, span = present = self.ranges.cpu().numpy()
+            least, greatest = (statistics.extremes - low) / span
+            fits = (least >= LEAST_PIXEL) & (greatest <= GREATEST_PIXEL)
+            ranges = np.where(fits, present, ranges)
+        self.ranges.copy_(torch.from_numpy(ranges))
 
     def statistics(self) -> State:
         """A copy of all that it has learned."""
         running = self.running_statistics
         arrays = {name: getattr(running, name).copy() for name in ("mean", "squares", "extremes")}
         buffers = {"scaling": self.scaling.cpu().clone(), "ranges": self.ranges.cpu().clone()}
-        return {"count": running.count, "coarse": self.coarse, **arrays, **buffers}
+        held = None if running.held is None else np.stack(running.held)
+        return {"count": running.count, "coarse": self.coarse, "held": held, **arrays, **buffers}
 
     def load_statistics(self, state: State) -> None:
         running = self.running_statistics
         running.count, self.coarse = state["count"], state["coarse"]
         running.mean[...], running.squares[...] = state["mean"], state["squares"]
+        running.held = None if state["held"] is None else Moments(*state["held"].copy())
         self.scaling.copy_(state["scaling"])
         if not self.coarse:
             running.extremes[...] = state["extremes"]
@@ -128,11 +169,17 @@ class _Statistics:
         self.squares = np.zeros(layout.numbers)  # the sum of squared deviations
         self.scaling = torch.zeros(3, layout.numbers)
         self.extremes = np.array([[np.inf], [-np.inf]]).repeat(sum(_scale_counts(layout)), 1)
+        self.held: Moments | None = None  # to standardise by, in place of the running ones
 
     def absorb(self, columns: Array, precise: bool) -> None:
         remainders = columns.shape[1] - len(self.mean) if precise else 0
         _absorb(columns, remainders, self.count, self.mean, self.squares, self.scaling.numpy())
         self.count += len(columns)
+        if self.held is not None:
+            self.scaling.copy_(_scaling(_giving_way(self.held, self.moments())))
+
+    def moments(self) -> Moments:
+        return Moments(self.mean.copy(), np.sqrt(self.squares / self.count))
 
     def widen(self, extremes: Array) -> None:
         both = np.concatenate([self.extremes, extremes])
@@ -145,6 +192,18 @@ class _Statistics:
         for image, own in zip(layout.images, np.split(spans, list(starts)), strict=True):
             own[own == 0] = own.max() or image.high - image.low
         return np.stack([low, spans])
+
+
+def _giving_way(held: Moments, seen: Moments) -> Moments:
+    """`held`, moving to `seen` as a number goes from where it levels off to twice as far out."""
+    share = (seen.distance(held) / STANDARD_DEVIATIONS - 1).clip(0, 1)
+    widening = np.maximum(seen.std - held.std, 0)
+    return Moments(held.mean + share * (seen.mean - held.mean), held.std + share * widening)
+
+
+def _scaling(moments: Moments) -> Tensor:
+    rounded = moments.mean.astype(np.float32)
+    return torch.from_numpy(np.stack([rounded, moments.mean - rounded, 1 / moments.std]))
 
 
 def _scale_counts(layout: ObservationLayout) -> list[int]:

@@ -8,6 +8,8 @@ import numpy as np
 from rlcore.interfaces import Array, Rollout, State
 from rlcore.native.jit import jit
 
+STALE_RATIO = 10.0  # networks learn well enough in units that are off by less
+
 
 class RewardScaler:
     """The size of a typical discounted return. Networks learn values in units of it.
@@ -34,7 +36,23 @@ class RewardScaler:
             steps: tuple[Array, ...] = rollout.reward, rollout.terminated, rollout.truncated
             if len(self.running_return) > rollout.reward.shape[1]:
                 steps = tuple(joined(x.T).T for x in steps)
-            self.scale = _track(*steps, self.gamma, self.running_return, self._totals) or 1.0
+            self.scale = _track(*steps, self.gamma, self.running_return, self._totals) or self.scale
+
+    def refit(self, trial: "RewardScaler", value_size: float) -> None:
+        """Go on from the rewards of a `trial` in a new env, but keep the scale if it still serves.
+
+        `value_size` is the root mean square of the values that the agent expected there. Where they
+        are as small as the returns, the scale is large only for a loss that the agent now avoids.
+        """
+        too_small = STALE_RATIO * self.scale < trial.scale
+        too_large = min(self.scale, value_size) > STALE_RATIO * trial.scale
+        steps = max(self._totals[0], trial._totals[0])
+        if self.enabled and not trial.largest:
+            self._totals[:] = 0  # the first reward will set the scale
+        elif not self.enabled or too_small or too_large:
+            self.scale, self._totals[:] = trial.scale, trial._totals
+        else:
+            self._totals[:] = steps, steps * self.scale**2, trial.largest
 
     def state_dict(self) -> State:
         running, totals = self.running_return.copy(), self._totals.copy()

@@ -1,21 +1,35 @@
 """Migrations for agents and their normalisers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
+from rlcore.interfaces import State
 
-def checkpoint_from_1(state: Any) -> None:
+
+def checkpoint_from_1(saved: State) -> None:
+    for agent in _agents(saved):
+        agent["met_masks"] = False  # it was not recorded
+        if normalizer := agent.get("normalizer"):
+            shift, scale = normalizer.pop("shift"), normalizer.pop("scale")
+            normalizer["scaling"] = torch.from_numpy(np.stack([shift, 0 * shift, scale]))
+            normalizer["coarse"] = True
+
+
+def checkpoint_from_2(saved: State) -> None:
+    for agent in _agents(saved):
+        if normalizer := agent.get("normalizer"):
+            normalizer["held"] = None
+
+
+def _agents(state: Any) -> Iterator[State]:
     """Agents stand in several places: the run's own, its opponent, and a pool's versions."""
     if isinstance(state, dict) and (
         {"model", "normalizer"} <= state.keys() or {"q", "chosen"} <= state.keys()
     ):
-        state["met_masks"] = False  # it was not recorded
-        if normalizer := state.get("normalizer"):
-            shift, scale = normalizer.pop("shift"), normalizer.pop("scale")
-            normalizer["scaling"] = torch.from_numpy(np.stack([shift, 0 * shift, scale]))
-            normalizer["coarse"] = True
+        yield state
     elif isinstance(state, dict | list):
         for part in state.values() if isinstance(state, dict) else state:
-            checkpoint_from_1(part)
+            yield from _agents(part)
