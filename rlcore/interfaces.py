@@ -196,6 +196,12 @@ class BatchEnv(ABC):
     # How many copies may be evaluated side by side. More than one is right only if their episodes
     # depend on the seed alone: copies that each read a data set in order would repeat its start.
     max_evaluation_envs = 1
+    # True if the copies are one simulator: they may differ, and a second one may be impossible. It
+    # is then scored as it is trained, on all its copies, and evaluation borrows it from training.
+    indivisible = False
+    has_processes = (
+        False  # if so, a run keeps its evaluation env, and calls `renew` to use it again
+    )
     # If true, the step after an ending may only reset that env. It is reported as truncated, with
     # a reward of NaN, and the collector leaves it out.
     has_filler_steps = False
@@ -212,6 +218,11 @@ class BatchEnv(ABC):
     def evaluation_copies(cls, keys: dict[str, Any]) -> int:
         """`max_evaluation_envs`, for a class whose keys decide what it plays."""
         return cls.max_evaluation_envs
+
+    @classmethod
+    def builds_indivisible(cls, keys: dict[str, Any]) -> bool:
+        """`indivisible`, for a class whose keys decide what it plays."""
+        return cls.indivisible
 
     @classmethod
     def evaluation_variants(cls, keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -261,6 +272,9 @@ class BatchEnv(ABC):
 
     def attach(self, agent: Any) -> None:  # noqa: B027
         """Meet the agent that is about to act here, for envs that are built around it."""
+
+    def renew(self) -> None:  # noqa: B027
+        """Become as if newly built, without starting any process."""
 
     def close(self) -> None:  # noqa: B027
         """Release processes and windows."""

@@ -1,7 +1,9 @@
 """The nested batches that a vector env gives and takes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 
 def device_of(batch: Any) -> Any:
@@ -31,6 +33,24 @@ def row_of(batch: Any, index: int) -> Any:
     if isinstance(batch, tuple):
         return tuple(row_of(part, index) for part in batch)
     return batch[index]
+
+
+def batched_info(infos: Sequence[Any]) -> dict[str, Any]:
+    """The numbers and arrays in each env's info, or None, in the form of a vector env's info."""
+    batch: dict[str, Any] = {}
+    for index, info in enumerate(infos):
+        for key, given in (info or {}).items():
+            if not isinstance(given, int | float | np.generic | np.ndarray):
+                continue
+            value = np.asarray(given)
+            if value.dtype.kind not in "biuf":
+                continue
+            if key not in batch:
+                batch[key] = np.zeros((len(infos), *value.shape))
+                batch[f"_{key}"] = np.zeros(len(infos), bool)
+            if value.shape == batch[key].shape[1:]:
+                batch[key][index], batch[f"_{key}"][index] = value, True
+    return batch
 
 
 def info_of(info: dict[str, Any], index: int) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from .adapting import adapting_wrapper
 from .audit import unbounded_actions
 from .base import Stepper
 from .group import Group
-from .making import is_stock, plan
+from .making import is_only_vector, is_stock, plan
 from .vector import VectorStepper
 from .workers import Workers
 
@@ -33,6 +33,11 @@ def _names_a_class(wrapper: str | dict[str, Any]) -> str | dict[str, Any]:
 
 
 Wrappers = Sequence[Annotated[str | dict[str, Any], AfterValidator(_names_a_class)]]
+
+
+def _is_cheap_to_copy(env_id: str | None, kwargs: Any, wrappers: Wrappers | None) -> bool:
+    """Whether a second vector env of any size plays the same task, and starts no processes."""
+    return is_stock(env_id, wrappers or ()) and (kwargs or {}).get("vectorization_mode") != "async"
 
 
 class GymEnv(BatchEnv):
@@ -96,6 +101,9 @@ class GymEnv(BatchEnv):
             open_envs.pop_all()
         stepper = self.stepper
         self.num_envs, self.has_filler_steps = stepper.count, stepper.has_filler_steps
+        self.has_processes = isinstance(stepper, Workers)
+        if isinstance(stepper, VectorStepper):
+            self.indivisible = bool(factory) or not _is_cheap_to_copy(id, kwargs, wrappers)
         self.observation_space = stepper.observations.space
         self.action_space = stepper.actions.space
         self.obs, self.mask = stepper.obs, stepper.mask
@@ -103,6 +111,13 @@ class GymEnv(BatchEnv):
     @classmethod
     def evaluation_copies(cls, keys: dict[str, Any]) -> int:
         return 10 if is_stock(keys.get("id"), keys.get("wrappers") or ()) else 1
+
+    @classmethod
+    def builds_indivisible(cls, keys: dict[str, Any]) -> bool:
+        env_id = keys.get("id")
+        if not env_id or _is_cheap_to_copy(env_id, keys.get("kwargs"), keys.get("wrappers")):
+            return False
+        return cls._vector or is_only_vector(env_id)
 
     def audit(self) -> list[str]:
         if wrapper := adapting_wrapper(self._first):
@@ -140,6 +155,10 @@ class GymEnv(BatchEnv):
     def render_ending(self) -> Array | None:
         picture = self._call(self.stepper.render_ending)
         return None if picture is None else self._as_frame(picture)
+
+    def renew(self) -> None:
+        if isinstance(self.stepper, Workers):
+            self._call(self.stepper.build)
 
     def close(self) -> None:
         self.stepper.close()

@@ -39,7 +39,8 @@ class Recipe:
         """One `gymnasium.Env`, or a `VectorEnv` that was asked for `num_envs`."""
         if isinstance(self.source, EnvSpec):
             vector = self.vector or self.source.entry_point is None
-            env = _make_registered(self.source, self.kwargs, num_envs if vector else None)
+            kwargs = self._vector_kwargs(self.source) if vector else self.kwargs
+            env = _make_registered(self.source, kwargs, num_envs if vector else None)
         else:
             env = _call_factory(self.source, num_envs)
         with contextlib.ExitStack() as on_failure:
@@ -61,6 +62,18 @@ class Recipe:
             envs = [on_failure.enter_context(contextlib.closing(self.make())) for _ in range(count)]
             on_failure.pop_all()
         return envs
+
+    def _vector_kwargs(self, spec: EnvSpec) -> dict[str, Any]:
+        """With our defaults, if Gymnasium is to put the vector env together from single ones."""
+        kwargs = self.kwargs
+        if spec.vector_entry_point and kwargs.get("vectorization_mode") not in ("sync", "async"):
+            return kwargs
+        # Disabled autoreset has no filler steps and loses no last mask. But a wrapper that keeps
+        # state takes the reset of some envs for that of all.
+        stateless = all(_is_stateless(wrapper) for wrapper, _ in self.wrappers)
+        mode = AutoresetMode.DISABLED if stateless else AutoresetMode.NEXT_STEP
+        vector_kwargs = {"autoreset_mode": mode} | kwargs.get("vector_kwargs", {})
+        return {"disable_env_checker": True, **kwargs, "vector_kwargs": vector_kwargs}
 
 
 def plan(
@@ -104,6 +117,11 @@ def is_stock(env_id: str | None, wrappers: Sequence[str | dict[str, Any]]) -> bo
         return False
     home = str(spec.entry_point) if spec else ""
     return home.startswith(("gymnasium.envs.", "ale_py.")) or str(env_id).startswith("ALE/")
+
+
+def is_only_vector(env_id: str) -> bool:
+    """Whether the id has a vector env and no single one."""
+    return _find_spec(env_id).entry_point is None
 
 
 def layers(env: Any) -> list[Any]:
@@ -168,6 +186,11 @@ def _find_wrapper(entry: str | dict[str, Any], vector: bool) -> tuple[type, dict
     return wrapper, arguments
 
 
+def _is_stateless(wrapper: type) -> bool:
+    """Whether it is one of Gymnasium's vector wrappers that only apply a function."""
+    return wrapper.__module__.startswith("gymnasium.wrappers.vector.vectorize_")
+
+
 def _call_factory(factory: Callable[..., Any], num_envs: int) -> Any:
     """It is given `num_envs` and `seed` if it asks for them. A lone argument is the former."""
     try:
@@ -196,10 +219,6 @@ def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], num_envs: int | None
         if num_envs is None:
             # The adapter checks every step itself, and says more than Gymnasium's checker.
             return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
-        if spec.vector_entry_point is None or kwargs.get("vectorization_mode") in ("sync", "async"):
-            # Of Gymnasium's three modes, this one has no filler steps and loses no last mask.
-            mode = {"autoreset_mode": AutoresetMode.DISABLED} | kwargs.get("vector_kwargs", {})
-            kwargs = {"disable_env_checker": True, **kwargs, "vector_kwargs": mode}
         return gymnasium.make_vec(spec, num_envs, **kwargs)
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         missing = isinstance(error, ModuleNotFoundError | gymnasium.error.DependencyNotInstalled)

@@ -14,12 +14,27 @@ from rlcore.spaces import MASK_KEY, ActionCodec, ObservationWriter
 from rlcore.spaces.leaves import as_array
 
 from .audit import DtypeWatch
+from .autoreset import (
+    SET_THE_MODE,
+    Suspicion,
+    declared_mode,
+    final_info,
+    final_observations,
+    reset_leaves_autoreset_pending,
+    same_rows,
+)
 from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
 from .batches import device_of, info_of, on_device, row_of
 from .masks import MaskReader, mask_space, vector_mask_method
 
-_CUTS_TO_BE_SURE = 20
-_SET_THE_MODE = 'Set its metadata["autoreset_mode"] to the AutoresetMode that it follows.'
+_OVERWRITTEN = (
+    "Its final_obs is always the next episode's first observation, as when an env reuses one "
+    "array. Return a copy, or use another autoreset_mode than same-step."
+)
+_ALREADY_RESET = (
+    "Its episodes end on the observation that a reset gives, so it does not follow next-step "
+    f"autoreset. {SET_THE_MODE}"
+)
 
 
 class VectorStepper(Stepper):
@@ -27,9 +42,10 @@ class VectorStepper(Stepper):
 
     Under next-step autoreset, the step after an ending is reported as a filler. And an inactive env
     plays on unseen, so all are reset together when the last active one ends its episode.
-    """
 
-    _doubted_cuts: int | None = None  # how many in a row, where a reset may overwrite `final_obs`
+    An env that declares no mode is taken as same-step if it gives final observations. Otherwise it
+    is taken as next-step, and held to that.
+    """
 
     def __init__(self, env: VectorEnv, info_stats: Sequence[str]) -> None:
         if getattr(env.unwrapped, "_stepped_by_rlcore", False):  # as by `lambda: envs`
@@ -38,34 +54,41 @@ class VectorStepper(Stepper):
         spaces = env.single_observation_space, env.single_action_space
         super().__init__(int(env.num_envs), spaces, info_stats)
         self.env = env
-        # Envs of one class share their `metadata`, so the last one built may have changed it.
-        declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+        self._declared = declared_mode(env)
+        self._mode = self._declared or AutoresetMode.NEXT_STEP
+        self._overwritten: Suspicion | None = None
+        self._already_reset = None if self._declared else Suspicion(_ALREADY_RESET)
         self.has_filler_steps = self._mode == AutoresetMode.NEXT_STEP and self.count > 1
         if self._mode == AutoresetMode.SAME_STEP and isinstance(env.unwrapped, SyncVectorEnv):
             env.unwrapped.envs[:] = [_KeepEnding(one, self.actions) for one in env.unwrapped.envs]
         elif self._mode == AutoresetMode.SAME_STEP and isinstance(env.unwrapped, AsyncVectorEnv):
-            self._doubted_cuts = 0
+            self._overwritten = Suspicion(_OVERWRITTEN)
         self._writer = ObservationWriter(self.observations, self.obs)
         self._in_observation = mask_space(self.observations.space) is not None
         self._mask_method = vector_mask_method(env)
         self._masked = False
         self._filler = np.zeros(self.count, bool)  # whose next step only resets
+        self._first_obs = self.obs.copy()  # of the last reset of all envs
+        self._has_ended = np.zeros(self.count, bool)  # since that reset
+        self._filler_rng = np.random.default_rng(0)
         self._device: Any = None  # of the observations, if they are tensors
         self._watch: DtypeWatch | None = None
 
     def reset(self, seeds: Array) -> None:
-        self._restart(seed=int(seeds[0, 0]) >> 1)  # halved, as its envs count on from it
+        self._restart_all(seed=int(seeds[0, 0]) >> 1)  # halved, as its envs count on from it
 
     def step(self, actions: Array, active: Array | None) -> None:
         reward, terminated, truncated, next_obs, next_mask, _ = self.result
         active = None if active is None or active.all() else active
         if active is not None:
             actions = np.where(active[:, None], actions, self._some_legal_actions())
-        before = None if self._doubted_cuts is None else self.obs.copy()
+        doubt = self._overwritten or self._already_reset
+        before = self.obs.copy() if doubt and not doubt.cleared else None
         obs, info = self._advance(actions)
         ended = terminated | truncated
         any_ended = np.count_nonzero(ended) > 0
+        if any_ended and not self._declared and final_observations(info) is not None:
+            self._mode, self._already_reset = AutoresetMode.SAME_STEP, None
         same_step = self._mode == AutoresetMode.SAME_STEP
         self._show(obs, info, live=same_step or ~ended)
         next_obs[...], next_mask[...] = self.obs, self.mask
@@ -73,12 +96,13 @@ class VectorStepper(Stepper):
             self._watch.see(obs, self.count)
         if any_ended:
             self._read_endings(ended if active is None else ended & active, info)
-            if before is not None:
-                self._require_true_endings(truncated & (before != self.obs).any(axis=1))
+            if self._overwritten and before is not None:
+                telling = truncated & ~same_rows(before, self.obs)
+                self._overwritten.weigh(same_rows(next_obs, self.obs)[telling])
 
         filler = self._filler
         if np.count_nonzero(filler):
-            self._require_only_resets(filler)
+            self._require_only_resets(filler, (reward, terminated, truncated), before)
             reward[filler], truncated[filler] = np.nan, True
         if self._mode == AutoresetMode.NEXT_STEP:
             self._filler = ended
@@ -86,13 +110,11 @@ class VectorStepper(Stepper):
             reward[~active], terminated[~active], truncated[~active] = 0, False, False
 
         if active is not None and (terminated | truncated)[active].all():
-            self._restart()
+            self._restart_all()
         elif any_ended and self._mode == AutoresetMode.DISABLED:
             self._restart(options={"reset_mask": on_device(ended, self._device)})
         elif any_ended and self._filler.all():  # nobody has a real step to take
-            obs, *_, info = step_answer(self.env.step(self._decode(self._some_legal_actions())))
-            self._filler = np.zeros_like(ended)
-            self._show(obs, info, live=True)
+            self._take_filler_step()
 
     def watch(self) -> None:
         self._watch = DtypeWatch(self.observations)
@@ -118,6 +140,28 @@ class VectorStepper(Stepper):
             target[...] = values.ravel()
         self.result.truncated[self.result.terminated] = False
         return obs, info
+
+    def _take_filler_step(self) -> None:
+        """For when the next step of every env only resets it."""
+        # An env that does act on them is more likely to be found out if they vary.
+        actions = self._some_legal_actions() if self._declared else self._random_legal_actions()
+        before = self.obs.copy()
+        obs, *outcomes, info = step_answer(self.env.step(self._decode(actions)))
+        self._show(obs, info, live=True)
+        self._require_only_resets(self._filler, [as_array(x).ravel() for x in outcomes], before)
+        self._filler = np.zeros(self.count, bool)
+
+    def _restart_all(self, **arguments: Any) -> None:
+        if self._filler.all() and reset_leaves_autoreset_pending(self.env):
+            self._take_filler_step()
+        pending = self._filler
+        if pending.any() and reset_leaves_autoreset_pending(self.env):
+            # Those envs are left to reset themselves, in a filler step.
+            self._restart(**arguments, options={"reset_mask": ~pending})
+            self._filler = pending
+        else:
+            self._restart(**arguments)
+            self._first_obs, self._has_ended[:] = self.obs.copy(), False
 
     def _restart(self, **arguments: Any) -> None:
         before = self.obs.copy(), self.mask.copy()
@@ -154,17 +198,25 @@ class VectorStepper(Stepper):
     def _read_endings(self, ended: Array, info: dict[str, Any]) -> None:
         result, last_info = self.result, info
         if self._mode == AutoresetMode.SAME_STEP:
-            last_info = info.get("final_info", info)
-            self._read_final_observations(ended, info)
-        elif "final_obs" in info:
-            raise RlcoreError(f"It gives final_obs, as under same-step autoreset. {_SET_THE_MODE}")
+            last_info = final_info(info)
+            self._read_final_observations(ended, info, last_info)
+        elif final_observations(info) is not None:
+            raise RlcoreError(f"It gives final_obs, as under same-step autoreset. {SET_THE_MODE}")
         result.next_mask[result.terminated] = True
-        for index in ended.nonzero()[0].tolist() if self.info_stats else ():
+        if not self.info_stats:
+            return
+        if last_info is None:
+            raise RlcoreError(
+                'It ended an episode under same-step autoreset without info["final_info"], so '
+                "env.info_stats would be read from the next episode. Put them there, or use "
+                "another autoreset_mode."
+            )
+        for index in ended.nonzero()[0].tolist():
             result.stats[index] = self.statistics(info_of(last_info, index))
 
-    def _read_final_observations(self, ended: Array, info: dict[str, Any]) -> None:
-        result = self.result
-        if "final_obs" not in info:
+    def _read_final_observations(self, ended: Array, info: dict[str, Any], last_info: Any) -> None:
+        result, observations = self.result, final_observations(info)
+        if observations is None:
             if (result.truncated & ended).any():
                 raise RlcoreError(
                     'It cut an episode under same-step autoreset without info["final_obs"], '
@@ -172,19 +224,19 @@ class VectorStepper(Stepper):
                 )
             return
         if self.needs_last_masks and (result.truncated & ended).any():
-            self._require_last_masks(info)
-        flags = np.broadcast_to(self._info_flags(info.get("final_info", {})), self.mask.shape)
+            self._require_last_masks(info, last_info)
+        flags = np.broadcast_to(self._info_flags(last_info or {}), self.mask.shape)
         for index in ended.nonzero()[0].tolist():
-            last = row_of(info["final_obs"], index)
+            last = row_of(observations, index)
             self.observations.encode(last, result.next_obs[index])
             if self._masked and result.truncated[index]:
                 own = self.actions.mask_flags(self.observations.embedded_mask(last))
                 result.next_mask[index] = self.actions.legal((flags[index] * own)[None], False)[0]
 
-    def _require_last_masks(self, info: dict[str, Any]) -> None:
+    def _require_last_masks(self, info: dict[str, Any], last_info: Any) -> None:
         """After the reset, a method and `info` can only tell of the next episode."""
-        shown = self._in_observation or MASK_KEY in info.get("final_info", {})
-        hidden = self._mask_method or (MASK_KEY in info and "final_info" not in info)
+        shown = self._in_observation or MASK_KEY in (last_info or {})
+        hidden = self._mask_method or (MASK_KEY in info and last_info is None)
         if hidden and not shown:
             raise RlcoreError(
                 "It cut an episode under same-step autoreset without the last step's mask, so the "
@@ -192,30 +244,35 @@ class VectorStepper(Stepper):
                 "or in the observation, or use another autoreset_mode."
             )
 
-    def _require_true_endings(self, cut: Array) -> None:
-        assert self._doubted_cuts is not None
-        self._doubted_cuts += int(cut.sum())
-        if (self.result.next_obs != self.obs)[cut].any():
-            self._doubted_cuts = None
-        elif self._doubted_cuts >= _CUTS_TO_BE_SURE:
-            raise RlcoreError(
-                "Its final_obs is always the next episode's first observation, as when an env "
-                "reuses one array. Return a copy, or use another autoreset_mode than same-step."
-            )
-
-    def _require_only_resets(self, filler: Array) -> None:
-        acted = self.result.terminated | self.result.truncated
+    def _require_only_resets(
+        self, filler: Array, outcomes: Sequence[Array], before: Array | None
+    ) -> None:
+        """`outcomes` are the step's rewards and its two endings, and `before` is what was shown."""
+        reward, terminated, truncated = outcomes
+        acted = np.logical_or(terminated, truncated)
         if "autoreset_mode" not in self.env.metadata:  # else a wrapper may have added the reward
-            acted |= self.result.reward != 0
+            acted |= reward != 0
         if acted[filler].any():
             raise RlcoreError(
                 "The step after an ending did more than reset, so it does not follow next-step "
-                f"autoreset. {_SET_THE_MODE}"
+                f"autoreset. {SET_THE_MODE}"
             )
+        if self._already_reset and before is not None:
+            # A first episode cannot tell, as its observation may simply never have changed.
+            telling = filler & self._has_ended & ~same_rows(before, self.obs)
+            self._already_reset.weigh(same_rows(before, self._first_obs)[telling])
+            self._has_ended |= filler
 
     def _some_legal_actions(self) -> Array:
+        return self._preferred_actions(self.mask)
+
+    def _random_legal_actions(self) -> Array:
+        return self._preferred_actions(self.mask + self._filler_rng.random(self.mask.shape))
+
+    def _preferred_actions(self, scores: Array) -> Array:
+        """Rows [N, H] with the highest of `scores` [N, M] in each head. Real values are zero."""
         rows = np.zeros((self.count, self.actions.layout.width), np.float32)
-        heads = np.split(self.mask, np.cumsum(self.actions.layout.heads), axis=1)[:-1]
+        heads = np.split(scores, np.cumsum(self.actions.layout.heads), axis=1)[:-1]
         for column, head in enumerate(heads):
             rows[:, column] = head.argmax(axis=1)
         return rows

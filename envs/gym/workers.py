@@ -61,22 +61,27 @@ class Workers(Stepper):
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
         self._targets = [_buffers(self, share) for share in self._shares]
         try:
-            order = cloudpickle.dumps((recipe, spec, spaces, info_stats))
+            self._order = cloudpickle.dumps((recipe, spec, spaces, info_stats))
         except (TypeError, pickle.PicklingError) as error:
             raise RlcoreError(
                 f"It cannot be sent to a worker ({error}). Set env.workers=0."
             ) from None
-        # Envs that were built here would draw from this generator, which a run seeds.
-        seeds = np.random.randint(2**31, size=len(parts)).tolist()
         root = Path(inspect.getfile(RlcoreError)).parents[1]
         start = str(root), list(map(str, data_in_use())), sys.path  # what `_PROGRAM` reads first
         self.processes = [_launch() for _ in parts]
         try:
             self._send([start] * len(parts))
-            self._ask([("build", order, len(p), s) for p, s in zip(parts, seeds, strict=True)])
+            self.build()
         except BaseException:
             self.close()
             raise
+
+    def build(self) -> None:
+        """Have each worker make its envs, in place of any that it has."""
+        # Envs that were built here would draw from this generator, which a run seeds.
+        seeds = np.random.randint(2**31, size=len(self._shares)).tolist()
+        counts = [int(share.stop - share.start) for share in self._shares]
+        self._ask([("build", self._order, *own) for own in zip(counts, seeds, strict=True)])
 
     def reset(self, seeds: Array) -> None:
         self._ask([("reset", seeds[share]) for share in self._shares])
@@ -224,6 +229,8 @@ class _Worker:
     buffers: Sequence[Any] = ()
 
     def build(self, order: bytes, count: int, seed: int) -> None:
+        if self.buffers:
+            self.group.close()
         _seed_globals(seed)  # for what modules draw as they are imported
         recipe, spec, spaces, info_stats = pickle.loads(order)
         if spec is not None:  # a factory may make an id that only the user's script has registered

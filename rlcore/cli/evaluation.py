@@ -131,9 +131,10 @@ def _evaluate_run(
         print(f"Wrote {video}")
 
     with seeded_globals(seed), torch_threads(run.torch_threads):
-        count = min(episodes, run.evaluation_copies(env_changes))
+        count = run.evaluation_copies(episodes, env_changes)
         with contextlib.closing(run.make_env(count, **env_changes)) as env:
-            summary = play_episodes(run.agent, env, episodes, seed, greedy, limit).summary()
+            played = play_episodes(run.agent, env, episodes, seed, greedy, limit, traced=False)
+        summary = played.summary()
         actions = "greedy" if greedy else "sampled"
         print(f"{run.path}: {run.steps:,} steps of training, {actions} actions, seed {seed}\n")
         Console().print(evaluation_table(summary))

@@ -36,12 +36,27 @@ class Collector:
         self.env.reset(seed)
         self.memory[:] = 0
         self._backlog = Backlog(self.env.num_envs) if self.env.has_filler_steps else None
+        self.steps_since_restart = 0  # counted until every env has ended an episode
+        self._in_first_episode = np.ones(self.env.num_envs, bool)
+        self.all_have_ended = False
 
     def steps(self, count: int, epsilon: float = 0.0) -> Rollout:
         """The next `count` steps of every env, [count, N]."""
         if self._backlog:
-            return self._backlog.take(count, lambda n: self._play(n, n, epsilon, self._active))
-        return self._play(count, count, epsilon, self._active)
+            rollout = self._backlog.take(count, lambda n: self._play(n, n, epsilon, self._active))
+        else:
+            rollout = self._play(count, count, epsilon, self._active)
+        if not self.all_have_ended:
+            self.steps_since_restart += count
+            self._in_first_episode &= ~(rollout.terminated | rollout.truncated).any(axis=0)
+            self.all_have_ended = not self._in_first_episode.any()
+        return rollout
+
+    def raw_steps(self, most: int) -> tuple[Rollout, Array]:
+        """Step every env up to `most` times. Returns the rollout, and which steps are real."""
+        count = self._chunk_length(most)
+        rollout = self._play(count, count, 0.0, self._active)
+        return rollout, ~is_filler(rollout)
 
     def episodes(self, min_steps: int, max_episode_steps: int) -> Rollout:
         """Whole episodes, end to end as [steps, 1].
@@ -71,7 +86,7 @@ class Collector:
         Yields rollouts [T, N] with which of their steps were played. `active` is cleared as envs
         finish, so afterwards it marks those that `max_steps` stopped.
         """
-        count = int(np.clip(CHUNK_BYTES // self.env.obs.nbytes, 1, 128))
+        count = self._chunk_length(128)
         for start in range(0, max_steps, count):
             length = min(count, max_steps - start)
             rollout = self._play(length, min_steps - 1 - start, 0.0, active)
@@ -89,6 +104,9 @@ class Collector:
         if state["env"] is not None:
             self.env.load_state_dict(state["env"])
             self.memory[:] = state["memory"] if self.env.restores_episodes else 0
+
+    def _chunk_length(self, most: int) -> int:
+        return int(np.clip(CHUNK_BYTES // self.env.obs.nbytes, 1, most))
 
     def _play(self, count: int, pause_from: int, epsilon: float, active: Array) -> Rollout:
         """An env pauses when an episode ends at step `pause_from` or later."""

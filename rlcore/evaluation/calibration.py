@@ -14,25 +14,44 @@ from rlcore.interfaces import Array, Rollout
 MOST_BOOTSTRAPPED = 0.05
 
 
+def estimates_greedy_play(agent: Agent) -> bool:
+    """Whether its values are those of its best actions, and not of those that it samples."""
+    return agent.value_based and not agent.on_policy
+
+
 @dataclass
 class Trace:
-    """One episode's values and rewards."""
+    """One episode's values, rewards and log-probabilities."""
 
     values: list[Array] = field(default_factory=list)
     rewards: list[Array] = field(default_factory=list)
+    log_probs: list[Array] = field(default_factory=list)
     value_after: float | None = None  # None after termination
 
-    def extend(self, agent: Agent, rollout: Rollout, env: int, steps: int) -> None:
-        if not steps:
+    def __len__(self) -> int:
+        return sum(map(len, self.rewards))
+
+    def extend(self, agent: Agent, rollout: Rollout, env: int, steps: Array) -> None:
+        """Add those `steps` of one env of the rollout."""
+        if not len(steps):
             return
-        seen = (rows[:steps, env] for rows in (rollout.obs, rollout.mask, rollout.memory))
+        seen = (rows[steps, env] for rows in (rollout.obs, rollout.mask, rollout.memory))
         self.values.append(agent.values(*seen))
-        self.rewards.append(rollout.reward[:steps, env].astype(np.float64))
-        last = steps - 1, slice(env, env + 1)
+        self.rewards.append(rollout.reward[steps, env].astype(np.float64))
+        self.log_probs.append(rollout.log_prob[steps, env].astype(np.float64))
+        last = steps[-1], slice(env, env + 1)
         self.value_after = None
-        if not rollout.terminated[steps - 1, env]:
+        if not rollout.terminated[steps[-1], env]:
             after = rollout.next_obs[last], rollout.next_mask[last], rollout.next_memory[last]
             self.value_after = float(agent.values(*after)[0])
+
+    def returns(self, gamma: float, temperature: float) -> Array:
+        """From each step on, [steps]. Later steps' entropy counts with the weight `temperature`."""
+        rewards = np.concatenate(self.rewards)
+        if temperature:
+            rewards[:-1] -= gamma * temperature * np.concatenate(self.log_probs)[1:]
+        rewards[-1] += gamma * (self.value_after or 0.0)
+        return discounted_sums(rewards[:, None], np.zeros((len(rewards), 1), bool), gamma)[:, 0]
 
 
 @dataclass
@@ -41,19 +60,11 @@ class Calibration:
     realised: Array  # [steps]
 
     @classmethod
-    def of(cls, traces: list[Trace], gamma: float) -> "Calibration":
-        predicted, realised, leaning = [], [], []
-        for trace in traces:
-            rewards = np.concatenate(trace.rewards)[:, None]
-            weight = gamma ** np.arange(len(rewards), 0, -1) * (trace.value_after is not None)
-            seen = discounted_sums(rewards, np.zeros(rewards.shape, bool), gamma)[:, 0]
-            predicted.append(np.concatenate(trace.values))
-            realised.append(seen + weight * (trace.value_after or 0.0))
-            leaning.append(weight)
-        weights = np.concatenate(leaning)
-        # Where every episode is cut early, the steps furthest from a cut are the best there is.
-        kept = weights <= max(MOST_BOOTSTRAPPED, weights.min())
-        return cls(np.concatenate(predicted)[kept], np.concatenate(realised)[kept])
+    def of(cls, traces: list[Trace], gamma: float, temperature: float = 0.0) -> "Calibration":
+        kept = slice(_steps_far_from_a_cut(traces, gamma))
+        predicted = [np.concatenate(trace.values)[kept] for trace in traces]
+        realised = [trace.returns(gamma, temperature)[kept] for trace in traces]
+        return cls(np.concatenate(predicted), np.concatenate(realised))
 
     def scalars(self) -> dict[str, float]:
         error = self.predicted - self.realised
@@ -97,6 +108,18 @@ class Calibration:
             middle, "discounted return that followed", anchor="mm", **write.keywords
         )
         return np.asarray(image.transpose(Image.Transpose.ROTATE_90))
+
+
+def _steps_far_from_a_cut(traces: list[Trace], gamma: float) -> int | None:
+    """How many of each episode's first steps to keep: at least one, and None for all.
+
+    It holds for episodes that terminated too. Keeping their late steps alone would select failures.
+    """
+    limit = max((len(trace) for trace in traces if trace.value_after is not None), default=0)
+    if not limit:
+        return None
+    bootstrapped = gamma ** np.arange(limit, 0, -1)
+    return max(int((bootstrapped <= MOST_BOOTSTRAPPED).sum()), 1)
 
 
 def _round_numbers(low: float, high: float) -> list[float]:

@@ -1,5 +1,6 @@
 """Plays a fixed number of whole episodes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from rlcore.agents.base import Agent
 from rlcore.collect.collector import Collector
 from rlcore.evaluation.calibration import Calibration, Trace
 from rlcore.evaluation.intervals import mean_interval, proportion_interval
+from rlcore.evaluation.shares import Shares
 from rlcore.interfaces import Array, BatchEnv
 from rlcore.native.random import derive_seed
 
@@ -25,7 +27,7 @@ class Evaluation:
     stat_names: tuple[str, ...]
     cut: int  # how many episodes were stopped because the env did not end them
     greedy: bool
-    traces: list[Trace]  # of the first few episodes
+    traces: list[Trace]  # of the first few episodes; none for an indivisible env
     gamma: float
 
     @property
@@ -63,16 +65,59 @@ def evaluate(
     max_episode_steps: int,
     check: Callable[[], None] = lambda: None,
     brief: bool = False,
+    traced: bool = True,
 ) -> Evaluation:
-    """Each env plays one episode a round. Taking the first to finish would favour short ones.
+    """Every env gives as many episodes, since taking the first to finish would favour short ones.
 
-    `check` is called now and then, and may raise. If `brief`, no values are traced, and an env that
-    never ends an episode is given up sooner.
+    For an indivisible env, `episodes` is rounded up so that the shares are exactly equal. `check`
+    is called now and then, and may raise. If `brief`, an env that never ends an episode is given
+    up sooner. If `traced`, the critic's values are kept for the first few episodes.
     """
     collector = Collector(env, agent, derive_seed(seed, 3), greedy)
+    endless_after = STEPS_TO_CALL_ENDLESS / (10 if brief else 1)
+    if not env.indivisible:
+        count = TRACED_EPISODES if traced else 0
+        return _in_rounds(collector, episodes, seed, max_episode_steps, check, count, endless_after)
+    share = math.ceil(episodes / env.num_envs)
+    shares = Shares(share, env.num_envs, len(env.stat_names), max_episode_steps)
+    figures = shares.play(collector, seed, check, endless_after)
+    return Evaluation(*figures, env.stat_names, shares.cut, greedy, [], agent.gamma)
+
+
+def trace_episodes(
+    agent: Agent,
+    env: BatchEnv,
+    episodes: int,
+    seed: int,
+    greedy: bool,
+    max_episode_steps: int,
+    check: Callable[[], None],
+) -> list[Trace]:
+    """Episodes that only serve to judge the critic, for which one that starts part-way will do."""
+    collector = Collector(env, agent, derive_seed(seed, 3), greedy)
+    if env.indivisible:  # all its copies are stepped anyway
+        episodes = max(episodes, min(env.num_envs, TRACED_EPISODES))
+    endless_after = STEPS_TO_CALL_ENDLESS / 10
+    played = _in_rounds(
+        collector, episodes, seed, max_episode_steps, check, episodes, endless_after
+    )
+    return played.traces
+
+
+def _in_rounds(
+    collector: Collector,
+    episodes: int,
+    seed: int,
+    max_episode_steps: int,
+    check: Callable[[], None],
+    traced: int,
+    endless_after: float,
+) -> Evaluation:
+    """Each env plays one episode a round, and then waits for the others."""
+    agent, env = collector.agent, collector.env
     returns, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
     stats = np.zeros((episodes, len(env.stat_names)))
-    traces = [Trace() for _ in range(0 if brief else min(episodes, TRACED_EPISODES))]
+    traces = [Trace() for _ in range(min(episodes, traced))]
     done = cut = 0
     while done < episodes:
         count = min(env.num_envs, episodes - done)
@@ -84,12 +129,13 @@ def evaluate(
             ended = played & (rollout.terminated | rollout.truncated)
             stats[done + np.nonzero(ended)[1]] = rollout.stats[ended]
             for column, trace in enumerate(traces[this_round]):
-                trace.extend(agent, rollout, column, int(played[:, column].sum()))
+                trace.extend(agent, rollout, column, np.flatnonzero(played[:, column]))
         if active.any():
             cut += int(active.sum())
             collector.restart(derive_seed(seed, 4, done))
         done += count
-        if cut == done and lengths.sum() >= STEPS_TO_CALL_ENDLESS / (10 if brief else 1):
+        if cut == done and lengths.sum() >= endless_after:
             break
     figures = returns[:done], lengths[:done], stats[:done]
-    return Evaluation(*figures, env.stat_names, cut, greedy, traces[:done], agent.gamma)
+    traces = [trace for trace in traces if trace.rewards]
+    return Evaluation(*figures, env.stat_names, cut, collector.greedy, traces, agent.gamma)

@@ -31,7 +31,7 @@ def greedy_trial(
         # A greedy policy that never ends an episode leaves too few to test, and needs no test.
         endless = played < count
         interval = (gains.mean(),) if endless else mean_interval(gains) or (0.0,)
-        if interval[0] > 0 or gains.mean() <= 0 or endless or len(returns) == most:
+        if interval[0] > 0 or gains.mean() <= 0 or endless or len(returns) >= most:
             greedy, sampled = returns.mean(0).tolist()
             means = {"episodes": len(returns), "greedy": greedy, "sampled": sampled}
             return not interval[0] > 0, means

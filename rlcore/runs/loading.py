@@ -40,9 +40,13 @@ class SavedRun:
     env_from_factory: bool
     stored: State  # the checkpoint, less what only resuming needs
 
-    def evaluation_copies(self, changes: Config) -> int:
+    def evaluation_copies(self, episodes: int, changes: Config) -> int:
+        """How many copies should play that many episodes."""
         with as_data(self.path):
-            return env_class(self.config).evaluation_copies(self.env_keys(changes))
+            cls, keys = env_class(self.config), self.env_keys(changes)
+            if cls.builds_indivisible(keys):  # as many as each process trained on
+                return self.config["num_envs"] // self.agent.summary.get("processes", 1)
+            return min(episodes, cls.evaluation_copies(keys))
 
     @property
     def torch_threads(self) -> int:

@@ -43,6 +43,7 @@ class Run:
         self.algorithm = build_algorithm(config)
         self._require_divisible()
         self.on_restart = lambda: None  # called when the training episodes have been cut off
+        self._kept_env: BatchEnv | None = None
         with contextlib.ExitStack() as stack:
             stack.enter_context(ONE_RUN_AT_A_TIME)
             stack.enter_context(seeded_globals(self.seed))
@@ -97,23 +98,48 @@ class Run:
         variants |= self.env.training_variants()
         return {label: seated(self.opponent) | changes for label, changes in variants.items()}
 
+    def can_spare_env(self) -> bool:
+        """False while lending the env would keep training from ever seeing how episodes end."""
+        if not self._lends_env() or self.collector.all_have_ended:
+            return True
+        if self.env.restores_episodes and self.env.state_dict() is not None:
+            return True
+        return not 0 < self.collector.steps_since_restart < self.config["eval"]["max_episode_steps"]
+
     @contextlib.contextmanager
     def evaluation_env(self, episodes: int, changes: Config, steps: int) -> Iterator[BatchEnv]:
-        """An env to play that many episodes in, with `changes` to its keys.
-
-        With `num_envs=1` a second copy may be impossible, as of a simulator that holds a port.
-        """
-        most = self.env.evaluation_copies(constructor_keys(self.config["env"]))
+        """An env to play that many episodes in, with `changes` to its keys."""
         with contextlib.ExitStack() as stack:
-            if self.config["num_envs"] == most == 1:
+            if self._lends_env():
                 stack.enter_context(self._training_set_aside(steps, close=bool(changes)))
                 if not changes:
                     yield self.env
                     return
-            env = build_env(self.config, min(episodes, most), self.env_factory, changes)
+            if self.env.has_processes and not changes:
+                yield self._kept_evaluation_env()
+                return
+            count = self.env.num_envs if self.env.indivisible else min(episodes, self._copies())
+            env = build_env(self.config, count, self.env_factory, changes)
             stack.callback(env.close)
             env.attach(self.agent)
             yield env
+
+    def _copies(self) -> int:
+        return self.env.evaluation_copies(constructor_keys(self.config["env"]))
+
+    def _lends_env(self) -> bool:
+        """Whether a second env may be impossible, as of a simulator that holds a port or a GPU."""
+        return self.env.indivisible or self.config["num_envs"] == self._copies() == 1
+
+    def _kept_evaluation_env(self) -> BatchEnv:
+        """Its processes are started once, and end with the run."""
+        if self._kept_env is None:
+            self._kept_env = build_env(self.config, self._copies(), self.env_factory, {})
+            self._stack.callback(self._kept_env.close)
+            self._kept_env.attach(self.agent)
+        else:
+            self._kept_env.renew()
+        return self._kept_env
 
     @contextlib.contextmanager
     def _training_set_aside(self, steps: int, close: bool) -> Iterator[None]:
@@ -129,7 +155,11 @@ class Run:
                 self.env.start_training()
                 self.collector.restart(self.seed)
             self.collector.load_state_dict(state)
-            self.follow_on(state["env"], steps)
+        # Only now: a run that is stopping needs no reset, which an env in mid-step would refuse.
+        shared = self.agent.state_dict() if self.ranks.count > 1 else None
+        self.follow_on(state["env"], steps)
+        if shared:  # the other ranks' episodes go on, and all must keep the same statistics
+            self.agent.load_state_dict(shared)
 
     def _training_env(self) -> BatchEnv:
         count = self.config["num_envs"] // self.ranks.count

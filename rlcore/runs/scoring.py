@@ -1,11 +1,14 @@
 """Evaluates an agent in training, on episodes and random streams of its own."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
-from rlcore.evaluation.episodes import Evaluation, evaluate
+from rlcore.evaluation.calibration import Calibration, estimates_greedy_play
+from rlcore.evaluation.episodes import TRACED_EPISODES, Evaluation, evaluate, trace_episodes
 from rlcore.evaluation.greedy import greedy_trial
-from rlcore.interfaces import State
+from rlcore.interfaces import BatchEnv, State
 from rlcore.native.random import derive_seed
 from rlcore.runs.build import Config
 from rlcore.runs.monitor.charts import Charts
@@ -14,6 +17,7 @@ from rlcore.runs.run import Run
 from rlcore.runs.stopping import StopRequests
 
 Scores = dict[str, Any]  # the fields of `eval` in summary.json
+SCORED_PER_TRACED = 3  # where the critic needs episodes of its own
 
 
 class Scorer:
@@ -32,7 +36,7 @@ class Scorer:
     def periodic(self, steps: int, training_return: float | None) -> Scores | None:
         """`training_return` is a recent mean over training episodes, whose actions are sampled."""
         # Episodes that never end would otherwise make evaluation the bulk of a run.
-        if self._steps_in_cut_episodes > steps:
+        if self._steps_in_cut_episodes > steps or not self.run.can_spare_env():
             return None
         episodes, greedy = self.settings["periodic_episodes"], self.agent.greedy
         results = self._play_variants(steps, episodes, greedy)
@@ -41,9 +45,10 @@ class Scorer:
         lags = training_return is not None and at_best < training_return
         if self._chooses and (lags or not greedy) and self._choose(steps, episodes) != greedy:
             results = self._play_variants(steps, episodes, not greedy)
+        scores = self._record(steps, results, final=False)
         cut = sum(result.cut for result in results.values())
         self._steps_in_cut_episodes += cut * self.settings["max_episode_steps"]
-        return _first(self._record(steps, results, final=False))
+        return _first(scores)
 
     def final(self, steps: int) -> dict[str, Scores]:
         """Scores for each of the env's evaluation variants. The first are the run's."""
@@ -89,27 +94,58 @@ class Scorer:
         trial: bool = False,
     ) -> Evaluation:
         limit = self.settings["max_episode_steps"]
+        traced = not trial and greedy == estimates_greedy_play(self.agent)
+        with self._env(steps, episodes, seed, changes) as env:
+            return evaluate(
+                self.agent, env, episodes, seed, greedy, limit, self.stop.check, trial, traced
+            )
+
+    def _calibration(self, steps: int, scored: Evaluation, final: bool) -> Calibration | None:
+        """The critic against the policy that it estimates, which the scored one may not be."""
+        traces = scored.traces
+        if not traces:
+            greedy = estimates_greedy_play(self.agent)
+            asked = self.settings["episodes" if final else "periodic_episodes"]
+            episodes = min(math.ceil(asked / SCORED_PER_TRACED), TRACED_EPISODES)
+            seed = derive_seed(self.run.config["seed"], 10, steps)
+            limit = self.settings["max_episode_steps"]
+            with self._env(steps, episodes, seed, _first(self.run.evaluation_variants())) as env:
+                traces = trace_episodes(
+                    self.agent, env, episodes, seed, greedy, limit, self.stop.check
+                )
+        return Calibration.of(traces, self.agent.gamma, self._temperature()) if traces else None
+
+    def _temperature(self) -> float:
+        """The weight of the entropy in soft values such as SAC's, in the env's reward units."""
+        algorithm: Any = self.run.algorithm
+        if not hasattr(algorithm, "log_temperature"):
+            return 0.0
+        return math.exp(algorithm.log_temperature.item()) * algorithm.agent.scaler.scale
+
+    @contextlib.contextmanager
+    def _env(self, steps: int, episodes: int, seed: int, changes: Config) -> Iterator[BatchEnv]:
         self.stop.check()
         with (
             seeded_globals(seed),
             self.run.evaluation_env(episodes, changes, steps) as env,
             self.stop.at_once(),
         ):
-            return evaluate(self.agent, env, episodes, seed, greedy, limit, self.stop.check, trial)
+            yield env
 
     def _record(self, steps: int, results: dict[str, Evaluation], final: bool) -> dict[str, Scores]:
         scores = {label: result.summary() for label, result in results.items()}
-        main, calibration = _first(scores), _first(results).calibration
-        self.agent.greedy = main["greedy"]
+        main = _first(scores)
         point = {"steps": steps, **_figures(main)}
         if point not in self.curve:  # as it is when a finished run is resumed
+            calibration = self._calibration(steps, _first(results), final)
             self.curve = [*(old for old in self.curve if old["steps"] < steps), point]
-            scalars = _tags("eval", main) | calibration.scalars()
+            scalars = _tags("eval", main) | (calibration.scalars() if calibration else {})
             for label in filter(None, scores):
                 scalars |= _tags(f"eval_{label}", scores[label])
             self.charts.scalars(steps, scalars)
-            if final:
+            if final and calibration:
                 self.charts.image(steps, "value/predicted_against_realised", calibration.plot())
+        self.agent.greedy = main["greedy"]
         return scores
 
 

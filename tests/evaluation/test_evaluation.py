@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from rlcore.envs.finite.picture import draw_map
+from rlcore.evaluation.calibration import Calibration, Trace
 from rlcore.evaluation.episodes import evaluate
 from rlcore.evaluation.intervals import mean_interval, proportion_interval
 from rlcore.evaluation.table import cut_notice
@@ -33,6 +34,22 @@ def test_predictions_are_paired_with_the_returns_that_followed(build):
     calibration = evaluate(run.agent, run.env, 1, 0, True, 10).calibration
     assert calibration.realised.tolist() == [1.75, 1.5, 1]
     assert calibration.predicted == pytest.approx([run.agent.value([1.0])] * 3)
+
+
+def test_an_exact_critic_shows_no_bias_where_a_time_limit_cuts_some_episodes():
+    """Each step pays 1, and is the last with a chance of 0.02, until a cut at 40."""
+    gamma, lengths = 0.9, np.random.default_rng(0).geometric(0.02, 4000)
+    value = 1 / (1 - 0.98 * gamma)
+    traces = [
+        Trace([np.full(min(n, 40), value)], [np.ones(min(n, 40))], [], value if n > 40 else None)
+        for n in lengths
+    ]
+    assert abs(Calibration.of(traces, gamma).scalars()["value/realised_bias"]) < 0.1
+
+
+def test_soft_returns_count_the_entropy_of_later_steps():
+    trace = Trace([np.zeros(3)], [np.ones(3)], [np.array([-9.0, -2.0, -4.0])])
+    assert Calibration.of([trace], 0.5, temperature=0.5).realised.tolist() == [2.75, 2.5, 1]
 
 
 def test_intervals_cover_the_truth_95_times_in_100():

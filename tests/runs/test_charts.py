@@ -1,4 +1,7 @@
+import gymnasium
+import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from tests.helpers import DEEP, Steady, charts_of, train
@@ -45,3 +48,32 @@ def test_charts_are_in_the_envs_own_units(tmp_path, algo):
     for tag, power in powers.items():
         expected = 1024**power * plain.Scalars(tag)[-1].value
         assert rich.Scalars(tag)[-1].value == pytest.approx(expected), tag
+
+
+class Coin(Steady):
+    """One step, on which action 1 pays 1."""
+
+    def __init__(self):
+        super().__init__(1, terminates=True)
+
+    def step(self, action):
+        obs, _, *rest = super().step(action)
+        return obs, float(action), *rest
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ["algo=a2c algo.entropy_coef=2 algo.lr=0.01", "algo=sarsa algo.epsilon_end=0.9"],
+    ids=["a2c", "sarsa"],
+)
+def test_a_sampling_policys_critic_is_held_against_sampled_returns(tmp_path, keys):
+    """Both policies are nearly a coin toss, and always win when they are greedy."""
+
+    def factory():
+        return gymnasium.wrappers.TransformObservation(Coin(), lambda _: 0, Discrete(1))
+
+    scoring = "eval.greedy=true eval.times=4 eval.episodes=60 eval.periodic_episodes=60"
+    summary = train(tmp_path, keys, "total_steps=4000", scoring, factory=factory)
+    assert summary["eval"]["return_mean"] == 1
+    biases = [point.value for point in charts_of(tmp_path).Scalars("value/realised_bias")]
+    assert abs(np.mean(biases)) < 0.15  # against greedy returns it would be -0.4

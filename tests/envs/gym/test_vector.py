@@ -126,9 +126,9 @@ def test_a_native_env_of_tensors_with_masks_and_statistics(build, mode, cut):
     if cut:
         np.testing.assert_array_equal(rollout.next_mask, rollout.next_obs % 3 != np.arange(3))
 
-    # Short episodes wait for the long ones, and the next round starts afresh.
+    # The copies with short episodes give no more than the others.
     result = evaluate(run.agent, run.env, 8, 0, False, 100)
-    assert result.lengths.tolist() == [2, 3, 4, 2, 3, 4, 2, 3]
+    assert result.lengths.tolist() == [2, 3, 4] * 3
 
 
 @MODES
@@ -180,7 +180,7 @@ def test_a_factory_with_a_size_of_its_own_trains_and_resumes(tmp_path):
     rlcore.train("a2c", factory, run_dir=tmp_path, total_steps=150, **keys)
     assert "num_envs is 3" in (tmp_path / "train.log").read_text()
     agent = rlcore.train(env=factory, resume=tmp_path, total_steps=300)
-    assert agent.summary["steps"] >= 300 and agent.summary["eval"]["episodes"] == 4
+    assert agent.summary["steps"] >= 300 and agent.summary["eval"]["episodes"] == 2 * 3
 
 
 def test_an_id_gives_the_native_env_if_there_is_one_and_each_seed_its_own_episodes():

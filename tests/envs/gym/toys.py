@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -190,6 +191,20 @@ class Timed(gymnasium.Env):
 
     def step(self, action):
         return self.reset()[0], 1 / (1 + np.abs(action).sum()), True, False, {}
+
+
+class Diary(Counter):
+    """Notes its process in a folder. An episode is a day, and pays the number of those before."""
+
+    def __init__(self, folder):
+        super().__init__(length=1)
+        (Path(folder) / str(os.getpid())).touch()
+        self.day = -1
+
+    def step(self, action):
+        obs, _, *rest = super().step(action)
+        self.day += 1
+        return obs, self.day, *rest
 
 
 class Chat(Dial):
