@@ -11,7 +11,7 @@ from rlcore.agents.base import Agent
 from rlcore.collect.collector import Collector
 from rlcore.evaluation.calibration import Calibration, Trace
 from rlcore.evaluation.intervals import mean_interval, proportion_interval
-from rlcore.evaluation.shares import Shares
+from rlcore.evaluation.shares import Shares, first_traces
 from rlcore.interfaces import Array, BatchEnv
 from rlcore.native.random import derive_seed
 
@@ -96,7 +96,7 @@ def trace_episodes(
     """Episodes that only serve to judge the critic, for which one that starts part-way will do."""
     collector = Collector(env, agent, derive_seed(seed, 3), greedy)
     if env.indivisible:  # all its copies are stepped anyway
-        episodes = max(episodes, min(env.num_envs, TRACED_EPISODES))
+        return first_traces(collector, TRACED_EPISODES, max_episode_steps, check)
     endless_after = STEPS_TO_CALL_ENDLESS / 10
     played = _in_rounds(
         collector, episodes, seed, max_episode_steps, check, episodes, endless_after
@@ -137,5 +137,4 @@ def _in_rounds(
         if cut == done and lengths.sum() >= endless_after:
             break
     figures = returns[:done], lengths[:done], stats[:done]
-    traces = [trace for trace in traces if trace.rewards]
-    return Evaluation(*figures, env.stat_names, cut, collector.greedy, traces, agent.gamma)
+    return Evaluation(*figures, env.stat_names, cut, collector.greedy, traces[:done], agent.gamma)

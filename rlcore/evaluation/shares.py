@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rlcore.collect.collector import Collector
+from rlcore.evaluation.calibration import Trace
 from rlcore.interfaces import Array, Rollout
 from rlcore.native.random import derive_seed
 
@@ -73,3 +74,21 @@ class Shares:
         self._return[over], self._length[over] = 0, 0
         self._counts |= ended
         self._playing &= ~cut & (self._done < self._share)
+
+
+def first_traces(
+    collector: Collector, most: int, max_episode_steps: int, check: Callable[[], None]
+) -> list[Trace]:
+    """The first episode of each of the first `most` copies."""
+    traces = [Trace() for _ in range(min(collector.env.num_envs, most))]
+    playing = list(range(len(traces)))
+    while playing:
+        check()
+        rollout, real = collector.raw_steps(STEPS_AT_ONCE)
+        ended = real & (rollout.terminated | rollout.truncated)
+        in_episode = real & (ended.cumsum(axis=0) - ended == 0)
+        for env in playing:
+            traces[env].extend(collector.agent, rollout, env, np.flatnonzero(in_episode[:, env]))
+        playing = [env for env in playing if not ended[:, env].any()]
+        playing = [env for env in playing if len(traces[env]) < max_episode_steps]
+    return traces

@@ -23,6 +23,7 @@ from rlcore.runs.build import (
 )
 from rlcore.runs.checkpoint import is_intact, read_checkpoint
 from rlcore.runs.folder import RunFolder
+from rlcore.runs.paths import require_agent_paths, require_env_paths
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, seeded_globals
 from rlcore.runs.secrets import require_secrets, with_values, withheld, without_secrets
 from rlcore.spaces import space_from_data
@@ -66,6 +67,7 @@ class SavedRun:
         if self.env_from_factory and "id" not in changes:
             raise RlcoreError(f"{FACTORY_NEEDED} Name it with env.id=module:Class.")
         require_secrets({"env": merged(self.config["env"], changes)})
+        require_env_paths(self.config, changes)
         with as_data(self.path):
             if "opponent" in changes:
                 opponent = opponents.named_opponent(self.config, changes)
@@ -88,6 +90,7 @@ def open_run(run: str | Path) -> SavedRun:
     folder = RunFolder.around(path)
     saved = read_run(file, folder.config() if folder and folder.config_file.exists() else None)
     config = saved["config"]
+    require_agent_paths(config)
     # Acting should need no secret, since the weights are here.
     without = with_values(config, dict.fromkeys(withheld(config))) | {"device": "cpu"}
     with as_data(path), _undisturbed_globals():

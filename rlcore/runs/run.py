@@ -22,6 +22,7 @@ from rlcore.runs.build import (
 from rlcore.runs.initial import start_from
 from rlcore.runs.loading import open_run
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
+from rlcore.runs.paths import admit_paths
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
 from rlcore.spaces import ObservationCodec
 
@@ -38,6 +39,7 @@ class Run:
         self.config, self.env_factory, self.ranks = config, env_factory, join_ranks()
         self.opponent = kept_opponent(config, resumed) if resumed else named_opponent(config, {})
         initial = open_run(config["init"]) if config["init"] and not resumed else None
+        admit_paths(config)
         rank = self.ranks.rank
         self.seed = derive_seed(config["seed"], 7, rank) if rank else config["seed"]
         self.algorithm = build_algorithm(config)

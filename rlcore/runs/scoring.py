@@ -100,7 +100,7 @@ class Scorer:
                 self.agent, env, episodes, seed, greedy, limit, self.stop.check, trial, traced
             )
 
-    def _calibration(self, steps: int, scored: Evaluation, final: bool) -> Calibration | None:
+    def _calibration(self, steps: int, scored: Evaluation, final: bool) -> Calibration:
         """The critic against the policy that it estimates, which the scored one may not be."""
         traces = scored.traces
         if not traces:
@@ -113,7 +113,7 @@ class Scorer:
                 traces = trace_episodes(
                     self.agent, env, episodes, seed, greedy, limit, self.stop.check
                 )
-        return Calibration.of(traces, self.agent.gamma, self._temperature()) if traces else None
+        return Calibration.of(traces, self.agent.gamma, self._temperature())
 
     def _temperature(self) -> float:
         """The weight of the entropy in soft values such as SAC's, in the env's reward units."""
@@ -139,11 +139,11 @@ class Scorer:
         if point not in self.curve:  # as it is when a finished run is resumed
             calibration = self._calibration(steps, _first(results), final)
             self.curve = [*(old for old in self.curve if old["steps"] < steps), point]
-            scalars = _tags("eval", main) | (calibration.scalars() if calibration else {})
+            scalars = _tags("eval", main) | calibration.scalars()
             for label in filter(None, scores):
                 scalars |= _tags(f"eval_{label}", scores[label])
             self.charts.scalars(steps, scalars)
-            if final and calibration:
+            if final:
                 self.charts.image(steps, "value/predicted_against_realised", calibration.plot())
         self.agent.greedy = main["greedy"]
         return scores

@@ -13,6 +13,7 @@ from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.runs.build import Config, build_env, env_class
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import game_of
+from rlcore.runs.paths import require_env_paths
 
 
 class Entries:
@@ -29,6 +30,7 @@ class Entries:
                     f"{other} plays {_described(different)}."
                 )
         self._config = runs[next(iter(games))].config if games else _default_config()
+        require_env_paths(self._config, {})
         with as_data(*self._paths):
             self.game: type[Game] = env_class(self._config)
         self.max_steps: int = self._config["eval"]["max_episode_steps"]

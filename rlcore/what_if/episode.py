@@ -10,6 +10,7 @@ import numpy as np
 
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
+from rlcore.evaluation.calibration import estimates_greedy_play
 from rlcore.evaluation.intervals import mean_interval
 from rlcore.interfaces import Array, Rollout
 from rlcore.native.random import derive_seed
@@ -119,6 +120,7 @@ class Episode:
             choices,
             *_mean_and_interval(values),
             agent_value=float(agent.values(obs, mask, memory=memory)[0]),
+            other_policy=self.greedy and not estimates_greedy_play(agent),
             rollouts=rollouts,
             horizon=horizon,
             critic_weight=float(futures.critic_weights.mean(1).max()),

@@ -37,6 +37,7 @@ class WhatIf:
     value: float  # V(s) from the futures: each choice's q, weighted by its probability
     value_interval: Interval
     agent_value: float  # the critic's V(s); of an agent with Q-values, the largest
+    other_policy: bool  # true if that is a value of sampled actions, and the futures are greedy
     rollouts: int  # futures of each choice
     horizon: int  # the most steps that one was played for
     critic_weight: float  # how much of a figure is the agent's value where futures were cut, 0 to 1
@@ -70,11 +71,12 @@ class WhatIf:
         console = Console(color_system=None, force_jupyter=False, width=200)
         with console.capture() as table:
             console.print(self.table())
+        estimate = "own estimate, for sampled actions," if self.other_policy else "own estimate"
         return (
             f"Step {self.step}: {self.rollouts:,} futures of each choice, 95% intervals\n"
             f"{table.get()}"
             f"V = {_with_margin(self.value, self.value_interval)}; "
-            f"the agent's own estimate is {self.agent_value:.3f}"
+            f"the agent's {estimate} is {self.agent_value:.3f}"
         )
 
     __repr__ = __str__

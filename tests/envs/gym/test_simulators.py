@@ -15,7 +15,7 @@ import rlcore
 from rlcore.cli.evaluate import evaluate as evaluate_command
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import Calibration
-from rlcore.evaluation.episodes import evaluate
+from rlcore.evaluation.episodes import evaluate, trace_episodes
 from rlcore.runs.training import resume_run
 from tests.envs.gym.toys import Counter
 from tests.helpers import train
@@ -125,6 +125,12 @@ def test_a_copy_that_never_ends_is_cut_and_keeps_its_share(build):
     run = build("num_envs=2", factory=lambda n: Simulator(n, length=np.array([3, np.inf])))
     result = evaluate(run.agent, run.env, 6, 0, True, 20)
     assert (result.lengths.tolist(), result.cut) == ([3, 20] * 3, 3)
+
+
+def test_the_critic_is_judged_on_one_episode_of_each_copy(build):
+    run = build("num_envs=4", factory=lambda n: Tasks(n))
+    traces = trace_episodes(run.agent, run.env, 1, 0, False, 100, lambda: None)
+    assert [len(trace) for trace in traces] == [5, 10, 15, 20]
 
 
 def test_gymnasiums_own_vector_envs_train_undisturbed_by_evaluation(tmp_path):
