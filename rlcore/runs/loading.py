@@ -67,8 +67,8 @@ class SavedRun:
         if self.env_from_factory and "id" not in changes:
             raise RlcoreError(f"{FACTORY_NEEDED} Name it with env.id=module:Class.")
         require_secrets({"env": merged(self.config["env"], changes)})
-        require_env_paths(self.config, changes)
         with as_data(self.path):
+            require_env_paths(self.config, changes)
             if "opponent" in changes:
                 opponent = opponents.named_opponent(self.config, changes)
             else:
@@ -90,10 +90,10 @@ def open_run(run: str | Path) -> SavedRun:
     folder = RunFolder.around(path)
     saved = read_run(file, folder.config() if folder and folder.config_file.exists() else None)
     config = saved["config"]
-    require_agent_paths(config)
     # Acting should need no secret, since the weights are here.
     without = with_values(config, dict.fromkeys(withheld(config))) | {"device": "cpu"}
     with as_data(path), _undisturbed_globals():
+        require_agent_paths(config)
         spaces = space_from_data(saved["observation_space"]), space_from_data(saved["action_space"])
         agent = build_algorithm(without).build_agent(build_setup(without, *spaces))
     agent.load_state_dict(saved["agent"])

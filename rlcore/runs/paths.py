@@ -13,9 +13,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from torch import nn
+
+from rlcore.algorithms.base import Algorithm
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import data_in_use
 from rlcore.imports.places import holds_run_config
+from rlcore.imports.targets import resolve
+from rlcore.interfaces import BatchEnv
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.tree import merged
 from rlcore.runs.build import Config
@@ -23,7 +28,8 @@ from rlcore.runs.folder import RunFolder
 from rlcore.runs.secrets import WITHHELD, without_secrets
 
 TRUST = "RLCORE_TRUST_PATHS"
-PARTS = ("algo", "network", "env")
+_BASES: dict[str, type] = {"algo": Algorithm, "network": nn.Module, "env": BatchEnv}
+PARTS = tuple(_BASES)
 _PASSED_ON = ("kwargs", "wrappers")  # all that rlcore's own classes hand to others
 _SEPARATOR = re.compile(r"[/\\]")
 # A home, a variable, a drive, a hidden file or a parent at its start, or a suffix at its end.
@@ -64,30 +70,32 @@ def admit_paths(config: Config) -> None:
     stored = {argument for other in configs for argument in _arguments(other, PARTS)}
     for argument in _arguments(config, PARTS):
         if argument in stored:
-            _require_given(argument)
+            _require_given(argument, config)
     for argument in _arguments(without_secrets(config), PARTS):
         if argument not in stored:
             _remember(argument)
 
 
 def require_agent_paths(config: Config) -> None:
-    """Before the agent of a stored run is built."""
+    """Before the agent of a stored run is built. Call it within `as_data`."""
     for argument in _arguments(config, ("algo", "network")):
-        _require_given(argument)
+        _require_given(argument, config)
 
 
 def require_env_paths(config: Config, changes: Config) -> None:
-    """Before the env of a stored run is built, with the user's `changes` to its keys."""
+    """Likewise for its env, with the user's `changes` to the keys."""
     in_force = set(_strings("env", merged(config["env"], changes)))
     untyped = in_force - set(_strings("env", changes))
     for argument in _arguments(config, ("env",)):
         if (argument.key, argument.value) in untyped:
-            _require_given(argument)
+            _require_given(argument, config)
 
 
-def _require_given(argument: Argument) -> None:
+def _require_given(argument: Argument, config: Config) -> None:
     if not argument.may_be_path or _is_remembered(argument):
         return
+    part = argument.key.partition(".")[0].partition("[")[0]
+    resolve(config[part]["_target_"], _BASES[part])  # no trust would admit any other target
     if os.environ.get(TRUST) != "1":
         raise RlcoreError(
             f"The run would pass {argument.key}={argument.value!r:.200} to a class that may write "

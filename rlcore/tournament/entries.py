@@ -30,8 +30,8 @@ class Entries:
                     f"{other} plays {_described(different)}."
                 )
         self._config = runs[next(iter(games))].config if games else _default_config()
-        require_env_paths(self._config, {})
         with as_data(*self._paths):
+            require_env_paths(self._config, {})
             self.game: type[Game] = env_class(self._config)
         self.max_steps: int = self._config["eval"]["max_episode_steps"]
 
