@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from rlcore.agents.base import Agent
-from rlcore.compiler.function import Compiled, Options, as_tensor, on_host
+from rlcore.compiler.function import Compiled, Options
+from rlcore.compiler.invocation import on_host
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, Array, ObservationLayout, Rollout, Setup, State
 from rlcore.native.random import draw_noise
+from rlcore.networks.modes import in_mode
 from rlcore.networks.network import MakeTorso
 from rlcore.networks.normalizers import ObservationNormalizer
 from rlcore.networks.policy import Policy
@@ -40,12 +42,9 @@ class NeuralAgent(Agent):
         self.memory_size = getattr(model, "memory_size", 0)
         self.noise_size = actions.width + 1
         self.options = options = Options(setup.compiled, setup.threads, setup.device)
-        self.acting = Compiled(
-            self._actions, options, "the policy", model, by_row=True, few_rows=True
-        )
-        self.asking = Compiled(self._answers, options, "the value function", model, by_row=True)
+        self.acting = Compiled(self._actions, options, "the policy", by_row=True, few_rows=True)
+        self.asking = Compiled(self._answers, options, "the value function", by_row=True)
         self._ranks = setup.rank, setup.ranks, setup.all_reduce
-        self._uploaded: tuple[Array, Tensor] | None = None
 
     @property
     def model(self) -> Any:
@@ -58,11 +57,13 @@ class NeuralAgent(Agent):
 
     def _actions(self, batch: Any, terms: Any) -> tuple[Tensor, ...]:
         noise = None if terms.greedy else batch.noise
-        return self.policy(batch.obs, batch.mask, batch.memory, noise, terms.epsilon)
+        with in_mode(self.model, training=False):
+            return self.policy(batch.obs, batch.mask, batch.memory, noise, terms.epsilon)
 
     def _answers(self, batch: Any, terms: Any) -> tuple[Tensor]:
         inputs = self.normalizer(batch.obs)
-        return (getattr(self.model, terms.question)(inputs, batch.mask, batch.memory),)
+        with in_mode(self.model, training=False):
+            return (getattr(self.model, terms.question)(inputs, batch.mask, batch.memory),)
 
     def acting_terms(self, greedy: bool, epsilon: float) -> Any:
         return SimpleNamespace(greedy=greedy and not epsilon, epsilon=float(epsilon) or None)
@@ -108,11 +109,8 @@ class NeuralAgent(Agent):
         """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
         count, envs = rollout.reward.shape
 
-        def with_last(now: Array, after: Array) -> Any:
-            rows = self.on_device(now.reshape(count * envs, now.shape[2]))
-            if isinstance(rows, Tensor):
-                return torch.cat([rows, as_tensor(after[-1], self.options.device)])
-            return np.concatenate((rows, after[-1]))
+        def with_last(now: Array, after: Array) -> Array:
+            return np.concatenate((now.reshape(count * envs, now.shape[2]), after[-1]))
 
         obs, mask = (
             with_last(rollout.obs, rollout.next_obs),
@@ -127,13 +125,6 @@ class NeuralAgent(Agent):
             next_value[cut] = self.values(rollout.next_obs[cut], rollout.next_mask[cut], after)
         return value, next_value
 
-    def on_device(self, rows: Array) -> Any:
-        """`rows` as they are, or else the GPU's copy if they are this update's observations."""
-        if self._uploaded is None:
-            return rows
-        obs, copy = self._uploaded
-        return copy if rows.shape == copy.shape and np.may_share_memory(rows, obs) else rows
-
     def joined(self, rows: Array) -> Array:
         """Rows [B, ...] from every process of the run, one process after another."""
         rank, ranks, all_reduce = self._ranks
@@ -147,13 +138,9 @@ class NeuralAgent(Agent):
     def before_update(self, rollout: Rollout) -> None:
         super().before_update(rollout)
         self.scaler.update(rollout, self.joined)
-        if self.on_policy and self.options.device != "cpu":
-            rows = rollout.obs.reshape(rollout.reward.size, -1)
-            self._uploaded = rollout.obs, as_tensor(rows, self.options.device)
 
     def after_update(self, rollout: Rollout) -> None:
         self.normalizer.update(rollout.obs, self.joined)
-        self._uploaded = None
 
     def episodes_restarted(self) -> None:
         self.scaler.running_return[:] = 0
@@ -179,14 +166,15 @@ class NeuralAgent(Agent):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy belongs to one process."""
-        return vars(self) | {"_ranks": (0, 1, None), "_uploaded": None}
+        return vars(self) | {"_ranks": (0, 1, None)}
 
     def _ask(self, question: str, obs: Array, mask: Array, memory: Array | None) -> Array:
         batch, terms = self._batch(obs, mask, memory), SimpleNamespace(question=question)
         if len(obs) <= IMAGES_AT_ONCE or not self.observations.layout.images:
             return on_host(self.asking(batch, terms)[0])
         chunks = np.array_split(np.arange(len(obs)), len(obs) // IMAGES_AT_ONCE + 1)
-        return np.concatenate([on_host(part) for (part,) in self.asking.each(batch, terms, chunks)])
+        parts = [self._ask(question, obs[rows], mask[rows], batch.memory[rows]) for rows in chunks]
+        return np.concatenate(parts)
 
     def _batch(self, obs: Array, mask: Array, memory: Array | None) -> Any:
         return SimpleNamespace(

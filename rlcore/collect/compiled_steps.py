@@ -18,6 +18,7 @@ from rlcore.agents.neural import NeuralAgent
 from rlcore.compiler.code import ENTRY_TYPE
 from rlcore.compiler.program import Program
 from rlcore.compiler.threads import together
+from rlcore.compiler.variant import Variant
 from rlcore.interfaces import Array, BatchEnv, Kernel, Rollout
 from rlcore.native.jit import jit, jit_inlined
 from rlcore.native.kernel import advance, copy
@@ -71,8 +72,11 @@ class CompiledSteps:
     ) -> bool:
         """Do what `Collector` would, and say whether that was possible."""
         agent, env = self.agent, collector.env
-        if env.kernel is None or not (program := self._program(collector, epsilon)):
+        if env.kernel is None or not (variant := self._variant(collector, epsilon)):
             return False
+        if not (variant.by_row or (pause_from >= len(out.reward) and _all_at_once(active))):
+            return False
+        program = variant.program
         drawing = self._drawing(collector, epsilon)
         now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
         if self._planned != (plan := (program, drawing, *map(id, (*now, out, env.kernel, active)))):
@@ -103,10 +107,13 @@ class CompiledSteps:
     ) -> Callable[[int], None] | None:
         """For an env that Python steps: a function that fills in the agent's part of step `t`.
 
-        It spares each step the checks that `agent.choose` makes, so it is good for one rollout.
+        It spares each step most of what `agent.choose` does, and is good for one rollout.
         """
-        program, env = self._program(collector, epsilon), collector.env
-        if not program or min(self.agent.options.threads, program.work.parts(env.num_envs)) > 1:
+        variant, env = self._variant(collector, epsilon), collector.env
+        if not variant:
+            return None
+        program = variant.program
+        if min(self.agent.options.threads, program.work.parts(env.num_envs)) > 1:
             return None
         if self._stepwise is None or self._stepwise[0] is not program:
             self._stepwise = program, *self._new_group(program.copy(), epsilon)
@@ -119,13 +126,29 @@ class CompiledSteps:
             (collector.memory, collector.noise, collector.rng, active),
             (out.action, out.log_prob),
         )
-        return lambda t: _choose(t, env.obs, env.mask, *rest)
 
-    def _program(self, collector: Any, epsilon: float) -> Program | None:
-        agent = self.agent
+        def choose(t: int) -> None:
+            # The env's own code has run since the last step, and may have changed anything.
+            if variant.holds() and (variant.by_row or _all_at_once(active)):
+                variant.refresh()
+                _choose(t, env.obs, env.mask, *rest)
+            else:
+                collector._choose_some(np.flatnonzero(active), t, epsilon)
+
+        return choose
+
+    def _variant(self, collector: Any, epsilon: float) -> Variant | None:
+        agent, example = self.agent, self._example
         if getattr(agent.choose, "__func__", None) is not CHOOSE:
             return None
-        return agent.acting.program(self._example, agent.acting_terms(collector.greedy, epsilon))
+
+        def renew() -> None:
+            now = collector.env.obs, collector.env.mask, collector.memory, collector.noise
+            for column, rows in zip(vars(example).values(), now, strict=True):
+                column[:] = rows[: len(column)]
+
+        terms = agent.acting_terms(collector.greedy, epsilon)
+        return agent.acting.standalone(example, terms, renew)
 
     def _drawing(self, collector: Any, epsilon: float) -> tuple[bool, int, bool, float]:
         draws = epsilon > 0 or not collector.greedy
@@ -136,6 +159,11 @@ class CompiledSteps:
         program.bind(columns, [epsilon] if epsilon else [])
         entry = program.code.address, program.table_address, program.private
         return program, Group(entry, *columns, *program.prepare(len(columns[0])))
+
+
+def _all_at_once(active: Array) -> bool:
+    """Whether one call has the rows that PyTorch would be given, for a policy that mixes them."""
+    return len(active) <= ENVS_PER_GROUP and bool(active.all())
 
 
 @intrinsic

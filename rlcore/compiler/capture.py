@@ -1,60 +1,143 @@
-"""From a recorded call to a program: record again at another size, compare, lower and compile."""
+"""From a function to machine code: record it at two sizes, compare, lower and compile."""
 
+import contextlib
+import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
-from numba.core.compiler_lock import global_compiler_lock
+import numpy as np
+import torch
+from torch import Tensor
 
 from rlcore.compiler.code import Code
-from rlcore.compiler.cost import Work
+from rlcore.compiler.cost import FEW_ROWS, Work
 from rlcore.compiler.graph import Unsupported
-from rlcore.compiler.hidden_reads import HiddenReads
+from rlcore.compiler.invocation import Invocation
 from rlcore.compiler.lower import lower
 from rlcore.compiler.program import Program
 from rlcore.compiler.record import Recorder
-from rlcore.compiler.trace import Comparison, Trace
+from rlcore.compiler.rehearsal import Rehearsal, rehearse
+from rlcore.compiler.schedule import reachable
+from rlcore.compiler.trace import Comparison, Formula, Trace
+from rlcore.compiler.variant import ANY_SIZE, Variant
+
+_WORTH_A_COPY = 256  # numbers in a matrix
 
 
-def capture(
-    first: Recorder,
-    record: Callable[[int], Recorder],
-    sizes: list[int],
-    block: int,
-    worthwhile: Callable[[Work, int], bool],
-) -> tuple[Program, int]:
-    """`first` had `sizes[-1]` rows, and `record(size)` records another call.
+class Plan(NamedTuple):
+    """How to compile a recording. It holds for any other that differs only in its numbers."""
 
-    The sizes are tried in turn. A second recording of another size gives code for any size, in
-    blocks of rows. What mixes rows can still be compiled from one of the same size, for that size.
-    Returns the program and the size that served.
+    trace: Trace
+    formulas: list[Formula]
+    block: int  # the rows that the code takes at a time, or 1 if it is for one batch size
+    sizes: range
+    by_row: bool
+
+
+class Capturer:
+    """`by_row` if the function is likely to treat each row apart, and to meet many batch sizes."""
+
+    def __init__(self, by_row: bool, threads: int, forced: bool) -> None:
+        self.by_row, self.threads, self.forced = by_row, threads, forced
+        self._plans: dict[Any, Plan] = {}  # by the trace for their own batch size
+
+    def is_worthwhile(self, count: int) -> bool:
+        """Always, since a call in PyTorch would round otherwise, and so depend on earlier ones."""
+        return True
+
+    def capture(self, call: Invocation, block: int) -> Variant:
+        """`block` is 0 to compile for exactly this many rows."""
+        first, count = rehearse(call, Recorder), call.count
+        recorder, comparison = first.journal, Comparison(count, count)
+        exact = comparison.trace(recorder, recorder)
+        plan = self._plans.get((exact, first.sizes_read))
+        if plan is None or len(plan.formulas) != len(comparison.formulas):
+            plan = Plan(exact, comparison.formulas, 1, range(count, count + 1), False)
+            if count and (block or self.by_row):
+                with contextlib.suppress(Unsupported):
+                    plan = self._generalised(plan, call, first, block)
+            self._plans[exact, first.sizes_read] = plan
+        else:
+            plan = plan._replace(formulas=_refitted(plan.formulas, comparison.formulas, count))
+        return self._variant(plan, first, count)
+
+    def _generalised(
+        self, exact: Plan, call: Invocation, first: Rehearsal[Recorder], block: int
+    ) -> Plan:
+        """A second recording, of another size, shows the batch axis."""
+        count = call.count
+        size = 2 * count if not self.by_row else 6 if count == 5 else 5
+        rows = np.resize(np.arange(count) if call.rows is None else call.rows, size)
+        same_branches = functools.partial(Recorder, branches=first.journal.branches)
+        second = rehearse(dataclasses.replace(call, rows=rows), same_branches)
+        comparison = Comparison(count, size)
+        trace = comparison.trace(first.journal, second.journal)
+        mixes_rows = _analysed(_without_draws(trace))[1]
+        reads_the_size = first.sizes_read != second.sizes_read  # so it may do otherwise at a third
+        by_row = self.by_row and not mixes_rows and not reads_the_size
+        if not block:
+            return exact._replace(by_row=by_row)
+        if reads_the_size:
+            sizes = exact.sizes
+        else:
+            sizes = ANY_SIZE if by_row else range(2, max(count, size) + 1)
+        return Plan(trace, comparison.formulas, block, sizes, by_row)
+
+    def _variant(self, plan: Plan, rehearsal: Rehearsal[Recorder], count: int) -> Variant:
+        trace, recorder = plan.trace, rehearsal.journal
+        work = _analysed(_without_draws(trace))[0]
+        if not self.forced and work.suits_pytorch(count, len(trace.calls), self.threads):
+            raise Unsupported("so much arithmetic that PyTorch is faster")
+        numbers = [source.value.number for source in trace.sources if source.kind == "tensor"]
+        tensors = {number: recorder.tensors[number].detach() for number in numbers}
+        mirrors = []
+        if plan.block == 1 and count in FEW_ROWS and not recorder.written():
+            originals = dict(tensors)
+            trace = _with_matrices_transposed(trace, tensors)
+            mirrors = [
+                (tensors[number].numpy(), original.numpy())
+                for number, original in originals.items()
+                if tensors[number] is not original
+            ]
+        code = _code(_without_draws(trace), plan.block)
+        program = Program(code, trace, work, plan.formulas, tensors)
+        return Variant(program, rehearsal, plan.sizes, plan.by_row, mirrors)
+
+
+def _refitted(earlier: list[Formula], numbers: list[Formula], count: int) -> list[Formula]:
+    """Formulas that follow the batch size as the earlier ones do, through the new numbers."""
+    return [
+        form._replace(factor=number.at(count) / form._replace(factor=1).at(count))
+        for form, number in zip(earlier, numbers, strict=True)
+    ]
+
+
+def _with_matrices_transposed(trace: Trace, tensors: dict[int, Tensor]) -> Trace:
+    """For a few rows, vectors run along a layer's outputs, which should then lie side by side.
+
+    It puts copies that are laid out so in `tensors`.
     """
-    for size in sizes:
-        with HiddenReads() as reads:
-            second, comparison = record(size), Comparison(sizes[-1], size)
-        second.undo()
-        if reads.found:
-            raise Unsupported("a tensor made from a list of tensors, where torch.stack would do")
-        try:
-            trace = comparison.trace(first, second)
-            work = _work(trace)
-            break
-        except Unsupported:
-            if size == sizes[-1]:
-                raise
-    if not worthwhile(work, len(trace.calls)):
-        raise Unsupported("layers so large that PyTorch is faster")
-    with global_compiler_lock:  # numba's, because LLVM is not safe for threads
-        code = _code(trace, 1 if size == sizes[-1] else block)
-    held: dict[int, Any] = {
-        s.value.number: first.tensors[s.value.number] for s in trace.sources if s.kind == "tensor"
-    }
-    return Program(code, trace, work, comparison.formulas, held), size
+    sources = list(trace.sources)
+    for index, source in enumerate(sources):
+        matrix = tensors.get(source.value.number)
+        if matrix is not None and matrix.ndim == 2 and matrix.numel() >= _WORTH_A_COPY:
+            tensors[source.value.number] = torch.empty(matrix.shape[::-1], dtype=matrix.dtype).T
+            sources[index] = source._replace(strides=tensors[source.value.number].stride())
+    return trace._replace(sources=tuple(sources))
+
+
+def _without_draws(trace: Trace) -> Trace:
+    """How numbers are drawn is nothing to the code, so a new rate of dropout needs none."""
+    sources = (s._replace(name=None) if s.kind == "draw" else s for s in trace.sources)
+    return trace._replace(sources=tuple(sources))
 
 
 @functools.lru_cache(64)
-def _work(trace: Trace) -> Work:
-    return Work(lower(trace))
+def _analysed(trace: Trace) -> tuple[Work, bool]:
+    """Its arithmetic, and whether one row affects another row's results."""
+    graph = lower(trace)
+    nodes = reachable([node for node, _ in graph.writes])
+    return Work(graph), any(node.kind.startswith("batch") for node in nodes)
 
 
 @functools.lru_cache(64)

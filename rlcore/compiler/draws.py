@@ -31,6 +31,10 @@ def _normal(mean: Tensor, std: Tensor, generator: Any = None) -> Tensor | None:
     return None if generator else mean.new_empty(shape).normal_() * std + mean
 
 
+def _normal_around(mean: Tensor, std: float = 1.0, generator: Any = None) -> Tensor | None:
+    return None if generator else mean.new_empty(mean.shape).normal_(0, std) + mean
+
+
 def _multinomial(
     weights: Tensor, count: int, replacement: bool = False, generator: Any = None
 ) -> Tensor | None:
@@ -42,5 +46,6 @@ def _multinomial(
 # Samplers in terms of those draws. They take the same numbers as PyTorch's own, to the same result.
 SAMPLERS: dict[Any, Callable[..., Tensor | None]] = {
     torch.ops.aten.normal.Tensor_Tensor: _normal,
+    torch.ops.aten.normal.Tensor_float: _normal_around,
     torch.ops.aten.multinomial.default: _multinomial,
 }

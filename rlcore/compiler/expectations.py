@@ -1,110 +1,300 @@
-"""Checks that containers and objects still hold what they held, fast enough to do at every call."""
+"""What Python held when a function was recorded: checked at every call, and put back on request."""
 
+import collections
+import contextlib
 import ctypes
 import functools
 import gc
-import operator
-import types
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from rlcore.compiler import machine
 
-# For each (function, object, key, result) in a table: function(object, key) == result. The
-# functions are from Python's stable C interface. A loop in Python takes four times as long.
+ABSENT = object()
+_COMPARED = (int, float, str, bytes, np.generic)  # by value; all else by identity
+
+# Returns the first row of a table for which function(object, key) is not what is expected, or
+# `last`. The functions are from Python's C interface. A loop in Python takes four times as long.
 _CHECK = """
-define i32 @check(ptr %first, ptr %last) {
+define ptr @check(ptr %first, ptr %last) {
 entry:
   br label %loop
 loop:
   %at = phi ptr [%first, %entry], [%next, %more]
-  %row = load [4 x ptr], ptr %at
-  %function = extractvalue [4 x ptr] %row, 0
-  %object = extractvalue [4 x ptr] %row, 1
-  %key = extractvalue [4 x ptr] %row, 2
-  %expected = extractvalue [4 x ptr] %row, 3
+  %ended = icmp eq ptr %at, %last
+  br i1 %ended, label %done, label %ask
+ask:
+  %row = load [5 x ptr], ptr %at
+  %function = extractvalue [5 x ptr] %row, 0
+  %object = extractvalue [5 x ptr] %row, 1
+  %key = extractvalue [5 x ptr] %row, 2
+  %expected = extractvalue [5 x ptr] %row, 3
+  %release = extractvalue [5 x ptr] %row, 4
   %found = call ptr %function(ptr %object, ptr %key)
+  %borrowed = icmp eq ptr %release, null
+  br i1 %borrowed, label %compare, label %give_back
+give_back:
+  call void %release(ptr %found)
+  br label %compare
+compare:
   %same = icmp eq ptr %found, %expected
   br i1 %same, label %more, label %done
 more:
-  %next = getelementptr [4 x ptr], ptr %at, i64 1
-  %again = icmp ult ptr %next, %last
-  br i1 %again, label %loop, label %done
+  %next = getelementptr [5 x ptr], ptr %at, i64 1
+  br label %loop
 done:
-  %result = zext i1 %same to i32
-  ret i32 %result
+  ret ptr %at
 }
 """
-_ITEM, _LENGTH = (
-    ctypes.cast(function, ctypes.c_void_p).value
-    for function in (ctypes.pythonapi.PyDict_GetItemWithError, ctypes.pythonapi.PyObject_Size)
-)
-_COMPARED = (int, float, str, bytes, frozenset, np.generic)  # by value; all else by identity
+Row = tuple[int, int, int, int, int]  # function, object, key, expected, and how to release it
+_ROW_BYTES = 5 * ctypes.sizeof(ctypes.c_void_p)
 
 
-class Expectations:
-    """`expect(read, *arguments)` notes what `read(*arguments)` first gave, and returns that."""
+@functools.cache
+def _c(name: str) -> int:
+    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
 
-    def __init__(self) -> None:
-        self._noted: dict[Any, tuple[Any, tuple[Any, ...], Any]] = {}
 
-    def expect(self, read: Callable[..., Any], *arguments: Any) -> Any:
-        if isinstance(arguments[0], types.MappingProxyType):  # a class's attributes
-            arguments = (*gc.get_referents(arguments[0]), *arguments[1:])
-        note = read, arguments, read(*arguments)
-        return self._noted.setdefault((read, *map(id, arguments)), note)[2]
-
-    def checker(self, matters: Callable[[Any, Any], bool]) -> Callable[[], bool]:
-        """A function that says whether each value that `matters(read, value)` is still the same."""
-        noted = [entry for entry in self._noted.values() if matters(entry[0], entry[2])]
-        rows: list[Any] = []
-        others: dict[Any, list[Any]] = {}
-        for read, (thing, *key), value in noted:
-            if read is len:
-                rows += [_LENGTH, id(thing), 0, value]
-            elif read is operator.getitem and type(thing) is dict:
-                rows += [_ITEM, id(thing), id(key[0]), id(value)]
-            else:
-                others.setdefault((read, isinstance(value, _COMPARED)), []).append(
-                    (value, thing, *key)
-                )
-        table = (ctypes.c_void_p * len(rows))(*rows)
-        identical = functools.partial(
-            _native()[0], table, ctypes.addressof(table) + ctypes.sizeof(table)
-        )
-        groups: list[Any] = [
-            (*kind, *map(list, zip(*entries, strict=True))) for kind, entries in others.items()
-        ]
-
-        def quickly() -> bool:
-            for read, by_value, values, *arguments in groups:
-                found = map(read, *arguments)
-                if not (
-                    list(found) == values if by_value else all(map(operator.is_, found, values))
-                ):
-                    return False
-            return not rows or identical()
-
-        def hold() -> bool:
-            try:  # an equal number in place of another is no change, but needs a closer look
-                return quickly() or all(_same(read(*of), value) for read, of, value in noted)
-            except (LookupError, AttributeError, ValueError, RuntimeError, TypeError):
-                return False
-
-        return hold
+def _address(value: Any) -> int:
+    return 0 if value is ABSENT else id(value)
 
 
 def _same(now: Any, before: Any) -> bool:
-    return now is before or (
-        isinstance(before, _COMPARED) and type(now) is type(before) and now == before
-    )
+    if now is before:
+        return True
+    return isinstance(before, _COMPARED) and type(now) is type(before) and bool(now == before)
+
+
+def namespace_of(owner: Any) -> dict[str, Any]:
+    """The dict of an object's or a class's attributes. `owner` may also be such a dict."""
+    if isinstance(owner, type):
+        return gc.get_referents(vars(owner))[0]
+    return owner if type(owner) is dict else owner.__dict__
+
+
+class Expectation(ABC):
+    """Notes a part of Python's state as it is made."""
+
+    name = ""  # of the variable or attribute, for the log
+    place = ""  # where it was first read
+
+    @abstractmethod
+    def holds(self) -> bool: ...
+
+    def restore(self) -> None:  # noqa: B027
+        """Undo a change, if it is of a kind that a recorded function can make."""
+
+    def rows(self) -> list[Row] | None:
+        """Native checks that suffice to show that it holds, if there are any."""
+        return None
+
+
+class Entry(Expectation):
+    """One global, or one attribute in an object's or a class's dict. It may be absent."""
+
+    def __init__(self, owner: Any, key: str) -> None:
+        self.owner, self.key, self.space = owner, key, namespace_of(owner)
+        self.value = self.space.get(key, ABSENT)
+
+    def holds(self) -> bool:
+        return _same(self.space.get(self.key, ABSENT), self.value)
+
+    def restore(self) -> None:
+        _assign(self.owner, self.key, self.value)
+
+    def rows(self) -> list[Row]:
+        lookup = _c("PyDict_GetItemWithError")
+        return [(lookup, id(self.space), id(self.key), _address(self.value), 0)]
+
+
+class Names(Expectation):
+    """That an object or a class has gained no attribute, which might hide an inherited one."""
+
+    def __init__(self, owner: Any) -> None:
+        self.owner, self.space = owner, namespace_of(owner)
+        self.keys = set(self.space)
+
+    def holds(self) -> bool:
+        self.name = ", ".join(map(str, self.space.keys() - self.keys))
+        return not self.name
+
+    def restore(self) -> None:
+        for key in self.space.keys() - self.keys:
+            _assign(self.owner, key, ABSENT)
+
+    def rows(self) -> list[Row]:
+        return [(_c("PyDict_Size"), id(self.space), 0, len(self.keys), 0)]
+
+
+def _assign(owner: Any, key: str, value: Any) -> None:
+    """Without running the owner's own code. A class must be told, as it caches its attributes."""
+    if isinstance(owner, type) and value is ABSENT:
+        type.__delattr__(owner, key)
+    elif isinstance(owner, type):
+        type.__setattr__(owner, key, value)
+    elif value is ABSENT:
+        del namespace_of(owner)[key]
+    else:
+        namespace_of(owner)[key] = value
+
+
+class Field(Expectation):
+    """An attribute that lies in no dict: a slot, a cell's contents, or an object's class."""
+
+    def __init__(self, owner: Any, key: str) -> None:
+        self.owner, self.key = owner, key
+        self.value = self._read()
+
+    def _read(self) -> Any:
+        with contextlib.suppress(AttributeError, ValueError):  # the slot or the cell is empty
+            return object.__getattribute__(self.owner, self.key)
+        return ABSENT
+
+    def holds(self) -> bool:
+        return _same(self._read(), self.value)
+
+    def restore(self) -> None:
+        if self.value is ABSENT:
+            object.__delattr__(self.owner, self.key)
+        else:
+            object.__setattr__(self.owner, self.key, self.value)
+
+    def rows(self) -> list[Row] | None:
+        if self.value is ABSENT:
+            return None
+        direct = {"__class__": "PyObject_Type", "__dict__": "PyObject_GenericGetDict"}
+        if self.key in direct:
+            return [(_c(direct[self.key]), id(self.owner), 0, id(self.value), _c("Py_DecRef"))]
+        lookup = _c("PyObject_GenericGetAttr")
+        return [(lookup, id(self.owner), id(self.key), id(self.value), _c("Py_DecRef"))]
+
+
+class Contents(Expectation):
+    """All that a dict, list, deque or set holds. A `Reading` has to see to a dict's order."""
+
+    def __init__(self, container: Any) -> None:
+        self.container = container
+        bases = (collections.OrderedDict, dict, list, collections.deque, set)
+        self.base: Any = next(base for base in bases if isinstance(container, base))
+        self.items = self._read()
+
+    def _read(self) -> list[Any]:
+        """A dict's keys and values take turns."""
+        if isinstance(self.container, dict):
+            return [part for pair in self.base.items(self.container) for part in pair]
+        return list(self.base.__iter__(self.container))
+
+    def holds(self) -> bool:
+        now = self._read()
+        return len(now) == len(self.items) and all(map(_same, now, self.items))
+
+    def restore(self) -> None:
+        self.base.clear(self.container)
+        if isinstance(self.container, dict):
+            for key, value in zip(self.items[::2], self.items[1::2], strict=True):
+                self.base.__setitem__(self.container, key, value)
+        elif self.base is set:
+            set.update(self.container, self.items)
+        else:
+            self.base.extend(self.container, self.items)
+
+    def rows(self) -> list[Row] | None:
+        own, items = id(self.container), self.items
+        if isinstance(self.container, dict):
+            size, lookup = _c("PyDict_Size"), _c("PyDict_GetItemWithError")
+            pairs = list(zip(map(id, items[::2]), items[1::2], strict=True))
+        elif self.base is list:
+            size, lookup = _c("PyList_Size"), _c("PyList_GetItem")
+            pairs = list(enumerate(items))
+        elif self.base is set and not items:
+            size, lookup, pairs = _c("PySet_Size"), 0, []
+        else:
+            return None
+        entries = [(lookup, own, key, id(value), 0) for key, value in pairs]
+        return [(size, own, 0, len(pairs), 0), *entries]
+
+
+class Numbers(Expectation):
+    """The shape, type and values of a NumPy array."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array, self.copy = array, array.copy()
+        self.value = self._read()
+
+    def _read(self) -> Any:
+        return self.array.shape, self.array.dtype, self.array.tobytes()
+
+    def holds(self) -> bool:
+        return self._read() == self.value
+
+    def restore(self) -> None:
+        self.array.shape = self.copy.shape
+        self.array[...] = self.copy
+
+
+class Reading(Expectation):
+    """That `read(target)` stays equal to what it first gave."""
+
+    def __init__(self, target: Any, read: Callable[[Any], Any]) -> None:
+        self.target, self.read, self.value = target, read, read(target)
+
+    def holds(self) -> bool:
+        try:
+            return bool(self.read(self.target) == self.value)
+        except (RuntimeError, ValueError):  # as when tensors are compared
+            return False
+
+
+class Checker:
+    """Says whether all the expectations hold, in microseconds."""
+
+    def __init__(self, expectations: Iterable[Expectation]) -> None:
+        self._all = list(expectations)
+        self._owners: list[Expectation] = []  # of each row
+        self._slow: list[Expectation] = []
+        rows: list[Row] = []
+        readings = collections.defaultdict(list)
+        for expectation in self._all:
+            if isinstance(expectation, Reading):
+                readings[expectation.read].append(expectation)
+            elif own_rows := expectation.rows():
+                rows += own_rows
+                self._owners += [expectation] * len(own_rows)
+            else:
+                self._slow.append(expectation)
+        self._readings = [
+            (read, [one.target for one in group], [one.value for one in group])
+            for read, group in readings.items()
+        ]
+        self._table = np.array(rows, np.uintp)
+        self._first = self._table.ctypes.data
+        self._last = self._first + self._table.nbytes
+        self._check = _native()[0]
+
+    def __call__(self) -> bool:
+        try:
+            at = self._check(self._first, self._last)
+            while at != self._last:  # an equal number in place of another is no change
+                if not self._owners[(at - self._first) // _ROW_BYTES].holds():
+                    return False
+                at = self._check(at + _ROW_BYTES, self._last)
+            for read, targets, values in self._readings:
+                if list(map(read, targets)) != values:
+                    return False
+        except (AttributeError, LookupError, RuntimeError, ValueError):  # something has gone
+            return False
+        return not self._slow or all(expectation.holds() for expectation in self._slow)
+
+    def broken(self) -> Expectation | None:
+        return next((expectation for expectation in self._all if not expectation.holds()), None)
 
 
 @functools.cache
 def _native() -> tuple[Any, Any]:
     """The function, which keeps the interpreter's lock, and the engine that keeps it alive."""
     engine = machine.load(_CHECK)
-    signature = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)
+    signature = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_size_t, ctypes.c_size_t)
     return signature(engine.get_function_address("check")), engine

@@ -1,31 +1,28 @@
-"""A PyTorch function that runs as machine code where it can, and in PyTorch where it cannot."""
+"""A PyTorch function that runs compiled where it can, and in PyTorch where it cannot."""
 
-import contextlib
-import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from numba.core.compiler_lock import global_compiler_lock
-from torch import Tensor, nn
 
-from rlcore.compiler.capture import capture
-from rlcore.compiler.cost import Work, block_size
+from rlcore.compiler import audit, notices
+from rlcore.compiler.budget import FORMS_PER_SIZE, Budget
+from rlcore.compiler.capture import Capturer
+from rlcore.compiler.cost import block_size
+from rlcore.compiler.cuda_graph import GraphCapturer
 from rlcore.compiler.graph import Unsupported
-from rlcore.compiler.guards import Guards
-from rlcore.compiler.program import Array, Program
-from rlcore.compiler.record import Recorder
-from rlcore.compiler.watching import watching
+from rlcore.compiler.invocation import REAL, Invocation, Results, count_rows
+from rlcore.compiler.obstacles import described
+from rlcore.compiler.rehearsal import Failed
+from rlcore.compiler.snapshot import Snapshot
+from rlcore.compiler.variant import Variant
 from rlcore.errors import RlcoreError
+from rlcore.interfaces import State
 
-# Recording again costs about as much as this many calls save. Some credit is given at the start.
-CALLS_PER_RECORDING, FREE_RECORDINGS = 8, 30
-FULL_CREDIT = CALLS_PER_RECORDING * FREE_RECORDINGS
-Results = tuple[Any, ...]
-_REAL: Any = (float, np.floating)
-_FIXED = (int, str, type(None))
+MOST_VARIANTS = 64
+_FIXED = (int, np.integer, np.bool_, str, type(None))  # the terms that a recording freezes
 
 
 @dataclass(frozen=True)
@@ -35,24 +32,13 @@ class Options:
     device: str = "cpu"
 
 
-@dataclass
-class Variant:
-    """The function as it was recorded for one kind of input."""
-
-    program: Program
-    hold: Callable[[], bool]  # whether Python's state is still as it was
-    others: Results  # what it returned after its tensors
-    sizes: range  # of the batches for which it is known to hold
-
-
 class Compiled:
     """Wraps `function(batch, terms)`, which returns a tuple, tensors first, and may change tensors.
 
     `batch` is a namespace of arrays [B, ...] and `terms` one of coefficients. The function gets
     both as tensors, except for terms that are not floats. On the CPU, the caller gets NumPy arrays
-    for tensors. `module` is put in training mode or out of it first. `by_row` promises that no row
-    affects another, so that one recording holds for every batch size. `few_rows` asks for code of
-    its own for the smallest batches.
+    for tensors. `training` turns gradients on. `by_row` says that it is likely to treat each row
+    apart, in batches of many sizes. `few_rows` asks for code of its own for the smallest batches.
     """
 
     def __init__(
@@ -60,230 +46,221 @@ class Compiled:
         function: Callable[[Any, Any], Results],
         options: Options,
         name: str,
-        module: nn.Module | None = None,
         training: bool = False,
         by_row: bool = False,
         few_rows: bool = False,
     ) -> None:
-        self._definition = function, options, name, module, training, by_row, few_rows
+        self._definition = function, options, name, training, by_row, few_rows
         self.function, self.options, self.name = function, options, name
-        self.module, self.training, self.by_row = module, training, by_row
-        self._block = functools.partial(block_size, coarse=by_row, few_rows=few_rows)
+        self.training, self.by_row, self.few_rows = training, by_row, few_rows
         self.obstacle: str | None = None  # why it runs in PyTorch, if it does
+        self.variants: dict[Any, Variant] = {}  # by their kind, and their size if they have one
+        self.budget = Budget()
+        self._on_gpu = options.device.startswith("cuda")
+        self._capturer = (
+            GraphCapturer()
+            if self._on_gpu
+            else Capturer(by_row, options.threads, forced=options.compiled is True)
+        )
+        self._codes: dict[Any, list[Any]] = {}  # those made so far for each family of inputs
+        self._latest: Any = None, None  # the last call's inputs in outline, and their variant
         if options.compiled is False:
             self.obstacle = "compiled=false"
-        elif options.device != "cpu":
-            self._give_up(f"tensors on {options.device}, and the compiler is for the CPU")
-        self.variants: dict[Any, Variant] = {}
-        self.credit = FULL_CREDIT  # once it is spent, the function is left to PyTorch
-        self._latest: Any = None, None  # the last call's inputs in outline, and their variant
+        elif options.device != "cpu" and not self._on_gpu:
+            self._give_up(f"has tensors on {options.device}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy records afresh, because code holds the addresses of the original's tensors."""
         return Compiled, self._definition
 
-    def __call__(self, batch: Any, terms: Any, rows: Array | None = None) -> Results:
+    def __call__(self, batch: Any, terms: Any, rows: Any = None) -> Results:
         """`rows` are indices that pick a minibatch out of the batch."""
         return self.each(batch, terms, (rows,))[0]
 
-    def each(self, batch: Any, terms: Any, minibatches: Iterable[Any]) -> list[Results]:
+    def each(self, batch: Any, terms: Any, minibatches: Sequence[Any]) -> list[Results]:
         """A call for each minibatch. No other code runs in between, so one check serves for all."""
-        if self.obstacle:
-            batch, terms = self._tensors(batch, terms)
-            return [self._in_pytorch(batch, terms, rows) for rows in minibatches]
         everything, variant, size = [], None, None
         for rows in minibatches:
-            self.credit += self.credit >= 0
-            if not variant or rows is None or size != len(rows):
-                variant, size = self._ready(batch, terms, rows), rows is not None and len(rows)
-            if variant and (arrays := variant.program.run(rows, self.options.threads)) is not None:
-                everything.append((*arrays, *variant.others))
-            else:
-                everything.append(self._slowly(batch, terms, rows))
-                variant = None
+            if self.obstacle:
+                everything.append(self._invocation(batch, terms, rows).in_pytorch())
+                continue
+            self.budget.calls += 1
+            if variant is None or rows is None or len(rows) != size:
+                size = None if rows is None else len(rows)
+                if variant := self._ready(batch, terms, rows):
+                    variant.bind(batch, terms)
+            due = audit.is_due(self.budget.calls)
+            results = variant.run(rows, self.options.threads) if variant and not due else None
+            if results is None:
+                call = self._invocation(batch, terms, rows)
+                results, variant = self._with_care(call, variant if due else None), None
+            everything.append(results)
         return everything
 
-    def program(self, batch: Any, terms: Any) -> Program | None:
-        """The code for inputs like these, if other compiled code can call it."""
-        self.credit += 1
-        variant = None if self.obstacle else self._ready(batch, terms, None, bind=False)
-        if variant is None and not self.obstacle:
-            self(batch, terms)
-            variant = self._latest[1]
-        return variant.program if variant and variant.program.self_contained else None
+    def standalone(self, batch: Any, terms: Any, renew: Callable[[], None]) -> Variant | None:
+        """The variant for inputs like these, if other machine code can call it.
 
-    def _ready(
-        self, batch: Any, terms: Any, rows: Array | None, bind: bool = True
-    ) -> Variant | None:
-        """The variant for these inputs, bound to them, if there is one that still holds."""
+        Nothing is drawn or changed. `renew` fills the batch with real rows, when those are needed.
+        """
+        if self.obstacle or self._on_gpu:
+            return None
+        variant = self._ready(batch, terms, None)
+        if variant and not _stands_alone(variant):
+            return None
+        self.budget.calls += 1
+        if variant and not audit.is_due(self.budget.calls):
+            variant.refresh()
+            return variant
+        renew()
+        call = self._invocation(batch, terms, None)
+        try:
+            variant = variant or self._record(call)
+        except Failed:  # the caller's own call will tell whose fault that is
+            return None
+        if not (variant and _stands_alone(variant)):
+            return None
+        generators = Snapshot([], call.device)
+        agreed = self._audited(variant, call) and not self.obstacle
+        generators.restore()
+        return variant if agreed else None
+
+    def state_dict(self) -> State:
+        """What is left to PyTorch stays there after a resume, or its rounding would differ."""
+        obstacle = None if self.options.compiled is False else self.obstacle
+        return {"obstacle": obstacle, "device": self.options.device, **self.budget.state_dict()}
+
+    def load_state_dict(self, state: State) -> None:
+        if self.options.compiled == "auto" and state["device"] == self.options.device:
+            self.obstacle = state["obstacle"]
+            self.budget.load_state_dict(state)
+
+    def _invocation(self, batch: Any, terms: Any, rows: Any) -> Invocation:
+        return Invocation(self.function, batch, terms, rows, self.options.device, self.training)
+
+    def _ready(self, batch: Any, terms: Any, rows: Any) -> Variant | None:
+        """The variant for these inputs, if there is one that still holds."""
         fields, coefficients = vars(batch), vars(terms)
-        columns = [*fields.values()]
         outline = [
             rows is None or len(rows),
             *fields,
             *coefficients,
-            *[(column.shape, column.dtype) for column in columns],
-            *[float if isinstance(term, _REAL) else term for term in coefficients.values()],
+            *[(column.shape, column.dtype) for column in fields.values()],
+            *[float if isinstance(term, REAL) else term for term in coefficients.values()],
         ]
         latest, variant = self._latest
         if outline != latest:
-            count = _count(batch, rows)
-            variant = self.variants.get(self._kind(batch, terms, count))
-            variant = variant if variant and count in variant.sizes else None
+            variant = self._variant_for(batch, terms, count_rows(batch, rows))
             self._latest = outline if variant else None, variant
-        if not (variant and variant.hold()):
-            return None
-        if bind:
-            variant.program.bind(
-                columns, [x for x in coefficients.values() if isinstance(x, _REAL)]
-            )
-        return variant
+        return variant if variant and variant.holds() else None
+
+    def _variant_for(self, batch: Any, terms: Any, count: int) -> Variant | None:
+        kind = self._kind(batch, terms, count)
+        variant = self.variants.get((kind, count)) or self.variants.get((kind, None))
+        return variant if variant and count in variant.sizes else None
 
     def _kind(self, batch: Any, terms: Any, count: int) -> Any:
+        """The family of these inputs and their whole numbers, or None if a term is of no use."""
+        if not all(isinstance(term, REAL + _FIXED) for term in vars(terms).values()):
+            return None
         columns = [(name, x.shape[1:], x.dtype) for name, x in vars(batch).items()]
-        fixed = [(name, float if isinstance(x, _REAL) else x) for name, x in vars(terms).items()]
-        usable = all(isinstance(term, _REAL + _FIXED) for term in vars(terms).values())
-        return usable and (*columns, *fixed, self._block(count) or -count)
+        settings, integers = [], []
+        for name, term in vars(terms).items():
+            counts = isinstance(term, int | np.integer) and not isinstance(term, bool)
+            settings.append(
+                (name, type(term) if counts else float if isinstance(term, REAL) else term)
+            )
+            integers += [term] if counts else []
+        return (*columns, *settings, self._block(count) or -count), tuple(integers)
 
-    def _slowly(self, batch: Any, terms: Any, rows: Array | None) -> Results:
-        self._latest = None, None
-        count = _count(batch, rows)
-        before = self.variants.pop(kind := self._kind(batch, terms, count), None)
-        self.credit = min(self.credit, FULL_CREDIT) - CALLS_PER_RECORDING * bool(before)
-        if not kind:
-            self._give_up("a term that is no number")
-        elif self.credit < 0:
-            self._give_up("Python values or branches that change at almost every call")
-        if self.obstacle or (vars(batch) and not count):
-            return self._in_pytorch(*self._tensors(batch, terms), rows)
-        # A run's stopwatch stops while numba's lock is held. Recording again counts as training.
-        with contextlib.nullcontext() if before else global_compiler_lock:
-            # This is a real call, whose results stand if it cannot be compiled.
-            guards = Guards(self.function, self.module.modules() if self.module else ())
-            recorder = self._record(batch, terms, rows, guards)
+    def _block(self, count: int) -> int:
+        return block_size(count, self.by_row, self.few_rows)
+
+    def _with_care(self, call: Invocation, variant: Variant | None) -> Results:
+        """Audit `variant`, or else record the function and audit that, or else use PyTorch."""
+        results = self._audited(variant, call) if variant else None
+        if results is None:
             try:
-                variant = self._variant(
-                    batch,
-                    terms,
-                    np.arange(count) if rows is None else rows,
-                    recorder,
-                    guards,
-                    before,
-                )
-            except Unsupported as obstacle:
-                self._give_up(str(obstacle))
-                return _fetched(recorder.results)
-        self.variants[kind] = variant
-        recorder.undo()
-        ready = self._ready(batch, terms, rows)
-        if ready and (arrays := ready.program.run(rows, self.options.threads)) is not None:
-            return (*arrays, *variant.others)
-        # At the very edge of a branch, the code's rounding may take the other side.
-        return self._in_pytorch(*self._tensors(batch, terms), rows)
+                variant = self._record(call)
+            except Failed as failure:
+                results = call.in_pytorch()
+                self._give_up(f"has {failure}")
+                return results
+            results = self._audited(variant, call) if variant else None
+        return call.in_pytorch() if results is None else results
 
-    def _variant(
-        self,
-        batch: Any,
-        terms: Any,
-        rows: Array,
-        first: Recorder,
-        guards: Guards,
-        before: Variant | None,
-    ) -> Variant:
-        if obstacle := guards.obstacle or first.obstacle:
-            raise Unsupported(obstacle)
-        hold = guards.check(first.held(), self.training)
-        if not hold():
-            raise Unsupported("a side effect in Python, such as setting an attribute")
-        count, block = len(rows), self._block(len(rows))
+    def _audited(self, variant: Variant, call: Invocation) -> Results | None:
+        outcome = audit.audited(variant, call, self.options.threads)
+        if outcome is None:
+            return None
+        results, agreed = outcome
+        if not agreed:
+            self._give_up(f"differed from PyTorch in the audit{notices.at_this_step()}")
+        return results
 
-        def record(size: int) -> Recorder:
-            return self._record(batch, terms, np.resize(rows, size) if count else None)
+    def _record(self, call: Invocation) -> Variant | None:
+        count, kind = call.count, self._kind(call.batch, call.terms, call.count)
+        if kind is None:
+            self._give_up("has a term that is no number; pass a float, or put it in the batch")
+        if self.obstacle or (vars(call.batch) and not count):
+            return None
+        if not self._capturer.is_worthwhile(count):
+            return None
+        self._latest = None, None
+        cause = self._why_again(call, kind)
+        if cause and self.budget.spent:
+            self._give_up(f"has {cause}")
+            return None
+        # A run's stopwatch stops while numba's lock is held. Only the first recording may stop it.
+        lock = global_compiler_lock._lock if self._codes else global_compiler_lock
+        try:
+            with lock, notices.announced_if_slow(self.name):
+                variant = self._capturer.capture(call, self._block(count))
+        except Failed:
+            raise
+        except Unsupported as obstacle:
+            self._give_up(f"has {obstacle}")
+            return None
+        self._keep(variant, kind, count, charged=bool(cause))
+        return variant
 
-        def worthwhile(work: Work, operations: int) -> bool:
-            slower = work.suits_pytorch(count, operations, self.options.threads)
-            return self.options.compiled is True or not slower
+    def _why_again(self, call: Invocation, kind: Any) -> str | None:
+        """What keeps changing, unless these inputs are of a new family or of a larger size."""
+        count = call.count
+        if self.budget.resumed_in_debt:
+            return "values that keep changing; put them among the terms"
+        if stale := self._variant_for(call.batch, call.terms, count):
+            if changed := stale.holds.broken():
+                what = f"`{changed.name}`, which keeps changing,"
+                advice = "put it among the terms, or in a tensor that you change in place"
+                return described(what, changed.place, advice)
+            return "a branch or a bound on a tensor that keeps changing; use torch.where"
+        if (kind, None) in self.variants or kind[0] not in self._codes:
+            return None
+        if any(kind == other for other, _ in self.variants):
+            return "batches of ever other sizes, and code that reads their size or mixes their rows"
+        return "a whole number among its terms that keeps changing; make it a float"
 
-        # The second recording's size. Once sizes have varied, it goes far to spare later ones.
-        sizes = [5 + (count == 5)] if self.by_row else [count + 1]
-        if before and not self.by_row and count not in before.sizes:
-            sizes.insert(0, 2 * count if count > before.sizes.start else max(count // 2, 2))
-        program, other = capture(
-            first, record, [*sizes, count] if block else [count], block, worthwhile
-        )
-        known = [count, other]
-        if program.blocked and self.by_row:
-            known = [1, 2**62]
-        elif program.blocked and before and before.program.computes_as(program):
-            known += before.sizes[0], before.sizes[-1]
-        others = tuple(result for result in first.results if not isinstance(result, Tensor))
-        return Variant(program, hold, others, range(min(known), max(known) + 1))
+    def _keep(self, variant: Variant, kind: Any, count: int, charged: bool) -> None:
+        codes = self._codes.setdefault(kind[0], [])
+        if charged:
+            for_a_size = len(variant.sizes) == 1 and (kind, count) not in self.variants
+            is_new = bool(codes) and variant.program.code not in codes
+            self.budget.charge((FORMS_PER_SIZE if for_a_size else 1) if is_new else 0)
+        if variant.program.code not in codes:
+            codes.append(variant.program.code)
+        self.variants.pop((kind, count), None)
+        self.variants[kind, count if len(variant.sizes) == 1 else None] = variant
+        if len(self.variants) > MOST_VARIANTS:
+            del self.variants[next(iter(self.variants))]
 
-    def _record(self, batch: Any, terms: Any, rows: Any, guards: Guards | None = None) -> Recorder:
-        batch, terms = self._tensors(batch, terms)
-        batch = self._picked(batch, rows)
-        fields = vars(batch)  # copied apart, because the recorder knows tensors by their addresses
-        fields |= {
-            name: x.clone(memory_format=torch.contiguous_format) for name, x in fields.items()
-        }
-        recorder = Recorder(
-            fields, {name: x for name, x in vars(terms).items() if isinstance(x, Tensor)}
-        )
-        watched = watching(guards) if guards else contextlib.nullcontext()
-        with torch.set_grad_enabled(self.training), recorder, watched:
-            recorder.results = self.function(batch, terms)
-        return recorder
-
-    def _in_pytorch(self, batch: Any, terms: Any, rows: Any) -> Results:
-        """From tensors. The function gets namespaces of its own, which it may change."""
-        with torch.set_grad_enabled(self.training):
-            return _fetched(self.function(self._picked(batch, rows), type(terms)(**vars(terms))))
-
-    def _tensors(self, batch: Any, terms: Any) -> tuple[Any, Any]:
-        if self.module is not None and self.module.training != self.training:
-            self.module.train(self.training)
-        device = self.options.device
-        columns = {name: as_tensor(column, device) for name, column in vars(batch).items()}
-        scalars = {
-            name: torch.scalar_tensor(term, device=device) if isinstance(term, _REAL) else term
-            for name, term in vars(terms).items()
-        }
-        return type(batch)(**columns), type(terms)(**scalars)
-
-    def _picked(self, batch: Any, rows: Any) -> Any:
-        if rows is None:
-            return type(batch)(**vars(batch))
-        rows = as_tensor(rows, self.options.device)
-        return type(batch)(**{name: x.index_select(0, rows) for name, x in vars(batch).items()})
-
-    def _give_up(self, obstacle: str) -> None:
+    def _give_up(self, reason: str) -> None:
+        self.variants, self._latest = {}, (None, None)
         if self.options.compiled is True:
             raise RlcoreError(
-                f"compiled=true, but {self.name} has {obstacle}, which cannot be compiled. "
-                "Use compiled=auto or compiled=false."
+                f"compiled=true, but {self.name} {reason}. Or use compiled=auto or compiled=false."
             )
-        self.obstacle = f"{self.name} has {obstacle}"
+        self.obstacle = f"{self.name} {reason}"
 
 
-def as_tensor(array: Any, device: str) -> Tensor:
-    """NumPy computes in float64, and networks in float32."""
-    if not isinstance(array, Tensor):
-        array = torch.from_numpy(array if array.flags.carray else array.copy())
-    array = array.float() if array.dtype is torch.float64 else array
-    return array if device == "cpu" else array.to(device)
-
-
-def on_host(result: Any) -> Array:
-    return result if type(result) is Array else result.numpy(force=True)
-
-
-def _fetched(results: Results) -> Results:
-    return tuple(on_host(x) if isinstance(x, Tensor) and x.is_cpu else x for x in results)
-
-
-def _count(batch: Any, rows: Array | None) -> int:
-    lengths = {name: len(column) for name, column in vars(batch).items()}
-    if len(set(lengths.values())) > 1:
-        sizes = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
-        raise RlcoreError(f"The fields of a batch must have equally many rows, but {sizes}.")
-    return max(lengths.values(), default=0) if rows is None else len(rows)
+def _stands_alone(variant: Variant) -> bool:
+    return variant.program.self_contained and not variant.written

@@ -1,220 +1,302 @@
-"""Notices when Python has changed anything that a recorded function could have read.
+"""Watches all that a recorded function can read of Python's state, or refuses the function.
 
-A recording freezes Python's values and branches. While it is made, `watching` sees which
-code runs. From the function itself and from that code's globals, we follow every attribute whose
-name the code mentions or may put together, and every item of a container. Checking all these takes
-microseconds.
+A recording freezes Python's values and branches. `watching` shows the guards each line before it
+runs. They follow its reads from objects that they have reached, and note each value on the way.
+
+`self.a.b` is followed exactly. But once an object has been passed on, it is *loose*: it may be the
+`x` of any `f(x).name`, so every name that is read in such a way is watched on it. An object that
+was never reached was made by the call itself, out of things that were.
 """
 
-import collections
-import contextlib
-import dis
-import enum
-import functools
 import operator
+import sys
 import types
 import weakref
-from collections.abc import Callable, Iterable, Iterator, MappingView
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
 
-from rlcore.compiler.expectations import Expectations
+from rlcore.compiler import kinds
+from rlcore.compiler.expectations import (
+    ABSENT,
+    Contents,
+    Entry,
+    Expectation,
+    Field,
+    Names,
+    Numbers,
+    Reading,
+    namespace_of,
+)
+from rlcore.compiler.obstacles import PASS_IT_IN, refuse
 
-MAX_WATCHED = 20_000  # values; past this, checking would cost what compiling saves
-_PLAIN = (int, float, str, bytes, range, slice, type(None), np.generic, enum.Enum, Tensor)
-_BUILT_IN = (int, float, Tensor, dict, list, tuple, set, collections.deque, types.FunctionType)
-# With these, any number may be read without its name. rlcore uses them only on arguments.
-_NAMELESS = {"vars", "__dict__", "globals", "attrgetter", "__getattribute__", "asdict", "astuple"}
-_STATEFUL = (Iterator, MappingView, types.MappingProxyType, bytearray, memoryview)
-_GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState)
-_FIXED = {name for name, value in vars(nn.Module()).items() if isinstance(value, dict | set)}
-# A new hook is noticed in one place, and which buffers are saved changes no result.
-_IDLE_IF_EMPTY = {name for name in _FIXED if "hook" in name} | {"_non_persistent_buffers_set"}
-_FIXED |= {"__dict__", "__name__", "__doc__"}
-_REQUIRES_GRAD = operator.attrgetter("requires_grad")
-_DESCRIPTIONS = {
-    types.MethodType: ("__self__", "__func__"),
-    types.FunctionType: ("__closure__", "__defaults__", "__kwdefaults__"),
-    types.BuiltinFunctionType: ("__self__",),
-    functools.partial: ("func", "args", "keywords"),
-    property: ("fget",),
-    staticmethod: ("__func__",),
-    classmethod: ("__func__",),
-}
+MAX_WATCHED = 20_000  # items of a container; past this, checking would cost what compiling saves
+_UNKNOWN = object()
+_SHAPE = operator.attrgetter("shape")
+_CALLED_NATIVELY = {"forward", "setup_context", "keys"}  # by an autograd function, and by `**`
+_GLOBAL_HOOKS = [
+    table for name, table in vars(nn.modules.module).items() if name.startswith("_global_")
+]
 
 
 class Guards:
-    """`modal` are the modules whose mode the caller sets before each recording."""
+    def __init__(self, device: str) -> None:
+        self.place = ""  # of the line that is about to run
+        self.assignments: dict[str, str] = {}  # for each name, the place where it was last set
+        self.expectations: dict[Any, Expectation] = {}
+        self.storages: set[int] = set()  # the addresses of the memory of the tensors in use
+        self._reached: dict[int, Any] = {}
+        self._loose: set[int] = set()
+        self._owners: list[Any] = []  # the loose objects and the classes, which have attributes
+        self._names = set(_CALLED_NATIVELY)  # those that are watched on all of `_owners`
+        self._functions: dict[types.CodeType, list[Any]] = defaultdict(list)
+        self._entered: set[types.CodeType] = set()
+        self._nested: set[types.CodeType] = set()
+        self._label = "PyTorch's settings"  # or the name that was last followed
+        self._expect(Reading, torch.device(device).type, _settings)
+        for table in _GLOBAL_HOOKS:
+            self.reach(table)
 
-    def __init__(self, function: Any, modal: Iterable[nn.Module] = ()) -> None:
-        self.obstacle: str | None = None  # what the function does that cannot be watched
-        self._modal = {id(vars(module)) for module in modal}
-        self._names = {"__call__"}
-        self._texts: set[str] = set()  # the strings that were reached
-        self._codes: set[types.CodeType] = set()
-        self._seen: dict[int, Any] = {}
-        self._spaces: list[Any] = []  # attributes by name, of each object that was reached
-        self._slotted: list[Any] = []
-        self._expectations = Expectations()
-        self._expect = self._expectations.expect
-        self._reads_gradients = False
-        self._expect(operator.getitem, vars(RemovableHandle), "next_id")  # any new hook moves it
-        self._reach(function)
+    def has_reached(self, item: Any) -> bool:
+        return id(item) in self._reached
 
-    def check(self, tensors: Iterable[Tensor], learns: bool) -> Callable[[], bool]:
-        """A function that says whether all is as it was, and `tensors` still lie where they did."""
-        addresses = set()
-        for tensor in tensors:
-            addresses.add(self._expect(Tensor.data_ptr, tensor))
-            if learns and isinstance(tensor, nn.Parameter):
-                self._expect(_REQUIRES_GRAD, tensor)
-        for item in self._seen.values() if self._reads_gradients else ():
-            if isinstance(item, nn.Parameter):
-                self._expect(getattr, item, "grad")
+    def enter(self, code: types.CodeType) -> bool:
+        """`code` is about to run. Returns whether the guards know where it came from."""
+        if code not in self._entered:
+            self._entered.add(code)
+            self._nested.update(c for c in code.co_consts if isinstance(c, types.CodeType))
+            if {"__dict__", "__setattr__"} & set(code.co_names):  # as `nn.Module` finds its own
+                self.mention(text for text in code.co_consts if isinstance(text, str))
+            for function in list(self._functions.get(code, ())):
+                self._watch_function(function)
+        return code in self._functions or code in self._nested
 
-        def matters(read: Any, value: Any) -> bool:
-            """Replacing a tensor that was not read, or a function not called, changes nothing."""
-            if read is Tensor.data_ptr:
-                return value in addresses
-            return not isinstance(value, types.FunctionType) or value.__code__ in self._codes
+    def read_global(self, frame: types.FrameType, name: str) -> Any:
+        value = self._entry(frame.f_globals, name)
+        if value is ABSENT:
+            value = frame.f_builtins.get(name)
+            self.reach(value)
+        return value
 
-        return self._expectations.checker(matters)
+    def follow(self, owner: Any, names: list[str], escapes: bool = True) -> None:
+        """`owner.a.b` is about to be read, for the names a and b."""
+        for index, name in enumerate(names):
+            if not self.has_reached(owner):
+                self.mention(names[index:])
+                return
+            owner = self._attribute(owner, name)
+        if escapes and self.has_reached(owner):
+            self.loosen(owner)
 
-    def enter(self, code: types.CodeType, namespace: dict[str, Any] | None) -> None:
-        """`code` is about to run. `namespace` has its globals, unless it is a trusted library's."""
-        if code in self._codes:
+    def mention(self, names: Iterable[str]) -> None:
+        """These attributes may be read of any loose object."""
+        if fresh := set(names) - self._names:
+            self._names |= fresh
+            for owner in list(self._owners):
+                self._watch_names(owner, fresh)
+
+    def use(self, tensor: Tensor, gradients: bool) -> None:
+        """PyTorch is about to be given `tensor`. `gradients` if it matters whether it has any."""
+        if not self.has_reached(tensor):
             return
-        self._codes.add(code)
-        names = {*code.co_names, code.co_name}
-        if names & {"getattr", "hasattr", "setattr", "vars", "__dict__"}:
-            names |= {constant for constant in code.co_consts if isinstance(constant, str)}
-        self._add_names(names)
-        if namespace is None:
-            return
-        self._follow(namespace, namespace.keys() & set(code.co_names))
-        if str(namespace.get("__name__")).partition(".")[0] == "rlcore":
-            return
-        if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
-            self.obstacle = f"an import within {code.co_name}()"
-        self._reads_gradients |= "grad" in names
-        if names & _NAMELESS:
-            self.guess_names(code.co_consts)
-            for space in [namespace, *self._spaces]:
-                self._follow(space, [key for key in space if isinstance(space[key], _PLAIN)])
+        if tensor.grad_fn or tensor.layout != torch.strided or nn.parameter.is_lazy(tensor):
+            refuse("a tensor that is sparse, lazy or part of an earlier graph", "detach it")
+        self._label = "a tensor"
+        self.storages.add(tensor.untyped_storage().data_ptr())
+        for read in (Tensor.data_ptr, _SHAPE, Tensor.stride):
+            self._expect(Reading, tensor, read)
+        self._field(tensor, "dtype")
+        if gradients and self._field(tensor, "requires_grad"):
+            self._field(tensor, "_backward_hooks")
 
-    def guess_names(self, nearby: Iterable[Any]) -> None:
-        """A name that is put together, as f"{kind}_coef" is, holds one of the strings at hand."""
-        parts = {
-            text for text in (*nearby, *self._texts) if isinstance(text, str) and text.strip("_")
-        }
-        known = {name for space in self._spaces for name in space if isinstance(name, str)}
-        self._add_names(parts | {name for name in known if any(part in name for part in parts)})
+    def read_gradient(self, tensor: Tensor) -> None:
+        if self.has_reached(tensor):
+            self._field(tensor, "grad")
 
-    def _add_names(self, names: set[str]) -> None:
-        fresh = names - self._names
-        self._names |= fresh
-        for space in list(self._spaces):
-            self._follow(space, space.keys() & fresh)
-        for item in list(self._slotted):
-            self._follow_slots(item, fresh)
-
-    def _follow(self, container: Any, keys: Iterable[Any]) -> None:
-        for key in list(keys):
-            if key == "training" and id(container) in self._modal:
-                continue
-            # Nobody replaces a module's own tables, or an imported package.
-            if key not in _FIXED and not isinstance(container[key], types.ModuleType):
-                self._expect(operator.getitem, container, key)
-            if key not in _IDLE_IF_EMPTY or container[key]:
-                self._reach(container[key])
-
-    def _follow_slots(self, item: Any, names: set[str]) -> None:
-        for name in names:
-            if isinstance(getattr(type(item), name, None), types.MemberDescriptorType) and hasattr(
-                item, name
-            ):
-                self._expect(getattr, item, name)
-                self._reach(getattr(item, name))
-
-    def _reach(self, item: Any) -> None:
-        if id(item) in self._seen or self.obstacle:
-            return
-        self._seen[id(item)] = item
+    def reach(self, item: Any) -> None:
+        """Take in a value that the function may come to hold, if it is of a kind that is known."""
         kind = type(item)
-        if isinstance(item, _BUILT_IN) and kind.__dictoffset__ and vars(item):
-            self._space(vars(item))  # a subclass's attributes, or ones that were stuck on
-        if isinstance(item, str):
-            self._texts.add(item)
-        elif isinstance(item, Tensor):  # a recording sees `x.data`, but not that it came from x
-            with contextlib.suppress(RuntimeError, ValueError):  # it has no memory of its own
-                self._expect(Tensor.data_ptr, item)
-        elif isinstance(item, _PLAIN):
+        if id(item) in self._reached or item is ABSENT or _is_immutable(kind):
             return
-        elif isinstance(item, dict | list | collections.deque | set):
-            self._container(item)
+        self._reached[id(item)] = item
+        if kind is types.FunctionType:
+            self._functions[item.__code__].append(item)
+            if item.__code__ in self._entered:
+                self._watch_function(item)
+        elif kind in kinds.WRAPPERS:
+            for name in kinds.WRAPPERS[kind]:
+                part = getattr(item, name)
+                self.reach(part) if name == "__self__" else self.loosen(part)
+        elif kind is types.BuiltinFunctionType:
+            self._reach_native_function(item)
+        elif kind in kinds.DESCRIPTORS:
+            self.reach(item.__objclass__)
+        elif kind is weakref.ref:
+            self._expect(Reading, item, _referent)
+            self.loosen(item())
+        elif kind is np.ndarray and not item.dtype.hasobject:
+            self._require_small(item.size // 100)
+            self._expect(Numbers, item)
+        elif kind is types.MappingProxyType:
+            self.loosen(kinds.mapping_behind(item))
+        elif issubclass(kind, type):
+            self._reach_class(item)
+        elif kind not in kinds.TENSORS:
+            self._reach_instance(item)
+
+    def loosen(self, item: Any) -> None:
+        self.reach(item)
+        if id(item) in self._loose or not self.has_reached(item) or isinstance(item, type):
+            return
+        self._loose.add(id(item))
+        if isinstance(item, types.SimpleNamespace):  # its `==` and its `repr` read everything
+            self.loosen(item.__dict__)
+        elif not kinds.is_bare(item):
+            self._add_owner(item)
+
+    def _reach_native_function(self, function: Any) -> None:
+        owner = function.__self__
+        if owner is None or isinstance(owner, types.ModuleType):
+            kinds.require_pure(function)
+        else:
+            self.loosen(owner)
+
+    def _reach_class(self, kind: type) -> None:
+        if kinds.is_native(kind):
+            kinds.require_pure(kind)
+        elif not kinds.is_of_a_library(kind):
+            self._expect(Field, kind, "__mro__")
+            self._add_owner(kind)
+            # Python calls special methods without their names.
+            for name, value in namespace_of(kind).items():
+                if name.startswith("__") and hasattr(type(value), "__get__"):
+                    self._entry(kind, name, self.loosen)
+            for other in (*kind.__bases__, type(kind)):
+                self.reach(other)
+
+    def _reach_instance(self, item: Any) -> None:
+        kinds.require_open(item)
+        kind, label = type(item), self._label
+        if not kinds.is_native(kind):
+            self._expect(Field, item, "__class__")
+            self.reach(kind)
+        if kind.__dictoffset__ and not kinds.is_native(kind):
+            self._expect(Field, item, "__dict__")
+        self._label = label
+        if isinstance(item, kinds.CONTAINERS):
+            self._reach_container(item)
         elif isinstance(item, tuple | frozenset):
-            for part in item:
-                self._reach(part)
-        elif isinstance(item, np.ndarray):
-            self._expect(np.ndarray.tobytes, item)
-            self._limit(item.size // 100)
-        elif isinstance(item, weakref.ref):
-            self._reach(item())
-        elif isinstance(item, types.CellType):
-            with contextlib.suppress(ValueError):  # it is still empty
-                if not isinstance(item.cell_contents, type):  # as `super()` leaves in a method
-                    self._expect(getattr, item, "cell_contents")
-                self._reach(item.cell_contents)
-        elif kind in _DESCRIPTIONS or hasattr(kind, "__func__"):
-            for name in _DESCRIPTIONS.get(kind, ("__self__",)):
-                self._reach(getattr(item, name))
-        elif isinstance(item, types.ModuleType | type):
-            self._definition(item)
-        elif hasattr(item, "__dict__") or hasattr(kind, "__slots__"):
-            self._instance(item)
-        elif _has_hidden_state(item):
-            self.obstacle = f"a {kind.__name__}, whose state cannot be watched"
+            for part in (tuple if isinstance(item, tuple) else frozenset).__iter__(item):
+                self.loosen(part)
+        if any(map(kinds.has_untraced_methods, kind.__mro__)):
+            self.loosen(item)
 
-    def _container(self, item: Any) -> None:
-        if isinstance(item, set):
-            self._expect(frozenset, item)
-        elif not self._limit(len(item)):
-            self._expect(len, item)
-            self._follow(item, item if isinstance(item, dict) else range(len(item)))
+    def _reach_container(self, container: Any) -> None:
+        self._require_small(len(container))
+        contents: Any = self._expect(Contents, container)
+        if isinstance(container, dict) and len(container) > 1:
+            self._expect(Reading, container, list)
+        for item in contents.items:
+            self.loosen(item)
 
-    def _definition(self, item: Any) -> None:
-        """A module or a class. We take it that nobody patches PyTorch or Python during a run."""
-        for part in getattr(item, "__mro__", [item]):
-            package = getattr(part, "__module__", part.__name__).partition(".")[0]
-            if package not in ("torch", "builtins", "abc", "sys", "types", "typing", "math"):
-                self._space(vars(part)) if part is item else self._reach(part)
+    def _watch_function(self, function: Any) -> None:
+        """Its closure and its defaults become the variables of its frame."""
+        self._expect(Field, function, "__code__")
+        if function.__code__.co_argcount:
+            self._field(function, "__defaults__")
+        if function.__code__.co_kwonlyargcount:
+            self._field(function, "__kwdefaults__")
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            self._label = name
+            contents: Any = self._expect(Field, cell, "cell_contents")
+            self.reach(contents.value)
 
-    def _instance(self, item: Any) -> None:
-        if hasattr(item, "__dict__"):
-            self._space(vars(item))
-        if hasattr(type(item), "__slots__") and not isinstance(item, nn.Module):
-            self._slotted.append(item)
-            self._follow_slots(item, set(self._names))
-        self._reach(type(item))
+    def _attribute(self, owner: Any, name: str) -> Any:
+        """Watch each place where Python looks for it. Returns it, if no code has to run for it."""
+        kind = type(owner)
+        if name == "__dict__":
+            self.loosen(namespace_of(owner))
+            return namespace_of(owner)
+        if name == "__class__":
+            self.reach(kind)
+            return kind
+        is_class = isinstance(owner, type)
+        classes = [*owner.__mro__, *kind.__mro__] if is_class else kind.__mro__
+        inherited = [
+            self._entry(one, name, self.loosen) for one in classes if not kinds.is_of_a_library(one)
+        ]
+        self._watch_slot(owner, name)
+        if is_class or not kind.__dictoffset__:
+            return _UNKNOWN
+        value = self._entry(owner.__dict__, name)
+        if value is ABSENT or any(hasattr(type(one), "__set__") for one in inherited):
+            return _UNKNOWN
+        return value
 
-    def _space(self, space: Any) -> None:
-        self._spaces.append(space)
-        self._expect(len, space)  # a new attribute may hide one of the class's
-        self._follow(space, space.keys() & self._names)
+    def _add_owner(self, owner: Any) -> None:
+        self._owners.append(owner)
+        if isinstance(owner, type) or type(owner).__dictoffset__:
+            self._expect(Names, _with_attributes(owner))
+        self._watch_names(owner, self._names)
 
-    def _limit(self, count: int) -> bool:
+    def _watch_names(self, owner: Any, names: set[str]) -> None:
+        if isinstance(owner, type) or type(owner).__dictoffset__:
+            holder = _with_attributes(owner)
+            for name in sorted(names & namespace_of(holder).keys() - kinds.DESCRIPTIONS):
+                self._entry(holder, name, self.loosen)
+        for name in names & kinds.slots_of(type(owner)):
+            self._watch_slot(owner, name)
+
+    def _watch_slot(self, owner: Any, name: str) -> None:
+        if name in kinds.slots_of(type(owner)):
+            self._label = name
+            self._field(owner, name)
+
+    def _entry(self, holder: Any, name: str, take: Callable[[Any], None] | None = None) -> Any:
+        self._label = name
+        entry: Any = self._expect(Entry, holder, name)
+        (take or self.reach)(entry.value)
+        return entry.space.get(name, ABSENT)
+
+    def _field(self, owner: Any, name: str) -> Any:
+        field: Any = self._expect(Field, owner, name)
+        self.loosen(field.value)
+        return field.value
+
+    def _expect(self, kind: Callable[..., Expectation], target: Any, *detail: Any) -> Expectation:
+        key = kind, id(target), *detail
+        if key not in self.expectations:
+            detail = tuple(sys.intern(x) if type(x) is str else x for x in detail)
+            self.expectations[key] = expectation = kind(target, *detail)
+            expectation.name, expectation.place = self._label, self.place
+        return self.expectations[key]
+
+    def _require_small(self, count: int) -> None:
         if count > MAX_WATCHED:
-            self.obstacle = f"a container of over {MAX_WATCHED:,} items"
-        return count > MAX_WATCHED
+            refuse(
+                f"`{self._label}`, which is too large to watch,",
+                f"make it a tensor, or {PASS_IT_IN}",
+            )
 
 
-def _has_hidden_state(item: Any) -> bool:
-    """Of an object that is not written in Python."""
-    if isinstance(item, _STATEFUL + _GENERATORS):
-        return True
-    known = type(item).__module__.partition(".")[0] in ("builtins", "torch", "numpy", "_thread")
-    return not (known or hasattr(item, "__get__"))
+def _is_immutable(kind: type) -> bool:
+    """A subclass in Python may add attributes."""
+    return issubclass(kind, kinds.IMMUTABLE) and kinds.is_native(kind)
+
+
+def _with_attributes(owner: Any) -> Any:
+    return owner if isinstance(owner, type) else owner.__dict__
+
+
+def _referent(reference: Any) -> int:
+    return id(reference())
+
+
+def _settings(device: str) -> Any:
+    return torch.get_default_dtype(), torch.is_autocast_enabled(device), torch.is_anomaly_enabled()

@@ -1,16 +1,22 @@
 """Runs a function in PyTorch and writes down every operation, the backward pass included."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from rlcore.compiler.assembly import ELEMENTS
 from rlcore.compiler.draws import DRAWS, SAMPLERS
+from rlcore.compiler.journal import Journal
+from rlcore.compiler.obstacles import (
+    DRAW_IN_PYTORCH,
+    KEEP_TENSORS,
+    USE_OTHER_OPERATIONS,
+    refuse,
+)
 from rlcore.compiler.operations import OPERATIONS
 
 FRESH = ("lift_fresh", "linspace", "eye")  # these make a tensor of Python's numbers or NumPy's
@@ -52,38 +58,30 @@ def is_view(operation: Any) -> bool:
     return operation.is_view or torch.Tag.inplace_view in operation.tags
 
 
-class Recorder(TorchDispatchMode):
-    """At the first thing that cannot be compiled it notes the `obstacle`, and lets the rest run."""
+class Recorder(Journal):
+    """`branches` are the answers that the function gets, in turn, when it tests a tensor."""
 
-    def __init__(self, columns: Mapping[str, Tensor], scalars: Mapping[str, Tensor]) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        columns: Mapping[str, Tensor],
+        scalars: Mapping[str, Tensor],
+        branches: Iterable[bool] = (),
+    ) -> None:
+        super().__init__([*columns.values(), *scalars.values()])
         self.sources: list[Source] = []
         self.tensors: dict[int, Tensor] = {}  # the sources, by number
         self.calls: list[Call] = []
-        self.results: tuple[Any, ...] = ()
-        self.obstacle: str | None = None
+        self._answers = iter(branches)
         self._values: dict[Any, Value] = {}
         self._bases: list[int] = []  # for each value, the one whose memory it views
-        self._made: set[int] = set()  # the addresses of the memory that operations filled
-        self._before: dict[int, Tensor] = {}
-        self._generator = torch.get_rng_state()
+        self._changed: set[int] = set()  # the sources that were changed in place
         for kind, inputs in (("column", columns), ("scalar", scalars)):
             for name, tensor in inputs.items():
                 self._source(tensor, kind, name)
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or else PyTorch imports its own compiler, which takes a second
-
-    def held(self) -> list[Tensor]:
-        """The tensors that outlast the call, such as weights."""
-        return [self.tensors[s.value.number] for s in self.sources if s.kind == "tensor"]
-
-    def undo(self) -> None:
-        """Put back the tensors that the function changed, and the random generator."""
-        torch.set_rng_state(self._generator)
-        for number, before in self._before.items():
-            self.tensors[number].data.copy_(before)
+    @property
+    def branches(self) -> list[bool]:
+        return [call.outputs[0] for call in self.calls if name_of(call.operation) == ASSUME]
 
     def value(self, item: Any) -> Any:
         """`item`, with its tensors as values."""
@@ -93,22 +91,13 @@ class Recorder(TorchDispatchMode):
             if known := self._values.get(_key(item)):
                 self._require_unchanged(self._bases[known.number])
                 return known
-            if (
-                item.numel()
-                and item.layout == torch.strided
-                and item.untyped_storage().data_ptr() in self._made
-            ):
-                self.obstacle = "a view that PyTorch made without an operation"
+            if item.layout == torch.strided and item.numel() and self.is_own(item):
+                refuse("a view that PyTorch made without an operation", USE_OTHER_OPERATIONS)
             return self._source(item, "tensor")
         return item
 
-    def __torch_dispatch__(
-        self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        run = functools.partial(operation, *args, **kwargs)
-        if self.obstacle:
-            return run()
+    def dispatch(self, operation: Any, args: Any, kwargs: Any) -> Any:
+        run = functools.partial(self.perform, operation, args, kwargs)
         if _is_composite(operation):
             with self:
                 return operation.decompose(*args, **kwargs)
@@ -124,14 +113,14 @@ class Recorder(TorchDispatchMode):
         changed = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
         learns = name == "native_batch_norm" and given["training"]  # a change that it keeps quiet
         if learns or (changed and not self._may_change(operation, changed, arguments[0][1])):
-            self.obstacle = f"the operation {operation}"
-            return run()
+            _refuse_operation(operation)
         if name not in OPERATIONS and name not in DRAWS and name != ASSUME:
             return self._decomposed(operation, args, kwargs)
         result = run()
         if name == ASSUME:
             if not isinstance(result, bool):
-                self.obstacle = "reading a tensor's value in Python, as .item() does"
+                refuse("a tensor's value read into Python, as by .item()", KEEP_TENSORS)
+            result = next(self._answers, result)
             self.calls.append(Call(operation, arguments, (result,)))
         elif name in DRAWS:
             self._draw(Call(operation, arguments, ()), result)
@@ -140,14 +129,13 @@ class Recorder(TorchDispatchMode):
         return result
 
     def _may_change(self, operation: Any, changed: list[str], target: Any) -> bool:
-        """One source's values may change, and are saved first. Its shape may not."""
+        """One source's values may change. Its shape may not."""
         if changed != ["self"] or not isinstance(target, Value):
             return False
         if is_view(operation) and target.number in self.tensors:
             return False
-        base = self._bases[target.number]
-        if base in self.tensors and base not in self._before:
-            self._before[base] = self.tensors[base].detach().clone()
+        if (base := self._bases[target.number]) in self.tensors:
+            self._changed.add(base)
         return True
 
     def _add(self, operation: Any, arguments: Any, result: Any) -> None:
@@ -160,33 +148,30 @@ class Recorder(TorchDispatchMode):
             outputs = [arguments[0][1]]
         else:
             outputs = [x if x is None else self._new(x, base) for x in _listed(result)]
-            self._made |= {x.untyped_storage().data_ptr() for x in tensors if base is None}
         self.calls.append(Call(operation, arguments, tuple(outputs)))
         if any(map(_leaves_float32, tensors)):
-            self.obstacle = "integers of 2 ** 24 or more"
+            refuse("integers of 2 ** 24 or more", "reduce them before, in `batch` or `terms`")
 
     def _decomposed(self, operation: Any, args: Any, kwargs: Any) -> Any:
         """Record the simpler operations that make up this one, and return its own exact result."""
-        parts, random = NotImplemented, torch.Tag.nondeterministic_seeded in operation.tags
+        random = torch.Tag.nondeterministic_seeded in operation.tags
         pure = not (random or operation._schema.is_mutable or operation.is_view)
-        if pure and operation in decomposition_table:
-            with self:
-                parts = decomposition_table[operation](*args, **kwargs)
-        result = operation(*args, **kwargs)
-        if parts is NotImplemented or self.obstacle:
-            self.obstacle = f"the operation {operation}"
-            return result
+        if not pure or operation not in decomposition_table:
+            _refuse_operation(operation)
+        with self:
+            parts = decomposition_table[operation](*args, **kwargs)
+        if parts is NotImplemented:
+            _refuse_operation(operation)
+        result = self.perform(operation, args, kwargs)
         for part, whole in zip(_listed(parts), _listed(result), strict=True):
             if whole is not None:
                 self._add(torch.ops.aten.clone.default, (("self", self.value(part)),), whole)
         return result
 
     def _fresh(self, tensor: Tensor) -> Tensor:
-        if not tensor.untyped_storage().resizable():
-            self._source(tensor, "tensor")
-        else:  # each call starts from the same numbers, whatever it then does to them
-            arguments = (("self", self._source(tensor.clone(), "tensor")),)
-            self._add(torch.ops.aten.clone.default, arguments, tensor)
+        """Each call starts from the same numbers, whatever it then does to them."""
+        arguments = (("self", self._source(tensor.clone(), "tensor")),)
+        self._add(torch.ops.aten.clone.default, arguments, tensor)
         return tensor
 
     def _draw(self, call: Call, result: Tensor) -> None:
@@ -201,7 +186,7 @@ class Recorder(TorchDispatchMode):
             or dict(call.arguments).get("generator")
             or not result.is_contiguous()
         ):
-            self.obstacle = f"random numbers from {call.operation}"
+            refuse(f"random numbers from {call.operation}", DRAW_IN_PYTORCH)
         arguments = tuple(
             (key, None if key in ("self", "size") else value) for key, value in call.arguments
         )
@@ -209,8 +194,6 @@ class Recorder(TorchDispatchMode):
 
     def _source(self, tensor: Tensor, kind: str, name: Any = None) -> Value:
         value = self._new(tensor)
-        if self.obstacle:
-            return value
         self.sources.append(Source(value, kind, tensor.stride() if kind == "tensor" else (), name))
         self.tensors[value.number] = tensor
         self._require_unchanged(value.number)
@@ -218,17 +201,21 @@ class Recorder(TorchDispatchMode):
 
     def _require_unchanged(self, number: int) -> None:
         """A graph takes its sources to be apart, and would miss a change made through another."""
-        others = (self.tensors[other] for other in self._before if other != number)
+        others = (self.tensors[other] for other in self._changed if other != number)
         if number in self.tensors and any(_overlap(self.tensors[number], x) for x in others):
-            self.obstacle = "two views of one tensor, of which it changes one"
+            refuse("two views of one tensor, of which it changes one,", "clone one of them")
 
     def _new(self, tensor: Tensor, base: int | None = None) -> Value:
         dtype = str(tensor.dtype).removeprefix("torch.")
         if dtype not in ELEMENTS or not tensor.is_cpu or tensor.layout != torch.strided:
-            self.obstacle = f"a tensor of the kind {tensor.type()}"
+            refuse(f"a tensor of the kind {tensor.type()}", "make it float32, with .float()")
         value = self._values[_key(tensor)] = Value(len(self._bases), tuple(tensor.shape), dtype)
         self._bases.append(value.number if base is None else base)
         return value
+
+
+def _refuse_operation(operation: Any) -> NoReturn:
+    refuse(f"the operation {operation}", USE_OTHER_OPERATIONS)
 
 
 def _key(tensor: Tensor) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from rlcore.compiler.graph import Unsupported
-from rlcore.compiler.record import ASSUME, Call, Recorder, Source, Value, name_of
+from rlcore.compiler.record import Call, Recorder, Source, Value
 
 LITERALS = (0, 1, -1, 2, 3, 0.5)  # these choose between forms of an operation, as in x ** 2
 SIZES = ("size", "input_sizes", "stride")  # arguments that the result's shape makes needless
@@ -59,8 +59,6 @@ class Comparison:
     def _call(self, first: Call, second: Call) -> Call:
         if first.operation is not second.operation:
             raise self._difference()
-        if name_of(first.operation) == ASSUME:
-            second = second._replace(outputs=first.outputs)
         types = {a.name: str(a.type) for a in first.operation._schema.arguments}
         arguments = []
         for (name, a), (_, b) in zip(first.arguments, second.arguments, strict=True):
@@ -111,4 +109,4 @@ class Comparison:
         return zip(a, b, strict=True)
 
     def _difference(self) -> Unsupported:
-        return Unsupported("a function that does something else when it is called again")
+        return Unsupported("other operations for a batch of another size")

@@ -1,77 +1,145 @@
-"""A profiler hook that tells the guards which code runs, and which calls cannot be repeated."""
+"""Shows the guards each line of Python before it runs, and each call into a library."""
 
+import builtins
 import contextlib
-import functools
-import gc
+import signal
 import sys
-from collections.abc import Iterator
-from types import FrameType
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
 
 from rlcore.compiler.guards import Guards
+from rlcore.compiler.kinds import TRUSTED_MODULES, advice_on
+from rlcore.compiler.obstacles import PASS_IT_IN, refuse
+from rlcore.compiler.reads import lines_of
+from rlcore.compiler.sources import Author, author_of, place_of
 
-_PURE = {"builtins", "math", "_operator", "itertools", "_functools", "_abc", "collections"}
-_PURE |= {"torch", "numpy"}
-_IMPURE = {"print", "open", "input", "numpy", "tolist", "data_ptr", "manual_seed"}
-
-
-@contextlib.contextmanager
-def watching(guards: Guards) -> Iterator[None]:
-    muted = 0  # the depth within code that is no part of the function
-
-    def on_event(frame: FrameType, event: str, called: Any) -> None:
-        nonlocal muted
-        if muted:
-            muted += {"call": 1, "return": -1}.get(event, 0)
-        elif frame.f_globals is globals():
-            return
-        elif event == "call" and _is_service(frame):
-            muted = 1
-        elif event == "call":
-            trusted = _package(frame) in ("torch", "numpy", "contextlib")
-            guards.enter(frame.f_code, None if trusted else frame.f_globals)
-        elif event == "c_call":
-            foreign = _package(frame) not in ("torch", "contextlib")
-            if _is_impure(called, foreign):
-                guards.obstacle = f"a call of {called.__name__}()"
-            elif foreign and called in (getattr, hasattr, setattr):
-                guards.guess_names([*frame.f_code.co_consts, *frame.f_locals.values()])
-
-    profiler: Any = sys.getprofile()
-    collecting = gc.isenabled()
-    gc.disable()  # or the finaliser of some stray object could pass for part of the function
-    sys.setprofile(on_event)
-    try:
-        yield
-    finally:
-        sys.setprofile(None)
-        getattr(profiler, "enable", functools.partial(sys.setprofile, profiler))()
-        if collecting:
-            gc.enable()
+# A tracer does not see the arguments of these, so stand-ins take their place for the while.
+_BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "vars")
+# The compiler's own frames that go on to call a part of the function.
+_CALLS_ON = {"stand_in", "__torch_function__"}
 
 
-def _is_service(frame: FrameType) -> bool:
-    """Loading, recording, or what PyTorch asks of Python's library."""
-    library = _package(frame)
-    return (
-        (library in sys.stdlib_module_names and _package(frame.f_back) == "torch")
-        or library == "importlib"
-        or frame.f_globals.get("__name__") == "torch._ops"
-        or frame.f_code.co_name == "__torch_dispatch__"
-    )
+class Watcher:
+    """The user's code and rlcore's are traced by the line. A library is trusted with what it gets.
 
+    `on_entry` is called with each frame that is traced, and returns what to do when it ends.
+    """
 
-def _is_impure(called: Any, foreign: bool) -> bool:
-    """Of a function that is not written in Python. `foreign` if its caller is not PyTorch."""
-    if isinstance(called.__self__, torch.Tensor):
-        return called.__name__ in _IMPURE
-    if isinstance(called.__self__, torch.Generator) or "dlpack" in called.__name__:
-        return True
-    library = (called.__module__ or type(called.__self__).__module__).partition(".")[0]
-    return foreign and (library not in _PURE or called.__name__ in _IMPURE)
+    def __init__(self, guards: Guards, on_entry: Callable[[], Callable[[], None] | None]) -> None:
+        self.guards, self._on_entry = guards, on_entry
+        self._muted: contextlib.ExitStack | None = None  # within code that is no part of it
+        self._busy = False  # the guards are at work, and their own lookups are no part of it either
+        self._exits: dict[FrameType, Callable[[], None]] = {}
+        self._mentioned: set[CodeType] = set()
+        self._tracer = self._on_call
+        self._originals = {name: builtins.__dict__[name] for name in _BY_NAME}
+        self._stand_ins = {name: self._stand_in(x) for name, x in self._originals.items()}
+        handlers = map(signal.getsignal, signal.valid_signals())
+        self._handlers = {getattr(handler, "__code__", None) for handler in handlers}
 
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        before = sys.gettrace()
+        builtins.__dict__.update(self._stand_ins)
+        sys.settrace(self._tracer)
+        try:
+            yield
+        finally:
+            sys.settrace(before)
+            if self._muted:  # an interrupt ended the tracing
+                self._muted.close()
+            builtins.__dict__.update(self._originals)
+            for leave in reversed(self._exits.values()):
+                leave()
 
-def _package(frame: FrameType | None) -> str:
-    return str(frame and frame.f_globals.get("__name__")).partition(".")[0]
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if self._muted:
+            return None
+        self._busy = True
+        try:
+            return self._enter(frame)
+        finally:
+            self._busy = False
+
+    def _enter(self, frame: FrameType) -> Any:
+        """Returns the frame's own tracer, if it needs one."""
+        author, code = author_of(frame), frame.f_code
+        module = str(frame.f_globals.get("__name__"))
+        if author is Author.COMPILER:
+            return None if code.co_name in _CALLS_ON else self._mute(frame, from_pytorch_too=False)
+        if code in self._handlers or module.startswith("importlib"):
+            return self._mute(frame, from_pytorch_too=True)
+        known = self.guards.enter(code)
+        if author in (Author.LIBRARY, Author.PYTHON):
+            from_a_library = frame.f_back is not None and frame.f_back.f_trace is None
+            if from_a_library or TRUSTED_MODULES.fullmatch(module):
+                self._trust(code)
+                return None
+            if author is Author.LIBRARY:
+                refuse(f"a call into {module}, which the guards cannot follow,", advice_on(module))
+        if not known:
+            refuse(f"a call of {code.co_name} that the guards could not follow", PASS_IT_IN)
+        if leave := self._on_entry():
+            self._exits[frame] = leave
+        return self._on_traced
+
+    def _trust(self, code: CodeType) -> None:
+        if code not in self._mentioned:
+            self._mentioned.add(code)
+            self.guards.mention(code.co_names)
+
+    def _mute(self, frame: FrameType, from_pytorch_too: bool) -> Any:
+        builtins.__dict__.update(self._originals)
+        self._muted, frame.f_trace_lines = contextlib.ExitStack(), False
+        if from_pytorch_too:
+            self._muted.enter_context(torch._C.DisableTorchFunction())
+            self._muted.enter_context(torch._C._DisableTorchDispatch())
+        return self._on_muted
+
+    def _on_muted(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "return" and self._muted:
+            muted, self._muted = self._muted, None
+            muted.close()
+            builtins.__dict__.update(self._stand_ins)
+        return self._on_muted
+
+    def _on_traced(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._busy = True
+        try:
+            if event == "line":
+                self._before_line(frame)
+            elif event == "return" and frame in self._exits:
+                self._exits.pop(frame)()
+        finally:
+            self._busy = False
+        return self._on_traced
+
+    def _before_line(self, frame: FrameType) -> None:
+        guards, line = self.guards, lines_of(frame.f_code)[frame.f_lineno]
+        if line.refusal:
+            what, advice = line.refusal
+            refuse(what, advice if author_of(frame) is Author.USER else PASS_IT_IN)
+        guards.place, variables = place_of(frame), frame.f_locals
+        guards.assignments.update(dict.fromkeys(line.sets, guards.place))
+        for read in line.reads:
+            if read.scope == "global":
+                owner = guards.read_global(frame, read.variable)
+            else:
+                owner = variables.get(read.variable) if read.scope else None
+            guards.follow(owner, read.attributes, read.escapes)
+
+    def _stand_in(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        def stand_in(*arguments: Any) -> Any:
+            if sys.gettrace() is self._tracer and not (self._muted or self._busy):
+                self._before_lookup(*arguments)
+            return original(*arguments) if arguments else sys._getframe(1).f_locals  # as vars()
+
+        return stand_in
+
+    def _before_lookup(self, owner: Any = None, name: str = "__dict__", *_: Any) -> None:
+        if owner is None and name == "__dict__":
+            refuse("a call of vars() without an object", "name the variables")
+        self.guards.follow(owner, [name])

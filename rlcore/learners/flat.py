@@ -1,38 +1,45 @@
 """Keeps parameters in one vector, so that an optimiser step or an all-reduce is one operation."""
 
-import itertools
-import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
+from rlcore.errors import RlcoreError
+
 ALIGNMENT = 16  # floats: a cache line, and more than CUDA's libraries ask for
 
 
 class FlatParameters:
-    """Moves the parameters into `weights`, which they then view, as their `grad`s do `gradient`.
+    """Moves the parameters into `weights`, which they then view, as their `grad`s do `gradient`."""
 
-    With `transposed`, matrices lie as [inputs, outputs], in which order a forward pass reads them.
-    """
-
-    def __init__(self, parameters: list[nn.Parameter], transposed: bool) -> None:
+    def __init__(self, parameters: list[nn.Parameter]) -> None:
         self.parameters = tuple(parameters)
-        sizes = [math.ceil(parameter.numel() / ALIGNMENT) * ALIGNMENT for parameter in parameters]
-        self._starts = [0, *itertools.accumulate(sizes)]
-        self.weights = torch.zeros(self._starts[-1], device=parameters[0].device)
+        self._shapes = tuple(parameter.shape for parameter in parameters)
+        self._gaps = tuple(-shape.numel() % ALIGNMENT for shape in self._shapes)
+        size = sum(shape.numel() for shape in self._shapes) + sum(self._gaps)
+        self.weights = torch.zeros(size, device=parameters[0].device)
         self.gradient = torch.zeros_like(self.weights)
-        self.gradients, layout = [], []
-        for parameter, *pieces in zip(
-            parameters, self._pieces(self.weights), self._pieces(self.gradient), strict=True
-        ):
-            shape, turn = parameter.shape, transposed and parameter.ndim == 2
-            weights, gradient = (x.view(shape[::-1]).T if turn else x.view(shape) for x in pieces)
-            parameter.data = weights.copy_(parameter.data)
-            self.gradients.append(gradient)
-            layout.append((turn, parameter.numel(), -parameter.numel() % ALIGNMENT))
-        self._layout = tuple(layout)
+        self.gradients = self._pieces(self.gradient)
+        self._addresses: tuple[int, ...] = ()
+        self.reclaim()
         self.attach_gradients()
+
+    def reclaim(self) -> None:
+        """Take in the values of parameters that were given new data, as by `p.data = ...`."""
+        if tuple(map(Tensor.data_ptr, self.parameters)) == self._addresses:
+            return
+        for parameter, shape in zip(self.parameters, self._shapes, strict=True):
+            if parameter.shape != shape:
+                raise RlcoreError(
+                    f"A parameter of shape {list(shape)} was given data of shape "
+                    f"{list(parameter.shape)}. Its shape cannot change while it is trained."
+                )
+        values = [parameter.detach().clone() for parameter in self.parameters]  # they may overlap
+        pieces = self._pieces(self.weights)
+        for parameter, piece, value in zip(self.parameters, pieces, values, strict=True):
+            parameter.data = piece.copy_(value)
+        self._addresses = tuple(map(Tensor.data_ptr, self.parameters))
 
     def attach_gradients(self) -> None:
         for parameter, gradient in zip(self.parameters, self.gradients, strict=True):
@@ -41,24 +48,33 @@ class FlatParameters:
     def joined(self, gradients: Sequence[Tensor | None]) -> Tensor:
         """The parameters' gradients, laid out as `weights` is."""
         pieces = []
-        for gradient, (turned, size, gap) in zip(gradients, self._layout, strict=True):
+        for gradient, shape, gap in zip(gradients, self._shapes, self._gaps, strict=True):
             if gradient is not None:
-                pieces.append((gradient.T if turned else gradient).flatten())
-            if zeros := gap + size * (gradient is None):
+                pieces.append(gradient.flatten())
+            if zeros := gap + (shape.numel() if gradient is None else 0):
                 pieces.append(self.gradient.new_zeros(zeros))
         return torch.cat(pieces)
 
     def packed(self, vector: Tensor) -> Tensor:
-        """A vector laid out as `weights` is, without the gaps, on the CPU."""
-        return torch.cat(self._pieces(vector)).cpu()
+        """A vector laid out as `weights` is, in the form that a checkpoint holds."""
+        return torch.cat([piece.flatten() for piece in self._stored(vector)]).cpu()
 
     def unpack(self, packed: Tensor, vector: Tensor) -> None:
         """Parameters past the end of `packed`, which format 1 did not train, get zeros."""
-        pieces = self._pieces(vector)
-        packed = torch.cat([packed, torch.zeros(sum(map(len, pieces)) - len(packed))])
-        for piece, values in zip(pieces, packed.split([len(x) for x in pieces]), strict=True):
-            piece.copy_(values)
+        pieces = self._stored(vector)
+        sizes = [piece.numel() for piece in pieces]
+        packed = torch.cat([packed, torch.zeros(sum(sizes) - len(packed))])
+        for piece, values in zip(pieces, packed.split(sizes), strict=True):
+            piece.copy_(values.view(piece.shape))
+
+    def _stored(self, vector: Tensor) -> list[Tensor]:
+        """A checkpoint has no gaps, and has matrices as [inputs, outputs]."""
+        return [piece.T if piece.ndim == 2 else piece for piece in self._pieces(vector)]
 
     def _pieces(self, vector: Tensor) -> list[Tensor]:
-        pairs = zip(self._starts, self.parameters, strict=False)
-        return [vector[start : start + parameter.numel()] for start, parameter in pairs]
+        """Each parameter's part of a vector that is laid out as `weights` is, in its shape."""
+        pieces, start = [], 0
+        for shape, gap in zip(self._shapes, self._gaps, strict=True):
+            pieces.append(vector[start : start + shape.numel()].view(shape))
+            start += shape.numel() + gap
+        return pieces

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
-from rlcore.compiler.function import Compiled, as_tensor, on_host
+from rlcore.compiler.function import Compiled
+from rlcore.compiler.invocation import as_tensor, on_host
 from rlcore.interfaces import Rollout, Setup, State
 from rlcore.learners.adam import Adam
 from rlcore.learners.batches import DEFAULT_SEQUENCE_LENGTH, Batch, Terms, as_sequences
 from rlcore.learners.flat import FlatParameters
+from rlcore.networks.modes import in_mode
 from rlcore.networks.network import Sequences
 
 # Maps a minibatch and its coefficients to the loss, and to figures by TensorBoard tag.
@@ -52,9 +54,9 @@ class Learner:
     ) -> None:
         """Called once `start` has made all the modules. `base_lr` is the algorithm's key `lr`."""
         self.agent, self._setup, self._base_lr = agent, setup, base_lr
-        self.flat = FlatParameters(parameters, transposed=self.optimizer is None)
+        self.flat = FlatParameters(parameters)
         self.optimizer = self.optimizer or Adam(self.flat, self.adam_eps)
-        self.step = Compiled(self._step, agent.options, "the loss", agent.model, training=True)
+        self.step = Compiled(self._step, agent.options, "the loss", training=True)
         self._adam_alone = Compiled(self._apply_adam, agent.options, "the optimiser")
 
     def upload(self, batch: Batch, rollout: Rollout | None = None) -> Any:
@@ -67,9 +69,7 @@ class Learner:
             )
             fields = vars(batch)
         if (device := agent.options.device) != "cpu":
-            fields.update(
-                {name: as_tensor(agent.on_device(x), device) for name, x in fields.items()}
-            )
+            fields.update({name: as_tensor(x, device) for name, x in fields.items()})
         return batch
 
     def minimize(
@@ -79,10 +79,15 @@ class Learner:
 
         Nothing is read back from a GPU.
         """
+        if not isinstance(minibatches, list | tuple):  # a generator's code runs between the steps
+            for rows in minibatches:
+                self.minimize(batch, terms, lr, [rows])
+            return
         own = type(self.optimizer) is Adam
         at_once = own and self._setup.ranks == 1
         terms = type(terms)(**vars(terms))
         vars(terms)[_LR] = float(lr) if at_once else None
+        self.flat.reclaim()
         if at_once:
             for results in self.step.each(batch, terms, minibatches):
                 self._note(*results)
@@ -100,10 +105,12 @@ class Learner:
         Returns the weights' squared length, the loss and its figures, stacked, and the tags.
         """
         lr, flat = vars(terms).pop(_LR), self.flat
-        loss, figures = self.loss(self.prepared(batch), terms)
-        wanted = [parameter for parameter in flat.parameters if parameter.requires_grad]
-        found = list(torch.autograd.grad(loss, wanted, allow_unused=True))
+        with in_mode(self.agent.model, training=True):
+            loss, figures = self.loss(self.prepared(batch), terms)
+            wanted = [parameter for parameter in flat.parameters if parameter.requires_grad]
+            found = list(torch.autograd.grad(loss, wanted, allow_unused=True))
         with torch.no_grad():
+            flat.reclaim()  # the loss itself may have given a parameter new data
             gradients = [found.pop(0) if p.requires_grad else None for p in flat.parameters]
             flat.gradient.copy_(flat.joined(gradients))
             numbers = torch.stack([_number(figure, loss) for figure in (loss, *figures.values())])
@@ -114,13 +121,13 @@ class Learner:
     def measure(self, function: Callable[[Any], tuple[Tensor, ...]], batch: Batch) -> list[Any]:
         """The arrays that `function` makes of a batch, prepared as for the loss. Nothing learns."""
         if function not in self._measures:
-            self._measures[function] = Compiled(
-                lambda batch, _: function(self.prepared(batch)),
-                self.agent.options,
-                "the estimates",
-                self.agent.model,
-                by_row=True,
-            )
+
+            def measured(batch: Any, _: Any) -> tuple[Tensor, ...]:
+                with in_mode(self.agent.model, training=False):
+                    return function(self.prepared(batch))
+
+            options = self.agent.options
+            self._measures[function] = Compiled(measured, options, "the estimates", by_row=True)
         return [on_host(result) for result in self._measures[function](batch, Terms())]
 
     def prepared(self, batch: Any) -> Any:
@@ -188,6 +195,7 @@ class Learner:
 
     def is_finite(self) -> bool:
         """A step that is applied apart from its gradient leaves the weights still to be checked."""
+        self.flat.reclaim()
         if type(self.optimizer) is not Adam or self._setup.ranks > 1:
             return math.isfinite(self.flat.weights.dot(self.flat.weights))
         return self._last is None or math.isfinite(self._last[0][0])
@@ -205,12 +213,11 @@ class Learner:
         state = self.optimizer.state_dict()
         if "state" in state:  # `torch.optim` numbers its parameters, and stored keys are text
             state = state | {"state": {str(number): x for number, x in state["state"].items()}}
-        # A loss that was left to PyTorch stays there, or its rounding would differ.
-        return state | {"in_pytorch": self.step.credit < 0}
+        return state | {"compiled": self.step.state_dict()}
 
     def load_state_dict(self, state: State) -> None:
-        if (state := dict(state)).pop("in_pytorch"):
-            self.step.credit = -1
+        state = dict(state)
+        self.step.load_state_dict(state.pop("compiled"))
         if "state" in state:
             state = state | {"state": {int(number): x for number, x in state["state"].items()}}
         self.optimizer.load_state_dict(state)

@@ -236,19 +236,19 @@ def read_a_module(self, batch, value):
 
 
 IN_PYTORCH = {
-    "manual_seed": lambda self, b, v: torch.manual_seed(1) and (v * torch.randn_like(v)).mean(),
-    "setting an attribute": replace_data,
+    "a call into torch": lambda self, b, v: torch.manual_seed(1) and (v * torch.randn_like(v)).mean(),
+    "an assignment to .data": replace_data,
     "import": read_a_module,
     "print": lambda self, batch, value: print("a step") or 0,
     "item": lambda self, batch, value: value.mean().item() * value.mean(),
     "numpy": lambda self, batch, value: float(value.detach().numpy().max()) * value.mean(),
-    "list of tensors": lambda self, b, v: torch.tensor([b.target.mean()]).sum() * v.mean(),
-    "torch.stack": lambda self, b, v: torch.Tensor([b.target.mean()]).sum() * v.mean(),
+    "tensors taken as numbers": lambda self, b, v: torch.tensor([b.target.mean()]).sum() * v.mean(),
+    "read into Python by __float__": lambda self, b, v: torch.Tensor([b.target.mean()]).sum() * v.mean(),
     "_foreach_mul_": lambda self, b, v: (
         torch._foreach_mul_([v.detach() + 1], 2)[0].mean() * v.mean()
     ),
     "side effect": count_calls,
-    "random": lambda self, batch, value: (random.random() > 0.7) * value.mean(),
+    "a Random": lambda self, batch, value: (random.random() > 0.7) * value.mean(),
     "Generator": draw_in_numpy,
     "time": lambda self, batch, value: (time.time() > 0) * value.mean(),
     "integers": lambda self, b, v: ((b.action[:, 0].long() * (2**24 + 1)) % 2 * v).mean(),
@@ -317,7 +317,7 @@ def test_an_optimiser_that_is_assigned_is_what_steps(both_ways):
 def test_a_value_that_changes_at_every_step_goes_to_pytorch_in_the_end(both_ways, build):
     between, extra = COMPILED["an attribute"]
     run = both_ways("algo.epochs=1 algo.lr=1e-4", between=between, extra=extra, updates=50)
-    assert "change at almost every call" in run.path
+    assert "`weight`, which keeps changing, at compiler/test_python_changes.py" in run.path
     resumed = build(SMALL, f"algo._target_={__name__}.Edited")
     resumed.algorithm.load_state_dict(run.algorithm.state_dict())
     update(resumed)

@@ -1,0 +1,135 @@
+"""Takes a call both as compiled and in PyTorch, and compares all that the two did.
+
+It catches what the guards missed, and faults in the kernels.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on_host
+from rlcore.compiler.snapshot import Snapshot
+from rlcore.compiler.variant import Variant
+
+EARLY_CALLS, PERIOD = (4, 16, 64, 256), 1024  # a function's first call is audited too
+TOLERANCE = 1e-3  # of a result, or of the change to a tensor
+ROUNDING = 1e-6  # of a tensor that is changed, and the least that counts in a result
+NUDGE, NUDGES, MARGIN = 1e-5, 3, 4
+FEW = 32  # this many numbers are compared one by one, as each may have a scale of its own
+
+
+def is_due(calls: int) -> bool:
+    return calls % PERIOD == 0 or calls in EARLY_CALLS
+
+
+class Outcome(NamedTuple):
+    results: Results
+    after: Snapshot  # of the tensors that the recording changes
+    numbers: list[Array]  # the results that are tensors, and then the changes to those tensors
+
+    @classmethod
+    def of(cls, results: Results, before: Snapshot) -> "Outcome":
+        after = Snapshot(before.tensors, before.device)
+        arrays = [_exact(result) for result in results if isinstance(result, Array | Tensor)]
+        pairs = zip(after.values, before.values, strict=True)
+        return cls(results, after, arrays + [_exact(new) - _exact(old) for new, old in pairs])
+
+
+def audited(variant: Variant, call: Invocation, threads: int) -> tuple[Results, bool] | None:
+    """The results and whether the two agreed, or None if the variant's branches do not hold.
+
+    If they agree, the compiled call stands, so that an audit changes no bit of a run.
+    """
+    before = Snapshot(variant.written, call.device)
+    with np.errstate(all="ignore"):
+        ours = _compiled(variant, call, threads, before)
+    if ours is None:
+        return None
+    before.restore()
+    results = call.in_pytorch()
+    with np.errstate(all="ignore"):
+        theirs = Outcome.of(results, before)
+        agreed = _alike_in_form(ours, theirs)
+        if agreed and not _close(ours, theirs, [0.0] * len(ours.numbers)):
+            before.restore()
+            spreads = _sensitivity(variant, call, threads, ours)
+            agreed = spreads is None or _close(ours, theirs, spreads)
+    standing = ours if agreed else theirs
+    standing.after.restore()
+    return standing.results, agreed
+
+
+def _compiled(variant: Variant, call: Invocation, threads: int, before: Snapshot) -> Outcome | None:
+    variant.bind(call.batch, call.terms)
+    results = variant.run(call.rows, threads)
+    return None if results is None else Outcome.of(results, before)
+
+
+def _alike_in_form(ours: Outcome, theirs: Outcome) -> bool:
+    def form(outcome: Outcome) -> list[Any]:
+        others = [x for x in outcome.results if not isinstance(x, Array | Tensor)]
+        generators = [state.numpy().tobytes() for state in outcome.after.generators]
+        return [others, generators, [array.shape for array in outcome.numbers]]
+
+    return form(ours) == form(theirs)
+
+
+def _close(ours: Outcome, theirs: Outcome, spreads: list[Any]) -> bool:
+    results = len(ours.numbers) - len(ours.after.values)
+    floors = [ROUNDING] * results + [ROUNDING * _size(_exact(x)) for x in theirs.after.values]
+    for own, other, floor, spread in zip(
+        ours.numbers, theirs.numbers, floors, spreads, strict=True
+    ):
+        if np.isfinite(own).all() != np.isfinite(other).all():
+            return False
+        if np.any(_size(own - other) > TOLERANCE * _size(other) + floor + MARGIN * spread):
+            return False
+    return True
+
+
+def _sensitivity(variant: Variant, call: Invocation, threads: int, ours: Outcome) -> Any:
+    """How far a little more than rounding moves each outcome, or None if it turns a branch.
+
+    Rounding alone may tip an argmax, a clip or a ReLU, and that is no fault of either side.
+    """
+    tensors = [x for x in variant.held if x.is_floating_point() and x.is_contiguous()]
+    original = Snapshot([*tensors, *variant.written], call.device)
+    spreads: list[Any] = [0.0] * len(ours.numbers)
+    for seed in range(NUDGES):
+        for size in (NUDGE, -NUDGE):
+            rng = np.random.default_rng(seed)
+            for tensor in tensors:
+                tensor.copy_(_nudged(tensor, size, rng))
+            columns = {
+                name: _nudged(as_tensor(column, call.device), size, rng)
+                for name, column in vars(call.batch).items()
+            }
+            nudged = dataclasses.replace(call, batch=type(call.batch)(**columns))
+            outcome = _compiled(variant, nudged, threads, Snapshot(variant.written, call.device))
+            original.restore()
+            if outcome is None:
+                return None
+            moves = (_size(a - b) for a, b in zip(outcome.numbers, ours.numbers, strict=True))
+            spreads = list(map(np.maximum, spreads, moves))
+    return spreads
+
+
+def _nudged(tensor: Tensor, size: float, rng: np.random.Generator) -> Tensor:
+    """Whole numbers stay as they are, since they may be indices."""
+    if not tensor.is_floating_point():
+        return tensor
+    noise = torch.tensor(rng.standard_normal(tensor.shape), dtype=tensor.dtype).to(tensor.device)
+    return torch.where(tensor == tensor.round(), tensor, tensor * (1 + size * noise))
+
+
+def _exact(values: Any) -> Array:
+    return on_host(values).astype(np.float64)
+
+
+def _size(values: Array) -> Any:
+    """Of each of a few numbers, or else of them all. What is not finite counts as nothing."""
+    finite = np.where(np.isfinite(values), values, 0)
+    return np.abs(finite) if finite.size <= FEW else np.sqrt(np.square(finite).sum())

@@ -1,0 +1,143 @@
+"""Captures a function's kernels in a CUDA graph, so that one launch replays them all."""
+
+import collections
+import contextlib
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlcore.compiler.graph import Unsupported
+from rlcore.compiler.invocation import Invocation, as_tensor
+from rlcore.compiler.journal import Journal
+from rlcore.compiler.obstacles import refuse
+from rlcore.compiler.rehearsal import rehearse, without_collecting
+from rlcore.compiler.variant import Variant
+
+# A graph is for one batch size and keeps its memory, so further sizes have to prove common.
+SIGHTINGS, MOST_SIZES = 8, 4
+
+
+class GraphCapturer:
+    def __init__(self) -> None:
+        self._sightings: collections.Counter[int] = collections.Counter()
+        self._sizes: set[int] = set()
+
+    def is_worthwhile(self, count: int) -> bool:
+        """A rare size is left to PyTorch, which runs the same kernels to the same result."""
+        self._sightings[count] += 1
+        common = self._sightings[count] >= SIGHTINGS and len(self._sizes) < MOST_SIZES
+        return not self._sizes or count in self._sizes or common
+
+    def capture(self, call: Invocation, block: int) -> Variant:
+        count = call.count
+        self._sizes.add(count)
+        # The rehearsal also warms the libraries up, which has to be on the capturing stream.
+        with _on_side_stream(call.device):
+            rehearsal = rehearse(call, _GpuJournal)
+            program = GraphProgram(call)
+        return Variant(program, rehearsal, range(count, count + 1))
+
+
+class _GpuJournal(Journal):
+    """A graph replays the GPU's work alone, and cannot wait for a result half-way."""
+
+    def __init__(self, columns: dict[str, Tensor], scalars: dict[str, Tensor]) -> None:
+        super().__init__([*columns.values(), *scalars.values()])
+
+    def dispatch(self, operation: Any, args: Any, kwargs: Any) -> Any:
+        if operation is torch.ops.aten.lift_fresh.default and args[0].is_cuda:
+            refuse("a copy from the CPU", "make that tensor once, outside, or use torch.full")
+        try:
+            with _refusing_to_wait():
+                result = self.perform(operation, args, kwargs)
+        except RuntimeError as error:
+            if "synchronizing" not in str(error):
+                raise
+            advice = "choose with torch.where, and give a distribution validate_args=False"
+            refuse(f"a wait for the GPU, in {operation},", advice)
+        random = torch.Tag.nondeterministic_seeded in operation.tags
+        on_cpu = isinstance(result, Tensor) and result.is_cpu
+        moved = on_cpu and any(isinstance(x, Tensor) and x.is_cuda for x in args)
+        if moved or (random and on_cpu) or any(tensor.is_cpu for tensor in self.held()):
+            refuse("a tensor on the CPU", "put it on the GPU")
+        if kwargs.get("generator"):
+            refuse("a generator of its own", "draw from PyTorch's default one")
+        return result
+
+
+class GraphProgram:
+    """A graph, with the tensors from which it reads its inputs."""
+
+    code = None  # capturing again builds nothing, unlike compiling again
+
+    def __init__(self, call: Invocation) -> None:
+        batch, terms = call.arguments()
+        self._device = call.device
+        self._inputs = list(vars(batch).values())
+        self._scalars = [term for term in vars(terms).values() if isinstance(term, Tensor)]
+        self._columns: list[Tensor] = []
+        self._numbers: list[float] = []
+        self._graph = torch.cuda.CUDAGraph()
+        with without_collecting(), torch.set_grad_enabled(call.training):
+            self._graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                # It gets copies, so that it may change them in place.
+                for space in (vars(batch), vars(terms)):
+                    space |= {name: x.clone() for name, x in space.items() if isinstance(x, Tensor)}
+                results = call.function(batch, terms)
+            except RuntimeError as error:
+                cause = str(error).partition("\n")[0]
+                raise Unsupported(f"work that a CUDA graph cannot hold ({cause})") from error
+            finally:
+                with contextlib.suppress(RuntimeError):  # it only repeats the error above
+                    self._graph.capture_end()
+        self._outputs = [result.detach() for result in results if isinstance(result, Tensor)]
+
+    def bind(self, columns: Sequence[Any], scalars: list[float]) -> None:
+        self._columns = [as_tensor(column, self._device) for column in columns]
+        if scalars != self._numbers:
+            for tensor, number in zip(self._scalars, scalars, strict=True):
+                tensor.fill_(number)
+            self._numbers = scalars
+
+    def run(self, rows: Any, threads: int) -> list[Tensor]:
+        if rows is not None:
+            rows = as_tensor(np.asarray(rows), self._device)
+        for column, own in zip(self._columns, self._inputs, strict=True):
+            if rows is None:
+                own.copy_(column)
+            else:
+                torch.index_select(column, 0, rows, out=own)
+        self._graph.replay()
+        return [output.clone() for output in self._outputs]
+
+
+@functools.cache
+def _side_stream(device: str) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
+
+
+@contextlib.contextmanager
+def _on_side_stream(device: str) -> Iterator[None]:
+    torch.cuda.synchronize(device)
+    try:
+        with torch.cuda.stream(_side_stream(device)):
+            yield
+    finally:
+        torch.cuda.synchronize(device)
+
+
+@contextlib.contextmanager
+def _refusing_to_wait() -> Iterator[None]:
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(before)

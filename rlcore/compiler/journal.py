@@ -1,0 +1,96 @@
+"""Notes which lasting tensors a call reads and changes, so that it can be undone and repeated."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from rlcore.compiler.obstacles import refuse
+
+_CHANGED_QUIETLY = ("running_mean", "running_var")  # a batch norm's schema does not own up to these
+
+
+class Journal(TorchDispatchMode):
+    """The memory of `inputs`, and any that an operation fills, is the call's own."""
+
+    def __init__(self, inputs: Iterable[Tensor]) -> None:
+        super().__init__()
+        self.results: tuple[Any, ...] = ()
+        self._own = {address_of(tensor) for tensor in inputs}
+        self._borrowed: dict[int, tuple[Tensor, Tensor]] = {}  # NumPy's memory, and a copy of it
+        self._held: dict[Any, Tensor] = {}
+        self._before: dict[Any, tuple[Tensor, Tensor]] = {}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else PyTorch imports its own compiler, which takes a second
+
+    def __torch_dispatch__(
+        self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        with torch._C.DisableTorchFunction():  # our own calls are no part of the function
+            return self.dispatch(operation, args, kwargs or {})
+
+    def dispatch(self, operation: Any, args: Any, kwargs: Any) -> Any:
+        return self.perform(operation, args, kwargs)
+
+    def perform(self, operation: Any, args: Any, kwargs: Any) -> Any:
+        if operation is torch.ops.aten.lift_fresh.default:
+            self._take_in(args[0])
+        schema = operation._schema.arguments
+        given = {argument.name: x for argument, x in zip(schema, args, strict=False)} | kwargs
+        for argument in schema:
+            for tensor in _tensors(given.get(argument.name)):
+                declared = argument.alias_info and argument.alias_info.is_write
+                self._note(tensor, declared or argument.name in _CHANGED_QUIETLY, operation)
+        result = operation(*args, **kwargs)
+        if not any(returned.alias_info for returned in operation._schema.returns):
+            self._own.update(map(address_of, _tensors(result)))
+        return result
+
+    def is_own(self, tensor: Tensor) -> bool:
+        return address_of(tensor) in self._own
+
+    def held(self) -> list[Tensor]:
+        """The tensors that it used and that outlast the call, such as weights."""
+        return list(self._held.values())
+
+    def written(self) -> list[Tensor]:
+        return [tensor for tensor, _ in self._before.values()]
+
+    def undo(self) -> None:
+        for tensor, before in reversed(self._before.values()):
+            tensor.copy_(before)
+
+    def _take_in(self, tensor: Tensor) -> None:
+        """A tensor that was made of Python's numbers or NumPy's."""
+        self._own.add(address_of(tensor))
+        if not tensor.untyped_storage().resizable():
+            self._borrowed[address_of(tensor)] = tensor.detach(), tensor.detach().clone()
+
+    def _note(self, tensor: Tensor, changes: bool, operation: Any) -> None:
+        address = address_of(tensor)
+        if address in self._borrowed and (changes or not torch.equal(*self._borrowed[address])):
+            refuse("a change to memory that a tensor shares with NumPy", "clone the tensor")
+        if address in self._own or not tensor.numel():
+            return
+        if changes and (torch.Tag.inplace_view in operation.tags or "set_" in str(operation)):
+            refuse(f"the operation {operation} on a lasting tensor", "make a new tensor")
+        key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
+        if key not in self._held:
+            self._held[key] = tensor.data
+        if changes and key not in self._before:
+            self._before[key] = tensor.data, tensor.data.clone()
+
+
+def address_of(tensor: Tensor) -> int:
+    if tensor.layout != torch.strided:
+        refuse("a sparse tensor", "make it dense")
+    return tensor.untyped_storage().data_ptr()
+
+
+def _tensors(value: Any) -> list[Tensor]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [item for item in items if isinstance(item, Tensor)]

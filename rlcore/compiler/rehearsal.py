@@ -1,0 +1,98 @@
+"""Runs a function under the guards and then undoes it, so that recording leaves no trace."""
+
+import contextlib
+import gc
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from rlcore.compiler.expectations import Checker
+from rlcore.compiler.graph import Unsupported
+from rlcore.compiler.guards import Guards
+from rlcore.compiler.invocation import Invocation
+from rlcore.compiler.journal import Journal, address_of
+from rlcore.compiler.obstacles import PASS_IT_IN, RETURN_IT, described, stopping_at_obstacles
+from rlcore.compiler.snapshot import Snapshot
+from rlcore.compiler.sources import best_place
+from rlcore.compiler.tensor_uses import TensorUses
+from rlcore.compiler.watching import Watcher
+
+J = TypeVar("J", bound=Journal)
+
+
+class Failed(Unsupported):
+    """The function raised an error. If it is the user's own, PyTorch will raise it again."""
+
+
+class Rehearsal(NamedTuple, Generic[J]):
+    journal: J
+    holds: Checker  # whether Python's state is still as the function found it
+    sizes_read: tuple[Any, ...]  # of tensors, by the user's code
+
+
+def rehearse(
+    call: Invocation, make_journal: Callable[[dict[str, Tensor], dict[str, Tensor]], J]
+) -> Rehearsal[J]:
+    """`make_journal` gets the columns and the scalars. Raises `Unsupported` at an obstacle."""
+    batch, terms = call.arguments()
+    guards, generators = Guards(call.device), Snapshot([], call.device)
+    uses = TensorUses(guards)
+    scalars = {name: term for name, term in vars(terms).items() if isinstance(term, Tensor)}
+    with contextlib.ExitStack() as undoing, _reporting_errors(), stopping_at_obstacles():
+        journal = make_journal(dict(vars(batch)), scalars)
+        undoing.callback(generators.restore)
+        undoing.callback(journal.undo)
+        undoing.callback(_put_back, guards)
+        for start in (call.function, type(batch), type(terms)):
+            guards.loosen(start)
+        with (
+            without_collecting(),
+            torch.set_grad_enabled(call.training),
+            torch.autograd.set_multithreading_enabled(False),  # or hooks would run unseen
+            journal,
+            uses,
+            Watcher(guards, uses.resumed).watching(),
+        ):
+            journal.results = call.function(batch, terms)
+        holds = Checker(guards.expectations.values())
+        if changed := holds.broken():
+            what = f"a side effect in Python, on `{changed.name}`"
+            place = guards.assignments.get(changed.name, changed.place)
+            raise Unsupported(described(what, place, RETURN_IT))
+        if any(address_of(tensor) not in guards.storages for tensor in journal.held()):
+            raise Unsupported(described("a tensor that the guards could not trace", "", PASS_IT_IN))
+    return Rehearsal(journal, holds, tuple(uses.sizes))
+
+
+def _put_back(guards: Guards) -> None:
+    for expectation in guards.expectations.values():
+        if not expectation.holds():
+            expectation.restore()
+
+
+@contextlib.contextmanager
+def _reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except Unsupported:
+        raise
+    except Exception as error:
+        lines: Any = reversed(list(traceback.walk_tb(error.__traceback__)))
+        message = str(error).strip().partition("\n")[0]
+        what = f"code that fails only when it is recorded ({message:.200})"
+        raise Failed(described(what, best_place(lines), "write it another way")) from error
+
+
+@contextlib.contextmanager
+def without_collecting() -> Iterator[None]:
+    """Or the finaliser of some stray object could pass for part of the function."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
