@@ -7,6 +7,7 @@ moment with no GPU, so that the script itself is known to work.
 
 import argparse
 import functools
+import importlib.util
 import json
 import subprocess
 import sys
@@ -32,7 +33,7 @@ from rlcore.runs.training import train_run
 
 ROOT = Path(__file__).resolve().parent.parent
 PEER, PEER_FOLDER = "stable-baselines3==2.9.2", ROOT / ".peers" / "gpu"
-SECONDS_IN_ALL, SECONDS_FOR_TESTS, SECONDS_TO_TRAIN, SECONDS_TO_TIME = 460, 100, 60, 8
+SECONDS_IN_ALL, SECONDS_FOR_TESTS, SECONDS_TO_TRAIN, SECONDS_TO_TIME = 420, 150, 60, 5
 
 
 class Sides(gymnasium.Env):
@@ -102,7 +103,7 @@ class Checks:
         """A failure does not end the script, since a GPU's time may be short."""
         started = time.monotonic()
         try:
-            assert started < self.deadline - SECONDS_TO_TRAIN, "no time was left for it"
+            assert started < self.deadline, "no time was left for it"
             outcome = check()
         except Exception as error:
             traceback.print_exc()
@@ -126,9 +127,11 @@ class Checks:
         """Train, resume on the CPU and then on the device, and export."""
         keys, make_env, least = TRAININGS[name]
         factory = make_env if "env=gym" in keys else None
-        keys += f" device={self.device} compiled=false threads=1 eval.times=0 eval.episodes=20"
+        keys += f" device={self.device} threads=1 eval.times=0 eval.episodes=20"
         if self.brief:
-            keys += " total_steps=128 num_envs=2 algo.rollout_steps=16 eval.episodes=1"
+            keys += (
+                " compiled=false total_steps=128 num_envs=2 algo.rollout_steps=16 eval.episodes=1"
+            )
             keys += " algo.epochs=1" * ("env=gym" in keys)
             keys += " algo.learning_starts=64 algo.gradient_steps=1" * (name in ("DQN", "SAC"))
         folder, stop = self.folder / name, time.monotonic() + SECONDS_TO_TRAIN
@@ -136,6 +139,7 @@ class Checks:
         summary = train_run(compose_config(keys.split()), folder, factory, True, hooks)
         assert summary["status"] == "finished", f"it reached only step {summary['steps']:,}"
         assert summary["device"] == self.device
+        assert self.device == "cpu" or summary["learner"] == "CUDA graph", summary["learner"]
         score = summary["eval"]["return_mean"]
         assert self.brief or score >= least, f"its return is {score:.4g}, below {least}"
 
@@ -172,21 +176,31 @@ class Checks:
         summary = json.loads((folder / "summary.json").read_bytes())
         return f"return {summary['eval']['return_mean']:.4g}"
 
-    def timing(self, name: str) -> str:
-        cells = []
-        for library, train in (("rlcore", self._ours), ("Stable-Baselines3", self._theirs)):
-            for device in dict.fromkeys([self.device, "cpu"]):
-                clock = Clock(0 if self.brief else SECONDS_TO_TIME)
-                score = train(name, device, clock)
-                cells.append(f"{library} on {device} {clock.speed:,.0f}/s, return {score:.4g}")
-        return "; ".join(cells)
+    def timings(self, name: str) -> None:
+        """A row for each, so that one that cannot run costs none of the others."""
+        for device in dict.fromkeys([self.device, "cpu"]):
+            for compiled in ("auto", "false") if device != "cpu" else ("auto",):
+                train = functools.partial(self._ours, name, device, compiled)
+                label = f"{name}: rlcore, device={device} compiled={compiled}"
+                self.attempt(label, functools.partial(self._timed, train))
+            train = functools.partial(self._theirs, name, device)
+            label = f"{name}: Stable-Baselines3, {device}"
+            if _has_peer():
+                self.attempt(label, functools.partial(self._timed, train))
+            else:
+                print(f"| {label} | not run: it could not be installed | |", flush=True)
 
-    def _ours(self, name: str, device: str, clock: "Clock") -> float:
+    def _timed(self, train: Callable[["Clock"], float]) -> str:
+        clock = Clock(0 if self.brief else SECONDS_TO_TIME)
+        score = train(clock)
+        return f"{clock.speed:,.0f} steps a second, return {score:.4g}"
+
+    def _ours(self, name: str, device: str, compiled: str, clock: "Clock") -> float:
         make_env, hidden = TIMINGS[name]
         keys = (
             f"env=gym preset=null device={device} num_envs={self.envs} total_steps=1e9 "
             f"algo.rollout_steps={self.rollout} algo.minibatch_size={self.minibatch} "
-            "algo.target_kl=null "
+            f"algo.target_kl=null compiled={compiled} "
             "algo.epochs=4 algo.lr=3e-4 algo.lr_schedule=constant algo.entropy_coef=0 "
             "normalize.observations=false normalize.rewards=false eval.times=0 log_points=1e9"
         ).split() + [f"network.hidden={hidden}".replace(" ", "")] * bool(hidden)
@@ -196,11 +210,11 @@ class Checks:
             on_progress=lambda steps, _: clock.note(steps),
             interrupt=lambda: clock.done,
         )
-        train_run(compose_config(keys), self.folder / f"{name} {device}", make_env, True, hooks)
+        folder = self.folder / f"{name} {device} {compiled}"
+        train_run(compose_config(keys), folder, make_env, True, hooks)
         return returns[-1]
 
     def _theirs(self, name: str, device: str, clock: "Clock") -> float:
-        _install_peer()
         from stable_baselines3 import PPO
         from stable_baselines3.common.env_util import make_vec_env
 
@@ -249,12 +263,14 @@ class Clock:
 
 
 @functools.cache
-def _install_peer() -> None:
-    """Without its dependencies, so that it runs on the same PyTorch."""
-    if not (PEER_FOLDER / "stable_baselines3").exists():
-        install = ["install", "--quiet", "--no-deps", "--target", PEER_FOLDER, PEER]
-        subprocess.run([sys.executable, "-m", "pip", *install], check=True, timeout=60)
+def _has_peer() -> bool:
+    """Installs it without its dependencies, so that it runs on the same PyTorch."""
     sys.path.append(str(PEER_FOLDER))
+    if not importlib.util.find_spec("stable_baselines3"):
+        install = ["install", "--quiet", "--no-deps", "--retries=1", "--target", PEER_FOLDER, PEER]
+        subprocess.run([sys.executable, "-m", "pip", *install], check=False)
+        importlib.invalidate_caches()
+    return importlib.util.find_spec("stable_baselines3") is not None
 
 
 def main() -> None:
@@ -274,7 +290,7 @@ def main() -> None:
             checks.attempt(name, functools.partial(checks.training, name))
         checks.attempt("two ranks", checks.two_ranks)
         for name in TIMINGS:
-            checks.attempt(f"PPO's speed: {name}", functools.partial(checks.timing, name))
+            checks.timings(name)
     if checks.failed:
         sys.exit(f"Failed: {', '.join(checks.failed)}")
 

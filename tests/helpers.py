@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -14,6 +15,7 @@ from rlcore.config.compose import compose_config
 from rlcore.interfaces import Rollout
 from rlcore.runs.training import train_run
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 DEEP = ["ppo", "a2c", "reinforce", "dqn"]
 QUICK = ["preset=null", "threads=1", "eval.times=0", "eval.episodes=2", "log_points=4"]
 

@@ -4,7 +4,8 @@ It catches what the guards missed, and faults in the kernels.
 """
 
 import dataclasses
-from typing import Any, NamedTuple
+import functools
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,17 +26,20 @@ def is_due(calls: int) -> bool:
     return calls % PERIOD == 0 or calls in EARLY_CALLS
 
 
-class Outcome(NamedTuple):
-    results: Results
-    after: Snapshot  # of the tensors that the recording changes
-    numbers: list[Array]  # the results that are tensors, and then the changes to those tensors
+class Outcome:
+    """What a call returned, and what it did to the tensors of `before` and to the generators."""
 
-    @classmethod
-    def of(cls, results: Results, before: Snapshot) -> "Outcome":
-        after = Snapshot(before.tensors, before.device)
-        arrays = [_exact(result) for result in results if isinstance(result, Array | Tensor)]
-        pairs = zip(after.values, before.values, strict=True)
-        return cls(results, after, arrays + [_exact(new) - _exact(old) for new, old in pairs])
+    def __init__(self, results: Results, before: Snapshot) -> None:
+        self.results, self.before = results, before
+        self.after = Snapshot(before.tensors, before.device)
+        self.arrays = [torch.as_tensor(x) for x in results if isinstance(x, Array | Tensor)]
+        self.others = [x for x in results if not isinstance(x, Array | Tensor)]
+
+    @functools.cached_property
+    def numbers(self) -> list[Array]:
+        """The results that are tensors, and then the changes to tensors."""
+        pairs = zip(self.after.values, self.before.values, strict=True)
+        return [*map(_exact, self.arrays), *(_exact(new) - _exact(old) for new, old in pairs)]
 
 
 def audited(variant: Variant, call: Invocation, threads: int) -> tuple[Results, bool] | None:
@@ -51,9 +55,9 @@ def audited(variant: Variant, call: Invocation, threads: int) -> tuple[Results, 
     before.restore()
     results = call.in_pytorch()
     with np.errstate(all="ignore"):
-        theirs = Outcome.of(results, before)
+        theirs = Outcome(results, before)
         agreed = _alike_in_form(ours, theirs)
-        if agreed and not _close(ours, theirs, [0.0] * len(ours.numbers)):
+        if agreed and not (_equal(ours, theirs) or _close(ours, theirs)):
             before.restore()
             spreads = _sensitivity(variant, call, threads, ours)
             agreed = spreads is None or _close(ours, theirs, spreads)
@@ -65,21 +69,27 @@ def audited(variant: Variant, call: Invocation, threads: int) -> tuple[Results, 
 def _compiled(variant: Variant, call: Invocation, threads: int, before: Snapshot) -> Outcome | None:
     variant.bind(call.batch, call.terms)
     results = variant.run(call.rows, threads)
-    return None if results is None else Outcome.of(results, before)
+    return None if results is None else Outcome(results, before)
 
 
 def _alike_in_form(ours: Outcome, theirs: Outcome) -> bool:
     def form(outcome: Outcome) -> list[Any]:
-        others = [x for x in outcome.results if not isinstance(x, Array | Tensor)]
         generators = [state.numpy().tobytes() for state in outcome.after.generators]
-        return [others, generators, [array.shape for array in outcome.numbers]]
+        return [outcome.others, generators, [array.shape for array in outcome.arrays]]
 
     return form(ours) == form(theirs)
 
 
-def _close(ours: Outcome, theirs: Outcome, spreads: list[Any]) -> bool:
-    results = len(ours.numbers) - len(ours.after.values)
-    floors = [ROUNDING] * results + [ROUNDING * _size(_exact(x)) for x in theirs.after.values]
+def _equal(ours: Outcome, theirs: Outcome) -> bool:
+    """A CUDA graph runs PyTorch's own kernels, so this spares it a copy to the CPU."""
+    own, other = ([*outcome.arrays, *outcome.after.values] for outcome in (ours, theirs))
+    return all(map(torch.equal, own, other))
+
+
+def _close(ours: Outcome, theirs: Outcome, spreads: list[Any] | None = None) -> bool:
+    spreads = spreads or [0.0] * len(ours.numbers)
+    floors = [ROUNDING] * len(ours.arrays)
+    floors += [ROUNDING * _size(_exact(values)) for values in theirs.after.values]
     for own, other, floor, spread in zip(
         ours.numbers, theirs.numbers, floors, spreads, strict=True
     ):

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -53,20 +53,26 @@ class Capturer:
         plan = self._plans.get((exact, first.sizes_read))
         if plan is None or len(plan.formulas) != len(comparison.formulas):
             plan = Plan(exact, comparison.formulas, 1, range(count, count + 1), False)
-            if count and (block or self.by_row):
+            for size in self._second_sizes(count, block):
                 with contextlib.suppress(Unsupported):
-                    plan = self._generalised(plan, call, first, block)
+                    plan = self._generalised(plan, call, first, block, size)
+                    break
             self._plans[exact, first.sizes_read] = plan
         else:
             plan = plan._replace(formulas=_refitted(plan.formulas, comparison.formulas, count))
         return self._variant(plan, first, count)
 
+    def _second_sizes(self, count: int, block: int) -> list[int]:
+        """What is the same at two sizes holds between them, so a far one spares later work."""
+        if count and self.by_row:
+            return [6 if count == 5 else 5]
+        return [2 * count, count + 1] if block else []
+
     def _generalised(
-        self, exact: Plan, call: Invocation, first: Rehearsal[Recorder], block: int
+        self, exact: Plan, call: Invocation, first: Rehearsal[Recorder], block: int, size: int
     ) -> Plan:
         """A second recording, of another size, shows the batch axis."""
         count = call.count
-        size = 2 * count if not self.by_row else 6 if count == 5 else 5
         rows = np.resize(np.arange(count) if call.rows is None else call.rows, size)
         same_branches = functools.partial(Recorder, branches=first.journal.branches)
         second = rehearse(dataclasses.replace(call, rows=rows), same_branches)

@@ -23,12 +23,17 @@ SIGHTINGS, MOST_SIZES = 8, 4
 
 
 class GraphCapturer:
-    def __init__(self) -> None:
+    """A function that is given whole rollouts is not worth the memory: it has few launches a row."""
+
+    def __init__(self, whole_rollouts: bool) -> None:
+        self._whole_rollouts = whole_rollouts
         self._sightings: collections.Counter[int] = collections.Counter()
         self._sizes: set[int] = set()
 
     def is_worthwhile(self, count: int) -> bool:
         """A rare size is left to PyTorch, which runs the same kernels to the same result."""
+        if self._whole_rollouts:
+            return False
         self._sightings[count] += 1
         common = self._sightings[count] >= SIGHTINGS and len(self._sizes) < MOST_SIZES
         return not self._sizes or count in self._sizes or common

@@ -58,7 +58,7 @@ class Compiled:
         self.budget = Budget()
         self._on_gpu = options.device.startswith("cuda")
         self._capturer = (
-            GraphCapturer()
+            GraphCapturer(whole_rollouts=by_row and not few_rows)
             if self._on_gpu
             else Capturer(by_row, options.threads, forced=options.compiled is True)
         )

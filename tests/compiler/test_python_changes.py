@@ -236,14 +236,18 @@ def read_a_module(self, batch, value):
 
 
 IN_PYTORCH = {
-    "a call into torch": lambda self, b, v: torch.manual_seed(1) and (v * torch.randn_like(v)).mean(),
+    "a call into torch": lambda self, b, v: (
+        torch.manual_seed(1) and (v * torch.randn_like(v)).mean()
+    ),
     "an assignment to .data": replace_data,
     "import": read_a_module,
     "print": lambda self, batch, value: print("a step") or 0,
     "item": lambda self, batch, value: value.mean().item() * value.mean(),
     "numpy": lambda self, batch, value: float(value.detach().numpy().max()) * value.mean(),
     "tensors taken as numbers": lambda self, b, v: torch.tensor([b.target.mean()]).sum() * v.mean(),
-    "read into Python by __float__": lambda self, b, v: torch.Tensor([b.target.mean()]).sum() * v.mean(),
+    "read into Python by __float__": lambda self, b, v: (
+        torch.Tensor([b.target.mean()]).sum() * v.mean()
+    ),
     "_foreach_mul_": lambda self, b, v: (
         torch._foreach_mul_([v.detach() + 1], 2)[0].mean() * v.mean()
     ),

@@ -2,14 +2,12 @@ import dataclasses
 
 import numpy as np
 import pytest
-import torch
 
 import rlcore
 from rlcore.runs.build import build_algorithm
 from rlcore.runs.training import resume_run
-from tests.helpers import DEEP, train, update
+from tests.helpers import DEEP, needs_gpu, train, update
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 SHORT = "num_envs=4 algo.rollout_steps=16 total_steps=1200"
 
 
