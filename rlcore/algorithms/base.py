@@ -38,8 +38,13 @@ class Algorithm(ABC):
     learned_from: Estimates | None = None  # set it in `update`, to spare the charts an `estimate`
     # The attributes that are neither saved nor moved. A subclass lists only those that it adds.
     unsaved: ClassVar[tuple[str, ...]] = (
-        *("agent", "setup", "learned_from"),
-        *("_learners", "_adopted", "_reports", "_module_names"),
+        "agent",
+        "setup",
+        "learned_from",
+        "_learners",
+        "_adopted",
+        "_reports",
+        "_module_names",
     )
     lr: float
     lr_schedule: Any

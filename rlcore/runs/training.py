@@ -89,6 +89,9 @@ def carry_on_run(
     hooks: Hooks = NO_HOOKS,
 ) -> Summary:
     """In place of `train_run`, where an earlier call with this config has begun the run."""
+    summary = RunFolder(run_dir).summary() or {}
+    if summary.get("status") == "finished":  # one that ended early would otherwise go further
+        return summary
     changes = {key: config[key] for key in PLACEMENT} | secrets(config)
     return resume_run(run_dir, changes, env_factory, quiet, hooks)
 

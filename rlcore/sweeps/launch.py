@@ -44,6 +44,8 @@ class Launcher:
         self.workers = 1 if self.kind == "basic" else max(waiting, 1)
         if self.kind == "slurm":
             keys.cpus_per_task = keys.cpus_per_task or asked
+            # From Slurm 22.05, srun does not take that from the job.
+            keys.setup = [f"export SRUN_CPUS_PER_TASK={keys.cpus_per_task}", *(keys.setup or [])]
             if "max_num_timeout=" not in str(root.hydra.overrides.hydra):  # the plugin's is 0
                 keys.max_num_timeout = keys.max_num_timeout or REQUEUES_ON_TIMEOUT
         if self.kind == "joblib":

@@ -101,6 +101,8 @@ def test_a_restarted_command_carries_its_run_on(tmp_path, monkeypatch, start, fo
     monkeypatch.setenv(count, "1")
     as_a_new_process()
     (run,) = map(RunFolder, Path("runs").iterdir())
+    as_a_new_process()
+    assert run.log_file.read_text().count("Resuming") == 1
     assert run.summary()["status"] == "finished" and "from step 32" in run.log_file.read_text()
 
     if folder:  # which another job, or other settings, still may not take over

@@ -1,5 +1,6 @@
 """Whatever an algorithm keeps in its attributes is saved, so that resuming is exact."""
 
+import argparse
 import collections
 import copy
 import dataclasses
@@ -79,6 +80,7 @@ class Plain(Traced):
         self.view = self.ema[1:]
         self.controller, self.phase = Controller(1.0), Phase.EARLY
         self.shared = SimpleNamespace(controller=self.controller, owner=self)
+        self.options = argparse.Namespace(scale=1.0)
         self.recent, self.seen = collections.deque(maxlen=3), set()
         self.moments = gymnasium.wrappers.utils.RunningMeanStd()
         self.draws = np.random.default_rng(1), random.Random(1), torch.Generator().manual_seed(1)
@@ -88,7 +90,8 @@ class Plain(Traced):
     def advance(self, steps, x):
         self.ema += x
         self.counts[steps % 3] = steps, x
-        self.entropy_coef *= 1.5
+        self.options.scale += 0.5
+        self.entropy_coef *= self.options.scale
         self.controller.coefficient *= np.float32(1.1)
         self.recent.append(Point(steps, np.array([x])))
         self.seen.add((steps % 5, b"x"))

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from rlcore.runs import spinning
-from rlcore.runs.process import current_device, torch_threads
+from rlcore.runs.process import current_device
 
 
 def test_cudnn_is_deterministic_while_a_run_on_cuda_lasts(monkeypatch):
@@ -32,13 +32,14 @@ def test_idle_threads_stop_spinning_while_the_machine_is_busy(monkeypatch, busy)
     monkeypatch.setattr(spinning, "SECONDS_TO_LOOK", 0.01)
     monkeypatch.setattr(spinning, "_seconds_waited", time.monotonic if busy else lambda: 0.0)
     process = psutil.Process()
-    with torch_threads(2):
-        pass  # which starts any threads of PyTorch's own
-    before = process.num_threads()
-    with torch_threads(2):
+    before = {thread.id for thread in process.threads()}
+
+    def has_more_threads_than_cores():
+        new = {thread.id for thread in process.threads()} - before
+        return len(new) > 1 + len(process.cpu_affinity())
+
+    with spinning.giving_way(2):
         deadline = time.monotonic() + (10 if busy else 0.1)
-        while process.num_threads() <= before + 1 + len(process.cpu_affinity()):
-            if time.monotonic() > deadline:
-                break
+        while not has_more_threads_than_cores() and time.monotonic() < deadline:
             time.sleep(0.01)
-        assert (time.monotonic() < deadline) == busy and torch.get_num_threads() == 2
+        assert has_more_threads_than_cores() == busy

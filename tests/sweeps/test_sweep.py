@@ -178,6 +178,15 @@ def test_each_worker_takes_a_gpu_with_the_fewest(sweep, tmp_path, monkeypatch):
     assert workers.claim_gpu(folder, gpus) == "7"
 
 
+def test_slurms_srun_is_told_of_the_cpus_that_a_job_has(sweep, monkeypatch):
+    launcher, asked = SimpleNamespace(launch=lambda *_, **__: None, setup=dict), []
+    monkeypatch.setattr(
+        Plugins, "instantiate_launcher", lambda *given: asked.append(given[-1]) or launcher
+    )
+    sweep("threads=3 hydra/launcher=submitit_slurm hydra.launcher.setup=[mine]")
+    assert asked[0].hydra.launcher.setup == ["export SRUN_CPUS_PER_TASK=3", "mine"]
+
+
 def test_no_worker_outlives_a_killed_sweep(tmp_path, request):
     typed = f"-m {FRAGILE} total_steps=96,1e9 hydra/launcher=joblib hydra.launcher.n_jobs=2"
     command = [sys.executable, "train.py", *typed.split(), f"hydra.sweep.dir={tmp_path}"]

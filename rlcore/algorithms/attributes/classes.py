@@ -1,5 +1,6 @@
-"""Tells the user's classes from those of libraries. A checkpoint may name only the former."""
+"""Tells the user's classes from those of libraries, and says which a checkpoint may name."""
 
+import argparse
 import dataclasses
 import functools
 import sys
@@ -11,6 +12,8 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from rlcore.errors import RlcoreError
+
+_NAMESPACES = SimpleNamespace, argparse.Namespace
 
 
 class Classes:
@@ -32,7 +35,7 @@ class Classes:
         if not isinstance(found, type) or hasattr(found, "__del__"):
             return None
         is_ours = package_of(found) == "rlcore" and is_record(found)
-        is_harmless = found is SimpleNamespace or issubclass(found, Optimizer | LRScheduler)
+        is_harmless = found in _NAMESPACES or issubclass(found, Optimizer | LRScheduler)
         return found if name in self.met or self.is_users(found) or is_ours or is_harmless else None
 
     def require(self, name: str) -> Any:
@@ -53,7 +56,7 @@ def package_of(code: Any) -> str:
 
 
 def is_record(cls: type) -> bool:
-    return dataclasses.is_dataclass(cls) or issubclass(cls, SimpleNamespace | tuple)
+    return dataclasses.is_dataclass(cls) or issubclass(cls, (*_NAMESPACES, tuple))
 
 
 @functools.cache

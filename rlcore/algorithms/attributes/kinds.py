@@ -32,8 +32,16 @@ VALUES = (*PLAIN, complex, bytes, tuple, frozenset, np.generic, enum.Enum, PureP
 # The run saves these itself.
 PARTS_OF_THE_RUN = (Agent, BatchEnv, Collector, Learner, Setup)
 _CONSTANTS = (
-    *(ModuleType, range, slice, re.Pattern, logging.Logger),
-    *(np.dtype, torch.dtype, torch.device, RemovableHandle, Space),
+    ModuleType,
+    range,
+    slice,
+    re.Pattern,
+    logging.Logger,
+    np.dtype,
+    torch.dtype,
+    torch.device,
+    RemovableHandle,
+    Space,
 )
 _MODULE_INTERNALS = vars(nn.Module()).keys() - {"training"}
 

@@ -35,7 +35,8 @@ def recipe_for(value: Any, origins: Origins) -> tuple[Recipe, Kind | None]:
     """How to make a blank one, and the kind whose parts it then needs."""
     cls, kind = type(value), kinds.kind_of(value, origins.classes)
     if kind is kinds.ARRAY and cls is np.ndarray:
-        return ("array", value, np.lib.format.dtype_to_descr(value.dtype)), None
+        fields = np.lib.format.dtype_to_descr(value.dtype) if value.dtype.names else None
+        return ("array", value, fields), None
     if kind is kinds.TENSOR and cls in (Tensor, nn.Parameter):
         on_device = value.device.type == torch.device(origins.device).type
         return ("tensor", on_cpu(value), on_device, cls is nn.Parameter), kind
@@ -66,7 +67,7 @@ def make(recipe: Recipe, origins: Origins) -> Any:
     device = origins.device
     match recipe:
         case "array", data, fields:
-            return data.view(np.lib.format.descr_to_dtype(fields))
+            return data.view(np.lib.format.descr_to_dtype(fields)) if fields else data
         case "tensor", data, on_device, is_parameter:
             data = data.to(device) if on_device else data
             return nn.Parameter(data, requires_grad=False) if is_parameter else data

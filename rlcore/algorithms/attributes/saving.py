@@ -161,8 +161,8 @@ class Description:
         parts = kind.parts(value) if kind else {}
         if isinstance(value, nn.Module):
             parts = {key: part for key, part in parts.items() if type(part) in kinds.PLAIN}
-        self.records[number] = {
-            "recipe": recipe,
-            "keys": self._encoded((tuple(parts), ())),
-            "values": list(map(self._encoded, parts.values())),
-        }
+        record: State = {"recipe": recipe}
+        if parts:
+            record["keys"] = self._encoded((tuple(parts), ()))
+            record["values"] = list(map(self._encoded, parts.values()))
+        self.records[number] = record
