@@ -106,7 +106,7 @@ def _device(asked: str, large: bool, ranks: Ranks) -> str:
     if asked == "auto":
         (too_few,) = ranks.any(not large or torch.cuda.device_count() < ranks.local_count)
         asked = "cpu" if too_few else "cuda"
-    if asked == "cpu":
+    if torch.device(asked).type == "cpu":
         return asked
     if sharing and asked != "cuda":
         raise RlcoreError(f"Processes cannot share device={asked}. Type device=cuda for one each.")

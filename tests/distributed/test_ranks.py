@@ -42,7 +42,8 @@ def seen(folder):
 
 def shared(agent_state):
     """All but the returns of the episodes that a rank's own envs are in."""
-    return {key: value for key, value in flattened(agent_state).items() if "running" not in key}
+    leaves = flattened(agent_state).items()
+    return {key: value for key, value in leaves if "running" not in key and value is not None}
 
 
 @pytest.mark.parametrize("name", UPDATES)

@@ -22,8 +22,8 @@ from rlcore.errors import RlcoreError
 from rlcore.runs.build import build_algorithm
 from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
 from rlcore.runs.folder import RunFolder
-from rlcore.runs.training import resume_run
-from tests.helpers import assert_same, train
+from rlcore.runs.training import resume_run, train_run
+from tests.helpers import assert_same, config_of, train
 
 SHORT = "algo=a2c env=cartpole compiled=false num_envs=2 algo.rollout_steps=4 total_steps=96"
 SHORT += " network.hidden=[4] eval.times=2 eval.episodes=1 eval.periodic_episodes=1"
@@ -245,6 +245,14 @@ def test_tensors_are_moved_to_the_device_and_stay_the_same_objects(build):
     algorithm.adopt_modules(setup)
     assert algorithm.deep["controller"].coefficient[0].is_meta and algorithm.log_alpha.is_meta
     assert algorithm.optimizer.param_groups[0]["params"][-1] is algorithm.log_alpha
+
+
+def test_resuming_is_exact_on_a_device(tmp_path):
+    """`cpu:0` takes the branches that a GPU takes."""
+    config = config_of(*settings_of(Latecomers)) | {"device": "cpu:0", "quiet": True}
+    whole = traced(train_run, config, tmp_path / "whole")
+    first = traced(train_run, config | {"stop_at": -1e9}, tmp_path / "parts")
+    assert first + traced(resume_run, tmp_path / "parts", {"stop_at": None}) == whole
 
 
 def test_a_state_that_lacks_a_module_is_refused(tmp_path):
