@@ -23,7 +23,7 @@ SIGHTINGS, MOST_SIZES = 8, 4
 
 
 class GraphCapturer:
-    """A function that is given whole rollouts is not worth the memory: it has few launches a row."""
+    """A function of whole rollouts is not worth a graph's memory, as it is seldom called."""
 
     def __init__(self, whole_rollouts: bool) -> None:
         self._whole_rollouts = whole_rollouts

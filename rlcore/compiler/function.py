@@ -177,16 +177,19 @@ class Compiled:
 
     def _with_care(self, call: Invocation, variant: Variant | None) -> Results:
         """Audit `variant`, or else record the function and audit that, or else use PyTorch."""
-        results = self._audited(variant, call) if variant else None
-        if results is None:
-            try:
-                variant = self._record(call)
-            except Failed as failure:
-                results = call.in_pytorch()
-                self._give_up(f"has {failure}")
-                return results
-            results = self._audited(variant, call) if variant else None
-        return call.in_pytorch() if results is None else results
+        if variant and (results := self._audited(variant, call)) is not None:
+            return results
+        failure = None
+        try:
+            variant = self._record(call)
+        except Failed as error:
+            variant, failure = None, str(error)
+        if variant and (results := self._audited(variant, call)) is not None:
+            return results
+        results = call.in_pytorch()
+        if failure:  # or else PyTorch would have raised it too
+            self._give_up(f"has {failure}")
+        return results
 
     def _audited(self, variant: Variant, call: Invocation) -> Results | None:
         outcome = audit.audited(variant, call, self.options.threads)

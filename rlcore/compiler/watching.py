@@ -49,8 +49,7 @@ class Watcher:
             yield
         finally:
             sys.settrace(before)
-            if self._muted:  # an interrupt ended the tracing
-                self._muted.close()
+            self._unmute()
             builtins.__dict__.update(self._originals)
             for leave in reversed(self._exits.values()):
                 leave()
@@ -99,10 +98,14 @@ class Watcher:
             self._muted.enter_context(torch._C._DisableTorchDispatch())
         return self._on_muted
 
+    def _unmute(self) -> None:
+        if self._muted:
+            self._muted.close()
+        self._muted = None
+
     def _on_muted(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "return" and self._muted:
-            muted, self._muted = self._muted, None
-            muted.close()
+            self._unmute()
             builtins.__dict__.update(self._stand_ins)
         return self._on_muted
 

@@ -20,28 +20,10 @@ from rlcore.compiler.threads import together
 from rlcore.errors import RlcoreError
 from rlcore.learners.batches import PolicyTerms
 from rlcore.networks.normalizers import ObservationNormalizer
+from tests.compiler.edited import EDITED, Edited
 from tests.helpers import update, weights_of
 
-SMALL = "env=cartpole num_envs=4 algo.rollout_steps=10 algo.epochs=2 algo.minibatch_size=20"
-SMALL += " network.hidden=[8] algo.lr=0.01 algo.adam_eps=0.01 algo.max_grad_norm=100"
 WEIGHT = 0.0
-
-
-class Edited(PPO):
-    """Adds `extra(batch, value)` to the loss, and calls `between(n)` before update n."""
-
-    extra = between = figures = None
-
-    def update(self, rollout, steps):
-        if self.between:
-            self.between(steps // 40)
-        super().update(rollout, steps)
-
-    def loss(self, batch, terms):
-        loss, figures = super().loss(batch, terms)
-        value = self.agent.model.critic(batch.inputs).squeeze(1)
-        more = self.figures(value) if self.figures else {}
-        return loss + (self.extra(batch, value) if self.extra else 0), figures | more
 
 
 class Noisy(nn.Module):
@@ -55,35 +37,6 @@ class Noisy(nn.Module):
 
     def forward(self, features):
         return self.layers(features)
-
-
-@pytest.fixture
-def both_ways(build, monkeypatch):
-    """Trains with and without the compiler, checks that they agree, and returns the first run."""
-
-    def train(*overrides, updates=4, **methods):
-        for name, method in methods.items():
-            monkeypatch.setattr(Edited, name, method)
-        runs, weights = [], []
-        for compiled in ("auto", "false"):
-            random.seed(0)
-            runs.append(
-                run := build(
-                    SMALL, f"algo._target_={__name__}.Edited compiled={compiled}", *overrides
-                )
-            )
-            start = weights_of(run.agent)
-            for index in range(updates):
-                update(run, 40 * index)
-            weights.append(weights_of(run.agent) - start)
-            run.metrics = run.algorithm.metrics()
-            run.close()
-        assert (weights[0] - weights[1]).norm() < 2e-3 * weights[1].norm()
-        assert runs[0].metrics == pytest.approx(runs[1].metrics, rel=2e-3, abs=1e-5)
-        runs[0].path = runs[0].algorithm.path()
-        return runs[0]
-
-    return train
 
 
 class Box:
@@ -322,7 +275,7 @@ def test_a_value_that_changes_at_every_step_goes_to_pytorch_in_the_end(both_ways
     between, extra = COMPILED["an attribute"]
     run = both_ways("algo.epochs=1 algo.lr=1e-4", between=between, extra=extra, updates=50)
     assert "`weight`, which keeps changing, at compiler/test_python_changes.py" in run.path
-    resumed = build(SMALL, f"algo._target_={__name__}.Edited")
+    resumed = build(EDITED)
     resumed.algorithm.load_state_dict(run.algorithm.state_dict())
     update(resumed)
     assert resumed.algorithm.path() == run.path
@@ -360,7 +313,7 @@ def test_stray_finalisers_are_no_part_of_a_loss(both_ways):
 def test_compiled_true_refuses_what_it_cannot_compile(build, monkeypatch):
     monkeypatch.setattr(Edited, "extra", IN_PYTORCH["aten.sort"])
     with pytest.raises(RlcoreError, match=r"compiled=true.*aten\.sort"):
-        update(build(SMALL, f"algo._target_={__name__}.Edited compiled=true"))
+        update(build(EDITED, "compiled=true"))
 
 
 def test_the_result_does_not_depend_on_the_threads(build):
