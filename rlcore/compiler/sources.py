@@ -34,6 +34,8 @@ _FOLDERS = (
 
 
 def author_of(frame: FrameType) -> Author:
+    if "_tuple_new" in frame.f_globals:  # the constructor that Python writes for a named tuple
+        return Author.PYTHON
     return _author_of_file(frame.f_globals.get("__file__") or frame.f_code.co_filename)
 
 
