@@ -55,6 +55,9 @@ class NeuralAgent(Agent):
         # Asked for at every update. As a plain attribute, it is found only after an exception.
         return self.policy.__getattr__("normalizer")  # type: ignore[return-value]
 
+    def compiled_functions(self) -> dict[str, Compiled]:
+        return {"acting": self.acting, "asking": self.asking}
+
     def _actions(self, batch: Any, terms: Any) -> tuple[Tensor, ...]:
         noise = None if terms.greedy else batch.noise
         with in_mode(self.model, training=False):

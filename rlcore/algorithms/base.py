@@ -13,6 +13,7 @@ from torch import nn
 
 from rlcore.agents.base import Agent
 from rlcore.algorithms import holdings
+from rlcore.compiler.function import Compiled
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Estimates, Rollout, Setup, State
@@ -132,6 +133,7 @@ class Algorithm(ABC):
             "modules": {key: value.cpu().clone() for key, value in modules.items()},
             "dropped": sorted(self._module_names - holdings.module_names(self)),
             "learners": {name: learner.state_dict() for name, learner in self._learners.items()},
+            "compiled": {name: one.state_dict() for name, one in self._of_the_agent().items()},
             "rng": dict(self.rng.bit_generator.state),
         }
 
@@ -141,6 +143,8 @@ class Algorithm(ABC):
             if name not in state["learners"]:
                 raise RlcoreError(f"The checkpoint lacks the algorithm's {name}. {holdings.ANEW}")
             learner.load_state_dict(state["learners"][name])
+        for name, function in self._of_the_agent().items():
+            function.load_state_dict(state["compiled"][name])
         self.rng.bit_generator.state = state["rng"]
 
     def episodes_restarted(self) -> None:  # noqa: B027
@@ -150,14 +154,21 @@ class Algorithm(ABC):
         """Which code does the learning, and why, for the log."""
         if not self._learners:
             return "NumPy"
-        losses = [learner.step.obstacle for learner in self._learners.values()]
-        others = [self.agent.acting.obstacle, self.agent.asking.obstacle]
-        if obstacle := next(filter(None, losses), None):
-            return f"PyTorch ({obstacle})"
+        losses = [learner.step for learner in self._learners.values()]
+        obstacles: dict[str, str] = {}  # by their reasons, which functions often share
+        for function in (*losses, *self._of_the_agent().values()):
+            if function.reason:
+                obstacles.setdefault(function.reason, function.obstacle)
+        causes = list(obstacles.values())
+        if any(loss.reason for loss in losses):
+            return f"PyTorch ({'. Also, '.join(causes)})"
         if not all(type(learner.optimizer) is Adam for learner in self._learners.values()):
-            others.append("an optimiser of the algorithm's own")
-        obstacle = next(filter(None, others), None)
-        return f"compiled, with a part in PyTorch ({obstacle})" if obstacle else "compiled"
+            causes.append("an optimiser of the algorithm's own")
+        way = "CUDA graph" if self.setup.device.startswith("cuda") else "compiled"
+        return f"{way}, with a part in PyTorch ({'. Also, '.join(causes)})" if causes else way
+
+    def _of_the_agent(self) -> dict[str, Compiled]:
+        return self.agent.compiled_functions() if self._learners else {}
 
     def report(self, run_dir: Path) -> str:
         """Write any files of the algorithm's own, and return text for the end of the run."""

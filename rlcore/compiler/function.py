@@ -53,7 +53,7 @@ class Compiled:
         self._definition = function, options, name, training, by_row, few_rows
         self.function, self.options, self.name = function, options, name
         self.training, self.by_row, self.few_rows = training, by_row, few_rows
-        self.obstacle: str | None = None  # why it runs in PyTorch, if it does
+        self.reason: str | None = None  # why it runs in PyTorch, if it does
         self.variants: dict[Any, Variant] = {}  # by their kind, and their size if they have one
         self.budget = Budget()
         self._on_gpu = options.device.startswith("cuda")
@@ -65,9 +65,16 @@ class Compiled:
         self._codes: dict[Any, list[Any]] = {}  # those made so far for each family of inputs
         self._latest: Any = None, None  # the last call's inputs in outline, and their variant
         if options.compiled is False:
-            self.obstacle = "compiled=false"
+            self.reason = "compiled=false"
         elif options.device != "cpu" and not self._on_gpu:
             self._give_up(f"has tensors on {options.device}")
+
+    @property
+    def obstacle(self) -> str:
+        """The reason as a clause for the log, or nothing."""
+        if self.reason and self.options.compiled is not False:
+            return f"{self.name} {self.reason}"
+        return self.reason or ""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy records afresh, because code holds the addresses of the original's tensors."""
@@ -81,7 +88,7 @@ class Compiled:
         """A call for each minibatch. No other code runs in between, so one check serves for all."""
         everything, variant, size = [], None, None
         for rows in minibatches:
-            if self.obstacle:
+            if self.reason:
                 everything.append(self._invocation(batch, terms, rows).in_pytorch())
                 continue
             self.budget.calls += 1
@@ -102,7 +109,7 @@ class Compiled:
 
         Nothing is drawn or changed. `renew` fills the batch with real rows, when those are needed.
         """
-        if self.obstacle or self._on_gpu:
+        if self.reason or self._on_gpu:
             return None
         variant = self._ready(batch, terms, None)
         if variant and not _stands_alone(variant):
@@ -120,18 +127,18 @@ class Compiled:
         if not (variant and _stands_alone(variant)):
             return None
         generators = Snapshot([], call.device)
-        agreed = self._audited(variant, call) and not self.obstacle
+        agreed = self._audited(variant, call) and not self.reason
         generators.restore()
         return variant if agreed else None
 
     def state_dict(self) -> State:
         """What is left to PyTorch stays there after a resume, or its rounding would differ."""
-        obstacle = None if self.options.compiled is False else self.obstacle
-        return {"obstacle": obstacle, "device": self.options.device, **self.budget.state_dict()}
+        reason = None if self.options.compiled is False else self.reason
+        return {"reason": reason, "device": self.options.device, **self.budget.state_dict()}
 
     def load_state_dict(self, state: State) -> None:
         if self.options.compiled == "auto" and state["device"] == self.options.device:
-            self.obstacle = state["obstacle"]
+            self.reason = state["reason"]
             self.budget.load_state_dict(state)
 
     def _invocation(self, batch: Any, terms: Any, rows: Any) -> Invocation:
@@ -204,7 +211,7 @@ class Compiled:
         count, kind = call.count, self._kind(call.batch, call.terms, call.count)
         if kind is None:
             self._give_up("has a term that is no number; pass a float, or put it in the batch")
-        if self.obstacle or (vars(call.batch) and not count):
+        if self.reason or (vars(call.batch) and not count):
             return None
         if not self._capturer.is_worthwhile(count):
             return None
@@ -262,7 +269,7 @@ class Compiled:
             raise RlcoreError(
                 f"compiled=true, but {self.name} {reason}. Or use compiled=auto or compiled=false."
             )
-        self.obstacle = f"{self.name} {reason}"
+        self.reason = reason
 
 
 def _stands_alone(variant: Variant) -> bool:

@@ -190,7 +190,8 @@ class Guards:
         if isinstance(item, kinds.CONTAINERS):
             self._reach_container(item)
         elif isinstance(item, tuple | frozenset):
-            for part in (tuple if isinstance(item, tuple) else frozenset).__iter__(item):
+            base: Any = tuple if isinstance(item, tuple) else frozenset
+            for part in base.__iter__(item):
                 self.loosen(part)
         if any(map(kinds.has_untraced_methods, kind.__mro__)):
             self.loosen(item)
@@ -250,11 +251,11 @@ class Guards:
             holder = _with_attributes(owner)
             for name in sorted(names & namespace_of(holder).keys() - kinds.DESCRIPTIONS):
                 self._entry(holder, name, self.loosen)
-        for name in names & kinds.slots_of(type(owner)):
+        for name in names & kinds.slots_of(owner):
             self._watch_slot(owner, name)
 
     def _watch_slot(self, owner: Any, name: str) -> None:
-        if name in kinds.slots_of(type(owner)):
+        if name in kinds.slots_of(owner):
             self._label = name
             self._field(owner, name)
 

@@ -1,7 +1,8 @@
 """Notes which lasting tensors a call reads and changes, so that it can be undone and repeated."""
 
+import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +11,26 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from rlcore.compiler.obstacles import refuse
 
 _CHANGED_QUIETLY = ("running_mean", "running_var")  # a batch norm's schema does not own up to these
+
+
+class Schema(NamedTuple):
+    defaults: dict[str, Any]  # for each argument, in their order
+    written: list[str]
+    makes_tensors: bool  # or else it returns a view, or an argument that it changed
+
+    def named(self, args: Any, kwargs: Any) -> dict[str, Any]:
+        """All the arguments of a call, by name."""
+        return self.defaults | dict(zip(self.defaults, args, strict=False)) | kwargs
+
+
+@functools.cache
+def schema_of(operation: Any) -> Schema:
+    arguments, returns = operation._schema.arguments, operation._schema.returns
+    return Schema(
+        {argument.name: argument.default_value for argument in arguments},
+        [one.name for one in arguments if one.alias_info and one.alias_info.is_write],
+        not any(returned.alias_info for returned in returns),
+    )
 
 
 class Journal(TorchDispatchMode):
@@ -39,14 +60,12 @@ class Journal(TorchDispatchMode):
     def perform(self, operation: Any, args: Any, kwargs: Any) -> Any:
         if operation is torch.ops.aten.lift_fresh.default:
             self._take_in(args[0])
-        schema = operation._schema.arguments
-        given = {argument.name: x for argument, x in zip(schema, args, strict=False)} | kwargs
-        for argument in schema:
-            for tensor in _tensors(given.get(argument.name)):
-                declared = argument.alias_info and argument.alias_info.is_write
-                self._note(tensor, declared or argument.name in _CHANGED_QUIETLY, operation)
+        schema = schema_of(operation)
+        for name, value in schema.named(args, kwargs).items():
+            for tensor in _tensors(value):
+                self._note(tensor, name in schema.written or name in _CHANGED_QUIETLY, operation)
         result = operation(*args, **kwargs)
-        if not any(returned.alias_info for returned in operation._schema.returns):
+        if schema.makes_tensors:
             self._own.update(map(address_of, _tensors(result)))
         return result
 

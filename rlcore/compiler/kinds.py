@@ -124,8 +124,13 @@ def is_bare(item: Any) -> bool:
     return False
 
 
+def slots_of(item: Any) -> frozenset[str]:
+    kind: Any = type(item)
+    return _slots(kind)
+
+
 @functools.lru_cache(1024)
-def slots_of(kind: type) -> frozenset[str]:
+def _slots(kind: type) -> frozenset[str]:
     classes = [one for one in kind.__mro__ if not is_native(one)]
     attributes = [pair for one in classes for pair in vars(one).items()]
     return frozenset(name for name, x in attributes if type(x) is types.MemberDescriptorType)

@@ -10,7 +10,7 @@ from torch._decomp import decomposition_table
 
 from rlcore.compiler.assembly import ELEMENTS
 from rlcore.compiler.draws import DRAWS, SAMPLERS
-from rlcore.compiler.journal import Journal
+from rlcore.compiler.journal import Journal, schema_of
 from rlcore.compiler.obstacles import (
     DRAW_IN_PYTORCH,
     KEEP_TENSORS,
@@ -49,11 +49,13 @@ class Source(NamedTuple):
     name: Any = None  # an input's name, or a draw's `Call`
 
 
+@functools.cache
 def name_of(operation: Any) -> str:
     """Alike for an operation and its in-place form."""
     return operation.overloadpacket.__name__.removesuffix("_")
 
 
+@functools.cache
 def is_view(operation: Any) -> bool:
     return operation.is_view or torch.Tag.inplace_view in operation.tags
 
@@ -101,16 +103,15 @@ class Recorder(Journal):
         if _is_composite(operation):
             with self:
                 return operation.decompose(*args, **kwargs)
-        name, schema = name_of(operation), operation._schema.arguments
+        name, schema = name_of(operation), schema_of(operation)
         if name in FRESH and (name == "lift_fresh" or not any(isinstance(x, Tensor) for x in args)):
             return self._fresh(run())
         if operation in SAMPLERS:
             with self:
                 if (sample := SAMPLERS[operation](*args, **kwargs)) is not None:
                     return sample
-        given = {a.name: value for a, value in zip(schema, args, strict=False)} | kwargs
-        arguments = tuple((a.name, self.value(given.get(a.name, a.default_value))) for a in schema)
-        changed = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
+        given, changed = schema.named(args, kwargs), schema.written
+        arguments = tuple((key, self.value(item)) for key, item in given.items())
         learns = name == "native_batch_norm" and given["training"]  # a change that it keeps quiet
         if learns or (changed and not self._may_change(operation, changed, arguments[0][1])):
             _refuse_operation(operation)

@@ -60,10 +60,8 @@ class FlatParameters:
         return torch.cat([piece.flatten() for piece in self._stored(vector)]).cpu()
 
     def unpack(self, packed: Tensor, vector: Tensor) -> None:
-        """Parameters past the end of `packed`, which format 1 did not train, get zeros."""
         pieces = self._stored(vector)
         sizes = [piece.numel() for piece in pieces]
-        packed = torch.cat([packed, torch.zeros(sum(sizes) - len(packed))])
         for piece, values in zip(pieces, packed.split(sizes), strict=True):
             piece.copy_(values.view(piece.shape))
 

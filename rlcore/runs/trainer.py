@@ -9,11 +9,13 @@ from rlcore.agents.base import Agent
 from rlcore.algorithms.attributes.keeper import AttributeKeeper
 from rlcore.algorithms.base import Algorithm
 from rlcore.collect.collector import Collector
+from rlcore.compiler import notices
 from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import crosses
-from rlcore.interfaces import Rollout, State
+from rlcore.interfaces import Estimates, Rollout, State
 from rlcore.runs.monitor.monitor import Monitor
+from rlcore.runs.process import kept_globals
 from rlcore.runs.stopping import StopRequests
 
 SLOW_SAVE_SECONDS = 1.0
@@ -47,7 +49,7 @@ class Trainer:
         """Train until finished or stopped. `evaluate` says whether it got to its end."""
         stopwatch, start = self.monitor.stopwatch, self.steps
         save_at = time.monotonic() + self.checkpoint_seconds
-        with stopwatch.running():
+        with stopwatch.running(), notices.listening(self.monitor.terminal.say, lambda: self.steps):
             while not self.finished:
                 if self.evaluation_due:
                     with stopwatch.paused():
@@ -109,12 +111,19 @@ class Trainer:
         algorithm = self.algorithm
         waits = algorithm.learned_from is not None and self.monitor.truth is None
         if chart and not waits:
-            self.monitor.chart_estimates(after, rollout, algorithm.estimate(rollout), last)
+            self._chart_estimates(rollout, None, after, last)
         algorithm.learned_from = None
         algorithm.update(rollout, before)
         if chart and waits:
-            estimates = algorithm.learned_from or algorithm.estimate(rollout)
-            self.monitor.chart_estimates(after, rollout, estimates, last)
+            self._chart_estimates(rollout, algorithm.learned_from, after, last)
+
+    def _chart_estimates(
+        self, rollout: Rollout, estimates: Estimates | None, steps: int, last: bool
+    ) -> None:
+        """What a noisy network draws for a chart must not change what is learned."""
+        with kept_globals():
+            estimates = estimates or self.algorithm.estimate(rollout)
+            self.monitor.chart_estimates(steps, rollout, estimates, last)
 
     def _say_path(self) -> None:
         """What compiles is known only once it has run, and can change later."""

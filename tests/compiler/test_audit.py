@@ -109,7 +109,7 @@ def test_rounding_that_tips_a_comparison_is_no_alarm():
 
     ours, theirs = (Compiled(larger, Options(compiled), "it") for compiled in ("auto", False))
     results = [function(SimpleNamespace(x=x), SimpleNamespace())[0] for function in (ours, theirs)]
-    assert (results[0] != results[1]).any() and ours.obstacle is None
+    assert (results[0] != results[1]).any() and not ours.obstacle
 
 
 def test_it_goes_on_for_the_whole_run_and_ever_more_rarely_at_first():

@@ -8,7 +8,7 @@ from typing import Any
 from rlcore.imports.places import is_run_config
 
 # In the order in which they apply.
-_PARTS = ("runs", "envs", "games", "learning", "agents", "compiler")
+_PARTS = ("runs", "envs", "games", "learning", "agents")
 
 
 def migrate_config(config: dict[str, Any]) -> None:

@@ -56,6 +56,9 @@ def _algorithm_from_2(state: Any) -> None:
     """A user's class may keep a replay, or the state of its base class, under any key."""
     if isinstance(state, dict) and state.keys() >= {"modules", "learners"}:
         state["dropped"] = []
+        state["compiled"] = {"acting": _compiled(False), "asking": _compiled(False)}
+        for learner in state["learners"].values():
+            learner["compiled"] = _compiled(learner.pop("in_pytorch"))
     if isinstance(state, dict) and state.keys() == {"bytes", "ends", "rows"}:
         # A replay's planes lay in one array.
         data, ends, rows = (state.pop(key) for key in ("bytes", "ends", "rows"))
@@ -68,3 +71,9 @@ def _algorithm_from_2(state: Any) -> None:
     elif isinstance(state, dict | list):
         for part in state.values() if isinstance(state, dict) else state:
             _algorithm_from_2(part)
+
+
+def _compiled(given_up: bool) -> State:
+    """Format 2 noted only whether a loss had been recorded too often."""
+    reason = "has values that keep changing" if given_up else None
+    return {"reason": reason, "device": "cpu", "debt": 0, "forms": 0}
