@@ -126,12 +126,11 @@ class Collector:
             out.obs[t], out.mask[t] = env.obs, env.mask
             if agent.memory_size:
                 out.memory[t] = self.memory
-            if choose:
-                choose(t)
-            elif everyone:
+            chosen = choose and choose(t)
+            if not chosen and everyone:
                 own = self.rng, self.memory, self.noise, out.log_prob[t]
                 out.action[t] = self._choose(env.obs, env.mask, epsilon, *own)
-            else:
+            elif not chosen:
                 self._choose_some(np.flatnonzero(active), t, epsilon)
             step = env.step(out.action[t], None if everyone else active)
             out.reward[t], out.terminated[t], out.truncated[t] = step[:3]

@@ -104,10 +104,11 @@ class CompiledSteps:
 
     def chooser(
         self, collector: Any, out: Rollout, epsilon: float, active: Array
-    ) -> Callable[[int], None] | None:
+    ) -> Callable[[int], bool] | None:
         """For an env that Python steps: a function that fills in the agent's part of step `t`.
 
-        It spares each step most of what `agent.choose` does, and is good for one rollout.
+        It spares each step most of what `agent.choose` does, and is good for one rollout. It
+        returns False, having done nothing, if the compiled code does not fit that step.
         """
         variant, env = self._variant(collector, epsilon), collector.env
         if not variant:
@@ -127,13 +128,13 @@ class CompiledSteps:
             (out.action, out.log_prob),
         )
 
-        def choose(t: int) -> None:
+        def choose(t: int) -> bool:
             # The env's own code has run since the last step, and may have changed anything.
-            if variant.holds() and (variant.by_row or _all_at_once(active)):
-                variant.refresh()
-                _choose(t, env.obs, env.mask, *rest)
-            else:
-                collector._choose_some(np.flatnonzero(active), t, epsilon)
+            if not (variant.holds() and (variant.by_row or _all_at_once(active))):
+                return False
+            variant.refresh()
+            _choose(t, env.obs, env.mask, *rest)
+            return True
 
         return choose
 
