@@ -32,6 +32,13 @@ def checkpoint_from_1(saved: State) -> None:
         _add_remainders(replay, layout)
 
 
+def checkpoint_from_2(saved: State) -> None:
+    for rank in (saved, *saved.get("other_ranks", ())):
+        if "training" in rank:
+            episodes = rank["training"]["monitor"]["episodes"]
+            episodes["part_way"] = np.zeros(len(episodes["running"]), bool)
+
+
 def _rescale_actor(model: State, ranges: list[Any]) -> None:
     """Wide bounds are no longer spanned by -1..1, so the actor's last layer takes on the scale."""
     centre, radius = np.concatenate([[part.centre, part.radius] for part in ranges], axis=1)

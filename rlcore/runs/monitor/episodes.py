@@ -9,15 +9,20 @@ from rlcore.native.jit import jit
 
 
 class EpisodeTracker:
-    def __init__(self, num_envs: int, stat_names: tuple[str, ...]) -> None:
+    """Leaves out the episodes that follow a reset, if that `may_stagger` them."""
+
+    def __init__(self, num_envs: int, stat_names: tuple[str, ...], may_stagger: bool) -> None:
         stat_tags = (name if "/" in name else f"episode/{name}" for name in stat_names)
         self._tags = ("episode/return", "episode/length", *stat_tags)
         self._running = np.zeros((num_envs, 2))  # return and length so far
         self._totals = np.zeros(1 + len(self._tags))  # the count of episodes, then a sum per tag
+        self._may_stagger = may_stagger
+        self._part_way = np.full(num_envs, may_stagger)  # whether an episode may have begun so
 
     def update(self, rollout: Rollout) -> None:
         ends = rollout.terminated, rollout.truncated
-        _accumulate(rollout.reward, *ends, rollout.stats, self._running, self._totals)
+        own = self._running, self._part_way, self._totals
+        _accumulate(rollout.reward, *ends, rollout.stats, *own)
 
     def means(self, ranks: Ranks) -> dict[str, float]:
         """By tag, over the episodes that ended since the last call; empty if none did."""
@@ -29,23 +34,41 @@ class EpisodeTracker:
 
     def episodes_restarted(self) -> None:
         self._running[:] = 0
+        self._part_way[:] = self._may_stagger
 
     def state_dict(self) -> State:
-        return {"running": self._running.copy(), "totals": self._totals.copy()}
+        return {
+            "running": self._running.copy(),
+            "part_way": self._part_way.copy(),
+            "totals": self._totals.copy(),
+        }
 
     def load_state_dict(self, state: State) -> None:
         self._running[:], self._totals[:] = state["running"], state["totals"]
+        self._part_way[:] = state["part_way"]
 
 
 @jit
 def _accumulate(
-    reward: Array, terminated: Array, truncated: Array, stats: Array, running: Array, totals: Array
+    reward: Array,
+    terminated: Array,
+    truncated: Array,
+    stats: Array,
+    running: Array,
+    part_way: Array,
+    totals: Array,
 ) -> None:
     for t in range(reward.shape[0]):
+        together = terminated[t].all() or truncated[t].all()
+        if together and part_way.all():  # so they were not staggered
+            part_way[:] = False
         for n in range(reward.shape[1]):
             running[n, 0] += reward[t, n]
             running[n, 1] += 1
-            if terminated[t, n] or truncated[t, n]:
+            ended = terminated[t, n] or truncated[t, n]
+            if ended and part_way[n]:
+                running[n], part_way[n] = 0, False
+            elif ended:
                 totals[0] += 1
                 for index in range(2):
                     totals[1 + index] += running[n, index]

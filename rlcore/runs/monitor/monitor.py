@@ -26,7 +26,7 @@ class Monitor:
     ) -> None:
         self.charts = charts
         self.terminal = terminal
-        self.episodes = EpisodeTracker(env.num_envs, env.stat_names)
+        self.episodes = EpisodeTracker(env.num_envs, env.stat_names, env.indivisible)
         self.stopwatch = Stopwatch()
         self.recent_return: float | None = None  # of the training episodes last charted
         self.truth, self._ranks = truth, ranks
