@@ -18,6 +18,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from rlcore.errors import RlcoreError
 from rlcore.imports.targets import import_module, resolve
+from rlcore.imports.writes import watched
 
 # Which of our extras an entry point needs.
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}
@@ -55,6 +56,8 @@ class Recipe:
             for wrapper, arguments in self.wrappers:
                 env = _wrap(env, wrapper, arguments)
             on_failure.pop_all()
+        for layer in layers(env):
+            watched(layer)
         return env
 
     def make_many(self, count: int) -> list[gymnasium.Env]:
@@ -115,8 +118,10 @@ def is_stock(env_id: str | None, wrappers: Sequence[str | dict[str, Any]]) -> bo
     paths = [entry if isinstance(entry, str) else entry["_target_"] for entry in wrappers]
     if any("." in path and not path.startswith("gymnasium.") for path in paths):
         return False
-    home = str(spec.entry_point) if spec else ""
-    return home.startswith(("gymnasium.envs.", "ale_py.")) or str(env_id).startswith("ALE/")
+    if spec is None:
+        return str(env_id).startswith("ALE/")
+    makers = filter(None, (spec.entry_point, spec.vector_entry_point))
+    return all(str(maker).startswith(("gymnasium.envs.", "ale_py.")) for maker in makers)
 
 
 def is_only_vector(env_id: str) -> bool:
@@ -232,7 +237,7 @@ def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], num_envs: int | None
                 f"{spec.id} cannot draw itself: it has no render mode {mode_asked!r}."
             ) from error
         cause = error.__cause__ or error  # Gymnasium repeats a TypeError with much added
-        if _arose_in_users_code(cause):
+        if isinstance(error, RlcoreError) or _arose_in_users_code(cause):
             raise
         given = f" with {kwargs}" if kwargs else ""
         raise RlcoreError(f"{spec.id} could not be made{given}: {cause!r}") from error
@@ -242,7 +247,7 @@ def _wrap(env: Any, wrapper: Any, arguments: dict[str, Any]) -> Any:
     try:
         return wrapper(env, **arguments)
     except Exception as error:
-        if _arose_in_users_code(error):
+        if isinstance(error, RlcoreError) or _arose_in_users_code(error):
             raise
         name = wrapper.__name__
         missing = isinstance(error, gymnasium.error.DependencyNotInstalled) and "Atari" in name

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import functools
 import inspect
 import os
 import pickle
@@ -14,7 +15,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cloudpickle
 import gymnasium
@@ -24,6 +25,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data, data_in_use
+from rlcore.imports.writes import current_watch
 from rlcore.interfaces import Array
 
 from .base import Stepper
@@ -71,6 +73,7 @@ class Workers(Stepper):
         self.processes = [_launch() for _ in parts]
         try:
             self._send([start] * len(parts))
+            self._send([current_watch()] * len(parts))
             self.build()
         except BaseException:
             self.close()
@@ -204,6 +207,18 @@ def serve() -> None:
     _leave_stopping_to_the_trainer()
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb", buffering=1 << 16)
     os.dup2(2, 1)  # whatever the env prints must stay out of the answers
+    watch = pickle.load(requests)  # None unless the env is a stored run's
+    work = functools.partial(_answer, requests, answers)
+    try:
+        if watch:
+            watch.build(work)
+        else:
+            work()
+    except RlcoreError as error:  # as the envs were closed, when the trainer no longer listens
+        sys.exit(str(error))
+
+
+def _answer(requests: BinaryIO, answers: BinaryIO) -> None:
     worker = _Worker()
     with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError), answers:
         while True:

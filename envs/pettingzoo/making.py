@@ -12,6 +12,7 @@ from pettingzoo.utils import wrappers
 
 from rlcore.errors import RlcoreError
 from rlcore.imports.targets import import_module
+from rlcore.imports.writes import watched
 
 # These only guard against illegal moves and calls out of order, which the adapter never makes.
 # They cost more than the rules of a small board game do.
@@ -57,6 +58,7 @@ def make_game(maker: Callable[..., Any], kwargs: dict[str, Any]) -> AECEnv | Par
         raise RlcoreError(f"It should be a PettingZoo AECEnv or ParallelEnv, not {game!r:.80}.")
     while type(game) in _GUARDS:
         game = game.env
+    watched(game.unwrapped)
     return game
 
 

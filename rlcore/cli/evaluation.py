@@ -91,7 +91,7 @@ def _use_run(path: Path, settings: EvaluateSettings, env_changes: Tree, only_exp
         export(run.agent, exported, settings.greedy)
         print(f"Wrote {exported}")
     if not only_export:
-        _evaluate_run(run, settings, env_changes, *outputs)
+        run.arguments.retrying(lambda: _evaluate_run(run, settings, env_changes, *outputs))
 
 
 def _evaluate_run(

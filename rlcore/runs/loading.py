@@ -9,6 +9,7 @@ from typing import Any
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
+from rlcore.imports.writes import watched
 from rlcore.interfaces import BatchEnv, State
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import CHANGEABLE
@@ -23,9 +24,9 @@ from rlcore.runs.build import (
 )
 from rlcore.runs.checkpoint import is_intact, read_checkpoint
 from rlcore.runs.folder import RunFolder
-from rlcore.runs.paths import require_agent_paths, require_env_paths
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, seeded_globals
 from rlcore.runs.secrets import require_secrets, with_values, withheld, without_secrets
+from rlcore.runs.stored import AGENT, ENV, StoredArguments, passed_on
 from rlcore.spaces import space_from_data
 
 FACTORY_NEEDED = "This run's env came from a Python function, which a run cannot store."
@@ -40,6 +41,7 @@ class SavedRun:
     agent: Agent
     env_from_factory: bool
     stored: State  # the checkpoint, less what only resuming needs
+    arguments: StoredArguments
 
     def evaluation_copies(self, episodes: int, changes: Config) -> int:
         """How many copies should play that many episodes."""
@@ -68,13 +70,17 @@ class SavedRun:
             raise RlcoreError(f"{FACTORY_NEEDED} Name it with env.id=module:Class.")
         require_secrets({"env": merged(self.config["env"], changes)})
         with as_data(self.path):
-            require_env_paths(self.config, changes)
             if "opponent" in changes:
                 opponent = opponents.named_opponent(self.config, changes)
             else:
                 opponent = opponents.kept_opponent(self.config, self.path)
-            keys = self.env_keys(changes) | opponents.seated(opponent)
-            env = build_env(self.config, num_envs, None, keys)
+            config = self.config | {"env": self.config["env"] | self.env_keys(changes)}
+
+            def build(config: Config) -> BatchEnv:
+                return build_env(config, num_envs, None, opponents.seated(opponent))
+
+            typed = {"env": changes}
+            env = self.arguments.retrying(lambda: self.arguments.build(build, config, ENV, typed))
         if env.observation_space != self.agent.observations.space or (
             env.action_space != self.agent.actions.space
         ):
@@ -92,16 +98,24 @@ def open_run(run: str | Path) -> SavedRun:
     config = saved["config"]
     # Acting should need no secret, since the weights are here.
     without = with_values(config, dict.fromkeys(withheld(config))) | {"device": "cpu"}
+    arguments = StoredArguments(passed_on(config), folder.path if folder else None)
     with as_data(path), _undisturbed_globals():
-        require_agent_paths(config)
         spaces = space_from_data(saved["observation_space"]), space_from_data(saved["action_space"])
-        agent = build_algorithm(without).build_agent(build_setup(without, *spaces))
+
+        def build(config: Config) -> Agent:
+            agent = build_algorithm(config).build_agent(build_setup(config, *spaces))
+            watched(getattr(agent, "policy", None))  # an export runs a copy of it
+            return agent
+
+        agent = arguments.retrying(lambda: arguments.build(build, without, AGENT))
     agent.load_state_dict(saved["agent"])
     agent.greedy = saved["greedy"]
     with contextlib.suppress(RlcoreError):  # the agent is whole without it
         agent.summary = (folder and folder.summary()) or {}
     stored = {key: saved[key] for key in saved.keys() - _NOT_THE_AGENTS}
-    return SavedRun(path, config, saved["steps"], agent, saved["env_from_factory"], stored)
+    return SavedRun(
+        path, config, saved["steps"], agent, saved["env_from_factory"], stored, arguments
+    )
 
 
 def checkpoint_at(path: Path) -> Path:

@@ -20,29 +20,41 @@ from rlcore.runs.build import (
     torch_thread_count,
 )
 from rlcore.runs.initial import start_from
-from rlcore.runs.loading import open_run
+from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
-from rlcore.runs.paths import admit_paths
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
+from rlcore.runs.secrets import without_secrets
+from rlcore.runs.stored import AGENT, ENV, StoredArguments, passed_on
 from rlcore.spaces import ObservationCodec
 
 
 class Run:
     """Building one writes nothing. Close it, to give the process back as it was.
 
-    `resumed` is its folder, if it is about to be restored from a checkpoint there.
+    `resumed` is its folder, if it is about to be restored from a checkpoint there. `stored` has
+    the arguments in `config` that the user has not just typed.
     """
 
     def __init__(
-        self, config: Config, env_factory: EnvFactory, resumed: Path | None = None
+        self,
+        config: Config,
+        env_factory: EnvFactory,
+        resumed: Path | None = None,
+        stored: StoredArguments | None = None,
     ) -> None:
         self.config, self.env_factory, self.ranks = config, env_factory, join_ranks()
         self.opponent = kept_opponent(config, resumed) if resumed else named_opponent(config, {})
         initial = open_run(config["init"]) if config["init"] and not resumed else None
-        admit_paths(config)
-        rank = self.ranks.rank
+        untyped = passed_on(without_secrets(config)) if resumed else ()
+        self._stored = stored or StoredArguments(untyped, resumed)
+        if initial is not None:  # whose network this run has taken over
+            self._stored.adopt(initial.arguments, "network")
+        self._stored.retrying(lambda: self._build(config, bool(resumed), initial))
+
+    def _build(self, config: Config, resumed: bool, initial: SavedRun | None) -> None:
+        self.config, rank = config, self.ranks.rank
         self.seed = derive_seed(config["seed"], 7, rank) if rank else config["seed"]
-        self.algorithm = build_algorithm(config)
+        self.algorithm = self._stored.build(build_algorithm, config, AGENT)
         self._require_divisible()
         self.on_restart = lambda: None  # called when the training episodes have been cut off
         self._kept_env: BatchEnv | None = None
@@ -62,12 +74,16 @@ class Run:
                     "one that never varied could be exploited."
                 )
             spaces = env.observation_space, env.action_space
-            self.setup = build_setup(config, *spaces, env.mdp, self.ranks)
+            self.setup = self._stored.build(
+                lambda config: build_setup(config, *spaces, env.mdp, self.ranks), config, AGENT
+            )
             layout = ObservationCodec(env.observation_space).layout
             stack.enter_context(torch_threads(torch_thread_count(config, layout, self.ranks)))
             stack.enter_context(current_device(self.setup.device))
             stack.enter_context(seeded_globals(self.seed))  # with the GPU's generator this time
-            self.agent = self.algorithm.build_agent(self.setup)
+            self.agent = self._stored.build(
+                lambda _: self.algorithm.build_agent(self.setup), config, AGENT
+            )
             require_memory_is_used(config, self.agent)
             if initial is not None:
                 start_from(initial, self.agent, config)
@@ -121,7 +137,7 @@ class Run:
                 yield self._kept_evaluation_env()
                 return
             count = self.env.num_envs if self.env.indivisible else min(episodes, self._copies())
-            env = build_env(self.config, count, self.env_factory, changes)
+            env = self._build_env(count, changes)
             stack.callback(env.close)
             env.attach(self.agent)
             yield env
@@ -136,7 +152,7 @@ class Run:
     def _kept_evaluation_env(self) -> BatchEnv:
         """Its processes are started once, and end with the run."""
         if self._kept_env is None:
-            self._kept_env = build_env(self.config, self._copies(), self.env_factory, {})
+            self._kept_env = self._build_env(self._copies(), {})
             self._stack.callback(self._kept_env.close)
             self._kept_env.attach(self.agent)
         else:
@@ -165,7 +181,13 @@ class Run:
 
     def _training_env(self) -> BatchEnv:
         count = self.config["num_envs"] // self.ranks.count
-        return build_env(self.config, count, self.env_factory, seated(self.opponent))
+        return self._build_env(count, seated(self.opponent))
+
+    def _build_env(self, count: int, changes: Config) -> BatchEnv:
+        def build(config: Config) -> BatchEnv:
+            return build_env(config, count, self.env_factory, changes)
+
+        return self._stored.build(build, self.config, ENV)
 
     def _require_learning(self) -> None:
         total, start = self.config["total_steps"], self.config["algo"].get("learning_starts", 0)

@@ -13,7 +13,7 @@ from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.runs.build import Config, build_env, env_class
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import game_of
-from rlcore.runs.paths import require_env_paths
+from rlcore.runs.stored import ENV, StoredArguments
 
 
 class Entries:
@@ -29,9 +29,10 @@ class Entries:
                     f"A tournament is of one game, but {one} plays {_described(game)}, and "
                     f"{other} plays {_described(different)}."
                 )
-        self._config = runs[next(iter(games))].config if games else _default_config()
+        host = runs[next(iter(games))] if games else None
+        self._config = host.config if host else _default_config()
+        self.arguments = host.arguments if host else StoredArguments()
         with as_data(*self._paths):
-            require_env_paths(self._config, {})
             self.game: type[Game] = env_class(self._config)
         self.max_steps: int = self._config["eval"]["max_episode_steps"]
 
@@ -58,8 +59,11 @@ class Entries:
         return self._build(max(min(matches, copies), 1), seated | {"side": self.game.sides[0]})
 
     def _build(self, copies: int, changes: Config) -> Any:
+        def build(config: Config) -> Any:
+            return build_env(config, copies, None, changes)
+
         with as_data(*self._paths):
-            return build_env(self._config, copies, None, changes)
+            return self.arguments.retrying(lambda: self.arguments.build(build, self._config, ENV))
 
     def _require_fit(self, runs: dict[str, SavedRun]) -> None:
         game = self._build(1, {"opponent": "random"})

@@ -1,6 +1,7 @@
 """Plays every pair of players against each other."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +37,8 @@ def play(
     wins = np.zeros((len(names), len(names)), np.int64)
     for first, second in itertools.permutations(range(len(names)), 2):
         count = (matches + (first < second)) // 2
-        results = _results(entries, first, second, count, derive_seed(seed, first, second))
+        pairing = entries, first, second, count, derive_seed(seed, first, second)
+        results = entries.arguments.retrying(functools.partial(_results, *pairing))
         wins[first, second] += results[0]
         wins[second, first] += results[1]
     draws = matches - wins - wins.T

@@ -9,20 +9,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gymnasium
 import pytest
 
 import rlcore
-from examples.nim import Nim
-from rlcore.cli.evaluate import evaluate
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data, saved_runs_in
-from rlcore.networks.torsos import MLP
 from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
 from rlcore.runs.folder import RunFolder, replacing
 from rlcore.runs.loading import open_run
 from rlcore.runs.outputs import writable
-from rlcore.runs.paths import Argument
 from rlcore.runs.secrets import secrets
 from rlcore.runs.shell import command_line
 from rlcore.runs.training import resume_run, train_run
@@ -124,100 +119,6 @@ def test_a_link_in_a_run_is_not_written_through(run, name):
     with pytest.raises(RlcoreError, match=f"{name} is a link"):
         resume_run(run.path, {"total_steps": 128})
     assert {path: path.stat().st_mtime_ns for path in Path().rglob("*")} == before
-
-
-class Logging(gymnasium.Wrapper):
-    def __init__(self, env, to):
-        super().__init__(env)
-        Path(to).write_text("a log")
-
-
-class LoggingNetwork(MLP):
-    def __init__(self, observations, to):
-        super().__init__(observations, hidden=[8], activation="tanh")
-        Path(to).write_text("a log")
-
-
-class LoggingGame(Nim):
-    def __init__(self, to):
-        super().__init__()
-        Path(to).write_text("a log")
-
-
-@pytest.fixture
-def become(tmp_path, monkeypatch):
-    """Carries on as the user of that name, in a folder with a file that is precious to them."""
-
-    def switch(name):
-        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / name))
-        Path("notes").write_text("precious")
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gc.freeze", lambda: None)
-    return switch
-
-
-WRAPPED = f"env=gym env.id=CartPole-v1 env.wrappers=[{{_target_:{__name__}.Logging,to:notes}}]"
-
-
-def test_only_a_users_own_run_may_choose_where_its_env_writes(become, monkeypatch):
-    become("author")
-    train("run", SHORT, WRAPPED)
-    uses = [
-        lambda: resume_run("run", {}, quiet=True),
-        lambda: evaluate(["run=run"]),
-    ]
-    for use in uses:
-        use()
-    become("reader")
-    shutil.copytree("run", "unsaved", ignore=shutil.ignore_patterns("checkpoints", "summary.*"))
-    for use in (*uses, lambda: resume_run("unsaved", {})):
-        with pytest.raises(RlcoreError, match=r"env.wrappers.0.to='notes'.*RLCORE_TRUST_PATHS"):
-            use()
-    rlcore.load("run")
-    assert evaluate(["run=run", "env.wrappers=[]"]) == 0
-    assert Path("notes").read_text() == "precious"
-
-    with monkeypatch.context() as once:
-        once.setenv("RLCORE_TRUST_PATHS", "1")
-        open_run("run").make_env(1)
-    assert evaluate(["run=run"]) == 0
-
-
-def test_nor_may_a_strangers_network_or_game(become):
-    become("author")
-    train("network", SHORT, f"network={__name__}.LoggingNetwork +network.to=notes")
-    game = f"env=pettingzoo env.id={__name__}:LoggingGame +env.kwargs.to=notes"
-    train("game", SHORT, game, "env.opponent=random")
-    become("reader")
-    for use in (
-        lambda: rlcore.load("network"),
-        lambda: train("new", SHORT, "init=network"),
-        lambda: evaluate(["players=[game,random]"]),
-    ):
-        with pytest.raises(RlcoreError, match="to='notes'"):
-            use()
-    assert Path("notes").read_text() == "precious"
-
-
-def test_which_arguments_may_be_paths(become):
-    become("reader")
-    paths = [
-        "/tmp/x",
-        "../x",
-        "..",
-        "~",
-        r"a\b",
-        "C:x",
-        ".bashrc",
-        "torch.py",
-        "notes",
-        "a://b:c@d",
-    ]
-    words = ["8x8", "rgb_array", "0.5", "go to the door", "v1.2"]
-    found = [value for value in paths + words if Argument("", "env.kwargs.a", value).may_be_path]
-    assert found == paths
-    assert Argument("", "env.wrappers.0.video_folder", "videos").may_be_path
 
 
 def test_no_output_replaces_a_part_of_a_run(run, monkeypatch):

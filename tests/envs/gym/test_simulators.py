@@ -5,9 +5,11 @@ import json
 import os
 import signal
 
+import gymnasium
 import numpy as np
 import psutil
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
 
@@ -113,6 +115,35 @@ def test_every_score_is_of_whole_episodes_from_all_copies_of_one_simulator(tmp_p
     output = tmp_path / "result.json"
     assert evaluate_command([f"run={tmp_path}", "episodes=1", f"output={output}"]) == 0
     assert json.loads(output.read_text())["return_mean"] == score
+
+
+@pytest.mark.parametrize("kind", ["SyncVectorEnv", "AsyncVectorEnv"])
+def test_gymnasiums_vector_envs_of_different_tasks_are_scored_on_all(tmp_path, monkeypatch, kind):
+    made = []
+
+    def make(num_envs):
+        assert all(env.closed for env in made), "a second one is open"
+        makers = [lambda length=2 + 2 * index: Counter(length) for index in range(num_envs)]
+        made.append(getattr(gymnasium.vector, kind)(makers))
+        return made[-1]
+
+    stock = gymnasium.spec("CartPole-v1").entry_point  # which says nothing of the vector form
+    spec = EnvSpec("OwnTasks-v0", stock, vector_entry_point=make)
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    for summary in (
+        train(tmp_path / "factory", SHORT, factory=make),
+        train(tmp_path / "id", SHORT, "env=vector env.id=OwnTasks-v0"),
+    ):
+        assert [point["return_mean"] for point in summary["curve"]] == [5, 5]
+    output = tmp_path / "result.json"
+    assert evaluate_command([f"run={tmp_path / 'id'}", "episodes=1", f"output={output}"]) == 0
+    assert json.loads(output.read_text())["return_mean"] == 5
+
+
+def test_the_training_chart_has_no_episode_that_started_part_way(tmp_path):
+    train(tmp_path, SHORT, f"env=vector env.id={__name__}:Staggered log_points=24")
+    resume_run(tmp_path, {"total_steps": 700}, quiet=True)
+    assert charted(tmp_path, "episode/return") == {10}
 
 
 def test_evaluations_wait_until_training_has_seen_episodes_end(tmp_path):
@@ -236,8 +267,7 @@ def test_an_autoreset_that_outlasts_a_reset_is_no_step(build):
         assert evaluate(run.agent, run.env, 4, seed, True, 100).lengths.tolist() == [2, 3] * 2
 
 
-def test_workers_are_started_once_and_end_with_the_run(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+def test_workers_are_started_once_and_end_with_the_run(tmp_path):
     (folder := tmp_path / "processes").mkdir()
     keys = f"env=tests.envs.gym.toys:Diary +env.kwargs.folder={folder} env.workers=1 eval.times=4"
     summary = train(tmp_path / "run", SHORT, keys)
