@@ -26,10 +26,9 @@ class StoredArguments:
         self._moved: dict[Argument, str] = {}
 
     def adopt(self, other: "StoredArguments", part: str) -> None:
-        """Add a part of another run's. A new run has no folder yet, so it shares the other's."""
+        """Add a part of another run's, whose folder serves if there is none yet."""
         self.arguments |= {pair for pair in other.arguments if pair[0].startswith(f"{part}.")}
         self._outputs = self._outputs or other._outputs
-        self._moved |= {pair: to for pair, to in other._moved.items() if pair in self.arguments}
 
     def build(
         self,
