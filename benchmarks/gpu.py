@@ -81,7 +81,7 @@ TRAININGS: dict[str, tuple[str, Any, float]] = {
     "A2C": ("algo=a2c env=cartpole total_steps=60_000", CARTPOLE, 100),
     "REINFORCE": ("algo=reinforce env=cartpole total_steps=100_000", CARTPOLE, 100),
     "DQN": ("algo=dqn env=cartpole total_steps=20_000", CARTPOLE, 50),
-    "SAC": ("algo=sac env=pendulum total_steps=5000", PENDULUM, -900),
+    "SAC": ("algo=sac env=pendulum total_steps=20_000", PENDULUM, -400),
     "a CNN": ("env=gym total_steps=1024 algo.rollout_steps=16 algo.epochs=2", Sides, 8),
     "memory": ("env=gym network=gru total_steps=15_000 algo.rollout_steps=32", Recall, 0.8),
 }

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import gc
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -42,10 +43,15 @@ class GraphCapturer:
         count = call.count
         self._sizes.add(count)
         # The rehearsal also warms the libraries up, which has to be on the capturing stream.
-        with _on_side_stream(call.device):
-            rehearsal = rehearse(call, _GpuJournal)
-            program = GraphProgram(call)
-        return Variant(program, rehearsal, range(count, count + 1))
+        try:
+            with _on_side_stream(call.device):
+                rehearsal = rehearse(call, _GpuJournal)
+                program = GraphProgram(call)
+            return Variant(program, rehearsal, range(count, count + 1))
+        except Unsupported as error:
+            obstacle = type(error)(*error.args)
+        gc.collect()  # or the abandoned call would keep the parameters tied to that stream
+        raise obstacle
 
 
 class _GpuJournal(Journal):

@@ -10,6 +10,7 @@ from types import FrameType
 
 import numpy as np
 import torch
+import typing_extensions
 
 
 class Author(enum.Enum):
@@ -27,6 +28,7 @@ _FOLDERS = (
     (Path(__file__).parent.parent, Author.RLCORE),
     (Path(torch.__file__).parent, Author.LIBRARY),
     (Path(np.__file__).parent, Author.LIBRARY),
+    (Path(typing_extensions.__file__), Author.PYTHON),  # it patches `typing`
     (Path(torch.__file__).parent.parent, Author.PACKAGE),
     (Path(sysconfig.get_path("purelib")), Author.PACKAGE),
     (Path(os.__file__).parent, Author.PYTHON),
