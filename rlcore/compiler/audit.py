@@ -19,7 +19,7 @@ EARLY_CALLS, PERIOD = (4, 16, 64, 256), 1024  # a function's first call is audit
 TOLERANCE = 1e-3  # of a result, or of the change to a tensor
 ROUNDING = 1e-6  # of a tensor that is changed, and the least that counts in a result
 NUDGE, NUDGES, MARGIN = 1e-5, 3, 4
-FEW = 32  # this many numbers are compared one by one, as each may have a scale of its own
+FEW = 32  # a result of up to this many numbers is compared one by one
 
 
 def is_due(calls: int) -> bool:
@@ -40,6 +40,15 @@ class Outcome:
         """The results that are tensors, and then the changes to tensors."""
         pairs = zip(self.after.values, self.before.values, strict=True)
         return [*map(_exact, self.arrays), *(_exact(new) - _exact(old) for new, old in pairs)]
+
+    def sizes(self, numbers: list[Array]) -> list[Any]:
+        """Of arrays like `self.numbers`. Each number of a small result has a scale of its own."""
+        results, changes = numbers[: len(self.arrays)], numbers[len(self.arrays) :]
+        sizes = [_magnitudes(x) if x.size <= FEW else _norm(x) for x in results]
+        return [*sizes, *map(_norm, changes)]
+
+    def gaps(self, other: "Outcome") -> list[Any]:
+        return self.sizes(list(map(np.subtract, self.numbers, other.numbers)))
 
 
 def audited(variant: Variant, call: Invocation, threads: int) -> tuple[Results, bool] | None:
@@ -87,17 +96,20 @@ def _equal(ours: Outcome, theirs: Outcome) -> bool:
 
 
 def _close(ours: Outcome, theirs: Outcome, spreads: list[Any] | None = None) -> bool:
-    spreads = spreads or [0.0] * len(ours.numbers)
-    floors = [ROUNDING] * len(ours.arrays)
-    floors += [ROUNDING * _size(_exact(values)) for values in theirs.after.values]
-    for own, other, floor, spread in zip(
-        ours.numbers, theirs.numbers, floors, spreads, strict=True
-    ):
-        if np.isfinite(own).all() != np.isfinite(other).all():
-            return False
-        if np.any(_size(own - other) > TOLERANCE * _size(other) + floor + MARGIN * spread):
-            return False
-    return True
+    if _finite(ours) != _finite(theirs):
+        return False
+    floors = [ROUNDING] * len(theirs.arrays)
+    floors += [ROUNDING * _norm(_exact(values)) for values in theirs.after.values]
+    spreads = spreads or [0.0] * len(floors)
+    limits = zip(theirs.sizes(theirs.numbers), floors, spreads, strict=True)
+    return all(
+        np.all(gap <= TOLERANCE * size + floor + MARGIN * spread)
+        for gap, (size, floor, spread) in zip(ours.gaps(theirs), limits, strict=True)
+    )
+
+
+def _finite(outcome: Outcome) -> list[bool]:
+    return [np.isfinite(values).all() for values in outcome.numbers]
 
 
 def _sensitivity(variant: Variant, call: Invocation, threads: int, ours: Outcome) -> Any:
@@ -122,8 +134,7 @@ def _sensitivity(variant: Variant, call: Invocation, threads: int, ours: Outcome
             original.restore()
             if outcome is None:
                 return None
-            moves = (_size(a - b) for a, b in zip(outcome.numbers, ours.numbers, strict=True))
-            spreads = list(map(np.maximum, spreads, moves))
+            spreads = list(map(np.maximum, spreads, outcome.gaps(ours)))
     return spreads
 
 
@@ -139,7 +150,9 @@ def _exact(values: Any) -> Array:
     return on_host(values).astype(np.float64)
 
 
-def _size(values: Array) -> Any:
-    """Of each of a few numbers, or else of them all. What is not finite counts as nothing."""
-    finite = np.where(np.isfinite(values), values, 0)
-    return np.abs(finite) if finite.size <= FEW else np.sqrt(np.square(finite).sum())
+def _norm(values: Array) -> float:
+    return float(np.linalg.norm(_magnitudes(values)))
+
+
+def _magnitudes(values: Array) -> Array:
+    return np.where(np.isfinite(values), np.abs(values), 0)
