@@ -6,11 +6,11 @@ lr_schedule: linear
 max_grad_norm: 10.0
 adam_eps: 1.0e-8
 minibatch_size: 128
-gradient_steps: 1
+gradient_steps: 2
 buffer_size: 1_000_000
 learning_starts: 4000
 n_step: 1
-tau: 0.02
+tau: 0.01
 actor_every: 2
 initial_temperature: auto
 target_entropy: -1.0
