@@ -89,9 +89,28 @@ class Writer:
             for i in range(self.width):
                 one = self.let(f"load {element}, ptr {self.offset(pointer, i * stride, element)}")
                 value = self.let(f"insertelement {kind} {value}, {element} {one}, i32 {i}")
+        return self._as_floats(value, element)
+
+    def gather(self, pointer: str, offsets: str, dtype: str) -> str:
+        """Each lane is the element that its lane of the i32 `offsets` is on from `pointer`."""
+        element = ELEMENTS[dtype]
+        kind, pointers, flags = self.vector(element), self.vector("ptr"), self.vector("i1")
+        each = self.let(f"getelementptr {element}, ptr {pointer}, {self.vector('i32')} {offsets}")
+        suffix = "f32" if element == "float" else element
+        function = f"@llvm.masked.gather.v{self.width}{suffix}.v{self.width}p0"
+        self.declarations.add(f"declare {kind} {function}({pointers}, i32, {flags}, {kind})")
+        every = f"{flags} {self.constant('true', element='i1')}"
+        value = self.let(
+            f"call {kind} {function}({pointers} {each}, i32 1, {every}, {kind} poison)"
+        )
+        self.cost += self._repeats * self.width
+        return self._as_floats(value, element)
+
+    def _as_floats(self, value: str, element: str) -> str:
         if element == "float":
             return value
-        return self.let(f"{'u' if element == 'i8' else 's'}itofp {kind} {value} to {self.vector()}")
+        conversion = "uitofp" if element == "i8" else "sitofp"
+        return self.let(f"{conversion} {self.vector(element)} {value} to {self.vector()}")
 
     def store(self, value: str, pointer: str, stride: int = 1, dtype: str = "float32") -> None:
         element = ELEMENTS[dtype]

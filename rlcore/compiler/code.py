@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
-from rlcore.compiler import machine, transposes
+from rlcore.compiler import machine, puts, transposes
 from rlcore.compiler.assembly import ELEMENTS, Writer
 from rlcore.compiler.graph import IDENTITY
 from rlcore.compiler.instructions import INSTRUCTIONS
@@ -22,7 +22,7 @@ from rlcore.compiler.schedule import CACHE_LINE, Graph, Place, Schedule, Stage, 
 PARAMETERS = ("ptr %table", "ptr %private", "i64 %first", "i64 %last")
 ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * len(PARAMETERS))
 ENTRY_TYPE = ir.FunctionType(ir.IntType(32), [ir.IntType(64)] * len(PARAMETERS))  # for numba
-_FLUSH_DENORMALS = 0x8040  # in x86's control register; it takes 100 cycles to compute with one
+CALLS_IN_A_FUNCTION = 64  # LLVM's time grows faster than the length of a function
 
 
 class Table(enum.IntEnum):
@@ -38,14 +38,18 @@ class Table(enum.IntEnum):
 class Code:
     """Entry points take the table, a private arena, and a first and last row.
 
-    `run` does all the work, and returns 1 if a recorded branch does not hold. For threads, each
+    `run` does all the work, and returns 1 if an assumption does not hold. For threads, each
     of `stages` has the work that is done once, the address of the work on some rows, and the merge
-    of another arena's totals; `finish` follows them and returns as `run` does.
+    of another arena's totals; `finish` follows them and returns as `run` does. `foresee` is code
+    that only checks the assumptions, if they do not depend on the inputs.
     """
 
     def __init__(self, graph: Graph, block: int) -> None:
         self.schedule = schedule = Schedule(graph, block)
         self.block = block
+        self.foresee = (
+            Code(Graph(graph.sources, [], graph.assumed), 1) if graph.foreseeable else None
+        )
         self._kernels: dict[str, str] = {}  # names by text
         self._functions: list[str] = []
         self._declarations: set[str] = set()
@@ -88,12 +92,7 @@ class Code:
         if not stage.each_block:
             return
         for task in _totals(stage):
-            identity = IDENTITY[task.node.detail or "add"]
-            self._each_line(
-                writer,
-                task,
-                lambda at, x=identity: writer.store(writer.constant(x), at("%private")),
-            )
+            self._each_line(writer, task, "%private", None)
         rows, order = writer.let(f"alloca i64, i64 {self.block}"), _field(writer, Table.ROWS)
         length = writer.let(f"load i64, ptr {writer.offset('%table', int(Table.LENGTH), 'i64')}")
         outside = writer.offset("%table", int(Table.OUTSIDE), "i64")
@@ -114,19 +113,14 @@ class Code:
                 writer.do(f"store i64 {index}, ptr {target}")
 
             writer.loop(0, self.block, 1, index)
-            self._calls(writer, stage.each_block, first, f"i64 {valid}, ptr {rows}")
+            self._calls(writer, stage.each_block, first, valid, rows)
 
         writer.loop("%first", "%last", self.block, block)
 
     def _merge(self, writer: Writer, stage: Stage) -> None:
         merged = _field(writer, Table.MERGED)
         for task in _totals(stage):
-
-            def merge(at: Callable[[str], str], name: str = task.node.detail or "add") -> None:
-                both = writer.load(at(merged)), writer.load(at("%private"))
-                writer.store(INSTRUCTIONS[name](writer, *both), at(merged))
-
-            self._each_line(writer, task, merge)
+            self._each_line(writer, task, merged, "%private")
 
     def _finish(self, writer: Writer) -> str:
         place = self.schedule.places[self.schedule.assumed]
@@ -137,15 +131,41 @@ class Code:
         writer.lines += ["br label %done", "done:"]
         return writer.let(f"zext i1 {failed} to i32")
 
-    def _each_line(self, writer: Writer, task: Task, body: Callable[..., None]) -> None:
-        """Call `body(at)` for each cache line of a total. `at(arena)` is its address there."""
-        writer.width, start = CACHE_LINE, task.place.offset
-        stop = start + math.prod(task.node.shape)
-        writer.loop(start, stop, CACHE_LINE, lambda i: body(lambda arena: writer.offset(arena, i)))
+    def _each_line(self, writer: Writer, task: Task, arena: str, other: str | None) -> None:
+        """Combine a total with that of the `other` arena, or without one, start it afresh."""
+        operation, kernel = task.node.detail or "add", Writer()
+        kernel.width = CACHE_LINE
+
+        def line(i: str) -> None:
+            total = kernel.offset("%out", i)
+            value = kernel.constant(IDENTITY[operation])
+            if other:
+                both = kernel.load(total), kernel.load(kernel.offset("%in0", i))
+                value = INSTRUCTIONS[operation](kernel, *both)
+            kernel.store(value, total)
+
+        kernel.loop(0, math.prod(task.node.shape), CACHE_LINE, line)
+        name = self._named("total", kernel, ["ptr %out", "ptr %in0"])
+        out, other = (writer.offset(base, task.place.offset) for base in (arena, other or arena))
+        writer.let(f"call i32 @{name}(ptr {out}, ptr {other})")
 
     def _calls(
-        self, writer: Writer, tasks: list[Task], first: str = "0", rows: str = "i64 0, ptr null"
+        self,
+        writer: Writer,
+        tasks: list[Task],
+        first: str = "0",
+        valid: str = "0",
+        rows: str = "null",
     ) -> None:
+        for start in range(0, len(tasks), CALLS_IN_A_FUNCTION):
+            part = Writer()
+            self._call_each(part, tasks[start : start + CALLS_IN_A_FUNCTION])
+            name = self._named("calls", part, [*PARAMETERS[:3], "i64 %valid", "ptr %rows"])
+            arguments = f"ptr %table, ptr %private, i64 {first}, i64 {valid}, ptr {rows}"
+            writer.let(f"call i32 @{name}({arguments})")
+
+    def _call_each(self, writer: Writer, tasks: list[Task]) -> None:
+        first = "%first"
         for task in tasks:
             if not math.prod(task.node.shape):
                 continue
@@ -157,7 +177,9 @@ class Code:
                 pointers[0] = writer.offset(
                     pointers[0], first, ELEMENTS[task.place.dtype], task.place.row_stride
                 )
-            arguments = ", ".join([rows, *(f"ptr {pointer}" for pointer in pointers)])
+            arguments = ", ".join(
+                ["i64 %valid, ptr %rows", *(f"ptr {pointer}" for pointer in pointers)]
+            )
             writer.let(f"call i32 @{self._kernel(task, len(pointers) - 1)}({arguments})")
 
     def _pointer(self, writer: Writer, place: Place, first: str) -> str:
@@ -177,9 +199,13 @@ class Code:
         kernels = [self._write(task, axis) for axis in vector_axes(task)]
         kernel = min(kernels, key=lambda kernel: kernel.cost)
         pointers = [f"ptr %{name}" for name in ("out", *(f"in{i}" for i in range(inputs)))]
-        text = kernel.function("kernel", ["i64 %valid", "ptr %rows", *pointers], "0", "internal")
+        return self._named(task.kind, kernel, ["i64 %valid", "ptr %rows", *pointers])
+
+    def _named(self, kind: str, kernel: Writer, parameters: list[str]) -> str:
+        """Define a function, unless there is one with the same text."""
+        text = kernel.function("kernel", parameters, "0", "internal")
         if text not in self._kernels:
-            self._kernels[text] = name = f"{task.kind}{len(self._kernels)}"
+            self._kernels[text] = name = f"{kind}{len(self._kernels)}"
             self._functions.append(text.replace("@kernel", f"@{name}"))
             self._declarations |= kernel.declarations
         return self._kernels[text]
@@ -188,6 +214,8 @@ class Code:
         kernel = Kernel(task, self.schedule.places, self.block)
         if task.kind == "compute":
             kernel.compute(axis)
+        elif task.kind.endswith("put"):
+            getattr(puts, task.kind)(kernel)
         elif task.kind.startswith("batch"):
             getattr(kernel, task.kind)()
         else:
@@ -208,17 +236,6 @@ def _least(writer: Writer, a: str, b: int | str) -> str:
 
 
 def _in_turn(writer: Writer, names: list[str]) -> str:
-    """Call each function, with denormals taken as zero meanwhile. Returns what the last does."""
-    if machine.X86:
-        writer.declarations |= {
-            f"declare void @llvm.x86.sse.{way}mxcsr(ptr)" for way in ("st", "ld")
-        }
-        saved, changed = writer.let("alloca i32"), writer.let("alloca i32")
-        writer.do(f"call void @llvm.x86.sse.stmxcsr(ptr {saved})")
-        control = writer.let(f"or i32 {writer.let(f'load i32, ptr {saved}')}, {_FLUSH_DENORMALS}")
-        writer.do(f"store i32 {control}, ptr {changed}")
-        writer.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {changed})")
+    """Call each function. Returns what the last does."""
     statuses = [writer.let(f"call i32 @{name}({', '.join(PARAMETERS)})") for name in names]
-    if machine.X86:
-        writer.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {saved})")
     return statuses[-1]

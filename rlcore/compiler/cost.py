@@ -5,9 +5,11 @@ import sys
 
 import torch
 
+from rlcore.compiler.graph import Node, reachable
+from rlcore.compiler.instructions import ONE_AT_A_TIME
 from rlcore.compiler.kernels import TILE_VECTORS
 from rlcore.compiler.machine import HOST, LANES
-from rlcore.compiler.schedule import Graph, reachable
+from rlcore.compiler.schedule import Graph
 
 FEW_ROWS = [n for n in (2, 4, 8) if n < LANES]  # vectors can run along the features instead
 # Handing work to a thread and back takes as long as about half this many multiply-adds.
@@ -19,6 +21,11 @@ DISPATCH = 17_000
 _WIDE = torch.backends.cpu.get_cpu_capability() == "AVX512" and not HOST.startswith("znver")
 PYTORCH_LANES = 13 if _WIDE or sys.platform == "darwin" else 7
 LARGEST_MATRIX = 512 * 512 * LANES // 4  # past it, PyTorch gains by blocking for the cache
+# The rest is in the time of one vector's multiply-add, for each element.
+STREAMED = 0.5  # an element that PyTorch reads or writes
+FUSED = 2 / LANES  # an elementwise instruction of ours
+LIBRARY_CALL, INDEXED, TRANSPOSED = 40, 6, 2
+SECONDS_A_NODE = 1e-4  # to compile, on a fast core of 2025
 
 
 def block_size(rows: int, coarse: bool, few_rows: bool) -> int:
@@ -34,18 +41,24 @@ def block_size(rows: int, coarse: bool, few_rows: bool) -> int:
 
 
 class Work:
-    """A graph's multiply-adds."""
+    """A graph's multiply-adds, its other work, and about how long it takes to compile."""
 
     def __init__(self, graph: Graph) -> None:
         self.each_row = self.once = 0
-        for node in reachable([node for node, _ in graph.writes]):
+        nodes = reachable([node for node, _ in graph.writes])
+        self.compile_seconds = 0.5 + SECONDS_A_NODE * len(nodes)
+        self._traffic = graph.traffic
+        self._other_each_row = sum(_other_work(node) for node in nodes if node.varies)
+        self._other_once = sum(_other_work(node) for node in nodes if not node.varies)
+        for node in nodes:
             if node.kind == "batch_product":
                 self.each_row += math.prod(node.shape) * node.args[0].shape[1]
             elif node.kind == "reduce" and node.varies:
                 self.each_row += math.prod(node.args[0].shape)
             elif node.kind == "reduce":
                 self.once += math.prod(node.args[0].shape)
-        matrices = (math.prod(node.shape) for node in graph.sources if len(node.shape) > 1)
+        tables = {node.args[0] for node in nodes if node.kind == "take"}
+        matrices = (math.prod(x.shape) for x in graph.sources.keys() - tables if len(x.shape) > 1)
         self.largest_matrix = max(matrices, default=0)
 
     def parts(self, rows: int) -> int:
@@ -54,10 +67,25 @@ class Work:
         return 1 if shares < 2 else min(2 ** (shares.bit_length() // 2), MAX_PARTS)
 
     def suits_pytorch(self, rows: int, operations: int, threads: int) -> bool:
-        ours = (self.each_row * rows / min(threads, self.parts(rows)) + self.once) / LANES
-        theirs = (
-            (self.each_row * rows + self.once)
-            / PYTORCH_LANES
-            / min(threads, torch.get_num_threads())
-        )
+        each_row = self.each_row / LANES + self._other_each_row
+        ours = each_row * rows / min(threads, self.parts(rows))
+        ours += self.once / LANES + self._other_once
+        theirs = (self.each_row * rows + self.once) / PYTORCH_LANES
+        theirs += STREAMED * (self._traffic[0] * rows + self._traffic[1])
+        theirs /= min(threads, torch.get_num_threads())
         return self.largest_matrix > LARGEST_MATRIX or ours > theirs + DISPATCH * operations
+
+
+def _other_work(node: Node) -> float:
+    """The time of what is not a sum of products, which `Work` counts apart."""
+    size = math.prod(node.shape)
+    if node.kind == "take":
+        return size * INDEXED
+    if node.kind == "put":
+        return size * FUSED + math.prod(node.args[0].shape) * INDEXED
+    if node.kind == "row_major" or (node.kind == "source" and node.varies):
+        return size * TRANSPOSED
+    if node.kind == "map" and node.detail in ONE_AT_A_TIME:
+        return size * LIBRARY_CALL
+    is_product = node.detail == "mul" and all(arg.kind == "view" for arg in node.args)
+    return size * FUSED if node.kind in ("map", "concat", "scan") and not is_product else 0

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rlcore.compiler.bounds import Bounds, bounds_of
 from rlcore.compiler.machine import LANES
 
 Shape = tuple[int, ...]
@@ -38,10 +39,12 @@ class Node:
     reshape        none
     concat, scan   the axis
     take           the axis, along which its second argument picks from its first
+    put            the axis, along which it adds its first argument to zeros where its second says
     reduce         "add", "max" or "min", the axes, and those of them that it drops
     batch_reduce   the same operation, over the rows; it leaves one result for each vector lane
     batch_product  none; the sum over the rows of an outer product, as a weight's gradient is
-    row_major      none; its argument, laid out as `batch_product` reads it
+    batch_put      none; `put` from all the rows into one table, as an embedding's gradient is
+    row_major      none; its argument, laid out as those two read it
     """
 
     kind: str
@@ -51,8 +54,10 @@ class Node:
     detail: Any = None
     varies: bool = False  # from row to row
     order: int = field(default_factory=itertools.count().__next__)
+    bounds: Bounds | None = None  # known only for whole numbers
 
     def __post_init__(self) -> None:
+        self.bounds = self.bounds or bounds_of(self)
         if not self.kind.startswith("batch"):
             self.varies = self.varies or any(arg.varies for arg in self.args)
 
@@ -109,14 +114,14 @@ def where(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
     return apply("where", condition, chosen, otherwise)
 
 
-def cast(x: Node, dtype: str) -> Node:
-    """What a tensor of that type would hold."""
-    if dtype == "float32":
-        return x
-    if dtype == "bool":
-        return apply("ne", x, 0)
-    whole = apply("trunc", x)
-    return whole - apply("floor", whole / 256) * 256 if dtype == "uint8" else whole
+def reachable(roots: list[Node], since: int = -1) -> list[Node]:
+    """The nodes that `roots` depend on, each after its arguments, from the order `since` on."""
+    found, pending = set(), list(roots)
+    while pending:
+        if (x := pending.pop()) not in found and x.order > since:
+            found.add(x)
+            pending += x.args
+    return sorted(found, key=lambda x: x.order)
 
 
 def broadcast(*operands: Operand) -> tuple[Node, ...]:
@@ -238,12 +243,29 @@ def positions(x: Node, dim: int) -> Node:
 
 
 def take(x: Node, dim: int, index: Node) -> Node:
-    """The entries along `dim` at index [N]."""
-    dim %= len(x.shape)
+    """The entries along `dim` at `index`, which broadcasts with `x` along the other axes."""
     _within_a_row(x, dim)
-    if index.varies or len(index.shape) != 1:
-        raise Unsupported("index_select by an index that is part of the batch")
-    return Node("take", (x, index), _with(x, dim, index.shape[0]), x.axis, dim)
+    if None not in (x.axis, index.axis) and x.axis != index.axis:
+        raise Unsupported("an operation between different rows of the batch")
+    shape = tuple(map(max, _with(x, dim, 1), index.shape))
+    axis = x.axis if index.axis is None else index.axis
+    base = x
+    while base.kind == "view":
+        base = base.args[0]
+    stored = apply("copy", x) if base.kind in ("iota", "literal") else x
+    return Node("take", (stored, index), shape, axis, dim)
+
+
+def put(values: Node, dim: int, index: Node, size: int) -> Node:
+    """The reverse of `take`: `size` zeros along `dim`, with each value added at its index."""
+    _within_a_row(values, dim)
+    return Node("put", (values, index), _with(values, dim, size), values.axis, dim)
+
+
+def put_rows(values: Node, index: Node, size: int) -> Node:
+    """A table [size, N] of the sums of values [K, N] at index [K, 1], over the whole batch."""
+    rows = Node("row_major", (values,), values.shape, 0, varies=True)
+    return Node("batch_put", (rows, index), (size, values.shape[1]))
 
 
 def cumulative_sum(x: Node, dim: int) -> Node:

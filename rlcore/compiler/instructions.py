@@ -10,6 +10,7 @@ from rlcore.compiler.assembly import Writer
 
 LOG_2_HIGH, LOG_2_LOW = 0.693359375, math.log(2) - 0.693359375  # the first has few enough bits
 TINY = 2.0**-126  # the least normal float32
+ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a number's low bits
 
 
 def _polynomial(w: Writer, x: str, coefficients: Sequence[float]) -> str:
@@ -35,38 +36,51 @@ def _bits(w: Writer, x: str, *steps: tuple[str, int]) -> str:
 
 
 def _exp_parts(w: Writer, x: str) -> tuple[str, str]:
-    """exp(r) - 1 and 2 ** (n - 1), where x = n * log(2) + r and r is small."""
-    x = _clamp(w, x, -87.5, 89.0)
-    shifted = w.intrinsic("fmuladd", x, 1 / math.log(2), 1.5 * 2**23)  # leaves n in the low bits
-    n = w.binary("fsub", shifted, 1.5 * 2**23)
+    """exp(r) - 1 and n + ROUNDER, where x = n * log(2) + r and r is small."""
+    shifted = w.intrinsic("fmuladd", x, 1 / math.log(2), ROUNDER)
+    n = w.binary("fsub", shifted, ROUNDER)
     r = w.intrinsic("fmuladd", n, -LOG_2_LOW, w.intrinsic("fmuladd", n, -LOG_2_HIGH, x))
     series = _polynomial(w, r, [1 / math.factorial(k) for k in range(1, 8)])
-    return w.binary("fmul", r, series), _bits(w, shifted, ("add", 126), ("shl", 23))
+    return w.binary("fmul", r, series), shifted
 
 
 def _exp(w: Writer, x: str) -> str:
-    rest, half_power = _exp_parts(w, x)
-    return w.binary("fmul", w.intrinsic("fmuladd", rest, 2, 2), half_power)
+    """2 ** n comes in two factors, so that the result can be denormal."""
+    vanishes = w.binary("fcmp olt", x, -104)
+    rest, shifted = _exp_parts(w, _clamp(w, x, -104, 89))
+    negative = w.binary("fcmp olt", x, 0)
+    shifted = w.binary("fadd", shifted, w.select(negative, 127 + 64, 127 - 1))
+    most = w.binary("fmul", w.binary("fadd", rest, 1), _bits(w, shifted, ("shl", 23)))
+    # Some processors are slow to underflow, which the logit of every masked action would.
+    return w.binary("fmul", most, w.select(vanishes, 0, w.select(negative, 2.0**-64, 2)))
 
 
 def _expm1(w: Writer, x: str) -> str:
-    rest, half_power = _exp_parts(w, x)
+    rest, shifted = _exp_parts(w, _clamp(w, x, -20, 89))
+    half_power = _bits(w, shifted, ("add", 126), ("shl", 23))
     half = w.intrinsic("fmuladd", rest, half_power, w.binary("fsub", half_power, 0.5))
-    return w.binary("fadd", half, half)
+    tiny = w.binary("fcmp olt", w.intrinsic("fabs", x), 1e-30)  # halving would lose bits
+    return w.select(tiny, x, w.binary("fadd", half, half))
 
 
-def _log(w: Writer, x: str) -> str:
+def _logarithm(base: float) -> Callable[[Writer, str], str]:
     """x = m * 2 ** n with m near 1, where log(m) = 2 * atanh((m - 1) / (m + 1)) converges fast."""
-    root_half = 0x3F3504F3
-    m = _bits(w, x, ("sub", root_half), ("and", 2**23 - 1), ("add", root_half))
-    shifted = _bits(w, x, ("sub", root_half), ("ashr", 23), ("add", 0x4B400000))
-    n = w.binary("fsub", shifted, 1.5 * 2**23)
-    s = w.binary("fdiv", w.binary("fsub", m, 1), w.binary("fadd", m, 1))
-    series = _polynomial(w, w.binary("fmul", s, s), [2 / k for k in (1, 3, 5, 7, 9)])
-    result = w.intrinsic("fmuladd", n, math.log(2), w.binary("fmul", s, series))
-    result = w.select(w.binary("fcmp olt", x, math.inf), result, x)
-    result = w.select(w.binary("fcmp olt", x, TINY), -math.inf, result)
-    return w.select(w.binary("fcmp olt", x, 0), math.nan, result)
+    root_half, coefficients = 0x3F3504F3, [2 / k / math.log(base) for k in (1, 3, 5, 7, 9)]
+
+    def logarithm(w: Writer, x: str) -> str:
+        denormal = w.binary("fcmp olt", x, TINY)
+        normal = w.binary("fmul", x, w.select(denormal, 2**24, 1))
+        m = _bits(w, normal, ("sub", root_half), ("and", 2**23 - 1), ("add", root_half))
+        shifted = _bits(w, normal, ("sub", root_half), ("ashr", 23), ("add", 0x4B400000))
+        n = w.binary("fsub", shifted, w.select(denormal, ROUNDER + 24, ROUNDER))
+        s = w.binary("fdiv", w.binary("fsub", m, 1), w.binary("fadd", m, 1))
+        series = _polynomial(w, w.binary("fmul", s, s), coefficients)
+        result = w.intrinsic("fmuladd", n, math.log(2, base), w.binary("fmul", s, series))
+        result = w.select(w.binary("fcmp olt", x, math.inf), result, x)
+        result = w.select(w.binary("fcmp oeq", x, 0), -math.inf, result)
+        return w.select(w.binary("fcmp olt", x, 0), math.nan, result)
+
+    return logarithm
 
 
 def _tanh(w: Writer, x: str) -> str:
@@ -79,11 +93,14 @@ def _tanh(w: Writer, x: str) -> str:
 
 
 def _erf(w: Writer, x: str) -> str:
-    """Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7."""
+    """Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7; near 0, the series."""
     t = w.binary("fdiv", 1, w.intrinsic("fmuladd", w.intrinsic("fabs", x), 0.3275911, 1))
     p = _polynomial(w, t, [0, -0.254829592, 0.284496736, -1.421413741, 1.453152027, -1.061405429])
     bell = _exp(w, w.binary("fmul", w.binary("fmul", x, x), -1))
-    return w.intrinsic("copysign", w.intrinsic("fmuladd", p, bell, 1), x)
+    far = w.intrinsic("copysign", w.intrinsic("fmuladd", p, bell, 1), x)
+    terms = [(-1) ** k / (math.factorial(k) * (k + 0.5) * math.sqrt(math.pi)) for k in range(7)]
+    near = w.binary("fmul", x, _polynomial(w, w.binary("fmul", x, x), terms))
+    return w.select(w.binary("fcmp olt", w.intrinsic("fabs", x), 0.6), near, far)
 
 
 def _comparison(predicate: str) -> Callable[[Writer, str, str], str]:
@@ -116,6 +133,7 @@ def _intrinsic(name: str) -> Callable[..., str]:
     return lambda w, *operands: w.intrinsic(name, *operands)
 
 
+ONE_AT_A_TIME = ("sin", "cos", "pow", "log10", "fmod")  # by the C library
 INSTRUCTIONS: dict[str, Callable[..., str]] = {
     **{name: _binary(f"f{name}") for name in ("add", "sub", "mul", "div")},
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "sin", "cos", "pow")},
@@ -130,7 +148,10 @@ INSTRUCTIONS: dict[str, Callable[..., str]] = {
     "copy": lambda w, x: x,
     "exp": _exp,
     "expm1": _expm1,
-    "log": _log,
+    "log": _logarithm(math.e),
+    "log2": _logarithm(2),
+    "log10": _intrinsic("log10"),
+    "fmod": _binary("frem"),
     "tanh": _tanh,
     "erf": _erf,
 }

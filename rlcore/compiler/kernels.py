@@ -29,6 +29,7 @@ class Kernel(Writer):
         self.block = block
         self.memory = {node: (f"%in{i}", places[node]) for i, node in enumerate(task.reads)}
         self.lanes: str | None = None  # the loop variable that the vectors run along
+        self._picks: set[str] = set()  # variables that are vectors of i32, with a position a lane
 
     def value(self, node: Node, index: Index) -> str:
         key = node, index, self.width
@@ -38,8 +39,7 @@ class Kernel(Writer):
 
     def _evaluate(self, node: Node, index: Index) -> str:
         if node in self.memory:
-            pointer, place = self.memory[node]
-            return self.load(*self.address(pointer, place, index))
+            return self._read(*self.memory[node], index)
         if node.kind == "literal":
             return self.constant(node.detail)
         if node.kind == "iota":
@@ -54,30 +54,40 @@ class Kernel(Writer):
             inner.append((variable, step * outer_step, step * outer_start + start))
         return self.value(node.args[0], (*inner, index[-1]))
 
+    def _read(self, pointer: str, place: Place, index: Index) -> str:
+        picked = [axis for axis, (variable, _, _) in enumerate(index) if variable in self._picks]
+        if not picked:
+            return self.load(*self.address(pointer, place, index))
+        (axis,) = picked
+        picks, step, start = index[axis]
+        first, lane_stride, dtype = self.address(
+            pointer, place, moved(index, axis, (None, 1, start))
+        )
+        stride = self.constant(step * place.strides[axis], element="i32")
+        lanes = self.constant(*(lane_stride * i for i in range(self.width)), element="i32")
+        offsets = self.let(f"mul {self.vector('i32')} {picks}, {stride}")
+        return self.gather(first, self.let(f"add {self.vector('i32')} {offsets}, {lanes}"), dtype)
+
     def _take(self, node: Node, index: Index) -> str:
-        """Lanes that pick different entries are read one at a time."""
         source, picks = node.args
-        width, axis = self.width, node.detail
-        variable, step, start = index[axis]
-        apart = variable is not None and variable == self.lanes and width > 1
-        result = "poison"
-        for lane in range(width if apart else 1):
-            self.width = 1
-            pick = self.value(picks, ((variable, step, start + step * lane), FIRST))
-            pick = self.intrinsic(
-                "minnum", self.intrinsic("maxnum", pick, 0), source.shape[axis] - 1
-            )
-            position = self.let(
-                f"fptosi float {self.let(f'extractelement <1 x float> {pick}, i32 0')} to i64"
-            )
-            self.width = 1 if apart else width
-            value = self.value(source, (*index[:axis], (position, 1, 0), *index[axis + 1 :]))
-            if not apart:
-                return value
-            one = self.let(f"extractelement <1 x float> {value}, i32 0")
-            result = self.let(f"insertelement <{width} x float> {result}, float {one}, i32 {lane}")
+        position = self.position(picks, index, source.shape[node.detail])
+        return self.value(source, moved(_broadcast(source, index), node.detail, (position, 1, 0)))
+
+    def position(self, picks: Node, index: Index, size: int) -> str:
+        """A variable with the value of `picks`. It is kept in range, as the check comes later."""
+        index, width = _broadcast(picks, index), self.width
+        apart = width > 1 and any(variable == self.lanes for variable, _, _ in index if variable)
+        self.width = width if apart else 1
+        pick = self.value(picks, index)
+        pick = self.select(self.binary("fcmp ogt", pick, 0), pick, 0)
+        pick = self.select(self.binary("fcmp olt", pick, size - 1), pick, size - 1)
         self.width = width
-        return result
+        if not apart:
+            one = self.let(f"extractelement <1 x float> {pick}, i32 0")
+            return self.let(f"fptosi float {one} to i64")
+        positions = self.let(f"fptosi {self.vector()} {pick} to {self.vector('i32')}")
+        self._picks.add(positions)
+        return positions
 
     def count(self, variable: str | None, step: int, start: int) -> str:
         """An index, as floats."""
@@ -304,6 +314,16 @@ class Kernel(Writer):
                 self.put(total, (*at, FIRST))
 
         self.tiles(node.shape, 1, body, 0)
+
+
+def moved(index: Index, axis: int, to: tuple[str | None, int, int]) -> Index:
+    return (*index[:axis], to, *index[axis + 1 :])
+
+
+def _broadcast(node: Node, index: Index) -> Index:
+    """Where to read a node that has only one entry along some of the axes."""
+    sizes = (*node.shape, 1 + node.varies)
+    return tuple(part if size > 1 else FIRST for part, size in zip(index, sizes, strict=True))
 
 
 def vector_axes(task: Task) -> list[int]:

@@ -9,18 +9,15 @@ from types import SimpleNamespace
 from typing import Any
 
 from rlcore.compiler import graph
-from rlcore.compiler.graph import Node, Unsupported, apply
+from rlcore.compiler.assumptions import Assumptions
+from rlcore.compiler.bounds import OF_TYPE
+from rlcore.compiler.graph import Node, Unsupported, apply, reachable
 from rlcore.compiler.operations import INVERSES, OPERATIONS
-from rlcore.compiler.record import ASSUME, EXACT_INTEGERS, Call, Value, is_view, name_of
-from rlcore.compiler.schedule import Graph, Place, contiguous, reachable
+from rlcore.compiler.record import ASSUME, Call, Value, is_view, name_of
+from rlcore.compiler.schedule import Graph, Place, contiguous
 from rlcore.compiler.trace import Constant, Trace
 
-# These may be given a number that the type of their result cannot hold.
-_CASTING = {
-    *("_to_copy", "copy", "fill", "full", "full_like", "new_full", "masked_fill", "scatter"),
-    *("add", "sub", "rsub", "mul", "neg", "sum", "cumsum"),
-    *("logical_and", "logical_or", "bitwise_or"),
-}
+_WIDE = ("int32", "int64")
 
 
 class _Arguments(SimpleNamespace):
@@ -39,7 +36,8 @@ class _Lowering:
         self.views: dict[int, tuple[Call, int]] = {}  # read afresh, as their bases may change
         self.scalars = [s.value.number for s in trace.sources if s.kind == "scalar"]
         self.rows = self._argument(Constant(0))
-        self.assumed = graph.node(1)
+        self.assume = Assumptions()
+        self.traffic = [0, 0]
         for slot, (value, kind, strides, _) in enumerate(trace.sources, 1):
             place = (
                 Place(0, self.scalars.index(value.number), ())
@@ -53,34 +51,46 @@ class _Lowering:
 
         slots = enumerate(trace.results, 1 + len(trace.sources))
         writes = [(self._read(value), _place(slot, value)) for slot, value in slots]
+        changing = set()  # from call to call, though nobody else touches the tensors
         for value, kind, *_ in trace.sources:
-            if self.nodes[value.number] is not original[value.number]:
-                if kind == "tensor":
-                    writes.append((self.nodes[value.number], self.sources[original[value.number]]))
-                    if value.dtype in ("int32", "int64"):  # a counter may outgrow float32
-                        size = graph.reduce("max", apply("abs", writes[-1][0]), None)
-                        self.assumed *= graph.reshape(size, (), None) < EXACT_INTEGERS
-                elif kind != "draw":
-                    raise Unsupported("changing an input in place")
+            before, after = original[value.number], self.nodes[value.number]
+            if after is not before and kind == "tensor":
+                writes.append((after, self.sources[before]))
+            elif after is not before and kind != "draw":
+                raise Unsupported("changing an input in place")
+            if after is not before or kind != "tensor":
+                changing.add(before)
         writes = [(node, place) for node, place in writes if math.prod(node.shape)]
-        if any(n.kind == "row_numbers" for n in reachable([self.assumed, *(n for n, _ in writes)])):
+        for node, place in writes:
+            if place.dtype in _WIDE:
+                self.assume.exact(node)
+        assumed = self.assume.all_hold()
+        if any(n.kind == "row_numbers" for n in reachable([assumed, *(n for n, _ in writes)])):
             raise Unsupported("arithmetic on the numbers of the rows")
-        self.graph = Graph(self.sources, writes, self.assumed)
+        causes = reachable([assumed])
+        on_inputs = any(node in changing or node.kind.startswith("batch") for node in causes)
+        foreseeable = assumed.kind != "literal" and not on_inputs
+        each_row, once = self.traffic
+        self.graph = Graph(self.sources, writes, assumed, foreseeable, (each_row, once))
 
     def _source(self, value: Value, place: Place) -> Node:
         if not math.prod(value.shape):
             return graph.expand(0, value.shape, value.axis)
         node = Node("source", (), value.shape, value.axis, varies=value.axis is not None)
+        node.bounds = OF_TYPE.get(value.dtype)
         self.sources[node] = place
         return node
 
     def _call(self, call: Call) -> None:
         name = name_of(call.operation)
         if name == ASSUME:
-            self.assumed *= apply("eq", self._arguments(call).self, call.outputs[0])
+            self.assume.require(apply("eq", self._arguments(call).self, call.outputs[0]))
         elif is_view(call.operation):
             self.views |= {value.number: (call, i) for i, value in enumerate(call.outputs)}
         else:
+            for value in [*_operands(call), *call.outputs]:
+                if isinstance(value, Value):
+                    self.traffic[value.axis is None] += math.prod(value.shape)
             for value, node in zip(call.outputs, self._results(call), strict=False):
                 if value is not None:
                     self._write(value, node)
@@ -91,25 +101,55 @@ class _Lowering:
             return [value and graph.expand(0, value.shape, value.axis) for value in outputs]
         if name.startswith("bitwise") and outputs[0].dtype != "bool":
             raise Unsupported(f"{name} on integers")
+        arguments, computes = self._arguments(call), not is_view(call.operation)
+        if computes:
+            self._require_exact_operands(call, arguments)
+        since = graph.node(0).order
         try:
-            results = OPERATIONS[name](self._arguments(call))
+            results = OPERATIONS[name](arguments)
         except (TypeError, AttributeError, IndexError) as error:  # arguments that it did not expect
             raise Unsupported(f"an unusual form of {call.operation}") from error
         nodes = results if isinstance(results, list) else [results]
         for i, value in enumerate(outputs[: len(nodes)]):
             if value is None:
                 continue
-            if name in _CASTING:
-                nodes[i] = graph.cast(nodes[i], value.dtype)
+            if computes and value.dtype != "float32":
+                if value.dtype != "bool":
+                    self.assume.exact_steps(nodes[i], since)
+                nodes[i] = self.assume.cast(nodes[i], value.dtype)
             nodes[i] = _fitted(nodes[i], value)
         return nodes
+
+    def _require_exact_operands(self, call: Call, arguments: _Arguments) -> None:
+        """An integer may round as it is loaded only if PyTorch, too, goes on in float32."""
+        results = {value.dtype for value in call.outputs if value}
+        if results == {"float32"}:
+            return
+        tensors = [item for item in _operands(call) if isinstance(item, Value)]
+        types = {value.dtype for value in tensors if value.shape} or {v.dtype for v in tensors}
+        in_bytes = types - {"bool"} == {"uint8"}  # PyTorch wraps the other operand around first
+        for name, given in call.arguments:
+            nodes = getattr(arguments, name)
+            pairs = zip(given, nodes, strict=True) if type(given) is tuple else [(given, nodes)]
+            for item, node in pairs:
+                integers = isinstance(item, Value) and item.dtype in _WIDE
+                number = isinstance(item, Constant) or item == -1
+                if in_bytes and name in ("other", "min", "max") and (integers or number):
+                    self.assume.within(node, 0, 255, whole=integers)
+                elif integers or (number and results != {"bool"}):
+                    self.assume.exact(node, whole=integers)
 
     def _arguments(self, call: Call) -> _Arguments:
         arguments = {name: self._argument(item) for name, item in call.arguments}
         lists = ((name, item) for name, item in call.arguments if isinstance(item, tuple))
         kinds = {name: [getattr(part, "dtype", None) for part in item] for name, item in lists}
         return _Arguments(
-            **arguments, kinds=kinds, out=call.outputs[0], outs=call.outputs, rows=self.rows
+            **arguments,
+            kinds=kinds,
+            out=call.outputs[0],
+            outs=call.outputs,
+            rows=self.rows,
+            assume=self.assume,
         )
 
     def _argument(self, item: Any) -> Any:
@@ -135,6 +175,12 @@ class _Lowering:
         if name not in INVERSES:
             raise Unsupported(f"changing a tensor in place through {name}")
         self._write(call.arguments[0][1], INVERSES[name](arguments.self, node, arguments))
+
+
+def _operands(call: Call) -> list[Any]:
+    """Its arguments, with those of any list one by one."""
+    lists = (item if type(item) is tuple else (item,) for _, item in call.arguments)
+    return [item for items in lists for item in items]
 
 
 def _fitted(node: Node, value: Value) -> Node:

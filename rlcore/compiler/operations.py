@@ -1,8 +1,8 @@
 """PyTorch's operations, each in terms of the graph's few nodes.
 
 Each takes the call, whose attributes are the arguments under PyTorch's names for them, and `out`,
-the shape and type of the result. `kinds` has the types of any list of tensors. What is not here
-is broken down by PyTorch's own decompositions.
+the shape and type of the result. `kinds` has the types of any list of tensors, and `assume` takes
+what the code must check. What is not here is broken down by PyTorch's own decompositions.
 """
 
 import functools
@@ -10,11 +10,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rlcore.compiler import graph
+from rlcore.compiler import graph, indexing
 from rlcore.compiler.graph import Node, Operand, Unsupported, apply, narrow, reduce, where
 
 Call = Any
-MAX_EMBEDDINGS = 2048  # a look-up costs a product with a one-hot row
 
 
 def _same(c: Call) -> Node:
@@ -66,51 +65,8 @@ def _put_slice(base: Node, part: Node, c: Call) -> Node:
     return graph.overwrite(base, part, c.dim, _start(c, base.shape))
 
 
-def _index(c: Call) -> Node:
-    """`table[index]`, `x[:, columns]`, or `x[torch.arange(len(x)), index]`."""
-    *whole, index = c.indices
-    if _looks_up_rows(c):  # no product, because a table of masks may hold infinities
-        rows = where(graph.unsqueeze(_one_hot(index, c.self.shape[0]), -1), c.self, 0)
-        return graph.reshape(reduce("add", rows, 1), c.out.shape, c.out.axis)
-    if whole and not any(whole) and c.kinds["indices"][-1] != "bool":
-        return graph.take(c.self, len(whole), _from_start(index, c.self.shape[len(whole)]))
-    return graph.squeeze(_gather(c.self, 1, graph.unsqueeze(_column_index(c), 1)), 1)
-
-
-def _index_put(c: Call) -> Node:
-    new = c.self + c.values if c.accumulate and not c.values.shape else c.values
-    if c.kinds["indices"] == ["bool"] and not c.values.shape and c.indices[0].shape == c.self.shape:
-        return where(c.indices[0], new, c.self)
-    if _looks_up_rows(c) and c.accumulate:
-        hot = _one_hot(c.indices[0], c.self.shape[0])
-        return c.self + graph.matmul(graph.permute(hot, (1, 0)), _rows(c.values))
-    hit = _hits(c.self, 1, graph.unsqueeze(_column_index(c), 1))
-    values = graph.unsqueeze(c.values, -1)
-    return where(graph.squeeze(hit, 1), c.self + values if c.accumulate else values, c.self)
-
-
-def _looks_up_rows(c: Call) -> bool:
-    return c.kinds["indices"] == ["int64"] and len(c.self.shape) == 2 and c.self.axis is None
-
-
-def _from_start(index: Node, size: int) -> Node:
-    return where(index < 0, index + size, index)
-
-
-def _column_index(c: Call) -> Node:
-    rows, *others = c.indices
-    every_row = rows and rows.kind in ("row_numbers", "iota") and rows.shape == c.self.shape[:-1]
-    if (
-        not every_row
-        or "bool" in c.kinds["indices"]
-        or [getattr(index, "shape", None) for index in others] != [rows.shape]
-    ):
-        raise Unsupported("indexing by a tensor")
-    return _from_start(others[0], c.self.shape[1])
-
-
 def _arange(c: Call) -> Node:
-    if c.out.axis is not None and not c.start and c.out.shape == (1,):
+    if c.out.axis is not None and not c.start and c.step in (None, 1) and c.out.shape == (1,):
         return Node("row_numbers", (), (1,), 0)
     steps = graph.positions(_filled(0, c), 0) * (c.step or 1)
     return steps + c.start if c.start else steps
@@ -125,72 +81,76 @@ def _repeat(c: Call) -> Node:
     return x
 
 
-def _hits(x: Node, dim: int, index: Node) -> Node:
-    """Whether each index names each position of `x` along `dim`, as a new axis after `dim`."""
-    return apply("eq", graph.unsqueeze(index, dim + 1), graph.positions(x, dim))
-
-
-def _gather(x: Node, dim: int, index: Node) -> Node:
-    dim %= len(x.shape)
-    for axis, size in enumerate(index.shape):
-        x = x if axis == dim else narrow(x, axis, 0, size)
-    chosen = where(_hits(x, dim, index), graph.unsqueeze(x, dim), 0)
-    return graph.squeeze(reduce("add", chosen, dim + 1), dim + 1)
-
-
-def _scatter(c: Call, add: bool) -> Node:
-    dim = c.dim % len(c.self.shape)
-    if c.reduce or (c.src is not None and not add and c.index.shape[dim] > 1):
-        raise Unsupported("a scatter in which two values may meet")
-    across = {x.shape[:dim] + x.shape[dim + 1 :] for x in (c.self, c.index)}
-    if len(across) > 1 or (c.src is not None and c.src.shape not in (c.index.shape, ())):
-        raise Unsupported("a scatter into a part of a tensor")
-    hits = _hits(c.self, dim, c.index)
-    if c.src is None:
-        return where(graph.squeeze(reduce("max", hits, dim), dim), c.value, c.self)
-    values = graph.squeeze(reduce("add", where(hits, graph.unsqueeze(c.src, dim + 1), 0), dim), dim)
-    return c.self + values if add else where(graph.squeeze(hits, dim), values, c.self)
-
-
-def _one_hot(indices: Node, count: int) -> Node:
-    """[indices, count]"""
-    if count > MAX_EMBEDDINGS:
-        raise Unsupported(f"an embedding of over {MAX_EMBEDDINGS:,} rows")
-    column = _rows(graph.unsqueeze(_from_start(indices, count), -1))
-    return apply("eq", column, graph.positions(graph.expand(0, (count,), None), 0))
-
-
-def _rows(x: Node) -> Node:
-    return graph.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]), x.axis and 0)
-
-
-def _embedding(c: Call) -> Node:
-    rows = graph.matmul(_one_hot(c.indices, c.weight.shape[0]), c.weight)
-    return graph.reshape(rows, c.out.shape, c.out.axis)
-
-
-def _embedding_backward(c: Call) -> Node:
-    if c.scale_grad_by_freq:
-        raise Unsupported("scale_grad_by_freq")
-    hot = _one_hot(c.indices, c.num_weights)
-    hot = hot * apply("ne", graph.positions(hot, 1), c.padding_idx)
-    return graph.matmul(graph.permute(hot, (1, 0)), _rows(c.grad_output))
-
-
 def _clamp(x: Node, low: Operand | None, high: Operand | None) -> Node:
     x = x if low is None else apply("max", x, low)
     return x if high is None else apply("min", x, high)
 
 
+def _truncated_remainder(c: Call) -> Node:
+    x, divisor = graph.node(c.self), graph.node(c.other)
+    if c.out.dtype == "float32":
+        return apply("fmod", x, divisor)
+    c.assume.require(apply("ne", divisor, 0))
+    return x - apply("trunc", x / divisor) * divisor
+
+
+def _has_other_sign(rest: Node, divisor: Operand) -> Node:
+    return apply("ne", rest, 0) * apply("ne", rest < 0, graph.node(divisor) < 0)
+
+
+def _remainder(c: Call) -> Node:
+    rest = _truncated_remainder(c)
+    return where(_has_other_sign(rest, c.other), rest + c.other, rest)
+
+
+def _floor_divide(c: Call) -> Node:
+    """As Python does it. The plain quotient of 1 and 0.1 would round up to 10."""
+    x, rest = graph.node(c.self), _truncated_remainder(c)
+    whole = (x - rest) / c.other - _has_other_sign(rest, c.other)
+    floor = apply("floor", whole)
+    nearest = where(
+        apply("eq", whole, 0), apply("copysign", 0, x / c.other), floor + (whole - floor > 0.5)
+    )
+    return where(apply("eq", c.other, 0), x / c.other, nearest)
+
+
 def _divide(c: Call) -> Node:
-    return apply(c.rounding_mode, c.self / c.other) if c.rounding_mode else c.self / c.other
+    if c.rounding_mode == "floor":
+        return _floor_divide(c)
+    if c.out.dtype != "float32":
+        c.assume.require(apply("ne", c.other, 0))
+    return apply("trunc", c.self / c.other) if c.rounding_mode else c.self / c.other
 
 
 def _power(c: Call) -> Node:
     x, exponent = graph.node(c.self), c.exponent
     if exponent in (0, 1, 2, 3):
         return functools.reduce(Node.__mul__, [x] * int(exponent) or [graph.node(1)])
+    if c.out.dtype != "float32":
+        c.assume.require(graph.node(exponent) >= 0)
+    if exponent == -1:
+        return 1 / x
     return apply("sqrt", x) if exponent == 0.5 else apply("pow", x, exponent)
+
+
+def _round(c: Call) -> Node:
+    scale = 10 ** abs(c.decimals or 0)
+    if c.decimals and c.decimals < 0:
+        return apply("rint", c.self / scale) * scale
+    return apply("rint", c.self * scale) / scale
+
+
+def _lerp(c: Call) -> Node:
+    """From the nearer end, so that a weight of 1 gives exactly `end`."""
+    weight = graph.node(c.weight)
+    near_start = apply("abs", weight) < 0.5
+    step = (c.end - c.self) * where(near_start, weight, weight - 1)
+    return where(near_start, c.self, c.end) + step
+
+
+def _addmm(c: Call) -> Node:
+    product = graph.matmul(c.mat1, c.mat2) * c.alpha
+    return product if c.beta == 0 else product + c.self * c.beta
 
 
 def _log1p(x: Node) -> Node:
@@ -274,7 +234,8 @@ def _best(operation: str, c: Call) -> list[Node]:
     x = c.self if c.dim is not None else graph.reshape(c.self, (math.prod(c.self.shape),), None)
     best = reduce(operation, x, c.dim)
     found = apply("eq", x, best) + apply("ne", x, x)
-    return [best, reduce("min", where(found, graph.positions(x, c.dim or 0), math.inf), c.dim)]
+    last = x.shape[c.dim or 0] - 1
+    return [best, reduce("min", where(found, graph.positions(x, c.dim or 0), last), c.dim)]
 
 
 def _extreme(operation: str, c: Call) -> Node | list[Node]:
@@ -347,25 +308,6 @@ def _binary_cross_entropy(c: Call) -> Node:
     return _reduced_loss((1 - c.target) * c.self - _log_sigmoid(c.self), c)
 
 
-def _class_weights(c: Call) -> tuple[Node, Node]:
-    """Where each row's class is, [B, classes], and what the loss is divided by."""
-    if c.weight or len(c.self.shape) != 2:
-        raise Unsupported("a weighted cross entropy")
-    counted = apply("ne", c.target, c.ignore_index)
-    hot = apply("eq", graph.unsqueeze(where(counted, c.target, -1), 1), graph.positions(c.self, 1))
-    return hot, reduce("add", counted, 0) if c.reduction == 1 else graph.node(1)
-
-
-def _nll_loss(c: Call) -> list[Node]:
-    hot, count = _class_weights(c)
-    return [reduce("add", where(hot, -c.self, 0), None if c.reduction else 1) / count]
-
-
-def _nll_loss_backward(c: Call) -> Node:
-    hot, count = _class_weights(c)
-    return where(hot, -graph.unsqueeze(c.grad_output, -1) / count, 0)
-
-
 def _squared(x: Node) -> Node:
     return x * x
 
@@ -382,7 +324,7 @@ def _each(names: str, lowering: Callable[..., Any]) -> dict[str, Callable[..., A
     return dict.fromkeys(names.split(), lowering)
 
 
-_UNARY = "abs sqrt floor ceil trunc sin cos exp expm1 log tanh erf"
+_UNARY = "abs sqrt floor ceil trunc sin cos exp expm1 log log2 log10 tanh erf"
 OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     # Views, copies and new tensors
     **_each("alias detach clone _to_copy", _same),
@@ -410,35 +352,37 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "cat": lambda c: graph.concat(c.tensors, c.dim),
     "stack": lambda c: graph.concat([graph.unsqueeze(x, c.dim) for x in c.tensors], c.dim),
     # Indexing
-    "gather": lambda c: _gather(c.self, c.dim, c.index),
-    "scatter": functools.partial(_scatter, add=False),
-    "scatter_add": functools.partial(_scatter, add=True),
-    "index_select": lambda c: graph.take(c.self, c.dim, c.index),
-    "index": _index,
-    **_each("index_put _index_put_impl", _index_put),
-    "embedding": _embedding,
-    "embedding_dense_backward": _embedding_backward,
+    "gather": indexing.gather,
+    "scatter": functools.partial(indexing.scatter, add=False),
+    "scatter_add": functools.partial(indexing.scatter, add=True),
+    "index_select": indexing.index_select,
+    "index_add": indexing.index_add,
+    "index_copy": indexing.index_copy,
+    "index": indexing.index,
+    **_each("index_put _index_put_impl", indexing.index_put),
+    "embedding": indexing.embedding,
+    "embedding_dense_backward": indexing.embedding_backward,
     # Arithmetic and logic
     **{name: _unary(name) for name in _UNARY.split()},
     **{name: _binary(name) for name in ("lt", "le", "eq", "ne")},
-    **_each("mul logical_and bitwise_and", lambda c: graph.node(c.self) * c.other),
+    **_each("logical_and bitwise_and", lambda c: apply("ne", c.self, 0) * apply("ne", c.other, 0)),
+    "mul": lambda c: graph.node(c.self) * c.other,
     **_each("logical_not bitwise_not", lambda c: apply("eq", c.self, 0)),
     **_each("logical_or bitwise_or", lambda c: apply("ne", c.self, 0) + apply("ne", c.other, 0)),
     "add": lambda c: c.self + graph.node(c.other) * c.alpha,
     "sub": lambda c: c.self - graph.node(c.other) * c.alpha,
     "rsub": lambda c: c.other - c.self * c.alpha,
     "div": _divide,
-    "remainder": lambda c: c.self - apply("floor", c.self / c.other) * c.other,
+    "remainder": _remainder,
+    "floor_divide": _floor_divide,
     "copysign": _binary("copysign"),
     **_each(
         "logical_xor bitwise_xor",
         lambda c: apply("ne", apply("ne", c.self, 0), apply("ne", c.other, 0)),
     ),
-    "log2": lambda c: apply("log", c.self) / math.log(2),
-    "log10": lambda c: apply("log", c.self) / math.log(10),
     "exp2": lambda c: apply("pow", 2, c.self),
-    "fmod": lambda c: c.self - apply("trunc", c.self / c.other) * c.other,
-    "round": lambda c: apply("rint", c.self * 10 ** (c.decimals or 0)) / 10 ** (c.decimals or 0),
+    "fmod": _truncated_remainder,
+    "round": _round,
     "atanh": lambda c: 0.5 * (_log1p(c.self) - _log1p(-c.self)),
     "neg": lambda c: -c.self,
     "gt": lambda c: c.self > c.other,
@@ -454,7 +398,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "rsqrt": lambda c: 1 / apply("sqrt", c.self),
     "pow": _power,
     "log1p": lambda c: _log1p(c.self),
-    "lerp": lambda c: c.self + (c.end - c.self) * c.weight,
+    "lerp": _lerp,
     "addcmul": lambda c: c.self + c.tensor1 * c.value * c.tensor2,
     "addcdiv": lambda c: c.self + c.tensor1 * c.value / c.tensor2,
     # Activations
@@ -484,7 +428,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
         c.grad_output * where(c.self * c.beta > c.threshold, 1, _sigmoid(c.self * c.beta))
     ),
     # Reductions, and what is built on them
-    "sum": lambda c: reduce("add", graph.cast(c.self, c.out.dtype), c.dim),
+    "sum": lambda c: reduce("add", c.assume.cast(c.self, c.out.dtype), c.dim),
     "mean": lambda c: _mean(c.self, c.dim, c),
     "var": _variance,
     "std": lambda c: apply("sqrt", _variance(c)),
@@ -497,7 +441,7 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "min": functools.partial(_extreme, "min"),
     "argmax": lambda c: _best("max", c)[1],
     "argmin": lambda c: _best("min", c)[1],
-    "cumsum": lambda c: graph.cumulative_sum(graph.cast(c.self, c.out.dtype), c.dim),
+    "cumsum": lambda c: graph.cumulative_sum(c.assume.cast(c.self, c.out.dtype), c.dim),
     "logsumexp": _logsumexp,
     "_softmax": _softmax,
     "_softmax_backward_data": lambda c: (
@@ -517,15 +461,15 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "smooth_l1_loss_backward": lambda c: _loss_backward(
         _clamp((c.self - c.target) / c.beta, -1, 1), c
     ),
-    "nll_loss_forward": _nll_loss,
-    "nll_loss_backward": _nll_loss_backward,
+    "nll_loss_forward": indexing.nll_loss,
+    "nll_loss_backward": indexing.nll_loss_backward,
     "huber_loss": lambda c: _reduced_loss(_smooth_l1(c, c.delta) * c.delta, c),
     "huber_loss_backward": lambda c: _loss_backward(
         _clamp(c.self - c.target, -c.delta, c.delta), c
     ),
     # Products
     **_each("mm bmm", lambda c: graph.matmul(c.self, c.mat2)),
-    "addmm": lambda c: graph.matmul(c.mat1, c.mat2) * c.alpha + c.self * c.beta,
+    "addmm": _addmm,
     "mv": lambda c: reduce("add", c.self * c.vec, 1),
     "dot": lambda c: reduce("add", c.self * c.tensor, 0),
 }

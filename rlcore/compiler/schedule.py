@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rlcore.compiler.graph import Node, Shape, apply
+from rlcore.compiler.graph import Node, Shape, apply, reachable
 
 CACHE_LINE = 16  # floats
 
@@ -30,7 +30,10 @@ class Place(NamedTuple):
 class Graph(NamedTuple):
     sources: dict[Node, Place]
     writes: list[tuple[Node, Place]]  # results, and new values for the tensors that change
-    assumed: Node  # the branches that were recorded hold if this is true
+    assumed: Node  # nothing is written unless this is true
+    foreseeable: bool = False  # `assumed` follows from constants and tensors that it only reads
+    # What PyTorch's own operations read and write, for each row and once, in elements.
+    traffic: tuple[int, int] = (0, 0)
 
 
 @dataclass(eq=False)
@@ -41,7 +44,7 @@ class Task:
     place: Place
     reads: list[Node] = field(default_factory=list)
     fused: Node | None = None  # a reduction that is finished off in registers
-    kind: str = "compute"  # or "gather", "scatter", "row_major", "batch_reduce", "batch_product"
+    kind: str = "compute"  # or "gather", "scatter", or the kind of a node with a kernel of its own
     earlier: list[Node] = field(default_factory=list)  # those of `reads` that its loop stores first
 
 
@@ -53,16 +56,6 @@ class Stage:
 
 def contiguous(shape: Shape, unit: int = 1) -> Shape:
     return tuple(unit * math.prod(shape[i + 1 :]) for i in range(len(shape)))
-
-
-def reachable(roots: list[Node]) -> list[Node]:
-    """The nodes that `roots` depend on, each after its arguments."""
-    found, pending = set(roots), list(roots)
-    while pending:
-        fresh = set(pending.pop().args) - found
-        found |= fresh
-        pending += fresh
-    return sorted(found, key=lambda node: node.order)
 
 
 class Schedule:
@@ -100,6 +93,11 @@ class Schedule:
                     tasks
                 )
                 self._owners |= dict.fromkeys(tasks, node)
+        # The last stage decides first whether `assumed` holds, so the rest may write in place.
+        last, deciding = self.stages[-1], set(reachable([self.assumed]))
+        early = [task for task in last.once if last.each_block or self._owners[task] in deciding]
+        decided = set(early)
+        self._late = [task for task in last.once if task not in decided]
         self.commits = []  # done last, and only if `assumed` holds
         for node, place in writes.items():
             if node.varies:
@@ -110,6 +108,8 @@ class Schedule:
                 reads = [node] if node in self._stored else self._reads(node.args)
                 self.commits.append(Task(node, place, reads, self._fused.get(node)))
         self._allocate()
+        last.once = early
+        self.commits[:0] = self._joined(self._late, graph)
         for stage in self.stages:
             stage.once = self._joined(stage.once, graph)
 
@@ -139,12 +139,12 @@ class Schedule:
 
     def _written_in_place(self, write: Node, place: Place, graph: Graph) -> bool:
         """Store a write's value straight at its place, if nothing reads the old value later."""
-        node, last = write if write in self._stored else write.args[0], self.stages[-1]
-        own = [index for index, task in enumerate(last.once) if self._owners[task] is node]
-        if not own or last.each_block or self.may_fail or self.places[node].region:
+        node = write if write in self._stored else write.args[0]
+        own = [index for index, task in enumerate(self._late) if self._owners[task] is node]
+        if not own or self.places[node].region:
             return False
         targets = {target.region for _, target in graph.writes} - {place.region}
-        for task in last.once[own[0] :]:
+        for task in self._late[own[0] :]:
             # Any tensor that is not written itself might be a view of this one.
             for source in (
                 read
@@ -204,7 +204,7 @@ class Schedule:
                 tasks.append(Task(part, place._replace(offset=start), self._reads((part,))))
                 start += part.shape[node.detail] * place.strides[node.detail]
             return tasks
-        kind = node.kind if node.kind.startswith(("batch", "row_major")) else "compute"
+        kind = node.kind if node.kind.startswith(("batch", "row_major", "put")) else "compute"
         return [Task(node, place, self._reads(node.args), self._fused.get(node), kind)]
 
     def _reads(self, nodes: tuple[Node, ...]) -> list[Node]:
@@ -265,7 +265,7 @@ class Schedule:
 
 def _way(user: Node, arg: Node, way: str) -> str:
     """How a kernel reads `arg` through `user`, which it reads in the given way."""
-    if user.kind in ("reshape", "take", "row_major", "batch_product"):
+    if user.kind in ("reshape", "take", "row_major", "batch_product", "batch_put"):
         return "in memory"
     if user.kind == "view" and math.prod(user.shape) > math.prod(arg.shape):
         return "repeated"
