@@ -6,7 +6,6 @@ import sys
 import torch
 
 from rlcore.compiler.graph import Node, reachable
-from rlcore.compiler.instructions import ONE_AT_A_TIME
 from rlcore.compiler.kernels import TILE_VECTORS
 from rlcore.compiler.machine import HOST, LANES
 from rlcore.compiler.schedule import Graph
@@ -22,10 +21,11 @@ _WIDE = torch.backends.cpu.get_cpu_capability() == "AVX512" and not HOST.startsw
 PYTORCH_LANES = 13 if _WIDE or sys.platform == "darwin" else 7
 LARGEST_MATRIX = 512 * 512 * LANES // 4  # past it, PyTorch gains by blocking for the cache
 # The rest is in the time of one vector's multiply-add, for each element.
-STREAMED = 0.5  # an element that PyTorch reads or writes
+STREAMED = 0.75  # an element that PyTorch reads or writes
 FUSED = 2 / LANES  # an elementwise instruction of ours
-LIBRARY_CALL, INDEXED, TRANSPOSED = 40, 6, 2
-SECONDS_A_NODE = 1e-4  # to compile, on a fast core of 2025
+INDEXED, TRANSPOSED = 2, 1
+# The C library takes one number at a time. This is how much longer that takes than PyTorch does.
+LIBRARY_CALLS = {"sin": 40, "cos": 40, "log10": 20, "pow": 2, "fmod": 80}
 
 
 def block_size(rows: int, coarse: bool, few_rows: bool) -> int:
@@ -41,12 +41,11 @@ def block_size(rows: int, coarse: bool, few_rows: bool) -> int:
 
 
 class Work:
-    """A graph's multiply-adds, its other work, and about how long it takes to compile."""
+    """A graph's multiply-adds, and its other work."""
 
     def __init__(self, graph: Graph) -> None:
         self.each_row = self.once = 0
         nodes = reachable([node for node, _ in graph.writes])
-        self.compile_seconds = 0.5 + SECONDS_A_NODE * len(nodes)
         self._traffic = graph.traffic
         self._other_each_row = sum(_other_work(node) for node in nodes if node.varies)
         self._other_once = sum(_other_work(node) for node in nodes if not node.varies)
@@ -85,7 +84,7 @@ def _other_work(node: Node) -> float:
         return size * FUSED + math.prod(node.args[0].shape) * INDEXED
     if node.kind == "row_major" or (node.kind == "source" and node.varies):
         return size * TRANSPOSED
-    if node.kind == "map" and node.detail in ONE_AT_A_TIME:
-        return size * LIBRARY_CALL
+    if node.kind == "map" and node.detail in LIBRARY_CALLS:
+        return size * LIBRARY_CALLS[node.detail]
     is_product = node.detail == "mul" and all(arg.kind == "view" for arg in node.args)
     return size * FUSED if node.kind in ("map", "concat", "scan") and not is_product else 0

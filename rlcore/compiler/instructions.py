@@ -133,7 +133,6 @@ def _intrinsic(name: str) -> Callable[..., str]:
     return lambda w, *operands: w.intrinsic(name, *operands)
 
 
-ONE_AT_A_TIME = ("sin", "cos", "pow", "log10", "fmod")  # by the C library
 INSTRUCTIONS: dict[str, Callable[..., str]] = {
     **{name: _binary(f"f{name}") for name in ("add", "sub", "mul", "div")},
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "sin", "cos", "pow")},

@@ -141,8 +141,7 @@ class _Lowering:
 
     def _arguments(self, call: Call) -> _Arguments:
         arguments = {name: self._argument(item) for name, item in call.arguments}
-        lists = ((name, item) for name, item in call.arguments if isinstance(item, tuple))
-        kinds = {name: [getattr(part, "dtype", None) for part in item] for name, item in lists}
+        kinds = {name: _dtype(item) for name, item in call.arguments}
         return _Arguments(
             **arguments,
             kinds=kinds,
@@ -175,6 +174,10 @@ class _Lowering:
         if name not in INVERSES:
             raise Unsupported(f"changing a tensor in place through {name}")
         self._write(call.arguments[0][1], INVERSES[name](arguments.self, node, arguments))
+
+
+def _dtype(item: Any) -> Any:
+    return [_dtype(part) for part in item] if type(item) is tuple else getattr(item, "dtype", None)
 
 
 def _operands(call: Call) -> list[Any]:

@@ -1,7 +1,7 @@
 """PyTorch's operations, each in terms of the graph's few nodes.
 
 Each takes the call, whose attributes are the arguments under PyTorch's names for them, and `out`,
-the shape and type of the result. `kinds` has the types of any list of tensors, and `assume` takes
+the shape and type of the result. `kinds` has the types of the tensors, and `assume` takes
 what the code must check. What is not here is broken down by PyTorch's own decompositions.
 """
 
@@ -130,7 +130,12 @@ def _power(c: Call) -> Node:
         c.assume.require(graph.node(exponent) >= 0)
     if exponent == -1:
         return 1 / x
-    return apply("sqrt", x) if exponent == 0.5 else apply("pow", x, exponent)
+    if exponent == 0.5:
+        return apply("sqrt", x)
+    power = apply("pow", x, exponent)
+    if c.kinds["exponent"] is None:  # a number, which PyTorch may treat as rsqrt
+        return where(apply("eq", exponent, -0.5), 1 / apply("sqrt", x), power)
+    return power
 
 
 def _round(c: Call) -> Node:
@@ -197,7 +202,7 @@ def _gelu_backward(c: Call) -> Node:
 def _elu_backward(c: Call) -> Node:
     x, size = c.self_or_result, graph.node(c.alpha) * c.scale
     slope = x + size if c.is_result else apply("exp", x * c.input_scale) * size
-    return c.grad_output * where(x <= 0, slope * c.input_scale, c.scale)
+    return c.grad_output * where(x > 0, c.scale, slope * c.input_scale)
 
 
 def _softplus(c: Call) -> Node:
@@ -215,10 +220,17 @@ def _mean(x: Node, dims: Any, c: Call) -> Node:
     return reduce("add", x, dims) / _count(x, dims, c)
 
 
-def _variance(c: Call) -> Node:
-    deviation = c.self - _mean(c.self, c.dim, c)
-    freedom = graph.node(_count(c.self, c.dim, c)) - (1 if c.correction is None else c.correction)
-    return reduce("add", deviation * deviation, c.dim) / freedom
+def _variance(x: Node, c: Call) -> Node:
+    deviation = x - _mean(x, c.dim, c)
+    freedom = graph.node(_count(x, c.dim, c)) - (1 if c.correction is None else c.correction)
+    return reduce("add", deviation * deviation, c.dim) / apply("max", freedom, 0)
+
+
+def _standard_deviation(c: Call) -> Node:
+    """PyTorch squares in float64, so numbers whose squares would leave float32 are scaled."""
+    largest = reduce("max", apply("abs", c.self), c.dim)
+    scale = where(largest < 1e-10, 2.0**90, where(largest > 1e15, 2.0**-80, 1))
+    return apply("sqrt", _variance(c.self * scale, c)) / scale
 
 
 def _norm(c: Call) -> Node:
@@ -413,7 +425,10 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "log_sigmoid_backward": lambda c: c.grad_output * _sigmoid(-c.self),
     "mish_backward": lambda c: c.grad_output * _mish_slope(c.self),
     "hardtanh_backward": lambda c: where(
-        (c.self <= c.min_val) + (c.self >= c.max_val), 0, c.grad_output
+        (c.self > c.min_val) * (c.self < c.max_val), c.grad_output, 0
+    ),
+    "hardswish_backward": lambda c: where(
+        c.self <= -3, 0, c.grad_output * where(c.self >= 3, 1, c.self / 3 + 0.5)
     ),
     "silu": lambda c: c.self * _sigmoid(c.self),
     "silu_backward": lambda c: c.grad_output * _silu_slope(c.self),
@@ -430,8 +445,8 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     # Reductions, and what is built on them
     "sum": lambda c: reduce("add", c.assume.cast(c.self, c.out.dtype), c.dim),
     "mean": lambda c: _mean(c.self, c.dim, c),
-    "var": _variance,
-    "std": lambda c: apply("sqrt", _variance(c)),
+    "var": lambda c: _variance(c.self, c),
+    "std": _standard_deviation,
     "linalg_vector_norm": _norm,
     "amax": lambda c: reduce("max", c.self, c.dim),
     "amin": lambda c: reduce("min", c.self, c.dim),

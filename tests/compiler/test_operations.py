@@ -109,7 +109,7 @@ def test_an_instruction_agrees_on_ordinary_and_special_numbers(name):
     assert_agree(
         lambda b: UNARY[name](b.x).detach(),
         tolerance=2e-6,
-        relative=name not in ("erf", "sin", "cos"),
+        relative=name not in ("sin", "cos"),
         x=x.reshape(17, 13),
     )
     assert_agree(lambda b: UNARY[name](b.x), x=normal(17, 13))
@@ -243,7 +243,7 @@ def test_a_counter_goes_on_past_what_float32_can_count():
         function(SimpleNamespace(), SimpleNamespace()) and function.obstacle for _ in range(8)
     ]
     assert count == 2**24 + 5
-    assert obstacles[1] is None and "integers" in obstacles[-1]
+    assert not obstacles[1] and "integers" in obstacles[-1]
 
 
 @pytest.mark.parametrize("cpu", ["haswell", "generic"])
@@ -256,6 +256,16 @@ def test_the_kernels_agree_on_other_processors(cpu):
         command, env=os.environ | {"NUMBA_CPU_NAME": cpu}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+
+
+def test_auto_compiles_a_large_embedding_and_leaves_many_cosines_to_pytorch():
+    table, batch = torch.ones(50_000, 64), SimpleNamespace(i=np.arange(2048 * 8).reshape(-1, 8))
+    look_up = Compiled(lambda b, _: (F.embedding(b.i[:, 0], table).sum(1),), Options(), "it")
+    cosines = Compiled(lambda b, _: ((b.i[:, :, None] * table[0]).cos().sum(2),), Options(), "it")
+    for function in (look_up, cosines):
+        function(batch, SimpleNamespace())
+    assert not look_up.obstacle
+    assert "PyTorch is faster" in cosines.obstacle
 
 
 def test_a_scatter_into_some_rows_of_a_matrix_is_refused_and_not_spread_over_all():
