@@ -4,6 +4,7 @@ Slot 0 holds the scalar inputs and then the constants. Each source has the next 
 each result.
 """
 
+import functools
 import math
 from types import SimpleNamespace
 from typing import Any
@@ -25,6 +26,7 @@ class _Arguments(SimpleNamespace):
         """Another overload of the operation has this argument."""
 
 
+@functools.lru_cache(1)  # a trace is lowered to be judged, and again to be compiled
 def lower(trace: Trace) -> Graph:
     return _Lowering(trace).graph
 
