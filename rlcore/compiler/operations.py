@@ -315,6 +315,12 @@ def _smooth_l1(c: Call, width: Operand) -> Node:
 
 
 def _binary_cross_entropy(c: Call) -> Node:
+    chance, target = (c.assume.within(x, 0, 1, whole=False) for x in (c.self, c.target))
+    log_yes, log_no = (apply("max", x, -100) for x in (apply("log", chance), _log1p(-chance)))
+    return _reduced_loss(_affine((target - 1) * log_no - target * log_yes, c.weight, None), c)
+
+
+def _binary_cross_entropy_with_logits(c: Call) -> Node:
     if c.weight or c.pos_weight:
         raise Unsupported("a weighted cross entropy")
     return _reduced_loss((1 - c.target) * c.self - _log_sigmoid(c.self), c)
@@ -472,7 +478,8 @@ OPERATIONS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "mse_loss": lambda c: _reduced_loss(_squared(c.self - c.target), c),
     "mse_loss_backward": lambda c: _loss_backward(2 * (c.self - c.target), c),
     "smooth_l1_loss": lambda c: _reduced_loss(_smooth_l1(c, c.beta), c),
-    "binary_cross_entropy_with_logits": _binary_cross_entropy,
+    "binary_cross_entropy": _binary_cross_entropy,
+    "binary_cross_entropy_with_logits": _binary_cross_entropy_with_logits,
     "smooth_l1_loss_backward": lambda c: _loss_backward(
         _clamp((c.self - c.target) / c.beta, -1, 1), c
     ),

@@ -84,6 +84,15 @@ def test_a_bad_index_changes_nothing():
     assert weights.tolist() == [0.5] * 40
 
 
+def test_binary_cross_entropy_takes_only_probabilities():
+    def loss(batch):
+        return F.binary_cross_entropy(batch.p, (batch.p > 0.3).float(), reduction="none")
+
+    chances = np.linspace(0, 1, 20, dtype=np.float32)
+    assert_agree(loss, p=chances)
+    assert_same_outcomes(loss, {"p": chances}, {"p": chances + 0.1})
+
+
 def test_an_infinite_row_of_an_embedding_spoils_no_other():
     table = torch.eye(4).log()
     assert_agree(lambda b: F.embedding(b.i, table), i=np.arange(20) % 4)
