@@ -16,6 +16,7 @@ from rlcore.keys.tree import Tree, flattened
 from rlcore.keys.validation import unknown_key, validated
 from rlcore.runs.folder import RunFolder
 from rlcore.runs.secrets import with_values, withheld
+from rlcore.runs.stored import passed_on
 
 
 def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
@@ -50,9 +51,12 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
     hooks = {key: value for key, value in written.items() if key.partition(".")[0] in HOOKS}
     checked = with_secrets_marked(validated(RunSettings, config), with_values({}, hooks))
     named = {key.partition(".")[0] for key in changes} & set(CHANGEABLE)
-    return {key: changes[key] for key in changes if key in withheld(stored)} | {
-        key: checked[key] for key in named
-    }
+    secrets = {key: changes[key] for key in changes if key in withheld(stored)}
+    # A path that is typed again is the user's own, so the run may write there.
+    passed = [f"{key}." for key, _ in passed_on(stored)]
+    again = [key for key in typed.keys() - GROUPS if any(p.startswith(f"{key}.") for p in passed)]
+    retyped = {key: leaves[key] for key in again if key in leaves}
+    return retyped | secrets | {key: checked[key] for key in named}
 
 
 def _by_leaf(settings: list[Setting], stored: Tree) -> Tree:

@@ -23,8 +23,7 @@ from rlcore.runs.initial import start_from
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
-from rlcore.runs.secrets import without_secrets
-from rlcore.runs.stored import AGENT, ENV, StoredArguments, passed_on
+from rlcore.runs.stored import AGENT, ENV, StoredArguments
 from rlcore.spaces import ObservationCodec
 
 
@@ -45,8 +44,7 @@ class Run:
         self.config, self.env_factory, self.ranks = config, env_factory, join_ranks()
         self.opponent = kept_opponent(config, resumed) if resumed else named_opponent(config, {})
         initial = open_run(config["init"]) if config["init"] and not resumed else None
-        untyped = passed_on(without_secrets(config)) if resumed else ()
-        self._stored = stored or StoredArguments(untyped, resumed)
+        self._stored = stored or StoredArguments()
         if initial is not None:  # whose network this run has taken over
             self._stored.adopt(initial.arguments, "network")
         self._stored.retrying(lambda: self._build(config, bool(resumed), initial))

@@ -1,13 +1,14 @@
 """Starts a run in a folder, or carries one on."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from rlcore.distributed import is_first_rank, join_ranks, rank_count
 from rlcore.errors import RlcoreError
 from rlcore.imports.guard import as_data
+from rlcore.imports.writes import Argument
 from rlcore.interfaces import State
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import HOOKS, PLACEMENT
@@ -21,6 +22,7 @@ from rlcore.runs.secrets import marked_as_in, require_secrets, secrets, with_val
 from rlcore.runs.session import Session, Summary
 from rlcore.runs.shell import harmless_printing
 from rlcore.runs.stopping import StopRequests
+from rlcore.runs.stored import StoredArguments, passed_on, strings
 
 NO_HOOKS = Hooks()
 
@@ -31,8 +33,13 @@ def train_run(
     env_factory: EnvFactory = None,
     quiet: bool = False,
     hooks: Hooks = NO_HOOKS,
+    untyped: Collection[Argument] = (),
 ) -> Summary:
-    """Train until the run ends or is stopped, and return the contents of summary.json."""
+    """Train until the run ends or is stopped, and return the contents of summary.json.
+
+    `untyped` are the strings in `config` that were taken from a stored sweep.
+    """
+    arguments = StoredArguments(untyped, Path(run_dir))
     folder = RunFolder(Path(run_dir)) if is_first_rank() else None
     with _in_process(hooks) as stop:
         _require_unused(folder)
@@ -40,7 +47,7 @@ def train_run(
         config = config | {"env": config["env"] | frozen}
         # Built before the folder is touched, so that a run that is refused leaves nothing behind.
         with (
-            _session(config, None, folder, env_factory, quiet, hooks, stop) as session,
+            _session(config, arguments, None, folder, env_factory, quiet, hooks, stop) as session,
             folder.locked() if folder else contextlib.nullcontext(),
         ):
             _require_unused(folder)
@@ -53,10 +60,12 @@ def resume_run(
     env_factory: EnvFactory = None,
     quiet: bool = False,
     hooks: Hooks = NO_HOOKS,
+    typed: Collection[Argument] = (),
 ) -> Summary:
     """As `train_run`, from the folder's last checkpoint, which every rank reads.
 
     `changes` has values for keys of `CHANGEABLE`, and for the run's secrets by their dotted keys.
+    The strings among them or in `typed` are the user's own, and may be written to.
     """
     folder = RunFolder(Path(run_dir))
     require_inside(folder.path)
@@ -70,15 +79,24 @@ def resume_run(
     config = marked_as_in(stored, with_values(stored, dict.fromkeys(HOOKS) | changes))
     written = folder if is_first_rank() else None
     lock = written.locked() if written else contextlib.nullcontext()
-    with lock, as_data(folder.path), _in_process(hooks) as stop:
+    own = {*typed, *strings(with_values({}, changes))}
+    arguments = StoredArguments(passed_on(stored) - own, folder.path)
+
+    def attempt() -> Summary:
         # A run that was killed, or met a full disk, before its first checkpoint starts over.
         saved = None
         if folder.last.exists() or (folder.summary() or {}).get("steps"):
             saved = read_run(folder.last, config)
             _require_resumable(folder, config, saved, env_factory)
         resumed = folder.path if saved else None
-        with _session(config, resumed, written, env_factory, quiet, hooks, stop) as session:
+        with _session(
+            config, arguments, resumed, written, env_factory, quiet, hooks, stop
+        ) as session:
             return join_ranks().from_first(session.train(saved))
+
+    with lock, as_data(folder.path), _in_process(hooks) as stop:
+        # One rank cannot go back to the checkpoint without the others.
+        return arguments.retrying(attempt) if rank_count() == 1 else attempt()
 
 
 def carry_on_run(
@@ -87,13 +105,15 @@ def carry_on_run(
     env_factory: EnvFactory = None,
     quiet: bool = False,
     hooks: Hooks = NO_HOOKS,
+    untyped: Collection[Argument] = (),
 ) -> Summary:
     """In place of `train_run`, where an earlier call with this config has begun the run."""
     summary = RunFolder(run_dir).summary() or {}
     if summary.get("status") == "finished":  # one that ended early would otherwise go further
         return summary
     changes = {key: config[key] for key in PLACEMENT} | secrets(config)
-    return resume_run(run_dir, changes, env_factory, quiet, hooks)
+    typed = passed_on(config) - set(untyped)
+    return resume_run(run_dir, changes, env_factory, quiet, hooks, typed)
 
 
 @contextlib.contextmanager
@@ -106,6 +126,7 @@ def _in_process(hooks: Hooks) -> Iterator[StopRequests]:
 @contextlib.contextmanager
 def _session(
     config: Config,
+    arguments: StoredArguments,
     resumed: Path | None,
     folder: RunFolder | None,
     env_factory: EnvFactory,
@@ -119,7 +140,7 @@ def _session(
             stack.enter_context(as_data(config["init"]))
         with stop.at_once():
             hooks = hooks.with_those_of(config) if folder else NO_HOOKS
-            run = Run(config, env_factory, resumed)
+            run = Run(config, env_factory, resumed, arguments)
             stack.callback(run.close)
         yield Session(run, folder, hooks, stop, quiet or config["quiet"])
 

@@ -6,6 +6,7 @@ from rlcore.errors import RlcoreError
 from rlcore.keys.run import PLACEMENT
 from rlcore.keys.tree import Tree, flattened
 from rlcore.runs.secrets import with_values, without_secrets
+from rlcore.runs.stored import passed_on
 from rlcore.sweeps.folder import FORMAT, Job, Manifest, SweepFolder
 from rlcore.sweeps.plan import Planned
 
@@ -82,7 +83,9 @@ def _with_earlier_defaults(plan: Planned, before: Manifest, command: list[str]) 
     if not alike or typed.get("preset") != now.get("preset"):
         return plan
     _, nearest = min(alike, key=lambda pair: sum(pair[0].get(k) != v for k, v in given.items()))
-    return plan.with_job(config=with_values(nearest, given))
+    config = with_values(nearest, given)
+    copied = passed_on(without_secrets(config)) - passed_on(plan.job.config)
+    return plan.with_job(config=config, untyped=[*plan.job.untyped, *sorted(copied)])
 
 
 def _typed_keys(command: list[str]) -> dict[str, str]:

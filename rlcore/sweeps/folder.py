@@ -27,6 +27,8 @@ class Job:
     config: Tree
     inputs: dict[str, str] = field(default_factory=dict)  # a hash of each file that a key names
     rerun_of: str | None = None  # in a search, the trial that it repeats on a fresh seed
+    # The keys and strings that it took from the stored sweep, and not from the user.
+    untyped: list[tuple[str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import signal
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -61,7 +62,7 @@ def _planned(folder: SweepFolder, cfg: DictConfig) -> Job:
     keys = withheld(job.config)
     given = resolved(cfg, {key.partition(".")[0] for key in keys})
     now = secrets(marked_as_in(job.config, with_secrets_marked(given, unresolved(cfg))))
-    return Job(job.name, job.swept, with_values(job.config, {key: now[key] for key in keys}))
+    return replace(job, config=with_values(job.config, {key: now[key] for key in keys}))
 
 
 def _from_plug_in(folder: SweepFolder, cfg: DictConfig) -> Job:
@@ -92,7 +93,8 @@ def _attempt(folder: SweepFolder, job: Job, signalled: Callable[[], bool]) -> st
     run, hooks = folder.run(job), Hooks(interrupt=interrupt)
     try:
         start = carry_on_run if run.holds_run() else train_run
-        return start(job.config, run.path, quiet=True, hooks=hooks)["status"]
+        untyped = [(key, text) for key, text in job.untyped]  # YAML has no tuples
+        return start(job.config, run.path, quiet=True, hooks=hooks, untyped=untyped)["status"]
     except KeyboardInterrupt:  # before it had anything to save, or for the second time
         return "interrupted"
     except (Exception, SystemExit) as error:  # a user's env may call sys.exit

@@ -8,6 +8,8 @@ from typing import Any
 from rlcore.config.overrides import MAX_JOBS, Axis, Setting, spelled
 from rlcore.config.sweepers import PACKAGE
 from rlcore.errors import RlcoreError
+from rlcore.runs.secrets import without_secrets
+from rlcore.runs.stored import passed_on
 from rlcore.sweeps.comparison import TASK_KEYS
 from rlcore.sweeps.continuing import continuing
 from rlcore.sweeps.folder import Outcome
@@ -81,8 +83,15 @@ class OptunaSweeper(FolderSweeper):
         return plans
 
     def _plan(self, swept: dict[str, Any], number: int, name: str) -> Planned:
+        """`swept` is from the folder, so its values may not be among those that were typed."""
+        if others := sorted(swept.keys() - {*self.space, "seed"}):
+            raise RlcoreError(f"{self.folder.manifest} is damaged: {others[0]} is not searched.")
         values = [Setting(key, value) for key, value in swept.items()]
-        return self.planner.plan(self.planner.composer.forced(values), number, name)
+        plan = self.planner.plan(self.planner.composer.forced(values), number, name)
+        typed = [(axis.key, setting.value) for axis in self.axes for setting in axis.settings]
+        stored = tuple(f"{key}." for key, value in swept.items() if (key, value) not in typed)
+        passed = sorted(passed_on(without_secrets(plan.job.config)))
+        return plan.with_job(untyped=[pair for pair in passed if f"{pair[0]}.".startswith(stored)])
 
     def _trials(self) -> list[Outcome]:
         return [self.folder.outcome(plan.job) for plan in self.plans if not plan.job.rerun_of]

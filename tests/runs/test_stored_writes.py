@@ -9,17 +9,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import rlcore
 from examples.nim import Nim
 from rlcore.algorithms.a2c import A2C
 from rlcore.cli.evaluate import evaluate
+from rlcore.cli.train import train as train_command
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import Calibration
 from rlcore.networks.torsos import MLP
 from rlcore.runs.training import resume_run
 from tests.envs.gym.writers import WRITES
-from tests.helpers import train
+from tests.helpers import QUICK, train
 
 SHORT = "algo=a2c algo.rollout_steps=4 num_envs=2 total_steps=16 compiled=false"
 SCRIBE = "env=gym env.id=tests.envs.gym.writers:Scribe"
@@ -103,6 +105,38 @@ def test_what_is_typed_anew_is_honoured_and_so_is_the_next_fresh_run():
         made_precious()
         use()
         assert outside() == {"notes": "a log"}
+
+
+def test_a_resume_starts_again_after_a_later_write_unless_the_path_is_typed():
+    train("run", SHORT, SCRIBE, "+env.kwargs.to=notes +env.kwargs.when=step")
+    before = made_precious()
+    assert resume()["status"] == "finished"
+    shutil.copytree("run", "run2", ignore=shutil.ignore_patterns("checkpoints", "summary.*"))
+    assert resume_run("run2", {}, quiet=True)["status"] == "finished"
+    assert outside() == before and outputs() == ["notes"]
+    rlcore.train(resume="run", total_steps=48, overrides={"env.kwargs.to": "notes"})
+    assert outside() == {"notes": "a log"}
+
+
+@pytest.mark.parametrize("search", [False, True])
+def test_a_sweep_writes_where_it_is_told_to_and_not_where_its_manifest_says(search, monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: None)
+    typed = f"-m {SHORT} {SCRIBE} {' '.join(QUICK)} hydra.sweep.dir=runs"
+    if search:
+        pytest.importorskip("optuna")
+        typed += " hydra/sweeper=optuna hydra.sweeper.n_trials=1 hydra.sweeper.reruns=0"
+        typed += " +env.kwargs.to=mine,ours"
+    assert train_command(typed.split()) == 0
+    assert len(outside()) == search
+    manifest = yaml.safe_load(Path("runs/sweep.yaml").read_text()) | {"first_format": 1}
+    (job,) = manifest["jobs"]
+    job["config"]["env"]["kwargs"]["to"] = "notes"
+    job["swept"] = dict.fromkeys(job["swept"], "notes")
+    Path("runs/sweep.yaml").write_text(yaml.safe_dump(manifest))
+    shutil.rmtree(Path("runs", job["name"]))
+    before = outside()
+    assert train_command(typed.split()) == 0
+    assert outside() == before and list(Path("runs").glob("*/outputs/*/notes"))
 
 
 def test_a_runs_own_files_are_not_written_over():
