@@ -3,6 +3,7 @@
 The compiled functions take plain tuples, whose types numba finds faster than a named one's.
 """
 
+import ctypes
 import functools
 import math
 from collections.abc import Callable
@@ -15,7 +16,8 @@ from numba.extending import intrinsic
 
 from rlcore.agents.base import CHOOSE, Agent
 from rlcore.agents.neural import NeuralAgent
-from rlcore.compiler.code import ENTRY_TYPE
+from rlcore.compiler.code import ENTRY, ENTRY_TYPE
+from rlcore.compiler.invocation import Invocation
 from rlcore.compiler.program import Program
 from rlcore.compiler.threads import together
 from rlcore.compiler.variant import Variant
@@ -31,6 +33,7 @@ class Group(NamedTuple):
     """The policy's code, and the arrays that it reads and fills for one group of envs."""
 
     entry: tuple[int, int, int]  # its address, its table's and its arena's
+    fallback: tuple[int, int, int]  # the same for PyTorch, which takes over if a check fails
     obs: Array
     mask: Array
     memory: Array
@@ -56,6 +59,8 @@ class CompiledSteps:
         self._threads = 1
         self._groups: list[tuple[Any, Group]] = []  # one for each thread, with its program
         self._stepwise: tuple[Program, Program, Group] | None = None  # the original and its copy
+        self._terms: Any = None  # those of this rollout
+        self._failures: list[BaseException] = []
 
     @classmethod
     def of(cls, env: BatchEnv, agent: Agent) -> "CompiledSteps | None":
@@ -100,6 +105,7 @@ class CompiledSteps:
             for own, _ in self._groups:
                 own.set_scalars([epsilon])
         together(self._calls, self._threads, pause_from)
+        self._raise_any_failure()
         return True
 
     def chooser(
@@ -134,6 +140,7 @@ class CompiledSteps:
                 return False
             variant.refresh()
             _choose(t, env.obs, env.mask, *rest)
+            self._raise_any_failure()
             return True
 
         return choose
@@ -148,8 +155,8 @@ class CompiledSteps:
             for column, rows in zip(vars(example).values(), now, strict=True):
                 column[:] = rows[: len(column)]
 
-        terms = agent.acting_terms(collector.greedy, epsilon)
-        return agent.acting.standalone(example, terms, renew)
+        self._terms = agent.acting_terms(collector.greedy, epsilon)
+        return agent.acting.standalone(example, self._terms, renew)
 
     def _drawing(self, collector: Any, epsilon: float) -> tuple[bool, int, bool, float]:
         draws = epsilon > 0 or not collector.greedy
@@ -159,7 +166,29 @@ class CompiledSteps:
         columns = [x.copy() for x in vars(self._example).values()]
         program.bind(columns, [epsilon] if epsilon else [])
         entry = program.code.address, program.table_address, program.private
-        return program, Group(entry, *columns, *program.prepare(len(columns[0])))
+        results = program.prepare(len(columns[0]))
+        program.fallback = ENTRY(functools.partial(self._in_pytorch, columns, results))
+        fallback = ctypes.cast(program.fallback, ctypes.c_void_p).value or 0, 0, 0
+        return program, Group(entry, fallback, *columns, *results)
+
+    def _in_pytorch(self, columns: list[Array], results: list[Array], *arguments: int) -> int:
+        """Stands in for the policy's code, and returns 1 if the policy raises."""
+        count = arguments[-1]
+        try:
+            fields = zip(vars(self._example), columns, strict=True)
+            batch = SimpleNamespace(**{name: column[:count] for name, column in fields})
+            call = Invocation(self.agent.acting.function, batch, self._terms, None, "cpu", False)
+            for result, values in zip(results, call.in_pytorch(), strict=True):
+                result[:count] = values
+        except BaseException as failure:  # it cannot pass through machine code
+            self._failures.append(failure)
+            return 1
+        return 0
+
+    def _raise_any_failure(self) -> None:
+        if self._failures:
+            failures, self._failures = self._failures, []
+            raise failures[0]
 
 
 def _all_at_once(active: Array) -> bool:
@@ -270,6 +299,6 @@ def _act(
             copy(memory[n], group.memory[count])
             copy(noise[n], group.noise[count])
             count += 1
-    if count:
-        _call(group.entry, count)  # type: ignore[call-arg]
+    if count and _call(group.entry, count) and _call(group.fallback, count):  # type: ignore[call-arg]
+        return 0
     return count

@@ -40,16 +40,12 @@ class Code:
 
     `run` does all the work, and returns 1 if an assumption does not hold. For threads, each
     of `stages` has the work that is done once, the address of the work on some rows, and the merge
-    of another arena's totals; `finish` follows them and returns as `run` does. `foresee` is code
-    that only checks the assumptions, if they do not depend on the inputs.
+    of another arena's totals; `finish` follows them and returns as `run` does.
     """
 
     def __init__(self, graph: Graph, block: int) -> None:
         self.schedule = schedule = Schedule(graph, block)
         self.block = block
-        self.foresee = (
-            Code(Graph(graph.sources, [], graph.assumed), 1) if graph.foreseeable else None
-        )
         self._kernels: dict[str, str] = {}  # names by text
         self._functions: list[str] = []
         self._declarations: set[str] = set()

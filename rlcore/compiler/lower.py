@@ -53,15 +53,12 @@ class _Lowering:
 
         slots = enumerate(trace.results, 1 + len(trace.sources))
         writes = [(self._read(value), _place(slot, value)) for slot, value in slots]
-        changing = set()  # from call to call, though nobody else touches the tensors
         for value, kind, *_ in trace.sources:
             before, after = original[value.number], self.nodes[value.number]
             if after is not before and kind == "tensor":
                 writes.append((after, self.sources[before]))
             elif after is not before and kind != "draw":
                 raise Unsupported("changing an input in place")
-            if after is not before or kind != "tensor":
-                changing.add(before)
         writes = [(node, place) for node, place in writes if math.prod(node.shape)]
         for node, place in writes:
             if place.dtype in _WIDE:
@@ -69,11 +66,8 @@ class _Lowering:
         assumed = self.assume.all_hold()
         if any(n.kind == "row_numbers" for n in reachable([assumed, *(n for n, _ in writes)])):
             raise Unsupported("arithmetic on the numbers of the rows")
-        causes = reachable([assumed])
-        on_inputs = any(node in changing or node.kind.startswith("batch") for node in causes)
-        foreseeable = assumed.kind != "literal" and not on_inputs
         each_row, once = self.traffic
-        self.graph = Graph(self.sources, writes, assumed, foreseeable, (each_row, once))
+        self.graph = Graph(self.sources, writes, assumed, (each_row, once))
 
     def _source(self, value: Value, place: Place) -> Node:
         if not math.prod(value.shape):

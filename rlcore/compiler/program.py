@@ -13,7 +13,7 @@ from torch import Tensor
 from rlcore.compiler.code import Code, Table
 from rlcore.compiler.cost import Work
 from rlcore.compiler.draws import draw
-from rlcore.compiler.record import Value
+from rlcore.compiler.record import ASSUME, Value, name_of
 from rlcore.compiler.schedule import CACHE_LINE
 from rlcore.compiler.threads import crew
 from rlcore.compiler.trace import Formula, Trace
@@ -42,6 +42,9 @@ class Program:
         self.blocked = code.block > 1  # or else it is for one batch size only
         slots = list(enumerate(trace.sources, Table.SLOTS + 1))
         self._draws = [(slot, s.value, s.name) for slot, s in slots if s.kind == "draw"]
+        branches = any(name_of(call.operation) == ASSUME for call in trace.calls)
+        self.self_contained = not self._draws and not branches
+        self.fallback: Any = None  # keeps alive what other machine code calls if a check fails
         self._results = list(enumerate(trace.results, Table.SLOTS + 1 + len(slots)))
         # The columns come first. Only those that the code reads need an address.
         columns = [(slot, s.value) for slot, s in slots if s.kind == "column"]
@@ -61,23 +64,11 @@ class Program:
         )()
         self.table_address = _address(table)
         table[Table.SLOTS] = _address(self._numbers)
-        shared = max(part.schedule.sizes["shared"] for part in (code, code.foresee) if part)
-        table[Table.SHARED] = self._arena("shared", shared)
+        table[Table.SHARED] = self._arena("shared", code.schedule.sizes["shared"])
         table[Table.MERGED] = self.private = self._arena(0, code.schedule.sizes["private"])
         for slot, source in slots:
             if source.kind == "tensor":
                 table[slot] = tensors[source.value.number].data_ptr()
-
-    @property
-    def self_contained(self) -> bool:
-        """Whether its code needs no help and cannot fail, while its tensors stay as they are."""
-        if self._draws:
-            return False
-        if self.code.foresee is None:
-            return not self.code.schedule.may_fail
-        if self._count < 0:
-            self._resize(2)  # which fills in the constants
-        return not self.code.foresee.run(self.table_address, self.private, 0, 0)
 
     def computes_as(self, other: "Program") -> bool:
         return self.code is other.code and self.formulas == other.formulas

@@ -31,7 +31,6 @@ class Graph(NamedTuple):
     sources: dict[Node, Place]
     writes: list[tuple[Node, Place]]  # results, and new values for the tensors that change
     assumed: Node  # nothing is written unless this is true
-    foreseeable: bool = False  # `assumed` follows from constants and tensors that it only reads
     # What PyTorch's own operations read and write, for each row and once, in elements.
     traffic: tuple[int, int] = (0, 0)
 
@@ -64,7 +63,6 @@ class Schedule:
         self.places = {node: place for node, place in graph.sources.items() if not node.varies}
         self.sizes: dict[str, int] = defaultdict(int)  # of the arenas
         self.assumed = apply("copy", graph.assumed)
-        self.may_fail = graph.assumed.kind != "literal"
         writes = {apply("copy", node): place for node, place in graph.writes}
         for node, place in writes.items():
             node.varies = bool(place.row_stride)

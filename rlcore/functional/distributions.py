@@ -28,7 +28,9 @@ def sample_categorical(weights: Tensor, uniform: Tensor, heads: tuple[int, ...])
 
     def index(head: Tensor, quantile: Tensor) -> Tensor:
         cumulative = head.cumsum(1)
-        return (cumulative <= quantile * cumulative[:, -1:]).sum(1, keepdim=True, dtype=head.dtype)
+        # Without the last value, the compiler can see that the index is in range.
+        passed = cumulative[:, :-1] <= quantile * cumulative[:, -1:]
+        return passed.sum(1, keepdim=True, dtype=head.dtype)
 
     if len(heads) == 1:
         return index(weights, uniform)

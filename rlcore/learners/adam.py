@@ -34,6 +34,9 @@ class Adam:
         correction = (-second).sqrt()
         self.mean.lerp_(gradient, 1 - beta1)
         self.square.lerp_(gradient.square(), 1 - beta2)
+        # An idle unit's moments would decay into denormals, which take some processors 100 cycles.
+        self.mean.add_(1e-20).sub_(1e-20)
+        self.square.clamp_(min=1e-34)
         denominator = self.square.sqrt().add_(self.eps * correction)
         self.flat.weights.addcdiv_(self.mean * (lr * correction / first), denominator)
 

@@ -5,12 +5,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from torch import nn
 from torch.nn import functional as F
 
+import rlcore
+from rlcore.algorithms.ppo import PPO
 from rlcore.compiler.function import Compiled, Options
 from tests.compiler.compare import assert_agree
 
 TERMS = SimpleNamespace()
+LOG_PROBS = []
 
 
 def outcome(function, **columns):
@@ -137,17 +141,43 @@ def test_a_large_integer_that_is_only_used_as_a_float_stays_compiled():
         assert outcome(function, steps=np.full(20, steps)).tolist() == [steps / 4] * 20
 
 
-def test_other_machine_code_may_call_only_a_program_that_cannot_fail():
-    columns, batch = torch.tensor([2, 0]), SimpleNamespace(x=np.ones((20, 3), np.float32))
+class Hashing(nn.Module):
+    """A torso that looks up a number that it holds, modulo the size of its table or not."""
 
-    def program(function):
-        compiled = Compiled(lambda b, _: (function(b.x),), Options(True), "it", by_row=True)
-        variant = compiled.standalone(batch, TERMS, lambda: None)
-        return variant and variant.program
+    def __init__(self, layout):
+        super().__init__()
+        self.table = nn.Embedding(7, layout.features)
+        self.register_buffer("key", torch.tensor(0))
+        self.register_buffer("modulus", torch.tensor(7))
 
-    assert program(lambda x: x.gather(1, x.argmax(1, keepdim=True)))
-    assert not program(lambda x: x.gather(1, x.long()))
-    by_held_index = program(lambda x: x.index_select(1, columns))
-    assert by_held_index.self_contained
-    columns[0] = 3
-    assert not by_held_index.self_contained
+    def forward(self, features):
+        return features + 100 * self.table(((features[:, 0] > 0) + self.key) % self.modulus)
+
+
+class Rekeyed(PPO):
+    """The second rollout has a key too large for float32, and the third a bad index."""
+
+    def update(self, rollout, steps):
+        LOG_PROBS.append(rollout.log_prob.copy())
+        torso = self.agent.model.actor.torso
+        torso.key.fill_(2**24 + 1)
+        torso.modulus.fill_(1000 if steps else 7)
+
+
+@pytest.mark.parametrize("env", ["cartpole", "CartPole-v1"])
+def test_a_rollout_is_exact_and_raises_on_a_bad_index(env, tmp_path):
+    LOG_PROBS.clear()
+    for compiled in ("auto", False):
+        keys = {"preset": "none", "threads": 1, "num_envs": 4, "algo.rollout_steps": 8}
+        with pytest.raises(IndexError):
+            rlcore.train(
+                Rekeyed,
+                env,
+                network=Hashing,
+                overrides=keys | {"eval.times": 0, "total_steps": 200},
+                compiled=compiled,
+                quiet=True,
+                run_dir=tmp_path / str(compiled),
+            )
+    assert len(LOG_PROBS) == 4
+    np.testing.assert_allclose(LOG_PROBS[:2], LOG_PROBS[2:], atol=1e-4)
