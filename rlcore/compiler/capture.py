@@ -14,6 +14,7 @@ from rlcore.compiler.cost import FEW_ROWS, Work
 from rlcore.compiler.graph import Unsupported
 from rlcore.compiler.invocation import Invocation
 from rlcore.compiler.lower import lower
+from rlcore.compiler.obstacles import USE_OTHER_OPERATIONS, described
 from rlcore.compiler.program import Program
 from rlcore.compiler.record import Recorder
 from rlcore.compiler.rehearsal import Rehearsal, rehearse
@@ -21,7 +22,8 @@ from rlcore.compiler.schedule import reachable
 from rlcore.compiler.trace import Comparison, Formula, Trace
 from rlcore.compiler.variant import ANY_SIZE, Variant
 
-_WORTH_A_COPY = 256  # numbers in a matrix
+# Numbers in a matrix. Transposing a larger one would take longer than a step of the policy saves.
+_WORTH_A_COPY = range(256, 64 * 128 + 1)
 
 
 class Plan(NamedTuple):
@@ -91,7 +93,11 @@ class Capturer:
 
     def _variant(self, plan: Plan, rehearsal: Rehearsal[Recorder], count: int) -> Variant:
         trace, recorder = plan.trace, rehearsal.journal
-        work = _analysed(_without_draws(trace))[0]
+        try:
+            work = _analysed(_without_draws(trace))[0]
+        except Unsupported as error:
+            place = "" if error.call is None else recorder.places[error.call]
+            raise Unsupported(described(str(error), place, USE_OTHER_OPERATIONS)) from None
         if not self.forced and work.suits_pytorch(count, len(trace.calls), self.threads):
             raise Unsupported("so much arithmetic that PyTorch is faster")
         numbers = [source.value.number for source in trace.sources if source.kind == "tensor"]
@@ -126,7 +132,7 @@ def _with_matrices_transposed(trace: Trace, tensors: dict[int, Tensor]) -> Trace
     sources = list(trace.sources)
     for index, source in enumerate(sources):
         matrix = tensors.get(source.value.number)
-        if matrix is not None and matrix.ndim == 2 and matrix.numel() >= _WORTH_A_COPY:
+        if matrix is not None and matrix.ndim == 2 and matrix.numel() in _WORTH_A_COPY:
             tensors[source.value.number] = torch.empty(matrix.shape[::-1], dtype=matrix.dtype).T
             sources[index] = source._replace(strides=tensors[source.value.number].stride())
     return trace._replace(sources=tuple(sources))

@@ -24,6 +24,8 @@ IDENTITY = {"add": 0.0, "max": -math.inf, "min": math.inf}
 class Unsupported(Exception):
     """Names what the compiler cannot do, in words for the log."""
 
+    call: int | None = None  # which of a trace's calls, if it was one
+
 
 @dataclass(eq=False)
 class Node:

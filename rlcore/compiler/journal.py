@@ -1,7 +1,7 @@
 """Notes which lasting tensors a call reads and changes, so that it can be undone and repeated."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -39,6 +39,7 @@ class Journal(TorchDispatchMode):
     def __init__(self, inputs: Iterable[Tensor]) -> None:
         super().__init__()
         self.results: tuple[Any, ...] = ()
+        self.place: Callable[[], str] = str  # says which line is running
         self._own = {address_of(tensor) for tensor in inputs}
         self._borrowed: dict[int, tuple[Tensor, Tensor]] = {}  # NumPy's memory, and a copy of it
         self._held: dict[Any, Tensor] = {}

@@ -48,8 +48,12 @@ class _Lowering:
             )
             self.nodes[value.number] = self._source(value, place)
         original = dict(self.nodes)
-        for call in trace.calls:
-            self._call(call)
+        for index, call in enumerate(trace.calls):
+            try:
+                self._call(call)
+            except Unsupported as error:
+                error.call = index
+                raise
 
         slots = enumerate(trace.results, 1 + len(trace.sources))
         writes = [(self._read(value), _place(slot, value)) for slot, value in slots]

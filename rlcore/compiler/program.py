@@ -70,9 +70,6 @@ class Program:
             if source.kind == "tensor":
                 table[slot] = tensors[source.value.number].data_ptr()
 
-    def computes_as(self, other: "Program") -> bool:
-        return self.code is other.code and self.formulas == other.formulas
-
     def bind(self, columns: Sequence[Any], scalars: list[Any]) -> None:
         """The caller has checked that the columns have the recorded shapes."""
         self.set_scalars(scalars)

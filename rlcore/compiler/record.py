@@ -73,6 +73,7 @@ class Recorder(Journal):
         self.sources: list[Source] = []
         self.tensors: dict[int, Tensor] = {}  # the sources, by number
         self.calls: list[Call] = []
+        self.places: list[str] = []  # the line that made each call
         self._answers = iter(branches)
         self._values: dict[Any, Value] = {}
         self._bases: list[int] = []  # for each value, the one whose memory it views
@@ -122,7 +123,7 @@ class Recorder(Journal):
             if not isinstance(result, bool):
                 refuse("a tensor's value read into Python, as by .item()", KEEP_TENSORS)
             result = next(self._answers, result)
-            self.calls.append(Call(operation, arguments, (result,)))
+            self._append(Call(operation, arguments, (result,)))
         elif name in DRAWS:
             self._draw(Call(operation, arguments, ()), result)
         else:
@@ -149,9 +150,13 @@ class Recorder(Journal):
             outputs = [arguments[0][1]]
         else:
             outputs = [x if x is None else self._new(x, base) for x in _listed(result)]
-        self.calls.append(Call(operation, arguments, tuple(outputs)))
+        self._append(Call(operation, arguments, tuple(outputs)))
         if any(map(_leaves_float32, tensors)):
             refuse("integers of 2 ** 24 or more", "reduce them before, in `batch` or `terms`")
+
+    def _append(self, call: Call) -> None:
+        self.calls.append(call)
+        self.places.append(self.place())
 
     def _decomposed(self, operation: Any, args: Any, kwargs: Any) -> Any:
         """Record the simpler operations that make up this one, and return its own exact result."""

@@ -43,6 +43,7 @@ def rehearse(
     scalars = {name: term for name, term in vars(terms).items() if isinstance(term, Tensor)}
     with contextlib.ExitStack() as undoing, _reporting_errors(), stopping_at_obstacles():
         journal = make_journal(dict(vars(batch)), scalars)
+        journal.place = lambda: guards.place
         undoing.callback(generators.restore)
         undoing.callback(journal.undo)
         undoing.callback(_put_back, guards)

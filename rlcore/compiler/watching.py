@@ -114,8 +114,10 @@ class Watcher:
         try:
             if event == "line":
                 self._before_line(frame)
-            elif event == "return" and frame in self._exits:
-                self._exits.pop(frame)()
+            elif event == "return":
+                self.guards.place = place_of(frame.f_back)
+                if frame in self._exits:
+                    self._exits.pop(frame)()
         finally:
             self._busy = False
         return self._on_traced
