@@ -213,7 +213,7 @@ REFUSED = {
     "class pattern": (change_everything, matched),
     "tolist": (change_everything, read_in_a_hook),
     "tensor_split": (None, lambda s, b, v: v.tensor_split(b.action.long().sum()[None])[0].sum()),
-    "a slice with a step": (None, lambda self, b, v: v.mean() * b.inputs[:, ::2].add_(1).mean()),
+    "a slice with a step": (None, lambda self, b, v: v.mean() * (b.obs + 1)[:, ::2].add_(1).mean()),
     "Script": (script, lambda self, batch, value: self.holder.it(value).mean()),
     "BytesIO": (store, lambda self, b, v: torch.load(io.BytesIO(self.stored)) * v.mean()),
 }
