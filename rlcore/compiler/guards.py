@@ -53,6 +53,7 @@ class Guards:
         self._loose: set[int] = set()
         self._owners: list[Any] = []  # the loose objects and the classes, which have attributes
         self._names = set(_CALLED_NATIVELY)  # those that are watched on all of `_owners`
+        self._traced_names: set[str] = set()  # those of them that are not only a library's
         self._functions: dict[types.CodeType, list[Any]] = defaultdict(list)
         self._entered: set[types.CodeType] = set()
         self._nested: set[types.CodeType] = set()
@@ -92,10 +93,12 @@ class Guards:
         if escapes and self.has_reached(owner):
             self.loosen(owner)
 
-    def mention(self, names: Iterable[str]) -> None:
-        """These attributes may be read of any loose object."""
-        if fresh := set(names) - self._names:
+    def mention(self, names: Iterable[str], traced: bool = True) -> None:
+        """These attributes may be read of any loose object, by `traced` code or by a library."""
+        if fresh := set(names) - (self._traced_names if traced else self._names):
             self._names |= fresh
+            if traced:
+                self._traced_names |= fresh
             for owner in list(self._owners):
                 self._watch_names(owner, fresh)
 
@@ -247,6 +250,8 @@ class Guards:
         self._watch_names(owner, self._names)
 
     def _watch_names(self, owner: Any, names: set[str]) -> None:
+        if owner is torch or owner is np:  # what the libraries read of themselves is trusted
+            names = names & self._traced_names
         if isinstance(owner, type) or type(owner).__dictoffset__:
             holder = _with_attributes(owner)
             for name in sorted(names & namespace_of(holder).keys() - kinds.DESCRIPTIONS):

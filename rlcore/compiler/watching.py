@@ -88,7 +88,7 @@ class Watcher:
     def _trust(self, code: CodeType) -> None:
         if code not in self._mentioned:
             self._mentioned.add(code)
-            self.guards.mention(code.co_names)
+            self.guards.mention(code.co_names, traced=False)
 
     def _mute(self, frame: FrameType, from_pytorch_too: bool) -> Any:
         builtins.__dict__.update(self._originals)

@@ -150,6 +150,10 @@ WATCHED = {
         lambda s, b, v: weighted(v, **dataclasses.asdict(s.settings)),
     ),
     "an average of weights": (set_the_rate, follow_the_critic),
+    "a function by its name": (
+        lambda self, n: setattr(self, "name", "tanh" if n < 2 else "sigmoid"),
+        lambda self, batch, value: getattr(torch, self.name)(value).mean(),
+    ),
     "a distribution": (replace_settings, divergence),
     "an autograd function": (
         lambda self, n: setattr(Reversed, "strength", 0.7 * (n + 1)),
