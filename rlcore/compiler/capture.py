@@ -22,6 +22,7 @@ from rlcore.compiler.schedule import reachable
 from rlcore.compiler.trace import Comparison, Formula, Trace
 from rlcore.compiler.variant import ANY_SIZE, Variant
 
+MOST_PLANS = 16
 # Numbers in a matrix. Transposing a larger one would take longer than a step of the policy saves.
 _WORTH_A_COPY = range(256, 64 * 128 + 1)
 
@@ -60,6 +61,8 @@ class Capturer:
                     plan = self._generalised(plan, call, first, block, size)
                     break
             self._plans[exact, first.sizes_read] = plan
+            if len(self._plans) > MOST_PLANS:
+                del self._plans[next(iter(self._plans))]
         else:
             plan = plan._replace(formulas=_refitted(plan.formulas, comparison.formulas, count))
         return self._variant(plan, first, count)

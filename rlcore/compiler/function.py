@@ -246,8 +246,11 @@ class Compiled:
             return "a branch or a bound on a tensor that keeps changing; use torch.where"
         if (kind, None) in self.variants or kind[0] not in self._codes:
             return None
-        if any(kind == other for other, _ in self.variants):
-            return "batches of ever other sizes, and code that reads their size or mixes their rows"
+        for (other, _), variant in self.variants.items():
+            if other == kind:
+                what = "batches of ever other sizes, and code that holds for only one"
+                advice = "read no size, and shift or regroup no rows"
+                return described(what, variant.reads_size_at, advice)
         return "a whole number among its terms that keeps changing; make it a float"
 
     def _keep(self, variant: Variant, kind: Any, count: int, charged: bool) -> None:

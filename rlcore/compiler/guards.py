@@ -254,9 +254,9 @@ class Guards:
             names = names & self._traced_names
         if isinstance(owner, type) or type(owner).__dictoffset__:
             holder = _with_attributes(owner)
-            for name in sorted(names & namespace_of(holder).keys() - kinds.DESCRIPTIONS):
+            for name in sorted((namespace_of(holder).keys() & names) - kinds.DESCRIPTIONS):
                 self._entry(holder, name, self.loosen)
-        for name in names & kinds.slots_of(owner):
+        for name in kinds.slots_of(owner) & names:
             self._watch_slot(owner, name)
 
     def _watch_slot(self, owner: Any, name: str) -> None:

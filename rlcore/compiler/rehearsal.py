@@ -30,7 +30,7 @@ class Failed(Unsupported):
 class Rehearsal(NamedTuple, Generic[J]):
     journal: J
     holds: Checker  # whether Python's state is still as the function found it
-    sizes_read: tuple[Any, ...]  # of tensors, by the user's code
+    sizes_read: tuple[tuple[str, Any], ...]  # by the user's code, which may have branched on them
 
 
 def rehearse(

@@ -33,7 +33,7 @@ class TensorUses(TorchFunctionMode):
     def __init__(self, guards: Guards) -> None:
         super().__init__()
         self.guards = guards
-        self.sizes: list[Any] = []  # those that the user's code read, and may have branched on
+        self.sizes: list[tuple[str, Any]] = []  # that the user's code read, with the places
         self._active = True  # PyTorch leaves the mode while it makes a call
 
     def __torch_function__(
@@ -85,7 +85,7 @@ class TensorUses(TorchFunctionMode):
 
     def _after(self, name: str, args: Any, result: Any) -> None:
         if name in _SIZES and _caller() not in (Author.LIBRARY, Author.RLCORE):
-            self.sizes.append(result)
+            self.sizes.append((self.guards.place, result))
         watched = name == "data_ptr" and self.guards.has_reached(args[0])
         if not (name in _DESCRIPTIONS or watched or _holds_only_tensors(result)):
             refuse(f"a tensor's value read into Python by {name}", KEEP_TENSORS)

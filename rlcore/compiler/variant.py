@@ -23,6 +23,7 @@ class Variant:
     def __post_init__(self, rehearsal: Rehearsal[Any]) -> None:
         journal = rehearsal.journal
         self.holds = rehearsal.holds
+        self.reads_size_at = next((place for place, _ in rehearsal.sizes_read), "")
         self.held, self.written = journal.held(), journal.written()
         self.others = tuple(result for result in journal.results if not isinstance(result, Tensor))
 
