@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.config.environment import holds, variables_read_by, with_secrets_marked
-from rlcore.config.initial import with_saved_network
+from rlcore.config.initial import for_saved_agent
 from rlcore.config.locations import runs_among
 from rlcore.config.overrides import Setting, literal
 from rlcore.config.secrets import in_environment
@@ -53,7 +53,7 @@ class Composition:
         with as_data(*saved, *([str(config["init"])] if config.get("init") else [])):
             if config.get("init"):
                 chose_network = self.cfg.hydra.runtime.choices["network"] != "auto"
-                config, given = with_saved_network(config, given, chose_network)
+                config, given = for_saved_agent(config, given, chose_network)
             return validate_config(config, given, self.bases)
 
     def environment(self) -> list[Setting]:

@@ -6,7 +6,7 @@ from rlcore.keys.tree import Tree, merged
 from rlcore.runs.folder import RunFolder
 
 
-def with_saved_network(config: Tree, given: Tree, chose_network: bool) -> tuple[Tree, Tree]:
+def for_saved_agent(config: Tree, given: Tree, chose_network: bool) -> tuple[Tree, Tree]:
     """The config and the user's keys, with the saved run's values in place of the built-in ones.
 
     Presets differ in their networks, so the same keys would often not make the same one.

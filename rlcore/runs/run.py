@@ -23,6 +23,7 @@ from rlcore.runs.initial import start_from
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
+from rlcore.runs.refitting import refit
 from rlcore.runs.stored import AGENT, ENV, StoredArguments
 from rlcore.spaces import ObservationCodec
 
@@ -85,6 +86,7 @@ class Run:
             require_memory_is_used(config, self.agent)
             if initial is not None:
                 start_from(initial, self.agent, config)
+                refit(self.agent, env, derive_seed(self.seed, 9))
             if self.ranks.count > 1:
                 self.agent.load_state_dict(self.ranks.from_first(self.agent.state_dict()))
             self.algorithm.start(self.agent, self.setup)
