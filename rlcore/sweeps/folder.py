@@ -15,7 +15,7 @@ from rlcore.runs.migrations import migrate_config
 from rlcore.runs.secrets import without_secrets
 from rlcore.runs.shell import command_line
 
-FORMAT = 2
+FORMAT = 3
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
