@@ -5,6 +5,7 @@ It catches what the guards missed, and faults in the kernels.
 
 import dataclasses
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -151,7 +152,8 @@ def _exact(values: Any) -> Array:
 
 
 def _norm(values: Array) -> float:
-    return float(np.linalg.norm(_magnitudes(values)))
+    """Not by BLAS, whose threads would then spin on the cores that training needs."""
+    return math.sqrt(np.square(_magnitudes(values)).sum())
 
 
 def _magnitudes(values: Array) -> Array:
