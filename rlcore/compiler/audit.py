@@ -16,7 +16,7 @@ from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on
 from rlcore.compiler.snapshot import Snapshot
 from rlcore.compiler.variant import Variant
 
-EARLY_CALLS, PERIOD = (4, 16, 64, 256), 1024  # a function's first call is audited too
+EARLY_CALLS, PERIOD = (4, 16, 64, 256, 1024), 2048  # a function's first call is audited too
 TOLERANCE = 1e-3  # of a result, or of the change to a tensor
 ROUNDING = 1e-6  # of a tensor that is changed, and the least that counts in a result
 NUDGE, NUDGES, MARGIN = 1e-5, 3, 4
@@ -40,12 +40,12 @@ class Outcome:
     def numbers(self) -> list[Array]:
         """The results that are tensors, and then the changes to tensors."""
         pairs = zip(self.after.values, self.before.values, strict=True)
-        return [*map(_exact, self.arrays), *(_exact(new) - _exact(old) for new, old in pairs)]
+        return [*map(_floats, self.arrays), *(_floats(new) - _floats(old) for new, old in pairs)]
 
     def sizes(self, numbers: list[Array]) -> list[Any]:
         """Of arrays like `self.numbers`. Each number of a small result has a scale of its own."""
         results, changes = numbers[: len(self.arrays)], numbers[len(self.arrays) :]
-        sizes = [_magnitudes(x) if x.size <= FEW else _norm(x) for x in results]
+        sizes = [np.abs(_finite_part(x)) if x.size <= FEW else _norm(x) for x in results]
         return [*sizes, *map(_norm, changes)]
 
     def gaps(self, other: "Outcome") -> list[Any]:
@@ -100,7 +100,7 @@ def _close(ours: Outcome, theirs: Outcome, spreads: list[Any] | None = None) -> 
     if _finite(ours) != _finite(theirs):
         return False
     floors = [ROUNDING] * len(theirs.arrays)
-    floors += [ROUNDING * _norm(_exact(values)) for values in theirs.after.values]
+    floors += [ROUNDING * _norm(_floats(values)) for values in theirs.after.values]
     spreads = spreads or [0.0] * len(floors)
     limits = zip(theirs.sizes(theirs.numbers), floors, spreads, strict=True)
     return all(
@@ -147,14 +147,15 @@ def _nudged(tensor: Tensor, size: float, rng: np.random.Generator) -> Tensor:
     return torch.where(tensor == tensor.round(), tensor, tensor * (1 + size * noise))
 
 
-def _exact(values: Any) -> Array:
-    return on_host(values).astype(np.float64)
+def _floats(values: Any) -> Array:
+    return on_host(values).astype(np.float32, copy=False)
 
 
 def _norm(values: Array) -> float:
     """Not by BLAS, whose threads would then spin on the cores that training needs."""
-    return math.sqrt(np.square(_magnitudes(values)).sum())
+    return math.sqrt(np.square(_finite_part(values), dtype=np.float64).sum())
 
 
-def _magnitudes(values: Array) -> Array:
-    return np.where(np.isfinite(values), np.abs(values), 0)
+def _finite_part(values: Array) -> Array:
+    finite = np.isfinite(values)
+    return values if finite.all() else np.where(finite, values, 0)

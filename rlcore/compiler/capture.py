@@ -80,7 +80,7 @@ class Capturer:
         count = call.count
         rows = np.resize(np.arange(count) if call.rows is None else call.rows, size)
         same_branches = functools.partial(Recorder, branches=first.journal.branches)
-        second = rehearse(dataclasses.replace(call, rows=rows), same_branches)
+        second = rehearse(dataclasses.replace(call, rows=rows), same_branches, first.guards)
         comparison = Comparison(count, size)
         trace = comparison.trace(first.journal, second.journal)
         mixes_rows = _analysed(_without_draws(trace))[1]

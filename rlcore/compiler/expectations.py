@@ -289,7 +289,11 @@ class Checker:
         return not self._slow or all(expectation.holds() for expectation in self._slow)
 
     def broken(self) -> Expectation | None:
-        return next((expectation for expectation in self._all if not expectation.holds()), None)
+        return first_broken(self._all)
+
+
+def first_broken(expectations: Iterable[Expectation]) -> Expectation | None:
+    return next((expectation for expectation in expectations if not expectation.holds()), None)
 
 
 @functools.cache

@@ -46,6 +46,7 @@ _GLOBAL_HOOKS = [
 class Guards:
     def __init__(self, device: str) -> None:
         self.place = ""  # of the line that is about to run
+        self.interrupted = False  # then they may have reached what they went on to refuse
         self.assignments: dict[str, str] = {}  # for each name, the place where it was last set
         self.expectations: dict[Any, Expectation] = {}
         self.storages: set[int] = set()  # the addresses of the memory of the tensors in use

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from rlcore.compiler.expectations import Checker
+from rlcore.compiler.expectations import first_broken
 from rlcore.compiler.graph import Unsupported
 from rlcore.compiler.guards import Guards
 from rlcore.compiler.invocation import Invocation
@@ -29,16 +29,23 @@ class Failed(Unsupported):
 
 class Rehearsal(NamedTuple, Generic[J]):
     journal: J
-    holds: Checker  # whether Python's state is still as the function found it
+    guards: Guards
     sizes_read: tuple[tuple[str, Any], ...]  # by the user's code, which may have branched on them
 
 
 def rehearse(
-    call: Invocation, make_journal: Callable[[dict[str, Tensor], dict[str, Tensor]], J]
+    call: Invocation,
+    make_journal: Callable[[dict[str, Tensor], dict[str, Tensor]], J],
+    guards: Guards | None = None,
 ) -> Rehearsal[J]:
-    """`make_journal` gets the columns and the scalars. Raises `Unsupported` at an obstacle."""
+    """`make_journal` gets the columns and the scalars. Raises `Unsupported` at an obstacle.
+
+    The `guards` of an earlier rehearsal spare it the work of reaching the same values again.
+    """
     batch, terms = call.arguments()
-    guards, generators = Guards(call.device), Snapshot([], call.device)
+    if guards is None or guards.interrupted:
+        guards = Guards(call.device)
+    guards.interrupted, generators = True, Snapshot([], call.device)
     uses = TensorUses(guards)
     scalars = {name: term for name, term in vars(terms).items() if isinstance(term, Tensor)}
     with contextlib.ExitStack() as undoing, _reporting_errors(), stopping_at_obstacles():
@@ -58,14 +65,14 @@ def rehearse(
             Watcher(guards, uses.resumed).watching(),
         ):
             journal.results = call.function(batch, terms)
-        holds = Checker(guards.expectations.values())
-        if changed := holds.broken():
+        if changed := first_broken(guards.expectations.values()):
             what = f"a side effect in Python, on `{changed.name}`"
             place = guards.assignments.get(changed.name, changed.place)
             raise Unsupported(described(what, place, RETURN_IT))
         if any(address_of(tensor) not in guards.storages for tensor in journal.held()):
             raise Unsupported(described("a tensor that the guards could not trace", "", PASS_IT_IN))
-    return Rehearsal(journal, holds, tuple(uses.sizes))
+    guards.interrupted = False
+    return Rehearsal(journal, guards, tuple(uses.sizes))
 
 
 def _put_back(guards: Guards) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from rlcore.compiler.expectations import Checker
 from rlcore.compiler.invocation import REAL, Array, Results
 from rlcore.compiler.rehearsal import Rehearsal
 
@@ -22,7 +23,7 @@ class Variant:
 
     def __post_init__(self, rehearsal: Rehearsal[Any]) -> None:
         journal = rehearsal.journal
-        self.holds = rehearsal.holds
+        self.holds = Checker(rehearsal.guards.expectations.values())
         self.reads_size_at = next((place for place, _ in rehearsal.sizes_read), "")
         self.held, self.written = journal.held(), journal.written()
         self.others = tuple(result for result in journal.results if not isinstance(result, Tensor))

@@ -31,20 +31,6 @@ class Trace:
     def __len__(self) -> int:
         return sum(map(len, self.rewards))
 
-    def extend(self, agent: Agent, rollout: Rollout, env: int, steps: Array) -> None:
-        """Add those `steps` of one env of the rollout."""
-        if not len(steps):
-            return
-        seen = (rows[steps, env] for rows in (rollout.obs, rollout.mask, rollout.memory))
-        self.values.append(agent.values(*seen))
-        self.rewards.append(rollout.reward[steps, env].astype(np.float64))
-        self.log_probs.append(rollout.log_prob[steps, env].astype(np.float64))
-        last = steps[-1], slice(env, env + 1)
-        self.value_after = None
-        if not rollout.terminated[steps[-1], env]:
-            after = rollout.next_obs[last], rollout.next_mask[last], rollout.next_memory[last]
-            self.value_after = float(agent.values(*after)[0])
-
     def returns(self, gamma: float, temperature: float) -> Array:
         """From each step on, [steps]. Later steps' entropy counts with the weight `temperature`."""
         rewards = np.concatenate(self.rewards)
@@ -52,6 +38,28 @@ class Trace:
             rewards[:-1] -= gamma * temperature * np.concatenate(self.log_probs)[1:]
         rewards[-1] += gamma * (self.value_after or 0.0)
         return discounted_sums(rewards[:, None], np.zeros((len(rewards), 1), bool), gamma)[:, 0]
+
+
+def extend_traces(traces: list[Trace], agent: Agent, rollout: Rollout, played: Array) -> None:
+    """Add to each trace the steps that `played` [T, N] marks in the env of its number."""
+    envs, steps = np.nonzero(played[:, : len(traces)].T)
+    if not len(envs):
+        return
+    lasts = np.flatnonzero(np.diff(envs, append=-1))  # of each env's steps
+    seen = rollout.obs, rollout.mask, rollout.memory
+    after = rollout.next_obs, rollout.next_mask, rollout.next_memory
+    rows = (
+        np.concatenate([now[steps, envs], then[steps[lasts], envs[lasts]]])
+        for now, then in zip(seen, after, strict=True)
+    )
+    values, values_after = np.split(agent.values(*rows), [len(envs)])
+    for last, value_after in zip(lasts, values_after, strict=True):
+        env = envs[last]
+        trace, own = traces[env], envs == env
+        trace.values.append(values[own])
+        trace.rewards.append(rollout.reward[steps[own], env].astype(np.float64))
+        trace.log_probs.append(rollout.log_prob[steps[own], env].astype(np.float64))
+        trace.value_after = None if rollout.terminated[steps[last], env] else float(value_after)
 
 
 @dataclass

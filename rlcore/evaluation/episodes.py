@@ -9,7 +9,7 @@ import numpy as np
 
 from rlcore.agents.base import Agent
 from rlcore.collect.collector import Collector
-from rlcore.evaluation.calibration import Calibration, Trace
+from rlcore.evaluation.calibration import Calibration, Trace, extend_traces
 from rlcore.evaluation.intervals import mean_interval, proportion_interval
 from rlcore.evaluation.shares import Shares, first_traces
 from rlcore.interfaces import Array, BatchEnv
@@ -128,8 +128,7 @@ def _in_rounds(
             lengths[this_round] += played.sum(0)[:count]
             ended = played & (rollout.terminated | rollout.truncated)
             stats[done + np.nonzero(ended)[1]] = rollout.stats[ended]
-            for column, trace in enumerate(traces[this_round]):
-                trace.extend(agent, rollout, column, np.flatnonzero(played[:, column]))
+            extend_traces(traces[this_round], agent, rollout, played)
         if active.any():
             cut += int(active.sum())
             collector.restart(derive_seed(seed, 4, done))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rlcore.collect.collector import Collector
-from rlcore.evaluation.calibration import Trace
+from rlcore.evaluation.calibration import Trace, extend_traces
 from rlcore.interfaces import Array, Rollout
 from rlcore.native.random import derive_seed
 
@@ -87,8 +87,8 @@ def first_traces(
         rollout, real = collector.raw_steps(STEPS_AT_ONCE)
         ended = real & (rollout.terminated | rollout.truncated)
         in_episode = real & (ended.cumsum(axis=0) - ended == 0)
-        for env in playing:
-            traces[env].extend(collector.agent, rollout, env, np.flatnonzero(in_episode[:, env]))
+        still_playing = np.isin(np.arange(collector.env.num_envs), playing)
+        extend_traces(traces, collector.agent, rollout, in_episode & still_playing)
         playing = [env for env in playing if not ended[:, env].any()]
         playing = [env for env in playing if len(traces[env]) < max_episode_steps]
     return traces

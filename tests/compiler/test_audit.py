@@ -114,4 +114,4 @@ def test_rounding_that_tips_a_comparison_is_no_alarm():
 
 def test_it_goes_on_for_the_whole_run_and_ever_more_rarely_at_first():
     due = np.flatnonzero([audit.is_due(calls) for calls in range(1, 100_000)])
-    assert due[0] < 10 and np.diff(due).max() <= 1024 and len(due) < 110
+    assert due[0] < 10 and np.diff(due).max() <= 2048 and len(due) < 60
