@@ -22,6 +22,7 @@ from rlcore.networks.reward_scaler import RewardScaler
 from rlcore.spaces import require_one_hot_fits
 
 BuildModel = Callable[[ObservationLayout, ActionLayout, MakeTorso], nn.Module]
+BYTES_WORTH_A_CALL = 1 << 18  # copying more would take longer than a second call does
 IMAGES_AT_ONCE = 4096  # bounds the memory that a long rollout's activations take
 
 
@@ -111,21 +112,20 @@ class NeuralAgent(Agent):
     def rollout_values(self, rollout: Rollout) -> tuple[Array, Array]:
         """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
         count, envs = rollout.reward.shape
-
-        def with_last(now: Array, after: Array) -> Array:
-            return np.concatenate((now.reshape(count * envs, now.shape[2]), after[-1]))
-
-        obs, mask = (
-            with_last(rollout.obs, rollout.next_obs),
-            with_last(rollout.mask, rollout.next_mask),
-        )
-        memory = with_last(rollout.memory, rollout.next_memory) if self.memory_size else None
-        values = self.values(obs, mask, memory).reshape(count + 1, envs)
-        value, next_value = values[:-1], values[1:].copy()
-        # Except at a cut, the next observation is the following step's.
-        if np.count_nonzero(cut := rollout.truncated):
-            after = rollout.next_memory[cut] if self.memory_size else None
-            next_value[cut] = self.values(rollout.next_obs[cut], rollout.next_mask[cut], after)
+        # Except at a cut and at the end, the next observation is the following step's.
+        apart = rollout.truncated.copy()
+        apart[-1] = True
+        now = [rollout.obs, rollout.mask, rollout.memory]
+        now = [rows.reshape(count * envs, rows.shape[2]) for rows in now]
+        after = [rows[apart] for rows in (rollout.next_obs, rollout.next_mask, rollout.next_memory)]
+        if rollout.obs.nbytes > BYTES_WORTH_A_CALL:
+            value, value_apart = self.values(*now), self.values(*after)
+        else:
+            both = self.values(*map(np.concatenate, zip(now, after, strict=True)))
+            value, value_apart = both[: count * envs], both[count * envs :]
+        value = value.reshape(count, envs)
+        next_value = np.empty_like(value)
+        next_value[:-1], next_value[apart] = value[1:], value_apart
         return value, next_value
 
     def joined(self, rows: Array) -> Array:

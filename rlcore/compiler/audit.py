@@ -16,7 +16,8 @@ from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on
 from rlcore.compiler.snapshot import Snapshot
 from rlcore.compiler.variant import Variant
 
-EARLY_CALLS, PERIOD = (4, 16, 64, 256, 1024), 2048  # a function's first call is audited too
+# Besides the first call of each recording. Some are odd, since two kinds of call may take turns.
+EARLY_CALLS, PERIOD = (4, 16, 65, 256, 1025), 2047
 TOLERANCE = 1e-3  # of a result, or of the change to a tensor
 ROUNDING = 1e-6  # of a tensor that is changed, and the least that counts in a result
 NUDGE, NUDGES, MARGIN = 1e-5, 3, 4
