@@ -19,7 +19,8 @@ from rlcore.compiler.variant import Variant
 # Besides the first call of each recording. Some are odd, since two kinds of call may take turns.
 EARLY_CALLS, PERIOD = (4, 16, 65, 256, 1025), 2047
 TOLERANCE = 1e-3  # of a result, or of the change to a tensor
-ROUNDING = 1e-6  # of a tensor that is changed, and the least that counts in a result
+ROUNDING = 1e-6  # of a tensor that is changed
+NEGLIGIBLE = 1e-4  # in a result, which may be what is left of long sums near 1, as a KL estimate is
 NUDGE, NUDGES, MARGIN = 1e-5, 3, 4
 FEW = 32  # a result of up to this many numbers is compared one by one
 
@@ -100,7 +101,7 @@ def _equal(ours: Outcome, theirs: Outcome) -> bool:
 def _close(ours: Outcome, theirs: Outcome, spreads: list[Any] | None = None) -> bool:
     if _finite(ours) != _finite(theirs):
         return False
-    floors = [ROUNDING] * len(theirs.arrays)
+    floors = [NEGLIGIBLE] * len(theirs.arrays)
     floors += [ROUNDING * _norm(_floats(values)) for values in theirs.after.values]
     spreads = spreads or [0.0] * len(floors)
     limits = zip(theirs.sizes(theirs.numbers), floors, spreads, strict=True)

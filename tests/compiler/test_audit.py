@@ -112,6 +112,16 @@ def test_rounding_that_tips_a_comparison_is_no_alarm():
     assert (results[0] != results[1]).any() and not ours.obstacle
 
 
+def test_a_figure_that_is_all_rounding_is_no_alarm():
+    def kl(batch, terms):
+        return ((batch.x.exp() - batch.x).mean() - 1,)
+
+    x = np.random.default_rng(0).normal(0, 0.005, 50_000).astype(np.float32)
+    function = Compiled(kl, Options(), "it")
+    function(SimpleNamespace(x=x), SimpleNamespace())
+    assert function.variants and not function.obstacle
+
+
 def test_it_goes_on_for_the_whole_run_and_ever_more_rarely_at_first():
     due = np.flatnonzero([audit.is_due(calls) for calls in range(1, 100_000)])
     assert due[0] < 10 and np.diff(due).max() <= 2048 and len(due) < 60

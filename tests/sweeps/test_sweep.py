@@ -259,6 +259,16 @@ def test_a_sweep_of_the_first_release_grows_with_the_defaults_that_it_had(sweep,
         sweep(typed.replace("num_envs=2", ""))
 
 
+def test_a_sweep_of_format_2_goes_on_though_a_default_has_changed(sweep, tmp_path, request):
+    stored = request.config.rootpath / "tests" / "runs" / "format_2" / "sweep"
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    manifest = yaml.safe_load((stored / "sweep.yaml").read_bytes())
+    for job in manifest["jobs"]:
+        job["config"]["checkpoint_seconds"] = job["config"]["eval"]["max_episode_steps"] = 77
+    (tmp_path / "sweep.yaml").write_text(yaml.safe_dump(manifest))
+    assert sweep(" ".join(manifest["command"][2:-1])) == 0
+
+
 def test_a_job_that_submitit_pre_empts_is_requeued_and_resumes(
     sweep, tmp_path, monkeypatch, request
 ):
