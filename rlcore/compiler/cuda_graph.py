@@ -8,12 +8,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from rlcore.compiler.graph import Unsupported
-from rlcore.compiler.invocation import Invocation, as_tensor
+from rlcore.compiler.invocation import Invocation, as_indices, as_tensor
 from rlcore.compiler.journal import Journal
 from rlcore.compiler.obstacles import refuse
 from rlcore.compiler.rehearsal import rehearse, without_collecting
@@ -118,7 +117,7 @@ class GraphProgram:
 
     def run(self, rows: Any, threads: int) -> list[Tensor]:
         if rows is not None:
-            rows = as_tensor(np.asarray(rows), self._device)
+            rows = as_indices(rows, self._device)
         for column, own in zip(self._columns, self._inputs, strict=True):
             if rows is None:
                 own.copy_(column)

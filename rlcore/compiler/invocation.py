@@ -35,7 +35,7 @@ class Invocation:
             layout = torch.contiguous_format
             columns = {name: x.clone(memory_format=layout) for name, x in columns.items()}
         else:
-            rows = as_tensor(np.asarray(self.rows), self.device)
+            rows = as_indices(self.rows, self.device)
             columns = {name: x.index_select(0, rows) for name, x in columns.items()}
         scalars = {
             name: torch.scalar_tensor(term, device=self.device) if isinstance(term, REAL) else term
@@ -63,6 +63,10 @@ def as_tensor(array: Any, device: str) -> Tensor:
         array = torch.from_numpy(array if array.flags.carray else array.copy())
     array = array.float() if array.dtype is torch.float64 else array
     return array if device == "cpu" else array.to(device)
+
+
+def as_indices(rows: Any, device: str) -> Tensor:
+    return as_tensor(rows if isinstance(rows, Tensor) else np.asarray(rows), device)
 
 
 def on_host(result: Any) -> Array:

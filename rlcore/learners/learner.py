@@ -79,7 +79,8 @@ class Learner:
 
         Nothing is read back from a GPU.
         """
-        if not isinstance(minibatches, list | tuple):  # a generator's code runs between the steps
+        if not isinstance(minibatches, list | tuple):
+            # A generator's own code runs between the steps, and may change what the loss reads.
             for rows in minibatches:
                 self.minimize(batch, terms, lr, [rows])
             return

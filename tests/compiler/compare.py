@@ -32,7 +32,9 @@ def assert_agree(function, parameters=(), tolerance=1e-5, blocked=None, relative
         wrapped = Compiled(both, Options(compiled), "it", training=True, few_rows=True)
         results.append(wrapped(SimpleNamespace(**columns), SimpleNamespace()))
         if compiled and blocked is not None:
-            assert [variant.program.blocked for variant in wrapped.variants.values()] == [blocked]
+            assert [variant.program.blocked for variant in wrapped.variants.kept.values()] == [
+                blocked
+            ]
     for ours, theirs in zip(*results, strict=True):
         assert ours.dtype == theirs.dtype
         scale = np.abs(theirs[np.isfinite(theirs)].astype(float)).max(initial=0)

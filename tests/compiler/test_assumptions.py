@@ -28,7 +28,7 @@ def assert_same_outcomes(function, harmless, *later):
     """Machine code, made for the first columns, and PyTorch give the same or raise the same."""
     fast, slow = (Compiled(lambda b, _: (function(b),), Options(c), "it") for c in ("auto", False))
     outcome(fast, **harmless)
-    (variant,) = fast.variants.values()
+    (variant,) = fast.variants.kept.values()
     assert variant.run(None, 1) is not None
     for columns in later:
         np.testing.assert_equal(outcome(fast, **columns), outcome(slow, **columns))

@@ -119,7 +119,7 @@ def test_a_figure_that_is_all_rounding_is_no_alarm():
     x = np.random.default_rng(0).normal(0, 0.005, 50_000).astype(np.float32)
     function = Compiled(kl, Options(), "it")
     function(SimpleNamespace(x=x), SimpleNamespace())
-    assert function.variants and not function.obstacle
+    assert function.variants.kept and not function.obstacle
 
 
 def test_it_goes_on_for_the_whole_run_and_ever_more_rarely_at_first():

@@ -175,7 +175,7 @@ def test_a_counter_among_the_terms_is_not_recorded_for_ever(both_ways, compilati
 
     run = both_ways("algo.epochs=1 algo.lr=1e-4", terms=terms, updates=30)
     assert "a whole number among its terms" in run.path
-    assert len(compilations) < 25 and not run.algorithm.learner.step.variants
+    assert len(compilations) < 25 and not run.algorithm.learner.step.variants.kept
 
 
 def test_ever_other_sizes_are_not_compiled_for_ever(both_ways, compilations):
