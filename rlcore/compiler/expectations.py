@@ -1,4 +1,4 @@
-"""What Python held when a function was recorded: checked at every call, and put back on request."""
+"""What Python held when a function was recorded, in parts that can be checked and put back."""
 
 import collections
 import contextlib
@@ -11,46 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from rlcore.compiler import machine
-
 ABSENT = object()
 _COMPARED = (int, float, str, bytes, np.generic)  # by value; all else by identity
 
-# Returns the first row of a table for which function(object, key) is not what is expected, or
-# `last`. The functions are from Python's C interface. A loop in Python takes four times as long.
-_CHECK = """
-define ptr @check(ptr %first, ptr %last) {
-entry:
-  br label %loop
-loop:
-  %at = phi ptr [%first, %entry], [%next, %more]
-  %ended = icmp eq ptr %at, %last
-  br i1 %ended, label %done, label %ask
-ask:
-  %row = load [5 x ptr], ptr %at
-  %function = extractvalue [5 x ptr] %row, 0
-  %object = extractvalue [5 x ptr] %row, 1
-  %key = extractvalue [5 x ptr] %row, 2
-  %expected = extractvalue [5 x ptr] %row, 3
-  %release = extractvalue [5 x ptr] %row, 4
-  %found = call ptr %function(ptr %object, ptr %key)
-  %borrowed = icmp eq ptr %release, null
-  br i1 %borrowed, label %compare, label %give_back
-give_back:
-  call void %release(ptr %found)
-  br label %compare
-compare:
-  %same = icmp eq ptr %found, %expected
-  br i1 %same, label %more, label %done
-more:
-  %next = getelementptr [5 x ptr], ptr %at, i64 1
-  br label %loop
-done:
-  ret ptr %at
-}
-"""
 Row = tuple[int, int, int, int, int]  # function, object, key, expected, and how to release it
-_ROW_BYTES = 5 * ctypes.sizeof(ctypes.c_void_p)
 
 
 @functools.cache
@@ -80,6 +44,7 @@ class Expectation(ABC):
 
     name = ""  # of the variable or attribute, for the log
     place = ""  # where it was first read
+    space: Any = None  # a dict, if it is bound to hold while that is not changed
 
     @abstractmethod
     def holds(self) -> bool: ...
@@ -180,6 +145,7 @@ class Contents(Expectation):
         bases = (collections.OrderedDict, dict, list, collections.deque, set)
         self.base: Any = next(base for base in bases if isinstance(container, base))
         self.items = self._read()
+        self.space = container if isinstance(container, dict) else None
 
     def _read(self) -> list[Any]:
         """A dict's keys and values take turns."""
@@ -235,11 +201,29 @@ class Numbers(Expectation):
         self.array[...] = self.copy
 
 
+class Form(Expectation):
+    """A tensor's shape, strides and type, and once it `matters`, whether it requires a gradient."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor, self.value = tensor, (tensor.shape, tensor.stride(), tensor.dtype)
+        self.requires_grad, self.matters = tensor.requires_grad, False
+
+    def holds(self) -> bool:
+        tensor = self.tensor
+        if self.matters and tensor.requires_grad != self.requires_grad:
+            return False
+        return (tensor.shape, tensor.stride(), tensor.dtype) == self.value
+
+    def restore(self) -> None:
+        self.tensor.requires_grad_(self.requires_grad)
+
+
 class Reading(Expectation):
     """That `read(target)` stays equal to what it first gave."""
 
     def __init__(self, target: Any, read: Callable[[Any], Any]) -> None:
         self.target, self.read, self.value = target, read, read(target)
+        self.space = target if type(target) is dict else None
 
     def holds(self) -> bool:
         try:
@@ -248,57 +232,5 @@ class Reading(Expectation):
             return False
 
 
-class Checker:
-    """Says whether all the expectations hold, in microseconds."""
-
-    def __init__(self, expectations: Iterable[Expectation]) -> None:
-        self._all = list(expectations)
-        self._owners: list[Expectation] = []  # of each row
-        self._slow: list[Expectation] = []
-        rows: list[Row] = []
-        readings = collections.defaultdict(list)
-        for expectation in self._all:
-            if isinstance(expectation, Reading):
-                readings[expectation.read].append(expectation)
-            elif own_rows := expectation.rows():
-                rows += own_rows
-                self._owners += [expectation] * len(own_rows)
-            else:
-                self._slow.append(expectation)
-        self._readings = [
-            (read, [one.target for one in group], [one.value for one in group])
-            for read, group in readings.items()
-        ]
-        self._table = np.array(rows, np.uintp)
-        self._first = self._table.ctypes.data
-        self._last = self._first + self._table.nbytes
-        self._check = _native()[0]
-
-    def __call__(self) -> bool:
-        try:
-            at = self._check(self._first, self._last)
-            while at != self._last:  # an equal number in place of another is no change
-                if not self._owners[(at - self._first) // _ROW_BYTES].holds():
-                    return False
-                at = self._check(at + _ROW_BYTES, self._last)
-            for read, targets, values in self._readings:
-                if list(map(read, targets)) != values:
-                    return False
-        except (AttributeError, LookupError, RuntimeError, ValueError):  # something has gone
-            return False
-        return not self._slow or all(expectation.holds() for expectation in self._slow)
-
-    def broken(self) -> Expectation | None:
-        return first_broken(self._all)
-
-
 def first_broken(expectations: Iterable[Expectation]) -> Expectation | None:
     return next((expectation for expectation in expectations if not expectation.holds()), None)
-
-
-@functools.cache
-def _native() -> tuple[Any, Any]:
-    """The function, which keeps the interpreter's lock, and the engine that keeps it alive."""
-    engine = machine.load(_CHECK)
-    signature = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_size_t, ctypes.c_size_t)
-    return signature(engine.get_function_address("check")), engine

@@ -8,7 +8,6 @@ runs. They follow its reads from objects that they have reached, and note each v
 was never reached was made by the call itself, out of things that were.
 """
 
-import operator
 import sys
 import types
 import weakref
@@ -27,6 +26,7 @@ from rlcore.compiler.expectations import (
     Entry,
     Expectation,
     Field,
+    Form,
     Names,
     Numbers,
     Reading,
@@ -36,7 +36,6 @@ from rlcore.compiler.obstacles import PASS_IT_IN, refuse
 
 MAX_WATCHED = 20_000  # items of a container; past this, checking would cost what compiling saves
 _UNKNOWN = object()
-_SHAPE = operator.attrgetter("shape")
 _CALLED_NATIVELY = {"forward", "setup_context", "keys"}  # by an autograd function, and by `**`
 _GLOBAL_HOOKS = [
     table for name, table in vars(nn.modules.module).items() if name.startswith("_global_")
@@ -111,10 +110,10 @@ class Guards:
             refuse("a tensor that is sparse, lazy or part of an earlier graph", "detach it")
         self._label = "a tensor"
         self.storages.add(tensor.untyped_storage().data_ptr())
-        for read in (Tensor.data_ptr, _SHAPE, Tensor.stride):
-            self._expect(Reading, tensor, read)
-        self._field(tensor, "dtype")
-        if gradients and self._field(tensor, "requires_grad"):
+        self._expect(Reading, tensor, Tensor.data_ptr)
+        form: Any = self._expect(Form, tensor)
+        form.matters |= gradients
+        if gradients and tensor.requires_grad:
             self._field(tensor, "_backward_hooks")
 
     def read_gradient(self, tensor: Tensor) -> None:
@@ -255,7 +254,7 @@ class Guards:
             names = names & self._traced_names
         if isinstance(owner, type) or type(owner).__dictoffset__:
             holder = _with_attributes(owner)
-            for name in sorted((namespace_of(holder).keys() & names) - kinds.DESCRIPTIONS):
+            for name in sorted((namespace_of(holder).keys() & names) - kinds.IDLE_ATTRIBUTES):
                 self._entry(holder, name, self.loosen)
         for name in kinds.slots_of(owner) & names:
             self._watch_slot(owner, name)

@@ -28,8 +28,13 @@ IMMUTABLE = (
 )
 CONTAINERS = (dict, list, set, collections.deque)
 TENSORS = (torch.Tensor, torch.nn.Parameter)
-# What a class or a module says of itself, which computes nothing.
-DESCRIPTIONS = {"__dict__", "__weakref__", "__doc__", "__module__", "__name__", "__annotations__"}
+# These change no result: what a class says of itself, and which of a module's buffers are saved.
+IDLE_ATTRIBUTES = {
+    *("__dict__", "__weakref__", "__doc__", "__module__", "__name__", "__annotations__"),
+    "_non_persistent_buffers_set",
+}
+# These matter only to a module that is called. Its other tables of hooks change along with them.
+HOOK_TABLES = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 DESCRIPTORS = (
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
     *(types.GetSetDescriptorType, types.MemberDescriptorType),

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from rlcore.compiler.expectations import Checker
+from rlcore.compiler.checker import Checker
 from rlcore.compiler.invocation import REAL, Array, Results
 from rlcore.compiler.rehearsal import Rehearsal
 

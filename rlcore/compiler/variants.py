@@ -10,7 +10,7 @@ from rlcore.compiler.invocation import REAL, count_rows
 from rlcore.compiler.obstacles import described
 from rlcore.compiler.variant import Variant
 
-MOST_VARIANTS = 64
+MOST_VARIANTS, MOST_FAMILIES = 64, 32
 _SETTINGS = (bool, np.bool_, str, type(None))
 
 
@@ -72,6 +72,8 @@ class Variants:
                 advice = "put it among the terms, or in a tensor that you change in place"
                 return described(what, changed.place, advice)
             return "a branch or a bound on a tensor that keeps changing; use torch.where"
+        if kind.family not in self._codes and len(self._codes) >= MOST_FAMILIES:
+            return "terms or fields that keep changing in kind; pass floats, under the same names"
         if (kind, None) in self.kept or kind.family not in self._codes:
             return None
         for (other, _), variant in self.kept.items():

@@ -11,13 +11,14 @@ from typing import Any
 import torch
 
 from rlcore.compiler.guards import Guards
-from rlcore.compiler.kinds import TRUSTED_MODULES, advice_on
+from rlcore.compiler.kinds import HOOK_TABLES, TRUSTED_MODULES, advice_on
 from rlcore.compiler.obstacles import PASS_IT_IN, refuse
 from rlcore.compiler.reads import lines_of
 from rlcore.compiler.sources import Author, author_of, place_of
 
 # A tracer does not see the arguments of these, so stand-ins take their place for the while.
 _BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "vars")
+_MODULE_CALL = torch.nn.Module._call_impl.__code__
 # The compiler's own frames that go on to call a part of the function.
 _CALLS_ON = {"stand_in", "__torch_function__"}
 
@@ -75,7 +76,7 @@ class Watcher:
         if author in (Author.LIBRARY, Author.PYTHON):
             from_a_library = frame.f_back is not None and frame.f_back.f_trace is None
             if from_a_library or TRUSTED_MODULES.fullmatch(module):
-                self._trust(code)
+                self._trust(frame)
                 return None
             if author is Author.LIBRARY:
                 refuse(f"a call into {module}, which the guards cannot follow,", advice_on(module))
@@ -85,10 +86,16 @@ class Watcher:
             self._exits[frame] = leave
         return self._on_traced
 
-    def _trust(self, code: CodeType) -> None:
+    def _trust(self, frame: FrameType) -> None:
+        code, names = frame.f_code, frame.f_code.co_names
+        if code is _MODULE_CALL:
+            # Tables of hooks are most of what there is to check, so only this module's are taken.
+            names = tuple(name for name in names if "hooks" not in name)
+            for table in HOOK_TABLES:
+                self.guards.follow(frame.f_locals["self"], [table])
         if code not in self._mentioned:
             self._mentioned.add(code)
-            self.guards.mention(code.co_names, traced=False)
+            self.guards.mention(names, traced=False)
 
     def _mute(self, frame: FrameType, from_pytorch_too: bool) -> Any:
         builtins.__dict__.update(self._originals)

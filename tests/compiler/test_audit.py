@@ -8,7 +8,7 @@ from torch import nn
 
 import rlcore
 from rlcore.compiler import audit
-from rlcore.compiler.expectations import Checker
+from rlcore.compiler.checker import Checker
 from rlcore.compiler.function import Compiled, Options
 from rlcore.compiler.program import Program
 from rlcore.runs.training import resume_run
