@@ -108,16 +108,19 @@ class Guards:
             return
         if tensor.grad_fn or tensor.layout != torch.strided or nn.parameter.is_lazy(tensor):
             refuse("a tensor that is sparse, lazy or part of an earlier graph", "detach it")
-        self._label = "a tensor"
+        self._label = "Tensor.data"
         self.storages.add(tensor.untyped_storage().data_ptr())
         self._expect(Reading, tensor, Tensor.data_ptr)
+        self._label = "Tensor.shape or requires_grad"
         form: Any = self._expect(Form, tensor)
         form.matters |= gradients
         if gradients and tensor.requires_grad:
+            self._label = "Tensor.register_hook"
             self._field(tensor, "_backward_hooks")
 
     def read_gradient(self, tensor: Tensor) -> None:
         if self.has_reached(tensor):
+            self._label = "Tensor.grad"
             self._field(tensor, "grad")
 
     def reach(self, item: Any) -> None:
