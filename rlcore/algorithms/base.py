@@ -24,6 +24,9 @@ from rlcore.native.random import derive_seed
 if TYPE_CHECKING:
     from rlcore.collect.collector import Collector
 
+# The keys of `Algorithm.state_dict` that stand for no attribute of the same name.
+SECTIONS = frozenset({"modules", "dropped", "learners", "compiled"})
+
 
 class Algorithm(ABC):
     """Constructed from the keys of its config file. `steps` counts the env steps so far.
@@ -127,7 +130,7 @@ class Algorithm(ABC):
         return metrics
 
     def state_dict(self) -> State:
-        """The modules and learners. The trainer saves each attribute that is not a key here."""
+        """The modules and learners. The trainer saves each attribute that is not held here."""
         modules = holdings.own_modules(self).state_dict()
         return {
             "modules": {key: value.cpu().clone() for key, value in modules.items()},

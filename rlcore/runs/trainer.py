@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rlcore.agents.base import Agent
 from rlcore.algorithms.attributes.keeper import AttributeKeeper
-from rlcore.algorithms.base import Algorithm
+from rlcore.algorithms.base import SECTIONS, Algorithm
 from rlcore.collect.collector import Collector
 from rlcore.compiler import notices
 from rlcore.distributed import Ranks
@@ -141,7 +141,7 @@ class Trainer:
         algorithm = self.algorithm.state_dict()
         return {
             "algorithm": algorithm,
-            "attributes": self.attributes.state_dict(saved_by_hand=algorithm.keys()),
+            "attributes": self.attributes.state_dict(saved_by_hand=algorithm.keys() - SECTIONS),
             "collector": self.collector.state_dict(),
             "monitor": self.monitor.state_dict(),
             "evaluation_due": self.evaluation_due,

@@ -186,7 +186,23 @@ def in_two_parts(folder, cls, changes=None):
     resume_run(folder, {"stop_at": None} | (changes or {}), quiet=True)
 
 
-@pytest.mark.parametrize("cls", [ByHand, Plain, Latecomers, WarmUp, SavesItsOwn, Guarded])
+class Namesakes(Traced):
+    """Its attributes share their names with the sections of `Algorithm.state_dict`."""
+
+    def prepare(self):
+        self.modules = self.dropped = self.learners = self.compiled = 0
+
+    def advance(self, steps, x):
+        self.modules += 1
+        self.dropped += 2
+        self.learners += 3
+        self.compiled += 4
+        return [self.modules, self.dropped, self.learners, self.compiled]
+
+
+@pytest.mark.parametrize(
+    "cls", [ByHand, Plain, Latecomers, WarmUp, SavesItsOwn, Guarded, Namesakes]
+)
 def test_resuming_is_exact(tmp_path, cls):
     whole = traced(train, tmp_path / "whole", *settings_of(cls))
     assert traced(in_two_parts, tmp_path / "parts", cls) == whole and len(whole) == 12
