@@ -6,6 +6,7 @@ moment with no GPU, so that the script itself is known to work.
 """
 
 import argparse
+import contextlib
 import functools
 import importlib.util
 import json
@@ -268,7 +269,8 @@ def _has_peer() -> bool:
     sys.path.append(str(PEER_FOLDER))
     if not importlib.util.find_spec("stable_baselines3"):
         install = ["install", "--quiet", "--no-deps", "--retries=1", "--target", PEER_FOLDER, PEER]
-        subprocess.run([sys.executable, "-m", "pip", *install], check=False)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run([sys.executable, "-m", "pip", *install], check=False, timeout=60)
         importlib.invalidate_caches()
     return importlib.util.find_spec("stable_baselines3") is not None
 

@@ -199,9 +199,8 @@ class BatchEnv(ABC):
     # True if the copies are one simulator: they may differ, and a second one may be impossible. It
     # is then scored as it is trained, on all its copies, and evaluation borrows it from training.
     indivisible = False
-    has_processes = (
-        False  # if so, a run keeps its evaluation env, and calls `renew` to use it again
-    )
+    # If true, a run keeps its evaluation env, and calls `renew` to use it again.
+    has_processes = False
     # If true, the step after an ending may only reset that env. It is reported as truncated, with
     # a reward of NaN, and the collector leaves it out.
     has_filler_steps = False

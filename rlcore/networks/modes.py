@@ -1,4 +1,4 @@
-"""A model is in training mode within its loss, and as its user left it everywhere else."""
+"""Puts a model in training or evaluation mode for the length of a block."""
 
 import contextlib
 from collections.abc import Iterator
