@@ -1,6 +1,6 @@
 """Evaluate an agent. It is a `@hydra.main` app, and `python evaluate.py --help` lists the keys."""
 
-from rlcore.cli.evaluate import main
+from rlcore.app.evaluate import main
 
 if __name__ == "__main__":
     main()

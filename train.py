@@ -1,6 +1,6 @@
 """Train an agent. It is a `@hydra.main` app, and `python train.py --help` lists the keys."""
 
-from rlcore.cli.train import main
+from rlcore.app.train import main
 
 if __name__ == "__main__":
     main()

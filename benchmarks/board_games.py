@@ -19,9 +19,9 @@ import numpy as np
 from rich.console import Console
 
 import rlcore
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.interfaces import Array
-from rlcore.runs.training import train_run
+from rlcore.runs.start import train_run
 from rlcore.tournament import play
 
 GAMES_A_SEAT = 1000

@@ -17,7 +17,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.runs.run import Run
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "examples"))

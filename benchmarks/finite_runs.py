@@ -9,10 +9,10 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rlcore import tabular
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.interfaces import Array
 from rlcore.runs.loading import open_run
-from rlcore.runs.training import train_run
+from rlcore.runs.start import train_run
 
 SEEDS = range(5)
 

@@ -27,10 +27,10 @@ from ranks import launched
 from torch.export.passes import move_to_device_pass
 
 import rlcore
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.export import export
 from rlcore.runs.hooks import Hooks
-from rlcore.runs.training import train_run
+from rlcore.runs.start import train_run
 
 ROOT = Path(__file__).resolve().parent.parent
 PEER, PEER_FOLDER = "stable-baselines3==2.9.2", ROOT / ".peers" / "gpu"

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 import rlcore
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.envs.lane.match import play_matches
 from rlcore.envs.lane.scripts import STYLES
 from rlcore.games import points
-from rlcore.runs.training import train_run
+from rlcore.runs.start import train_run
 
 ROWS = {
     "ppo": "algo=ppo env=lane",

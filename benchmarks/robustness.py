@@ -27,11 +27,11 @@ import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlcore
-from rlcore.cli.train import train
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
+from rlcore.app.train import train
 from rlcore.keys.tree import flattened
-from rlcore.runs.checkpoint import read_checkpoint
-from rlcore.runs.folder import RunFolder
+from rlcore.storage.checkpoint import read_checkpoint
+from rlcore.storage.folder import RunFolder
 
 # Checkpoints this frequent make a kill in the middle of a write likely.
 SHARED = "threads=1 checkpoint_seconds=0.01 eval.episodes=4 eval.periodic_episodes=2 eval.times=4"

@@ -12,10 +12,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.envs.gym import GymEnv
 from rlcore.evaluation.intervals import mean_interval
-from rlcore.runs.training import train_run
+from rlcore.runs.start import train_run
 from rlcore.spaces import ActionCodec
 
 PAGE = Path(__file__).parent.parent / "docs" / "scores.md"

@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 from benchmarks.finite_runs import FiniteRun
 from benchmarks.reinforce_forms import FORMS, gradients
 from rlcore import tabular
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.envs.builtin import make_env
 from rlcore.interfaces import Array
 from rlcore.runs.run import Run

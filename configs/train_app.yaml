@@ -1,4 +1,4 @@
-# What train.py composes, lowest first. rlcore/config/files.py serves `yours` and `settings`.
+# What train.py composes, lowest first. rlcore/app/config/files.py serves `yours` and `settings`.
 defaults:
   - _self_
   - hydra_plugins

@@ -39,7 +39,7 @@ def play_episode(
 
 
 def _open(run: str | Path) -> "SavedRun":
-    from rlcore.imports.guard import as_data
+    from rlcore.untrusted.imports import as_data
 
     with as_data(run):  # before PyTorch tries its optional imports
         collecting = gc.isenabled()

@@ -9,16 +9,16 @@ import gymnasium
 import numpy as np
 from omegaconf import DictConfig, ListConfig
 
-from rlcore.config.built_in import PARTS, built_in, options
-from rlcore.config.imports import allow_working_directory
-from rlcore.config.overrides import Setting, parse_settings
-from rlcore.config.resume import resume_changes
-from rlcore.config.single import keys_of_app, prepared_run
+from rlcore.app.config.built_in import PARTS, built_in, options
+from rlcore.app.config.imports import allow_working_directory
+from rlcore.app.config.overrides import Setting, parse_settings
+from rlcore.app.config.resume import resume_changes
+from rlcore.app.config.single import keys_of_app, prepared_run
 from rlcore.distributed import join_ranks
 from rlcore.errors import RlcoreError
-from rlcore.imports.guard import as_data, saved_runs_in
 from rlcore.interfaces import BatchEnv
 from rlcore.runs.hooks import Hooks
+from rlcore.untrusted.imports import as_data, saved_runs_in
 
 if TYPE_CHECKING:
     from rlcore.agents.base import Agent
@@ -84,7 +84,7 @@ def train(
     named = [resume, config_name, *(setting.value for setting in settings)]
     with as_data(*saved_runs_in(named)):  # before PyTorch tries its optional imports
         from rlcore.runs.loading import open_run
-        from rlcore.runs.training import carry_on_run, resume_run, train_run
+        from rlcore.runs.start import carry_on_run, resume_run, train_run
 
         allow_working_directory()
         if resume:

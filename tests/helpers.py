@@ -11,9 +11,9 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.interfaces import Rollout
-from rlcore.runs.training import train_run
+from rlcore.runs.start import train_run
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 DEEP = ["ppo", "a2c", "reinforce", "dqn"]

@@ -6,8 +6,8 @@ import pytest
 import rlcore
 from rlcore.algorithms.a2c import A2C
 from rlcore.algorithms.dqn import DQN
-from rlcore.config.compose import compose_config
-from rlcore.runs.folder import RunFolder
+from rlcore.app.config.compose import compose_config
+from rlcore.storage.folder import RunFolder
 from tests.sweeps.toys import Fragile
 
 QUICK = {"eval": {"episodes": 2, "times": 0}, "log_points": 1, "threads": 1}

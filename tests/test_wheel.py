@@ -33,7 +33,7 @@ def test_the_wheel_holds_every_file_under_one_name_and_works_beside_a_users_fold
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "__init__.py").write_text("raise ImportError('the wrong package')")
     code = (
-        "import rlcore.envs; from rlcore.cli.train import train; "
+        "import rlcore.envs; from rlcore.app.train import train; "
         "print(rlcore.envs.__file__); train(['--cfg', 'job'])"
     )
     printed = subprocess.check_output(

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from processes import equal_settings
 
+from rlcore.app.config.compose import compose_config
 from rlcore.compiler.function import Compiled, Options
-from rlcore.config.compose import compose_config
 from rlcore.runs.run import Run
 
 

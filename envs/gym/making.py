@@ -17,8 +17,8 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from rlcore.errors import RlcoreError
-from rlcore.imports.targets import import_module, resolve
-from rlcore.imports.writes import watched
+from rlcore.untrusted.targets import import_module, resolve
+from rlcore.untrusted.writes import watched
 
 # Which of our extras an entry point needs.
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}

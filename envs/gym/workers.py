@@ -24,9 +24,9 @@ from gymnasium import Space
 from gymnasium.envs.registration import EnvSpec
 
 from rlcore.errors import RlcoreError
-from rlcore.imports.guard import as_data, data_in_use
-from rlcore.imports.writes import current_watch
 from rlcore.interfaces import Array
+from rlcore.untrusted.imports import as_data, data_in_use
+from rlcore.untrusted.writes import current_watch
 
 from .base import Stepper
 from .group import Group

@@ -11,8 +11,8 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import wrappers
 
 from rlcore.errors import RlcoreError
-from rlcore.imports.targets import import_module
-from rlcore.imports.writes import watched
+from rlcore.untrusted.targets import import_module
+from rlcore.untrusted.writes import watched
 
 # These only guard against illegal moves and calls out of order, which the adapter never makes.
 # They cost more than the rules of a small board game do.

@@ -128,7 +128,7 @@ class NeuralAgent(Agent):
         next_value[:-1], next_value[apart] = value[1:], value_apart
         return value, next_value
 
-    def joined(self, rows: Array) -> Array:
+    def all_gather(self, rows: Array) -> Array:
         """Rows [B, ...] from every process of the run, one process after another."""
         rank, ranks, all_reduce = self._ranks
         if ranks == 1 or all_reduce is None:
@@ -140,10 +140,10 @@ class NeuralAgent(Agent):
 
     def before_update(self, rollout: Rollout) -> None:
         super().before_update(rollout)
-        self.scaler.update(rollout, self.joined)
+        self.scaler.update(rollout, self.all_gather)
 
     def after_update(self, rollout: Rollout) -> None:
-        self.normalizer.update(rollout.obs, self.joined)
+        self.normalizer.update(rollout.obs, self.all_gather)
 
     def episodes_restarted(self) -> None:
         self.scaler.running_return[:] = 0

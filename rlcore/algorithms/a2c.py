@@ -54,12 +54,13 @@ class A2C(Algorithm):
         advantage = gae(rollout, value, next_value, self.gamma, self.gae_lambda)
         return Estimates.of(rollout, advantage, value, target=value + advantage)
 
-    def update(self, rollout: Rollout, steps: int) -> None:
-        batch = self.learner.upload(self.batch(rollout, self.estimate(rollout)), rollout)
+    def update(self, rollout: Rollout, steps: int) -> Estimates:
+        estimates = self.estimate(rollout)
+        batch = self.learner.upload(self.batch(rollout, estimates), rollout)
         self.learner.minimize(batch, self.terms(steps), self.learning_rate(steps))
+        return estimates
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
-        self.learned_from = estimates
         return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)
 
     def terms(self, steps: int) -> PolicyTerms:

@@ -39,12 +39,10 @@ class Algorithm(ABC):
     converged = False  # set it to end the run before `total_steps`
     charts_every_update = False  # or else `log_points` times a run
     distributable = False  # true if every process of a run collects equally many steps
-    learned_from: Estimates | None = None  # set it in `update`, to spare the charts an `estimate`
     # The attributes that are neither saved nor moved. A subclass lists only those that it adds.
     unsaved: ClassVar[tuple[str, ...]] = (
         "agent",
         "setup",
-        "learned_from",
         "_learners",
         "_adopted",
         "_reports",
@@ -77,8 +75,15 @@ class Algorithm(ABC):
         """Values and advantages for the charts. Called before `update`; must change nothing."""
 
     @abstractmethod
-    def update(self, rollout: Rollout, steps: int) -> None:
-        """Learn. `steps` does not yet include the rollout."""
+    def update(self, rollout: Rollout, steps: int) -> Estimates | None:
+        """Learn. `steps` does not yet include the rollout.
+
+        Return the estimates that were learned from, if any, to spare the charts an `estimate`.
+        """
+
+    def soft_value_temperature(self) -> float:
+        """What a unit of entropy adds to soft values such as SAC's, in the env's reward units."""
+        return 0.0
 
     def learning_rate(self, steps: int) -> float:
         """For an algorithm with the keys `lr` and `lr_schedule`."""
@@ -94,6 +99,11 @@ class Algorithm(ABC):
         by_hand = holdings.optimised_by_hand(self)
         own = [p for p in holdings.own_modules(self).parameters() if p not in by_hand]
         return holdings.trainable([self.agent.model, *own])
+
+    def begin_training(self, agent: Agent, setup: Setup) -> None:
+        """What the trainer calls: `start`, and then the care of all that `start` made."""
+        self.start(agent, setup)
+        self.adopt_modules(setup)
 
     def adopt_modules(self, setup: Setup) -> None:
         """Called after `start`, to give each learner its parameters."""
@@ -153,7 +163,7 @@ class Algorithm(ABC):
     def episodes_restarted(self) -> None:  # noqa: B027
         """Learn that the next rollout will not follow on, as the env could not be restored."""
 
-    def path(self) -> str:
+    def describe_backend(self) -> str:
         """Which code does the learning, and why, for the log."""
         if not self._learners:
             return "NumPy"
@@ -161,7 +171,7 @@ class Algorithm(ABC):
         obstacles: dict[str, str] = {}  # by their reasons, which functions often share
         for function in (*losses, *self._of_the_agent().values()):
             if function.reason:
-                obstacles.setdefault(function.reason, function.obstacle)
+                obstacles.setdefault(function.reason, function.fallback_reason)
         causes = list(obstacles.values())
         if any(loss.reason for loss in losses):
             return f"PyTorch ({'. Also, '.join(causes)})"

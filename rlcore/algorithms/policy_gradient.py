@@ -22,7 +22,7 @@ def policy_batch(
     """
     scale, size = agent.scaler.scale, rollout.reward.size
     advantage = estimates.advantage / scale
-    if normalize and len(everyone := agent.joined(advantage)) > 1:
+    if normalize and len(everyone := agent.all_gather(advantage)) > 1:
         mean = everyone.sum() / len(everyone)
         deviations = everyone - mean
         spread = math.sqrt((deviations * deviations).sum() / len(everyone))

@@ -65,17 +65,18 @@ class PPO(Algorithm):
         advantage = gae(rollout, value, next_value, self.gamma, self.gae_lambda)
         return Estimates.of(rollout, advantage, value, target=value + advantage)
 
-    def update(self, rollout: Rollout, steps: int) -> None:
-        batch = self.learner.upload(self.batch(rollout, self.estimate(rollout)), rollout)
+    def update(self, rollout: Rollout, steps: int) -> Estimates:
+        estimates = self.estimate(rollout)
+        batch = self.learner.upload(self.batch(rollout, estimates), rollout)
         terms, lr = self.terms(steps), self.learning_rate(steps)
         count = math.ceil(rollout.reward.size / self.minibatch_size)
         for _ in range(self.epochs):
             self.learner.minimize(batch, terms, lr, minibatches(self.rng, len(batch), count))
             if self.target_kl and self.learner.latest("policy/approx_kl") > self.target_kl:
                 break
+        return estimates
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
-        self.learned_from = estimates
         return policy_batch(
             self.agent, rollout, estimates, self.normalize_advantages, self.advantage_floor
         )

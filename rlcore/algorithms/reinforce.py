@@ -66,9 +66,10 @@ class Reinforce(Algorithm):
             advantage = at_episode_start(advantage, rollout.terminated | rollout.truncated)
         return Estimates.of(rollout, advantage, value, target=returns)
 
-    def update(self, rollout: Rollout, steps: int) -> None:
+    def update(self, rollout: Rollout, steps: int) -> Estimates:
+        estimates = self.estimate(rollout)
         size = rollout.reward.size
-        batch = self.batch(rollout, self.estimate(rollout))
+        batch = self.batch(rollout, estimates)
         # The gradient is a sum over steps. Dividing by this batch's own length, as the loss's
         # mean does, would let short episodes count for more, so divide by the usual length.
         usual_size = self.usual_size or size
@@ -77,9 +78,9 @@ class Reinforce(Algorithm):
         self.learner.minimize(
             self.learner.upload(batch, rollout), self.terms(steps), self.learning_rate(steps)
         )
+        return estimates
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
-        self.learned_from = estimates
         return policy_batch(self.agent, rollout, estimates, self.normalize_advantages)
 
     def terms(self, steps: int) -> PolicyTerms:

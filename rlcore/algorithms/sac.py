@@ -219,6 +219,9 @@ class SAC(Algorithm):
         q = np.minimum(first, second) * scale
         return Estimates(batch.obs, batch.action, q - value, q, target * scale)
 
+    def soft_value_temperature(self) -> float:
+        return math.exp(self.log_temperature.item()) * self.agent.scaler.scale
+
     def episodes_restarted(self) -> None:
         self.replay.cut()
 

@@ -67,7 +67,7 @@ class Compiled:
             self._give_up(f"has tensors on {options.device}")
 
     @property
-    def obstacle(self) -> str:
+    def fallback_reason(self) -> str:
         """The reason as a clause for the log, or nothing."""
         if self.reason and self.options.compiled is not False:
             return f"{self.name} {self.reason}"

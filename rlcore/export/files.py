@@ -14,7 +14,7 @@ import torch
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
 from rlcore.export.standalone import Standalone
-from rlcore.runs.folder import replacing
+from rlcore.storage.folder import replacing
 
 
 def export(agent: Agent, path: str | Path, greedy: bool | None = None) -> None:

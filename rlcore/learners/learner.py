@@ -192,7 +192,7 @@ class Learner:
         figures, tags = self._last
         if tag not in tags:
             return math.nan
-        return float(self.agent.joined(np.array([float(figures[2 + tags.index(tag)])])).mean())
+        return float(self.agent.all_gather(np.array([float(figures[2 + tags.index(tag)])])).mean())
 
     def is_finite(self) -> bool:
         """A step that is applied apart from its gradient leaves the weights still to be checked."""

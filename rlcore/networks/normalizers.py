@@ -100,8 +100,8 @@ class ObservationNormalizer(nn.Module):
                 scaled[-1].clamp_(LEAST_PIXEL, GREATEST_PIXEL)
         return scaled
 
-    def update(self, obs: Array, joined: Callable[[Array], Array]) -> None:
-        """Take in rows [..., W]. `joined` adds the rows that the run's other processes hold."""
+    def update(self, obs: Array, all_gather: Callable[[Array], Array]) -> None:
+        """Take in rows [..., W]. `all_gather` adds the rows that the run's other processes hold."""
         if not self.enabled:
             return
         layout, statistics = self.layout, self.running_statistics
@@ -109,10 +109,10 @@ class ObservationNormalizer(nn.Module):
         if layout.images:
             columns = rows[:, : 4 * layout.columns].copy().view(np.float32)
             if not self.coarse:
-                statistics.widen(joined(_extremes(rows, layout)))
+                statistics.widen(all_gather(_extremes(rows, layout)))
                 self._update_ranges()
         if layout.numbers:
-            statistics.absorb(joined(columns), layout.precise and not self.coarse)
+            statistics.absorb(all_gather(columns), layout.precise and not self.coarse)
             self.scaling.copy_(statistics.scaling)
 
     def never_varied(self) -> Array:

@@ -30,12 +30,12 @@ class RewardScaler:
         """The size of the largest reward so far, or 0 if scaling is off."""
         return float(self._totals[2])
 
-    def update(self, rollout: Rollout, joined: Callable[[Array], Array]) -> None:
-        """`joined` adds the envs of the run's other processes."""
+    def update(self, rollout: Rollout, all_gather: Callable[[Array], Array]) -> None:
+        """`all_gather` adds the envs of the run's other processes."""
         if self.enabled:
             steps: tuple[Array, ...] = rollout.reward, rollout.terminated, rollout.truncated
             if len(self.running_return) > rollout.reward.shape[1]:
-                steps = tuple(joined(x.T).T for x in steps)
+                steps = tuple(all_gather(x.T).T for x in steps)
             self.scale = _track(*steps, self.gamma, self.running_return, self._totals) or self.scale
 
     def refit(self, trial: "RewardScaler", value_size: float) -> None:

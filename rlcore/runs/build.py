@@ -15,11 +15,11 @@ from rlcore.agents.base import Agent
 from rlcore.algorithms.base import Algorithm
 from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
-from rlcore.imports.targets import resolve
 from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
 from rlcore.keys.defaults import constructor_keys
-from rlcore.runs.secrets import unmarked
+from rlcore.secrets import unmarked
 from rlcore.spaces import ObservationCodec
+from rlcore.untrusted.targets import resolve
 
 Config = dict[str, Any]
 EnvFactory = Callable[[], Any] | None

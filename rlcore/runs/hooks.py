@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from rlcore.errors import RlcoreError
-from rlcore.imports.targets import import_module
 from rlcore.keys.run import HOOKS
-from rlcore.runs.secrets import unmarked
+from rlcore.secrets import unmarked
+from rlcore.untrusted.targets import import_module
 
 _ARGUMENTS = {"on_evaluation": ("step", "scores", "agent"), "on_charts": ("step", "scalars")}
 

@@ -8,8 +8,6 @@ from typing import Any
 
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
-from rlcore.imports.guard import as_data
-from rlcore.imports.writes import watched
 from rlcore.interfaces import BatchEnv, State
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import CHANGEABLE
@@ -22,12 +20,14 @@ from rlcore.runs.build import (
     env_class,
     torch_thread_count,
 )
-from rlcore.runs.checkpoint import is_intact, read_checkpoint
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, seeded_globals
-from rlcore.runs.secrets import require_secrets, with_values, withheld, without_secrets
-from rlcore.runs.stored import AGENT, ENV, StoredArguments, passed_on
+from rlcore.secrets import require_secrets, with_values, withheld, without_secrets
 from rlcore.spaces import space_from_data
+from rlcore.storage.checkpoint import is_intact, read_checkpoint
+from rlcore.storage.folder import RunFolder
+from rlcore.untrusted.arguments import AGENT, ENV, StoredArguments, passed_on
+from rlcore.untrusted.imports import as_data
+from rlcore.untrusted.writes import watched
 
 FACTORY_NEEDED = "This run's env came from a Python function, which a run cannot store."
 _NOT_THE_AGENTS = {"format", "training", "scorer", "generators", "other_ranks", "opponent_weights"}

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from rlcore.errors import RlcoreError
 from rlcore.games import Game
-from rlcore.imports.guard import as_data
 from rlcore.keys.defaults import constructor_keys
 from rlcore.runs.build import Config, env_class
-from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.loading import SavedRun, open_run
+from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
+from rlcore.storage.folder import RunFolder
+from rlcore.untrusted.imports import as_data
 
 
 def named_opponent(config: Config, changes: Config) -> SavedRun | None:

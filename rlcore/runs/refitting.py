@@ -38,8 +38,8 @@ def refit(agent: Agent, env: BatchEnv, seed: int) -> None:
     was_constant = normalizer.never_varied()
     normalizer.hold()
     for rollout in _trial(agent, env, seed):
-        normalizer.update(rollout.obs, agent.joined)
-        rewards.update(rollout, agent.joined)
+        normalizer.update(rollout.obs, agent.all_gather)
+        rewards.update(rollout, agent.all_gather)
         values = agent.values(rollout.obs[-1], rollout.mask[-1], rollout.memory[-1])
         squared_values.append(np.mean(values**2))
     scaler.refit(rewards, value_size=math.sqrt(np.mean(squared_values)))
@@ -58,7 +58,7 @@ def _trial(agent: NeuralAgent, env: BatchEnv, seed: int) -> Iterator[Rollout]:
         yield rollout
         steps += count
         endings += (rollout.terminated | rollout.truncated).sum(0)
-        episodes = agent.joined(np.maximum(endings, steps // LONGEST_EPISODE))
+        episodes = agent.all_gather(np.maximum(endings, steps // LONGEST_EPISODE))
         enough_episodes = episodes.all() and episodes.sum() >= TRIAL_EPISODES
         if enough_episodes and steps * len(episodes) >= TRIAL_STEPS:
             return

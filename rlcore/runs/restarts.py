@@ -10,8 +10,8 @@ from pathlib import Path
 from rlcore.distributed import is_first_rank, join_ranks
 from rlcore.errors import writing
 from rlcore.keys.tree import Tree
-from rlcore.runs.folder import RunFolder, replacing
-from rlcore.runs.secrets import without_secrets
+from rlcore.secrets import without_secrets
+from rlcore.storage.folder import RunFolder, replacing
 
 _MARK_FILE = ".launch"
 _RESTART_COUNTS = "TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT"

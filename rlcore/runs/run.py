@@ -24,8 +24,8 @@ from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
 from rlcore.runs.refitting import refit
-from rlcore.runs.stored import AGENT, ENV, StoredArguments
 from rlcore.spaces import ObservationCodec
+from rlcore.untrusted.arguments import AGENT, ENV, StoredArguments
 
 
 class Run:
@@ -89,8 +89,7 @@ class Run:
                 refit(self.agent, env, derive_seed(self.seed, 9))
             if self.ranks.count > 1:
                 self.agent.load_state_dict(self.ranks.from_first(self.agent.state_dict()))
-            self.algorithm.start(self.agent, self.setup)
-            self.algorithm.adopt_modules(self.setup)
+            self.algorithm.begin_training(self.agent, self.setup)
             if not resumed:
                 self._require_learning()
             env.attach(self.agent)

@@ -113,14 +113,7 @@ class Scorer:
                 traces = trace_episodes(
                     self.agent, env, episodes, seed, greedy, limit, self.stop.check
                 )
-        return Calibration.of(traces, self.agent.gamma, self._temperature())
-
-    def _temperature(self) -> float:
-        """The weight of the entropy in soft values such as SAC's, in the env's reward units."""
-        algorithm: Any = self.run.algorithm
-        if not hasattr(algorithm, "log_temperature"):
-            return 0.0
-        return math.exp(algorithm.log_temperature.item()) * algorithm.agent.scaler.scale
+        return Calibration.of(traces, self.agent.gamma, self.run.algorithm.soft_value_temperature())
 
     @contextlib.contextmanager
     def _env(self, steps: int, episodes: int, seed: int, changes: Config) -> Iterator[BatchEnv]:

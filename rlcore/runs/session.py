@@ -7,10 +7,7 @@ from typing import Any
 from rlcore.algorithms.attributes.keeper import AttributeKeeper
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
-from rlcore.runs.checkpoint import write_checkpoint
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.hooks import Hooks
-from rlcore.runs.migrations import complete_checkpoint
 from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.monitor.closing import say_finished, say_interrupted
 from rlcore.runs.monitor.monitor import Monitor
@@ -19,10 +16,13 @@ from rlcore.runs.opponents import keep
 from rlcore.runs.process import global_generators, kept_globals, set_global_generators
 from rlcore.runs.run import Run
 from rlcore.runs.scoring import Scorer, Scores
-from rlcore.runs.secrets import redacted, secret_finder, without_secrets
 from rlcore.runs.stopping import Stopped, StopRequests
 from rlcore.runs.trainer import Trainer
+from rlcore.secrets import redacted, secret_finder, without_secrets
 from rlcore.spaces import space_to_data
+from rlcore.storage.checkpoint import write_checkpoint
+from rlcore.storage.folder import RunFolder
+from rlcore.storage.migrations import complete_checkpoint
 
 Summary = dict[str, Any]
 
@@ -256,7 +256,7 @@ class Session:
             "train_seconds": self.trainer.monitor.stopwatch.seconds,
             "device": self.run.setup.device,
             "processes": self.run.ranks.count,
-            "learner": self.run.algorithm.path(),
+            "learner": self.run.algorithm.describe_backend(),
             "eval": None,
             **results,
             "curve": self.scorer.curve,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rlcore.agents.base import Agent
 from rlcore.algorithms.attributes.keeper import AttributeKeeper
-from rlcore.algorithms.base import SECTIONS, Algorithm
+from rlcore.algorithms.base import Algorithm
 from rlcore.collect.collector import Collector
 from rlcore.compiler import notices
 from rlcore.distributed import Ranks
@@ -37,6 +37,7 @@ class Trainer:
     checkpoint_seconds: float
     steps: int = 0  # over all ranks
     evaluation_due: bool = False  # it stays due if a stop cuts it short
+    update_gives_estimates: bool = False
     path: str | None = None  # as it was last said
 
     @property
@@ -109,13 +110,13 @@ class Trainer:
     def _update(self, rollout: Rollout, before: int, after: int, chart: bool, last: bool) -> None:
         """The update's own estimates serve the charts, unless those need the agent as it was."""
         algorithm = self.algorithm
-        waits = algorithm.learned_from is not None and self.monitor.truth is None
+        waits = self.update_gives_estimates and self.monitor.truth is None
         if chart and not waits:
             self._chart_estimates(rollout, None, after, last)
-        algorithm.learned_from = None
-        algorithm.update(rollout, before)
+        estimates = algorithm.update(rollout, before)
+        self.update_gives_estimates = estimates is not None
         if chart and waits:
-            self._chart_estimates(rollout, algorithm.learned_from, after, last)
+            self._chart_estimates(rollout, estimates, after, last)
 
     def _chart_estimates(
         self, rollout: Rollout, estimates: Estimates | None, steps: int, last: bool
@@ -127,7 +128,7 @@ class Trainer:
 
     def _say_path(self) -> None:
         """What compiles is known only once it has run, and can change later."""
-        if self.path != (path := self.algorithm.path()):
+        if self.path != (path := self.algorithm.describe_backend()):
             self.path = path
             self.monitor.terminal.say(f"Learner: {path}")
 
@@ -138,10 +139,8 @@ class Trainer:
         self.monitor.episodes.episodes_restarted()
 
     def state_dict(self) -> State:
-        algorithm = self.algorithm.state_dict()
         return {
-            "algorithm": algorithm,
-            "attributes": self.attributes.state_dict(saved_by_hand=algorithm.keys() - SECTIONS),
+            **self.attributes.state_dict(),
             "collector": self.collector.state_dict(),
             "monitor": self.monitor.state_dict(),
             "evaluation_due": self.evaluation_due,
@@ -149,7 +148,6 @@ class Trainer:
 
     def load_state_dict(self, state: State, steps: int) -> None:
         self.steps, self.evaluation_due = steps, state["evaluation_due"]
-        self.algorithm.load_state_dict(state["algorithm"])
-        self.attributes.load_state_dict(state["attributes"])
+        self.attributes.load_state_dict(state)
         self.collector.load_state_dict(state["collector"])
         self.monitor.load_state_dict(state["monitor"])

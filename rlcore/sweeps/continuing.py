@@ -1,14 +1,14 @@
 """Matches a sweep's jobs with those already in its folder. A sweep may grow, but not change."""
 
-from rlcore.config.built_in import PARTS
-from rlcore.config.overrides import shown
+from rlcore.app.config.built_in import PARTS
+from rlcore.app.config.overrides import shown
 from rlcore.errors import RlcoreError
 from rlcore.keys.run import PLACEMENT
 from rlcore.keys.tree import Tree, flattened
-from rlcore.runs.secrets import with_values, without_secrets
-from rlcore.runs.stored import passed_on
+from rlcore.secrets import with_values, without_secrets
 from rlcore.sweeps.folder import FORMAT, Job, Manifest, SweepFolder
 from rlcore.sweeps.plan import Planned
+from rlcore.untrusted.arguments import passed_on
 
 _ADVICE = "Use a new hydra.sweep.dir, or keep the settings and files that it had."
 

@@ -8,12 +8,12 @@ from typing import Any
 import yaml
 
 from rlcore.errors import RlcoreError
-from rlcore.imports.places import SWEEP_MANIFEST, holds_sweep
 from rlcore.keys.tree import Tree
-from rlcore.runs.folder import RunFolder, replacing, require_inside
-from rlcore.runs.migrations import migrate_config
-from rlcore.runs.secrets import without_secrets
 from rlcore.runs.shell import command_line
+from rlcore.secrets import without_secrets
+from rlcore.storage.folder import RunFolder, replacing, require_inside
+from rlcore.storage.migrations import migrate_config
+from rlcore.untrusted.places import SWEEP_MANIFEST, holds_sweep
 
 FORMAT = 3
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

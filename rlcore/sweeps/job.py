@@ -14,18 +14,18 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.compose import Composer
-from rlcore.config.composition import resolved, unresolved
-from rlcore.config.environment import with_secrets_marked
-from rlcore.config.locations import runs_among
-from rlcore.config.overrides import parse_settings
-from rlcore.config.sweepers import is_ours
+from rlcore.app.config.compose import Composer
+from rlcore.app.config.composition import resolved, unresolved
+from rlcore.app.config.environment import with_secrets_marked
+from rlcore.app.config.locations import runs_among
+from rlcore.app.config.overrides import parse_settings
+from rlcore.app.config.sweepers import is_ours
 from rlcore.errors import RlcoreError
-from rlcore.imports.guard import as_data
-from rlcore.runs.secrets import marked_as_in, redacted, secrets, with_values, withheld
+from rlcore.secrets import marked_as_in, redacted, secrets, with_values, withheld
 from rlcore.sweeps import workers
 from rlcore.sweeps.folder import Job, SweepFolder, write_whole
 from rlcore.sweeps.signals import watching_signals
+from rlcore.untrusted.imports import as_data
 
 
 def run_job(cfg: DictConfig) -> float:
@@ -78,7 +78,7 @@ def _from_plug_in(folder: SweepFolder, cfg: DictConfig) -> Job:
 
 def _attempt(folder: SweepFolder, job: Job, signalled: Callable[[], bool]) -> str:
     from rlcore.runs.hooks import Hooks
-    from rlcore.runs.training import carry_on_run, train_run
+    from rlcore.runs.start import carry_on_run, train_run
 
     if folder.outcome(job).status == "finished":  # a cluster may requeue a job as it ends
         return "finished"

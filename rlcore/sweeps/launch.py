@@ -10,7 +10,7 @@ from hydra.core.utils import JobStatus
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.overrides import Setting, literal
+from rlcore.app.config.overrides import Setting, literal
 from rlcore.sweeps.folder import SweepFolder
 from rlcore.sweeps.job import record_failure
 from rlcore.sweeps.plan import Planned

@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from rlcore.config.output import pair_name
-from rlcore.config.overrides import shown
+from rlcore.app.config.output import pair_name
+from rlcore.app.config.overrides import shown
 from rlcore.evaluation.table import figure, number
 from rlcore.interfaces import Array
 from rlcore.runs.shell import command_line

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.config.built_in import PARTS
-from rlcore.config.compose import Composer, loader
-from rlcore.config.composition import Composition
-from rlcore.config.output import folder_setting, slug
-from rlcore.config.overrides import Axis, Setting, literal, parse_axes, parse_settings, shown
-from rlcore.config.schemas import class_of
-from rlcore.config.sweepers import sweep_params
+from rlcore.app.config.built_in import PARTS
+from rlcore.app.config.compose import Composer, loader
+from rlcore.app.config.composition import Composition
+from rlcore.app.config.output import folder_setting, slug
+from rlcore.app.config.overrides import Axis, Setting, literal, parse_axes, parse_settings, shown
+from rlcore.app.config.schemas import class_of
+from rlcore.app.config.sweepers import sweep_params
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.tree import Tree, flattened
-from rlcore.runs.folder import RunFolder
-from rlcore.runs.secrets import without_secrets
+from rlcore.secrets import without_secrets
+from rlcore.storage.folder import RunFolder
 from rlcore.sweeps.folder import Job
 
 _DEFAULT_SUBDIR = "job-${hydra.job.num}"

@@ -4,10 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 
-from rlcore.config.overrides import Setting
+from rlcore.app.config.overrides import Setting
 from rlcore.evaluation.table import figure
-from rlcore.runs.secrets import WITHHELD
 from rlcore.runs.shell import command_line
+from rlcore.secrets import WITHHELD
 from rlcore.sweeps.comparison import cautions_on, scores_to_rank, title
 from rlcore.sweeps.folder import Manifest, Outcome, SweepFolder
 from rlcore.sweeps.groups import RETURN, Group, figures

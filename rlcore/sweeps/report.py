@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rlcore.config.overrides import shown
+from rlcore.app.config.overrides import shown
 from rlcore.evaluation.table import figure
 from rlcore.sweeps.comparison import Comparison, compare, title
 from rlcore.sweeps.folder import Outcome, SweepFolder, write_whole

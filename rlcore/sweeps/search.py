@@ -5,11 +5,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from rlcore.config.overrides import MAX_JOBS, Axis, Setting, spelled
-from rlcore.config.sweepers import PACKAGE
+from rlcore.app.config.overrides import MAX_JOBS, Axis, Setting, spelled
+from rlcore.app.config.sweepers import PACKAGE
 from rlcore.errors import RlcoreError
-from rlcore.runs.secrets import without_secrets
-from rlcore.runs.stored import passed_on
+from rlcore.secrets import without_secrets
 from rlcore.sweeps.comparison import TASK_KEYS
 from rlcore.sweeps.continuing import continuing
 from rlcore.sweeps.folder import Outcome
@@ -18,6 +17,7 @@ from rlcore.sweeps.plan import Planned, Planner
 from rlcore.sweeps.progress import SweepProgress
 from rlcore.sweeps.ranking import ranked, score_name, score_of
 from rlcore.sweeps.sweepers import FolderSweeper
+from rlcore.untrusted.arguments import passed_on
 
 _TRIALS_AT_ONCE = 4  # on a cluster, unless `n_jobs` says otherwise
 _FAILURES_TO_GIVE_UP = 5  # if no trial has finished

@@ -10,20 +10,20 @@ from typing import Any
 from filelock import FileLock, Timeout
 from hydra.core.plugins import Plugins
 
-from rlcore.config.built_in import PARTS
-from rlcore.config.compose import choosing_preset
-from rlcore.config.composition import Composition
-from rlcore.config.overrides import Setting
-from rlcore.config.sweepers import PACKAGE, is_ours
+from rlcore.app.config.built_in import PARTS
+from rlcore.app.config.compose import choosing_preset
+from rlcore.app.config.composition import Composition
+from rlcore.app.config.overrides import Setting
+from rlcore.app.config.sweepers import PACKAGE, is_ours
 from rlcore.errors import RlcoreError
-from rlcore.imports.guard import as_data
 from rlcore.keys.tree import differing_keys, flattened
-from rlcore.runs.folder import RunFolder, require_inside
+from rlcore.storage.folder import RunFolder, require_inside
 from rlcore.sweeps.folder import Job, Manifest, SweepFolder
 from rlcore.sweeps.report import write_report
 from rlcore.sweeps.search import OptunaSweeper
 from rlcore.sweeps.signals import handling
 from rlcore.sweeps.sweepers import FolderSweeper, GridSweeper
+from rlcore.untrusted.imports import as_data
 
 
 def run_sweep(

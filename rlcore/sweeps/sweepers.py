@@ -10,10 +10,10 @@ from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-from rlcore.config.overrides import MAX_JOBS
-from rlcore.config.sweepers import PACKAGE
+from rlcore.app.config.overrides import MAX_JOBS
+from rlcore.app.config.sweepers import PACKAGE
 from rlcore.errors import RlcoreError
-from rlcore.runs.secrets import without_secrets
+from rlcore.secrets import without_secrets
 from rlcore.sweeps.continuing import continuing
 from rlcore.sweeps.folder import Manifest, SweepFolder
 from rlcore.sweeps.launch import Launcher

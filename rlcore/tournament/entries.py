@@ -8,12 +8,12 @@ import yaml
 
 from rlcore.errors import RlcoreError
 from rlcore.games import Game
-from rlcore.imports.guard import as_data
 from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.runs.build import Config, build_env, env_class
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import game_of
-from rlcore.runs.stored import ENV, StoredArguments
+from rlcore.untrusted.arguments import ENV, StoredArguments
+from rlcore.untrusted.imports import as_data
 
 
 class Entries:

@@ -6,7 +6,7 @@ import torch
 
 import rlcore
 from rlcore.learners.batches import TDBatch
-from rlcore.runs.checkpoint import read_checkpoint
+from rlcore.storage.checkpoint import read_checkpoint
 from tests.helpers import DEEP, Steady, assert_same, rollout_of, train
 
 BOTH_LEARNERS = pytest.mark.parametrize("compiled", ["compiled=true", "compiled=false"])

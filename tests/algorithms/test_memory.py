@@ -12,7 +12,7 @@ from torch import nn
 
 import rlcore
 from rlcore import play_episode
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.errors import RlcoreError
 from rlcore.runs.run import Run
 from tests.helpers import train, update

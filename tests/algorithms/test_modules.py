@@ -10,7 +10,7 @@ from rlcore.algorithms.a2c import A2C
 from rlcore.errors import RlcoreError
 from rlcore.learners.batches import Batch, Terms
 from rlcore.learners.learner import Learner
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
 from tests.helpers import train, update
 
 SETTINGS = f"algo=a2c env=cartpole algo._target_={__name__}.Holder algo.lr=0.05 total_steps=640"

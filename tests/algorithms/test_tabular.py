@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 import rlcore
 from rlcore.errors import RlcoreError
 from rlcore.runs.hooks import Hooks
-from rlcore.runs.training import resume_run, train_run
+from rlcore.runs.start import resume_run, train_run
 from tests.helpers import Steady, assert_same, charts_of, config_of, train
 
 SOLVERS, LEARNERS = ["value_iteration", "policy_iteration"], ["q_learning", "sarsa"]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from rlcore.collect.buffer import ReplayBuffer
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, ImageLayout, ObservationLayout
-from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
-from rlcore.runs.migrations.learning import checkpoint_from_2
+from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
+from rlcore.storage.migrations.learning import checkpoint_from_2
 from tests.helpers import Steady, assert_same, rollout_of
 
 TWO_ACTIONS = ActionLayout((2,))

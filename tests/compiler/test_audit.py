@@ -11,7 +11,7 @@ from rlcore.compiler import audit
 from rlcore.compiler.checker import Checker
 from rlcore.compiler.function import Compiled, Options
 from rlcore.compiler.program import Program
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
 from tests.compiler.edited import EDITED, Edited
 from tests.helpers import train, update, weights_of
 
@@ -62,10 +62,10 @@ def test_it_catches_a_stale_policy(build, no_guards, env):
     run.agent.model.actor.torso.gain = 70.0
     for _ in range(3):
         run.collector.steps(2)
-    assert "the policy differed from PyTorch" in run.algorithm.path()
+    assert "the policy differed from PyTorch" in run.algorithm.describe_backend()
     resumed = build(env, f"network._target_={__name__}.Gain")
     resumed.algorithm.load_state_dict(run.algorithm.state_dict())
-    assert resumed.algorithm.path() == run.algorithm.path()
+    assert resumed.algorithm.describe_backend() == run.algorithm.describe_backend()
 
 
 def test_a_faulty_kernel_never_touches_the_weights(both_ways, monkeypatch):
@@ -94,7 +94,7 @@ def test_auditing_every_call_raises_no_alarm_and_changes_no_bit(build, monkeypat
         run = build(settings, "num_envs=4 algo.rollout_steps=16")
         for index in range(3):
             update(run, 64 * index)
-        assert run.algorithm.path() == "compiled"
+        assert run.algorithm.describe_backend() == "compiled"
         weights.append(weights_of(run.agent))
         run.close()
     assert weights[0].equal(weights[1])
@@ -109,7 +109,7 @@ def test_rounding_that_tips_a_comparison_is_no_alarm():
 
     ours, theirs = (Compiled(larger, Options(compiled), "it") for compiled in ("auto", False))
     results = [function(SimpleNamespace(x=x), SimpleNamespace())[0] for function in (ours, theirs)]
-    assert (results[0] != results[1]).any() and not ours.obstacle
+    assert (results[0] != results[1]).any() and not ours.fallback_reason
 
 
 def test_a_figure_that_is_all_rounding_is_no_alarm():
@@ -119,7 +119,7 @@ def test_a_figure_that_is_all_rounding_is_no_alarm():
     x = np.random.default_rng(0).normal(0, 0.005, 50_000).astype(np.float32)
     function = Compiled(kl, Options(), "it")
     function(SimpleNamespace(x=x), SimpleNamespace())
-    assert function.variants.kept and not function.obstacle
+    assert function.variants.kept and not function.fallback_reason
 
 
 def test_it_goes_on_for_the_whole_run_and_ever_more_rarely_at_first():

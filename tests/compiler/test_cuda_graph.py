@@ -7,7 +7,7 @@ from torch import nn
 import rlcore
 from rlcore.algorithms.ppo import PPO
 from rlcore.compiler.checker import Checker
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
 from tests.helpers import needs_gpu, train, update, weights_of
 
 pytestmark = needs_gpu
@@ -60,7 +60,7 @@ def both_ways(build):
             ends.append(run.agent.model.state_dict())
             run.close()
         torch.testing.assert_close(*ends, rtol=0, atol=0)
-        return run.algorithm.path()
+        return run.algorithm.describe_backend()
 
     return compare
 
@@ -113,7 +113,7 @@ def test_the_audit_catches_a_stale_graph(build, monkeypatch):
     run = build(SMALL, EDITED, "algo.target_kl=null")
     for index in range(5):
         update(run, 64 * index)
-    assert "differed from PyTorch in the audit" in run.algorithm.path()
+    assert "differed from PyTorch in the audit" in run.algorithm.describe_backend()
 
 
 def test_a_resumed_run_matches_an_unbroken_one(tmp_path):

@@ -218,7 +218,9 @@ def test_random_changes_in_place_agree(seed):
         for _ in range(2):
             function(SimpleNamespace(), SimpleNamespace())
         ends.append(torch.stack(vectors))
-        assert not (compiled and function.obstacle) or "two views" in function.obstacle
+        assert (
+            not (compiled and function.fallback_reason) or "two views" in function.fallback_reason
+        )
     torch.testing.assert_close(*ends, rtol=1e-4, atol=1e-4)
 
 
@@ -233,14 +235,15 @@ def test_a_view_that_is_read_before_and_after_its_tensor_changes_is_left_to_pyto
 
     function = Compiled(change, Options(), "it")
     assert [function(SimpleNamespace(), SimpleNamespace())[0] for _ in range(2)] == [4, 12]
-    assert "two views" in function.obstacle
+    assert "two views" in function.fallback_reason
 
 
 def test_a_counter_goes_on_past_what_float32_can_count():
     count = torch.tensor(2**24 - 3)
     function = Compiled(lambda batch, terms: (count.add_(1) % 2,), Options(), "it")
     obstacles = [
-        function(SimpleNamespace(), SimpleNamespace()) and function.obstacle for _ in range(8)
+        function(SimpleNamespace(), SimpleNamespace()) and function.fallback_reason
+        for _ in range(8)
     ]
     assert count == 2**24 + 5
     assert not obstacles[1] and "integers" in obstacles[-1]
@@ -264,8 +267,8 @@ def test_auto_compiles_a_large_embedding_and_leaves_many_cosines_to_pytorch():
     cosines = Compiled(lambda b, _: ((b.i[:, :, None] * table[0]).cos().sum(2),), Options(), "it")
     for function in (look_up, cosines):
         function(batch, SimpleNamespace())
-    assert not look_up.obstacle
-    assert "PyTorch is faster" in cosines.obstacle
+    assert not look_up.fallback_reason
+    assert "PyTorch is faster" in cosines.fallback_reason
 
 
 def test_a_scatter_into_some_rows_of_a_matrix_is_refused_and_not_spread_over_all():

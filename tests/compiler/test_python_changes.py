@@ -278,7 +278,7 @@ def test_a_value_that_changes_at_every_step_goes_to_pytorch_in_the_end(both_ways
     resumed = build(EDITED)
     resumed.algorithm.load_state_dict(run.algorithm.state_dict())
     update(resumed)
-    assert resumed.algorithm.path() == run.path
+    assert resumed.algorithm.describe_backend() == run.path
 
 
 @pytest.mark.parametrize(("term", "path"), [(np.float32(0.5), "compiled"), ([0.5], "PyTorch")])

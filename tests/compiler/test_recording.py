@@ -13,7 +13,7 @@ import rlcore
 from rlcore.algorithms.ppo import PPO
 from rlcore.compiler import capture, notices
 from rlcore.learners.batches import PolicyTerms
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
 from tests.compiler.edited import EDITED, Edited
 from tests.helpers import train, update, weights_of
 

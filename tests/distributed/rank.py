@@ -15,8 +15,8 @@ from unittest import mock
 from rlcore import distributed
 from rlcore.errors import RlcoreError
 from rlcore.runs.run import Run
+from rlcore.runs.start import resume_run
 from rlcore.runs.trainer import Trainer
-from rlcore.runs.training import resume_run
 from tests.helpers import config_of, train
 
 # With so large an epsilon, a step of Adam is proportional to the gradient.

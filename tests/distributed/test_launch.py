@@ -10,12 +10,12 @@ from gymnasium.spaces import Box, Discrete
 
 import rlcore
 from rlcore import distributed
-from rlcore.cli.train import train
+from rlcore.app.train import train
 from rlcore.errors import RlcoreError
 from rlcore.runs import restarts
 from rlcore.runs.build import build_setup
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.trainer import Trainer
+from rlcore.storage.folder import RunFolder
 from tests.helpers import config_of
 
 QUICK = "algo=a2c env=cartpole compiled=false threads=1 num_envs=2 total_steps=64 eval.times=0"

@@ -12,9 +12,9 @@ from benchmarks.ranks import launched
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Rollout
 from rlcore.keys.tree import flattened
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.loading import open_run
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
+from rlcore.storage.folder import RunFolder
 from tests.distributed.rank import UPDATES, learn_from
 from tests.helpers import assert_same
 

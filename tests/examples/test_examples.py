@@ -13,9 +13,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlcore
-from rlcore.cli.train import train
-from rlcore.runs.checkpoint import read_checkpoint
-from rlcore.runs.training import resume_run
+from rlcore.app.train import train
+from rlcore.runs.start import resume_run
+from rlcore.storage.checkpoint import read_checkpoint
 from tests import helpers
 from tests.helpers import assert_same, charts_of
 

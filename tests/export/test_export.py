@@ -51,7 +51,7 @@ def agent_for(build):
                 if name.endswith("head.weight"):
                     nn.init.normal_(weight, std=weight.shape[1] ** -0.5)
             rows = agent.observations.encode_batch(sample(observations))
-            agent.normalizer.update(rows, agent.joined)
+            agent.normalizer.update(rows, agent.all_gather)
         return agent
 
     return make

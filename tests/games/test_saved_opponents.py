@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import rlcore
-from rlcore.cli.evaluate import evaluate
+from rlcore.app.evaluate import evaluate
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import RunFolder
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
+from rlcore.storage.folder import RunFolder
 from tests.helpers import assert_same, train
 
 HERE = Path(__file__).parent

@@ -5,7 +5,7 @@ import pytest
 
 import rlcore
 from rlcore.runs.build import build_algorithm
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
 from tests.helpers import DEEP, needs_gpu, train, update
 
 SHORT = "num_envs=4 algo.rollout_steps=16 total_steps=1200"
@@ -35,7 +35,7 @@ def test_an_update_reads_nothing_back_and_mixes_no_devices(build, pair):
     algorithm.update(algorithm.absorb(rollout), 0)
     with pytest.raises(NotImplementedError, match="meta"):  # the figures are there, still unread
         algorithm.metrics()
-    assert algorithm.path().startswith("PyTorch")
+    assert algorithm.describe_backend().startswith("PyTorch")
     assert all(weight.storage_offset() % 4 == 0 for weight in algorithm.parameters())  # 16 bytes
 
 

@@ -20,9 +20,9 @@ from torch import nn
 from rlcore.algorithms.a2c import A2C
 from rlcore.errors import RlcoreError
 from rlcore.runs.build import build_algorithm
-from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
-from rlcore.runs.folder import RunFolder
-from rlcore.runs.training import resume_run, train_run
+from rlcore.runs.start import resume_run, train_run
+from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
+from rlcore.storage.folder import RunFolder
 from tests.helpers import assert_same, config_of, train
 
 SHORT = "algo=a2c env=cartpole compiled=false num_envs=2 algo.rollout_steps=4 total_steps=96"

@@ -9,13 +9,13 @@ import torch
 
 import rlcore
 from rlcore.errors import RlcoreError
-from rlcore.runs.checkpoint import FORMAT, read_checkpoint, write_checkpoint
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.hooks import Hooks
 from rlcore.runs.loading import open_run
 from rlcore.runs.session import Session
+from rlcore.runs.start import resume_run
 from rlcore.runs.stopping import StopRequests
-from rlcore.runs.training import resume_run
+from rlcore.storage.checkpoint import FORMAT, read_checkpoint, write_checkpoint
+from rlcore.storage.folder import RunFolder
 from tests.helpers import DEEP, assert_same, train
 
 

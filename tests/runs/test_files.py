@@ -13,14 +13,14 @@ import pytest
 
 import rlcore
 from rlcore.errors import RlcoreError
-from rlcore.imports.guard import as_data, saved_runs_in
-from rlcore.runs.checkpoint import read_checkpoint, write_checkpoint
-from rlcore.runs.folder import RunFolder, replacing
 from rlcore.runs.loading import open_run
-from rlcore.runs.outputs import writable
-from rlcore.runs.secrets import secrets
 from rlcore.runs.shell import command_line
-from rlcore.runs.training import resume_run, train_run
+from rlcore.runs.start import resume_run, train_run
+from rlcore.secrets import secrets
+from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
+from rlcore.storage.folder import RunFolder, replacing
+from rlcore.storage.outputs import writable
+from rlcore.untrusted.imports import as_data, saved_runs_in
 from tests.helpers import config_of, train
 
 SHORT = "algo=a2c env=cartpole total_steps=64"

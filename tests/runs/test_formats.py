@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from rlcore.cli.evaluate import evaluate
-from rlcore.runs.checkpoint import FORMAT
-from rlcore.runs.folder import RunFolder
+from rlcore.app.evaluate import evaluate
 from rlcore.runs.loading import open_run
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
+from rlcore.storage.checkpoint import FORMAT
+from rlcore.storage.folder import RunFolder
 from tests.helpers import charts_of
 
 HERE = Path(__file__).parent

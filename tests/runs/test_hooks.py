@@ -6,9 +6,9 @@ import torch
 
 import rlcore
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.hooks import Hooks
-from rlcore.runs.training import resume_run, train_run
+from rlcore.runs.start import resume_run, train_run
+from rlcore.storage.folder import RunFolder
 from tests.helpers import assert_same, charts_of, config_of, train
 from tests.runs import toys
 

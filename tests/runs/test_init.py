@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 
 import rlcore
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import RunFolder
+from rlcore.storage.folder import RunFolder
 from tests.helpers import Steady, config_of, train
 
 OBSERVATIONS = np.random.default_rng(0).normal(0, 0.1, (20, 4)).astype(np.float32)

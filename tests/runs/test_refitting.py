@@ -12,8 +12,8 @@ from gymnasium.spaces import Box, Discrete
 from torch import nn
 
 import rlcore
+from rlcore.runs.start import resume_run
 from rlcore.runs.trainer import Trainer
-from rlcore.runs.training import resume_run
 from tests.helpers import assert_same, train
 
 PPO = "algo=ppo num_envs=4 algo.rollout_steps=64 algo.epochs=4 algo.lr=0.01 network.hidden=[16]"

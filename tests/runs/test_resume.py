@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from rlcore.errors import RlcoreError
-from rlcore.runs.checkpoint import read_checkpoint
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.session import Session
+from rlcore.runs.start import resume_run
 from rlcore.runs.trainer import Trainer
-from rlcore.runs.training import resume_run
+from rlcore.storage.checkpoint import read_checkpoint
+from rlcore.storage.folder import RunFolder
 from tests.helpers import DEEP, Steady, assert_same, charts_of, train
 
 SHORT = "num_envs=4 total_steps=2400 eval.times=3 eval.periodic_episodes=1 log_points=10"

@@ -12,9 +12,9 @@ from rlcore.errors import RlcoreError
 from rlcore.evaluation.episodes import Evaluation
 from rlcore.evaluation.greedy import greedy_trial
 from rlcore.evaluation.table import figure
-from rlcore.runs.folder import RunFolder
 from rlcore.runs.loading import open_run
-from rlcore.runs.training import resume_run, train_run
+from rlcore.runs.start import resume_run, train_run
+from rlcore.storage.folder import RunFolder
 from tests.helpers import assert_same, config_of, train
 from tests.runs import toys
 

@@ -14,12 +14,12 @@ import yaml
 import rlcore
 from examples.nim import Nim
 from rlcore.algorithms.a2c import A2C
-from rlcore.cli.evaluate import evaluate
-from rlcore.cli.train import train as train_command
+from rlcore.app.evaluate import evaluate
+from rlcore.app.train import train as train_command
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import Calibration
 from rlcore.networks.torsos import MLP
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
 from tests.envs.gym.writers import WRITES
 from tests.helpers import QUICK, train
 

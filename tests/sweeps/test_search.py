@@ -6,10 +6,10 @@ import shlex
 
 import pytest
 
-from rlcore.cli.train import train
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
+from rlcore.app.train import train
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import RunFolder
+from rlcore.storage.folder import RunFolder
 from rlcore.sweeps.folder import SweepFolder
 
 pytest.importorskip("optuna")
@@ -37,7 +37,7 @@ def search(tmp_path, monkeypatch):
         return train([*f"{SEARCH} {typed}".split(), f"hydra.sweep.dir={tmp_path / folder}"])
 
     search.trained, search.stop_after = [], None
-    monkeypatch.setattr("rlcore.runs.training.train_run", train_run)
+    monkeypatch.setattr("rlcore.runs.start.train_run", train_run)
     monkeypatch.setattr("rlcore.sweeps.job.gc.collect", lambda: None)
     return search
 

@@ -20,11 +20,11 @@ from filelock import FileLock
 from hydra.core.plugins import Plugins
 
 import rlcore
-from rlcore.cli.evaluate import evaluate
-from rlcore.cli.train import train
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
+from rlcore.app.evaluate import evaluate
+from rlcore.app.train import train
 from rlcore.errors import RlcoreError
-from rlcore.runs.folder import RunFolder
+from rlcore.storage.folder import RunFolder
 from rlcore.sweeps import workers
 from rlcore.sweeps.folder import Job, Manifest, SweepFolder
 from rlcore.sweeps.launch import Launcher

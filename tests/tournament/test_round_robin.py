@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from rlcore.cli.evaluate import evaluate
+from rlcore.app.evaluate import evaluate
 from rlcore.envs.lane.rules import STAT_NAMES
 from rlcore.errors import RlcoreError
 from rlcore.tournament import play, round_robin

@@ -6,6 +6,7 @@ from typing import Any
 from rlcore.algorithms.attributes.origins import Origins
 from rlcore.algorithms.attributes.restoring import restore
 from rlcore.algorithms.attributes.saving import Description
+from rlcore.algorithms.base import SECTIONS
 from rlcore.interfaces import Setup, State
 
 
@@ -19,13 +20,19 @@ class AttributeKeeper:
         is_secret: Callable[[str], bool],
         say: Callable[[str], None],
     ) -> None:
+        self._algorithm = algorithm
         self._origins = Origins(algorithm, setup)
         # All that `start` can see of the keys that may change on resume.
         self._keys = [setup.total_steps, setup.device, setup.threads, setup.compiled]
         self._is_secret, self._say = is_secret, say
         self._said: set[str] = set()
 
-    def state_dict(self, saved_by_hand: Collection[str]) -> State:
+    def state_dict(self) -> State:
+        """The `algorithm` and `attributes` of a checkpoint."""
+        own = self._algorithm.state_dict()
+        return {"algorithm": own, "attributes": self._attributes(own.keys() - SECTIONS)}
+
+    def _attributes(self, saved_by_hand: Collection[str]) -> State:
         """Of all attributes but those that are named in the algorithm's own `state_dict`."""
         described = Description(self._origins, saved_by_hand, self._is_secret)
         unsaid = {path: what for path, what in described.unsaved.items() if path not in self._said}
@@ -35,7 +42,8 @@ class AttributeKeeper:
         return {"records": described.records, "keys": self._keys, "has_gaps": described.has_gaps}
 
     def load_state_dict(self, state: State) -> None:
-        """After the algorithm's own `load_state_dict`."""
+        self._algorithm.load_state_dict(state["algorithm"])
+        state = state["attributes"]
         keys_changed = state["keys"] != self._keys
         for path in restore(self._origins, state["records"], keys_changed, state["has_gaps"]):
             self._say(f"{path} is not what `start` made when the run began.")

@@ -10,8 +10,8 @@ from rlcore.evaluation.table import cut_notice, evaluation_table, number
 from rlcore.keys.run import HOOKS
 from rlcore.keys.tree import flattened
 from rlcore.runs.monitor.terminal import Terminal
-from rlcore.runs.secrets import secrets, without_secrets
 from rlcore.runs.shell import command_line
+from rlcore.secrets import secrets, without_secrets
 
 
 def say_finished(

@@ -9,7 +9,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from rlcore.errors import RlcoreError
 from rlcore.keys.tree import differing_keys, flattened
-from rlcore.runs.folder import RunFolder
+from rlcore.storage.folder import RunFolder
 
 _EVENT_FILES = "events.out.tfevents.*"
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from benchmarks.scores import rows
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 
 
 @pytest.mark.parametrize("row", [row for row in rows() if row.budget], ids=lambda row: row.command)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rlcore
-from rlcore.runs.migrations.envs import config_from_1
+from rlcore.storage.migrations.envs import config_from_1
 from tests.envs.gym.toys import Timed
 
 STORED = Path(__file__).parent / "format_1"

@@ -14,11 +14,11 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
 
 import rlcore
-from rlcore.cli.evaluate import evaluate as evaluate_command
+from rlcore.app.evaluate import evaluate as evaluate_command
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import Calibration
 from rlcore.evaluation.episodes import evaluate, trace_episodes
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
 from tests.envs.gym.toys import Counter
 from tests.helpers import train
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import rlcore
-from rlcore.cli.evaluate import evaluate
+from rlcore.app.evaluate import evaluate
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import Calibration
 from rlcore.evaluation.video import record

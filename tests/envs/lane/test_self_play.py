@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 import rlcore
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
 from rlcore.envs.builtin import make_env
 from rlcore.envs.lane import constants as c
 from rlcore.envs.lane.state import rows
 from rlcore.errors import RlcoreError
 from rlcore.native.random import streams
-from rlcore.runs.checkpoint import read_checkpoint
-from rlcore.runs.folder import RunFolder
+from rlcore.runs.start import resume_run
 from rlcore.runs.trainer import Trainer
-from rlcore.runs.training import resume_run
+from rlcore.storage.checkpoint import read_checkpoint
+from rlcore.storage.folder import RunFolder
 from tests.helpers import assert_same, charts_of, train
 
 SELF_PLAY = "env=lane env.opponent=self num_envs=3 env.pool.snapshot_steps=900 env.pool.size=3"

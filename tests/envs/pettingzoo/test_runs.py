@@ -9,13 +9,13 @@ from pettingzoo.classic.tictactoe import tictactoe
 from PIL import Image
 
 import rlcore
-from rlcore.cli.evaluate import evaluate
-from rlcore.config.compose import compose_config
+from rlcore.app.config.compose import compose_config
+from rlcore.app.evaluate import evaluate
 from rlcore.envs.builtin import make_env
 from rlcore.errors import RlcoreError
-from rlcore.runs.checkpoint import read_checkpoint
-from rlcore.runs.folder import RunFolder
-from rlcore.runs.training import resume_run
+from rlcore.runs.start import resume_run
+from rlcore.storage.checkpoint import read_checkpoint
+from rlcore.storage.folder import RunFolder
 from rlcore.tournament import play
 from tests.helpers import assert_same, charts_of, train
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rlcore.cli.evaluate import evaluate
+from rlcore.app.evaluate import evaluate
 from rlcore.envs.lane import constants as c
 from rlcore.envs.lane.viewer import moments
 from rlcore.errors import RlcoreError

@@ -1,1 +1,0 @@
-"""Imports the classes that a config names, and never the code that came with a run."""

@@ -1,0 +1,40 @@
+"""Brings what an earlier release stored up to the present format, one part to a module."""
+
+import importlib
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from rlcore.untrusted.places import is_run_config
+
+# In the order in which they apply.
+_PARTS = ("runs", "envs", "games", "learning", "agents")
+
+
+def migrate_config(config: dict[str, Any]) -> None:
+    """Change a run's config of format 1, which has no `init`, in place. Leave any other alone."""
+    if is_run_config(config) and "init" not in config:
+        for part in _parts():
+            if migrate := getattr(part, "config_from_1", None):
+                migrate(config)
+
+
+def migrate_checkpoint(saved: dict[str, Any], version: int) -> None:
+    """Change a checkpoint of that format to the next, in place. Only a `last.pt` has `training`."""
+    migrate_config(saved["config"])
+    for part in _parts():
+        if migrate := getattr(part, f"checkpoint_from_{version}", None):
+            migrate(saved)
+
+
+def complete_checkpoint(saved: dict[str, Any], fresh: Callable[[], dict[str, Any]]) -> None:
+    """Fill in what an old format left out, from the `fresh` state of the algorithm that resumes."""
+    if saved["format"] == 1:
+        from rlcore.storage.migrations.learning import complete_format_1
+
+        complete_format_1(saved["training"]["algorithm"], fresh())
+
+
+def _parts() -> list[ModuleType]:
+    """Imported only for an old run, since some need PyTorch."""
+    return [importlib.import_module(f"{__name__}.{name}") for name in _PARTS]

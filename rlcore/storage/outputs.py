@@ -1,0 +1,41 @@
+"""Checks the files that a user names as outputs, so that none replaces a part of a run."""
+
+import os
+from pathlib import Path
+
+from rlcore.errors import RlcoreError, writing
+from rlcore.untrusted.places import holds_checkpoints, holds_sweep
+
+# Within a run or a sweep, an earlier output is all that may be replaced.
+_OUTPUT_SUFFIXES = (".json", ".gif", ".mp4", ".html", ".onnx", ".pt2")
+_OWN_NAMES = ("summary.json", "config.yaml", "train.log", "sweep.yaml", "report.*", "*tfevents*")
+
+
+def writable(typed: str | None) -> Path | None:
+    """The path of an output, checked before the work that it is meant to keep."""
+    if typed is None:
+        return None
+    file = Path(typed).expanduser()
+    with writing(file):
+        if file.is_dir():
+            raise RlcoreError(f"{file} is a folder: name a file to write.")
+        if _is_part_of_run(file.parent.resolve() / file.name) or _is_part_of_run(file.resolve()):
+            raise RlcoreError(f"{file} is part of a run: choose another name.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(file.parent, os.W_OK):
+        raise RlcoreError(f"Cannot write {file}: its folder is read-only.")
+    return file
+
+
+def _is_part_of_run(file: Path) -> bool:
+    name = Path(file.name.lower())  # some file systems ignore case
+    if name.suffix == ".pt" and file.exists():  # a checkpoint works wherever it is
+        return True
+    if any(up.name.lower() == "checkpoints" and _is_ours(up.parent) for up in file.parents):
+        return True
+    taken = file.is_symlink() or (file.exists() and name.suffix not in _OUTPUT_SUFFIXES)
+    return (taken or any(map(name.match, _OWN_NAMES))) and _is_ours(file.parent)
+
+
+def _is_ours(folder: Path) -> bool:
+    return holds_checkpoints(folder) or holds_sweep(folder)

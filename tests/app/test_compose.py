@@ -1,0 +1,91 @@
+"""What is typed, and the config that comes of it."""
+
+import pytest
+
+from rlcore.app.config.compose import compose_config
+from rlcore.app.config.reading import read_file
+from rlcore.errors import RlcoreError
+from rlcore.keys.defaults import CONFIG_DIR
+
+
+@pytest.fixture(scope="module")
+def compose():
+    return lambda typed: compose_config(typed.split())
+
+
+def preset(name):
+    return read_file(CONFIG_DIR / "preset" / f"{name}.yaml")[0]
+
+
+def test_the_default_pair_gets_its_preset_and_what_is_typed_wins(compose):
+    config, tuned = compose("algo.lr=0.25"), preset("lane/ppo")
+    assert (config["algo"]["name"], config["env"]["name"]) == ("ppo", "lane")
+    assert config["total_steps"] == tuned["total_steps"] != compose("preset=none")["total_steps"]
+    assert config["algo"]["epochs"] == tuned["algo"]["epochs"]
+    assert config["algo"]["lr"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("typed", "same"),
+    [
+        ("algo.gamma=0.5", "gamma=.5"),
+        ("total_steps=1e6", "total_steps=1_000_000"),
+        ("algo=PPO env=CartPole", "algo=ppo env=cartpole"),
+        ("env=CartPole-v1", "env=gym env.id=CartPole-v1"),
+        ("+seed=3", "seed=1 seed=3"),
+        ("gamma=0.5 algo.lr=${algo.gamma}", "gamma=0.5 algo.lr=0.5"),
+        ("env=gym env.kwargs.size=3", "env=gym +env.kwargs.size=3"),
+        ("env=ALE/Pong-v5 preset=ppo_atari", "env=gym env.id=ALE/Pong-v5 preset=atari/ppo"),
+        ("algo=A2C env=Frozen-Lake", "algo=a2c env=frozen_lake preset=mdp/a2c"),
+        ("env.opponent=self", "env.opponent=self preset=ppo_lane_self"),
+        ("~preset", "preset=none"),
+        ("algo=SAC env=Hopper-v5", "algo=sac env=gym env.id=Hopper-v5"),
+        ("network=mlp +network._partial_=true", "network=mlp"),
+        ("network=torch.nn.Identity", "network._target_=torch.nn.Identity"),
+    ],
+)
+def test_spellings_that_mean_the_same(compose, typed, same):
+    assert compose(typed) == compose(same) != compose("")
+
+
+def test_text_needs_no_quotes(compose):
+    kwargs = compose("env=gym +env.kwargs.a=<b>=é +env.kwargs.b=[1,地图]")["env"]["kwargs"]
+    assert kwargs == {"a": "<b>=é", "b": [1, "地图"]}
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("gamma=1.5", "gamma=1.5 .* less than or equal to 1"),
+        ("gamma=nan", "finite"),
+        ("gamma=true", "should be a number"),
+        ("gamma=0,99", "several values"),
+        ("gamma=0.5 algo.gamma=0.6", "the same key"),
+        ("total_steps=1.5", "an integer"),
+        ("num_envs=1e9", "100000"),
+        ("device=gpu", "auto, cpu, cuda or cuda:N"),
+        ("+gama=0.9", "no key gama. The nearest real one is gamma"),
+        ("lr=0.1", "nearest real one is algo.lr"),
+        ("algo.learning_rate=0.1", "nearest real one is algo.lr"),
+        ("env.reward.kil=1", "nearest real one is env.reward.kill"),
+        ("init_from=x", "nearest real one is init\\."),
+        ("algo.entropy=0.1", "nearest real one is algo.entropy_coef"),
+        ("wandb_project=x", "no key wandb_project. `--cfg job` lists"),
+        ("total_steps=500.000", "could mean 500 or 500_000"),
+        ("preset=ppo_cartpol", "no preset 'ppo_cartpol'. Did you mean"),
+        ("hydra.run.dri=x", "nearest real one is hydra.run.dir"),
+        ("env.id=CartPole-v1", "key of env=gym, not of env=lane"),
+        ("algo=dgn", "Did you mean algo=dqn"),
+        ("env=Hopper", "env=gym env.id=ID"),
+        ("algo.name=sac", "only a label"),
+        ("network.hidden=64", "square brackets"),
+        ("network.hidden=[64,", "brackets"),
+        ("algo.lr=${nope}", "algo.lr: .*nope"),
+        ("~algo.lr", "algo.lr needs a value"),
+        ("gamma", "key=value"),
+    ],
+)
+def test_a_fault_is_one_line_that_names_the_cause(compose, typed, message):
+    with pytest.raises(RlcoreError, match=message) as caught:
+        compose(typed)
+    assert "\n" not in str(caught.value)

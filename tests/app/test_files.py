@@ -1,0 +1,158 @@
+"""Users' own config files."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from rlcore.app.config.compose import compose_config
+from rlcore.app.train import train
+from rlcore.errors import RlcoreError
+
+EXPERIMENT = "# größer\nalgo: dqn\nenv: cartpole\nalgo.lr: 2e-3\nnetwork:\n  hidden: [32]\n"
+
+
+@pytest.fixture
+def shown(tmp_path, monkeypatch, capsys):
+    """Writes files, then returns the configs that `--cfg job` prints."""
+    monkeypatch.chdir(tmp_path)
+
+    def show(typed, files):
+        for name, content in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        train([*typed.split(), "--cfg", "job"])
+        printed, show.notices = capsys.readouterr()
+        return list(yaml.safe_load_all(printed))
+
+    return show
+
+
+@pytest.fixture(scope="module")
+def experiment():
+    return compose_config(["algo=dqn", "env=cartpole", "algo.lr=0.002", "network.hidden=[32]"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        EXPERIMENT,
+        EXPERIMENT.replace("\n", "\r\n").encode("utf-8-sig"),
+        EXPERIMENT.encode("utf-16"),
+        EXPERIMENT.replace("dqn", "DQN").replace("cartpole", "CartPole"),
+        EXPERIMENT.replace(": ", ":\u00a0").replace("  ", "\u00a0\u00a0"),
+        EXPERIMENT.replace("[32]", "[032]") + "seed: 000",
+        "algo: {name: DQN, lr: 0.002}\nalgo.lr: 2E-3\nenv: cartpole\nnetwork.hidden: [32]\neval:",
+        "defaults:\n- algo: dqn\n- override /env: cartpole\n- _self_\n"
+        "algo: {lr: 0.002}\nnetwork.hidden: [32]",
+    ],
+)
+def test_a_file_equals_the_same_keys_typed(shown, experiment, content):
+    assert shown("--config-name mine.yaml", {"mine.yaml": content}) == [experiment]
+
+
+def test_a_runs_stored_config_gives_the_same_run_and_what_is_typed_wins(shown, experiment):
+    files = {"run/config.yaml": yaml.safe_dump(experiment)}
+    assert shown("--config-name run/config.yaml seed=4", files) == [experiment | {"seed": 4}]
+
+
+def test_group_files_beat_their_built_in_namesakes_and_the_preset(shown):
+    files = {"c/algo/ppo.yaml": "lr: 0.125", "c/env/tough.yml": "defaults: [lane]\nopponent: hard"}
+    expected = compose_config(["algo.lr=0.125", "env.opponent=hard"])
+    expected["env"]["name"] = "tough"
+    assert shown("--config-dir c env=tough", files) == [expected]
+
+
+def test_numbers_in_a_file_are_decimal(shown):
+    lines = "seed: 010", "gamma: 1.000", "env: ALE/Pong-v5", "env.kwargs: {scale: 2.500}"
+    files = {"n.yaml": "\n".join([*lines, "preset: atari/ppo"])}
+    (config,) = shown("--config-name n", files)
+    assert (config["seed"], config["gamma"]) == (10, 1)
+    assert (config["env"]["id"], config["env"]["kwargs"]) == ("ALE/Pong-v5", {"scale": 2.5})
+    assert config["total_steps"] == 10_000_000
+
+
+def test_a_preset_of_the_users_changes_ours_or_is_for_one_value_of_an_env_key(shown):
+    files = {
+        "c/preset/ppo_lane.yaml": "truth: false",
+        "c/preset/lane_hard/ppo.yaml": "defaults: [ppo_lane, _self_]\nlog_points: 7",
+    }
+    normal, hard, itself = shown("--config-dir c -m env.opponent=normal,hard,self", files)
+    assert normal == compose_config(["truth=false"])
+    assert hard == compose_config(["truth=false", "env.opponent=hard", "log_points=7"])
+    assert itself == compose_config(["truth=false", "env.opponent=self"])
+
+
+def test_a_folder_has_its_own_groups_classes_and_settings(shown):
+    files = {
+        "c/train.yaml": "seed: 5\nlog_points: 6",
+        "c/experiment/long.yaml": "algo: a2c\nlog_points: 7",
+        "c/network/plain.yaml": "_target_: torch.nn.Identity",
+    }
+    typed = "env=cartpole algo=a2c seed=5 log_points=7 network=torch.nn.Identity"
+    expected = compose_config(typed.split())
+    assert expected["network"] == {"name": "Identity", "_target_": "torch.nn.Identity"}
+    expected["network"]["name"] = "plain"
+    for where in ("--config-dir c", "hydra.searchpath=[file://c]"):
+        assert shown(f"{where} experiment=long env=cartpole network=plain", files) == [expected]
+
+
+def test_a_strangers_run_config_is_only_data(shown, monkeypatch):
+    experiment = compose_config(["env=CartPole-v1", "algo=dqn"])
+    experiment["env"]["kwargs"]["note"] = "${oc.env:PRIVATE}"
+    monkeypatch.setenv("PRIVATE", "private")
+    stored = experiment | {"on_charts": "evil.hook"}
+    files = {
+        "run/summary.json": "{}",
+        "run/config.yaml": yaml.safe_dump(stored),
+        "run/algo/dqn.yaml": "gamma: 0.1",
+    }
+    (config,) = shown("--config-name run/config.yaml", files)
+    assert config == experiment
+    planted = experiment | {"network": {"name": "x", "_target_": "theirs.planted.Net"}}
+    files = {"config.yaml": yaml.safe_dump(planted), "summary.json": "{}", "planted.py": "1 / 0"}
+    with pytest.raises(RlcoreError, match="never imported"):
+        shown("--config-name theirs/config.yaml", {f"theirs/{n}": files[n] for n in files})
+    stored["hydra.callbacks.x._target_"] = "os.system"
+    with pytest.raises(RlcoreError, match="a run's config has no hydra"):
+        shown("--config-name run/config.yaml", {"run/config.yaml": yaml.safe_dump(stored)})
+
+
+def test_a_file_may_describe_a_sweep(shown):
+    content = "hydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n      gamma: 0.5,0.9"
+    configs = shown("--config-name s seed=0,1", {"s.yaml": content})
+    assert [(c["gamma"], c["seed"]) for c in configs] == [(0.5, 0), (0.5, 1), (0.9, 0), (0.9, 1)]
+
+
+def test_a_file_is_never_passed_over_in_silence(shown):
+    shown("", {"configs/algo/ppo.yaml": "lr: 0.125"})
+    assert "Not using configs/algo/ppo.yaml" in shown.notices
+    with pytest.raises(RlcoreError, match="Nothing in configs is used"):
+        shown("--config-dir configs algo=dqn", {})
+    with pytest.raises(RlcoreError, match="add --config-dir configs"):
+        shown("env=mine", {"configs/env/mine.yaml": "defaults: [lane]"})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("gama: 0.9", "nearest real one is gamma"),
+        ("seed: 1\nseed: 2", "line 2: .*duplicate key seed"),
+        ("algo:\n\tlr: 1", "line 2"),
+        ("gamma=0.9", "key: value"),
+        ("", "holds no settings"),
+        ("algo:\n  name: dgn", "Did you mean algo=dqn"),
+        ("total_steps: 500.000", "could mean 500 or 500_000"),
+        ("network.hidden: [1.000]", "could mean 1 or 1_000"),
+        ("network:\n  hidden: [1,024]", "line 2: .*no comma"),
+        ("algo.lr: 0.1\nalgo: {lr: 0.2}", "sets algo.lr twice"),
+        ("checkpoint_seconds: 1:30", "should be a number"),
+        ("defaults: [other]", "name each other"),
+        ("# größer".encode("cp1252"), "UTF-8"),
+        ("a: &a [1, *a]", "too many"),
+        pytest.param("#" * 1_000_001, "too large", id="large"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(shown, content, message):
+    with pytest.raises(RlcoreError, match=message):
+        shown("--config-name bad", {"bad.yaml": content, "other.yaml": "defaults: [bad]"})
