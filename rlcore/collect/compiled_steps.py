@@ -16,10 +16,10 @@ from numba.extending import intrinsic
 
 from rlcore.agents.base import CHOOSE, Agent
 from rlcore.agents.neural import NeuralAgent
-from rlcore.compiler.code import ENTRY, ENTRY_TYPE
+from rlcore.compiler.cpu.code import ENTRY, ENTRY_TYPE
+from rlcore.compiler.cpu.program import Program
+from rlcore.compiler.cpu.threads import together
 from rlcore.compiler.invocation import Invocation
-from rlcore.compiler.program import Program
-from rlcore.compiler.threads import together
 from rlcore.compiler.variant import Variant
 from rlcore.interfaces import Array, BatchEnv, Kernel, Rollout
 from rlcore.native.jit import jit, jit_inlined

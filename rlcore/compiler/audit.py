@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlcore.compiler.capture.snapshot import Snapshot
 from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on_host
-from rlcore.compiler.snapshot import Snapshot
 from rlcore.compiler.variant import Variant
 
 # Besides the first call of each recording. Some are odd, since two kinds of call may take turns.

@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlcore.compiler.graph import Unsupported
+from rlcore.compiler.capture.journal import Journal
+from rlcore.compiler.capture.rehearsal import rehearse, without_collecting
+from rlcore.compiler.graph.graph import Unsupported
+from rlcore.compiler.guards.obstacles import refuse
 from rlcore.compiler.invocation import Invocation, as_indices, as_tensor
-from rlcore.compiler.journal import Journal
-from rlcore.compiler.obstacles import refuse
-from rlcore.compiler.rehearsal import rehearse, without_collecting
 from rlcore.compiler.variant import Variant
 
 # A graph is for one batch size and keeps its memory, so further sizes have to prove common.

@@ -9,13 +9,13 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from rlcore.compiler import audit, notices
 from rlcore.compiler.budget import Budget
-from rlcore.compiler.capture import Capturer
-from rlcore.compiler.cost import block_size
+from rlcore.compiler.capture.rehearsal import Failed
+from rlcore.compiler.capture.snapshot import Snapshot
+from rlcore.compiler.cpu.backend import Capturer
+from rlcore.compiler.cpu.cost import block_size
 from rlcore.compiler.cuda_graph import GraphCapturer
-from rlcore.compiler.graph import Unsupported
+from rlcore.compiler.graph.graph import Unsupported
 from rlcore.compiler.invocation import Invocation, Results
-from rlcore.compiler.rehearsal import Failed
-from rlcore.compiler.snapshot import Snapshot
 from rlcore.compiler.variant import Variant
 from rlcore.compiler.variants import Variants
 from rlcore.errors import RlcoreError

@@ -5,9 +5,9 @@ from typing import Any
 
 from torch import Tensor
 
-from rlcore.compiler.checker import Checker
+from rlcore.compiler.capture.rehearsal import Rehearsal
+from rlcore.compiler.guards.checker import Checker
 from rlcore.compiler.invocation import REAL, Array, Results
-from rlcore.compiler.rehearsal import Rehearsal
 
 ANY_SIZE = range(1, 2**62)
 

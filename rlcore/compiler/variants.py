@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlcore.compiler.budget import FORMS_PER_SIZE
+from rlcore.compiler.guards.obstacles import described
 from rlcore.compiler.invocation import REAL, count_rows
-from rlcore.compiler.obstacles import described
 from rlcore.compiler.variant import Variant
 
 MOST_VARIANTS, MOST_FAMILIES = 64, 32

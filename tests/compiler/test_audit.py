@@ -8,9 +8,9 @@ from torch import nn
 
 import rlcore
 from rlcore.compiler import audit
-from rlcore.compiler.checker import Checker
+from rlcore.compiler.cpu.program import Program
 from rlcore.compiler.function import Compiled, Options
-from rlcore.compiler.program import Program
+from rlcore.compiler.guards.checker import Checker
 from rlcore.runs.start import resume_run
 from tests.compiler.edited import EDITED, Edited
 from tests.helpers import train, update, weights_of

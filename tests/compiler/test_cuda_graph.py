@@ -6,7 +6,7 @@ from torch import nn
 
 import rlcore
 from rlcore.algorithms.ppo import PPO
-from rlcore.compiler.checker import Checker
+from rlcore.compiler.guards.checker import Checker
 from rlcore.runs.start import resume_run
 from tests.helpers import needs_gpu, train, update, weights_of
 

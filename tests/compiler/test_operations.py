@@ -12,7 +12,7 @@ from torch import nn
 from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
 
-from rlcore.compiler.cost import FEW_ROWS
+from rlcore.compiler.cpu.cost import FEW_ROWS
 from rlcore.compiler.function import Compiled, Options
 from rlcore.errors import RlcoreError
 from tests.compiler.compare import assert_agree

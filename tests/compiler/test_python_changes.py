@@ -16,7 +16,7 @@ from torch import nn
 
 from rlcore.agents.base import Agent
 from rlcore.algorithms.ppo import PPO
-from rlcore.compiler.threads import together
+from rlcore.compiler.cpu.threads import together
 from rlcore.errors import RlcoreError
 from rlcore.learners.batches import PolicyTerms
 from rlcore.networks.normalizers import ObservationNormalizer

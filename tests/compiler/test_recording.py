@@ -11,7 +11,8 @@ from torch import nn
 
 import rlcore
 from rlcore.algorithms.ppo import PPO
-from rlcore.compiler import capture, notices
+from rlcore.compiler import notices
+from rlcore.compiler.cpu import backend
 from rlcore.learners.batches import PolicyTerms
 from rlcore.runs.start import resume_run
 from tests.compiler.edited import EDITED, Edited
@@ -82,7 +83,7 @@ def test_the_users_own_error_is_raised_as_it_is(build, monkeypatch):
 def test_a_signal_during_a_recording_is_handled_once(both_ways):
     received = []
     before = signal.signal(signal.SIGINT, lambda *_: received.append(time.time()))
-    original = capture.Recorder.dispatch
+    original = backend.Recorder.dispatch
 
     def dispatch(*arguments):
         if not received:
@@ -91,7 +92,7 @@ def test_a_signal_during_a_recording_is_handled_once(both_ways):
 
     try:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(capture.Recorder, "dispatch", dispatch)
+            patch.setattr(backend.Recorder, "dispatch", dispatch)
             assert both_ways(updates=1).path == "compiled"
     finally:
         signal.signal(signal.SIGINT, before)
@@ -164,8 +165,8 @@ def test_a_policy_that_draws_resumes_exactly(tmp_path):
 @pytest.fixture
 def compilations(monkeypatch):
     """The machine codes that a test asks for, once for each recording."""
-    codes, original = [], capture._code
-    monkeypatch.setattr(capture, "_code", lambda *key: codes.append(original(*key)) or codes[-1])
+    codes, original = [], backend._code
+    monkeypatch.setattr(backend, "_code", lambda *key: codes.append(original(*key)) or codes[-1])
     return codes
 
 
@@ -199,13 +200,13 @@ def test_a_long_compilation_says_so(tmp_path, monkeypatch):
 
 def test_training_time_counts_all_recording_after_the_first(tmp_path, monkeypatch):
     """Each piece of machine code for the loss takes an hour, on a clock that is moved by hand."""
-    hours, clock, original = [], time.perf_counter, capture.Capturer.capture
+    hours, clock, original = [], time.perf_counter, backend.Capturer.capture
 
     def slowly(self, call, block):
         hours.extend([3600] * call.training)
         return original(self, call, block)
 
-    monkeypatch.setattr(capture.Capturer, "capture", slowly)
+    monkeypatch.setattr(backend.Capturer, "capture", slowly)
     monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(hours))
     monkeypatch.setattr(Edited, "between", lambda self, n: setattr(self, "weight", 0.7 * n))
     monkeypatch.setattr(Edited, "extra", lambda self, batch, value: self.weight * value.mean())

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from rlcore.compiler import graph
-from rlcore.compiler.graph import Node, Unsupported, apply, narrow, reduce, where
+from rlcore.compiler.graph import graph
+from rlcore.compiler.graph.graph import Node, Unsupported, apply, narrow, reduce, where
 
 Call = Any
 FEW_ENTRIES = 32  # up to here, comparing an index with every position beats following it

@@ -24,8 +24,8 @@ class Author(enum.Enum):
 
 # The first that holds a file decides, and installed packages may lie within Python's folder.
 _FOLDERS = (
-    (Path(__file__).parent, Author.COMPILER),
-    (Path(__file__).parent.parent, Author.RLCORE),
+    (Path(__file__).parents[1], Author.COMPILER),
+    (Path(__file__).parents[2], Author.RLCORE),
     (Path(torch.__file__).parent, Author.LIBRARY),
     (Path(np.__file__).parent, Author.LIBRARY),
     (Path(typing_extensions.__file__), Author.PYTHON),  # it patches `typing`
@@ -63,7 +63,7 @@ def best_place(lines: Iterable[tuple[FrameType, int]]) -> str:
 
 
 def _callers(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
-    while frame and frame.f_globals.get("__name__") != f"{__package__}.rehearsal":
+    while frame and frame.f_globals.get("__name__") != "rlcore.compiler.capture.rehearsal":
         yield frame, frame.f_lineno
         frame = frame.f_back
 

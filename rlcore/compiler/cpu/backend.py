@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlcore.compiler.code import Code
-from rlcore.compiler.cost import FEW_ROWS, Work
-from rlcore.compiler.graph import Unsupported
+from rlcore.compiler.capture.record import Recorder
+from rlcore.compiler.capture.rehearsal import Rehearsal, rehearse
+from rlcore.compiler.capture.trace import Comparison, Formula, Trace
+from rlcore.compiler.cpu.code import Code
+from rlcore.compiler.cpu.cost import FEW_ROWS, Work
+from rlcore.compiler.cpu.program import Program
+from rlcore.compiler.cpu.schedule import reachable
+from rlcore.compiler.graph.graph import Unsupported
+from rlcore.compiler.graph.lower import lower
+from rlcore.compiler.guards.obstacles import USE_OTHER_OPERATIONS, described
 from rlcore.compiler.invocation import Invocation
-from rlcore.compiler.lower import lower
-from rlcore.compiler.obstacles import USE_OTHER_OPERATIONS, described
-from rlcore.compiler.program import Program
-from rlcore.compiler.record import Recorder
-from rlcore.compiler.rehearsal import Rehearsal, rehearse
-from rlcore.compiler.schedule import reachable
-from rlcore.compiler.trace import Comparison, Formula, Trace
 from rlcore.compiler.variant import ANY_SIZE, Variant
 
 MOST_PLANS = 16

@@ -4,11 +4,11 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from rlcore.compiler.assembly import ELEMENTS, Integer, Writer
-from rlcore.compiler.graph import IDENTITY, Node, Shape
-from rlcore.compiler.instructions import INSTRUCTIONS
+from rlcore.compiler.cpu.assembly import ELEMENTS, Integer, Writer
+from rlcore.compiler.cpu.instructions import INSTRUCTIONS
+from rlcore.compiler.cpu.schedule import Place, Task
+from rlcore.compiler.graph.graph import IDENTITY, Node, Shape
 from rlcore.compiler.machine import LANES, REGISTERS
-from rlcore.compiler.schedule import Place, Task
 
 # Along each axis, `step * variable + start`. The row of the block comes last, as one more axis.
 Index = tuple[tuple[str | None, int, int], ...]

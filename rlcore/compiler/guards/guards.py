@@ -19,8 +19,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlcore.compiler import kinds
-from rlcore.compiler.expectations import (
+from rlcore.compiler.guards import kinds
+from rlcore.compiler.guards.expectations import (
     ABSENT,
     Contents,
     Entry,
@@ -32,7 +32,7 @@ from rlcore.compiler.expectations import (
     Reading,
     namespace_of,
 )
-from rlcore.compiler.obstacles import PASS_IT_IN, refuse
+from rlcore.compiler.guards.obstacles import PASS_IT_IN, refuse
 
 MAX_WATCHED = 20_000  # items of a container; past this, checking would cost what compiling saves
 _UNKNOWN = object()

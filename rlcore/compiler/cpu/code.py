@@ -12,12 +12,13 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
-from rlcore.compiler import machine, puts, transposes
-from rlcore.compiler.assembly import ELEMENTS, Writer
-from rlcore.compiler.graph import IDENTITY
-from rlcore.compiler.instructions import INSTRUCTIONS
-from rlcore.compiler.kernels import Kernel, vector_axes
-from rlcore.compiler.schedule import CACHE_LINE, Graph, Place, Schedule, Stage, Task
+from rlcore.compiler import machine
+from rlcore.compiler.cpu import puts, transposes
+from rlcore.compiler.cpu.assembly import ELEMENTS, Writer
+from rlcore.compiler.cpu.instructions import INSTRUCTIONS
+from rlcore.compiler.cpu.kernels import Kernel, vector_axes
+from rlcore.compiler.cpu.schedule import CACHE_LINE, Graph, Place, Schedule, Stage, Task
+from rlcore.compiler.graph.graph import IDENTITY
 
 PARAMETERS = ("ptr %table", "ptr %private", "i64 %first", "i64 %last")
 ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * len(PARAMETERS))

@@ -2,7 +2,7 @@
 
 import functools
 
-from rlcore.compiler.kernels import FIRST, Index, Kernel, moved
+from rlcore.compiler.cpu.kernels import FIRST, Index, Kernel, moved
 
 
 def put(kernel: Kernel) -> None:

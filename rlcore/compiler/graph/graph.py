@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlcore.compiler.bounds import Bounds, bounds_of
+from rlcore.compiler.graph.bounds import Bounds, bounds_of
 from rlcore.compiler.machine import LANES
 
 Shape = tuple[int, ...]

@@ -10,8 +10,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rlcore.compiler import graph, indexing
-from rlcore.compiler.graph import Node, Operand, Unsupported, apply, narrow, reduce, where
+from rlcore.compiler.graph import graph, indexing
+from rlcore.compiler.graph.graph import Node, Operand, Unsupported, apply, narrow, reduce, where
 
 Call = Any
 

@@ -6,7 +6,7 @@ The C library's exp, log, tanh and erf take one number at a time, so they are wr
 import math
 from collections.abc import Callable, Sequence
 
-from rlcore.compiler.assembly import Writer
+from rlcore.compiler.cpu.assembly import Writer
 
 LOG_2_HIGH, LOG_2_LOW = 0.693359375, math.log(2) - 0.693359375  # the first has few enough bits
 TINY = 2.0**-126  # the least normal float32

@@ -9,14 +9,14 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
-from rlcore.compiler import graph
-from rlcore.compiler.assumptions import Assumptions
-from rlcore.compiler.bounds import OF_TYPE
-from rlcore.compiler.graph import Node, Unsupported, apply, reachable
-from rlcore.compiler.operations import INVERSES, OPERATIONS
-from rlcore.compiler.record import ASSUME, Call, Value, is_view, name_of
-from rlcore.compiler.schedule import Graph, Place, contiguous
-from rlcore.compiler.trace import Constant, Trace
+from rlcore.compiler.capture.record import ASSUME, Call, Value, is_view, name_of
+from rlcore.compiler.capture.trace import Constant, Trace
+from rlcore.compiler.cpu.schedule import Graph, Place, contiguous
+from rlcore.compiler.graph import graph
+from rlcore.compiler.graph.assumptions import Assumptions
+from rlcore.compiler.graph.bounds import OF_TYPE
+from rlcore.compiler.graph.graph import Node, Unsupported, apply, reachable
+from rlcore.compiler.graph.operations import INVERSES, OPERATIONS
 
 _WIDE = ("int32", "int64")
 

@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rlcore.compiler.graph import Node, Shape, apply, reachable
+from rlcore.compiler.graph.graph import Node, Shape, apply, reachable
 
 CACHE_LINE = 16  # floats
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from rlcore.compiler.obstacles import refuse
+from rlcore.compiler.guards.obstacles import refuse
 
 _CHANGED_QUIETLY = ("running_mean", "running_var")  # a batch norm's schema does not own up to these
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from rlcore.compiler.graph import Unsupported
-from rlcore.compiler.record import Call, Recorder, Source, Value
+from rlcore.compiler.capture.record import Call, Recorder, Source, Value
+from rlcore.compiler.graph.graph import Unsupported
 
 LITERALS = (0, 1, -1, 2, 3, 0.5)  # these choose between forms of an operation, as in x ** 2
 SIZES = ("size", "input_sizes", "stride")  # arguments that the result's shape makes needless

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlcore.compiler.code import Code, Table
-from rlcore.compiler.cost import Work
-from rlcore.compiler.draws import draw
-from rlcore.compiler.record import ASSUME, Value, name_of
-from rlcore.compiler.schedule import CACHE_LINE
-from rlcore.compiler.threads import crew
-from rlcore.compiler.trace import Formula, Trace
+from rlcore.compiler.capture.draws import draw
+from rlcore.compiler.capture.record import ASSUME, Value, name_of
+from rlcore.compiler.capture.trace import Formula, Trace
+from rlcore.compiler.cpu.code import Code, Table
+from rlcore.compiler.cpu.cost import Work
+from rlcore.compiler.cpu.schedule import CACHE_LINE
+from rlcore.compiler.cpu.threads import crew
 
 Array = np.ndarray
 # Together, several times faster than `array.ctypes.data`. They refuse an array with gaps.

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlcore.compiler.obstacles import DRAW_IN_PYTORCH, PASS_IT_IN, RETURN_IT, refuse
+from rlcore.compiler.guards.obstacles import DRAW_IN_PYTORCH, PASS_IT_IN, RETURN_IT, refuse
 
 # Nothing in these can change.
 IMMUTABLE = (

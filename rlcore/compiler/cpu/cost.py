@@ -5,10 +5,10 @@ import sys
 
 import torch
 
-from rlcore.compiler.graph import Node, reachable
-from rlcore.compiler.kernels import TILE_VECTORS
+from rlcore.compiler.cpu.kernels import TILE_VECTORS
+from rlcore.compiler.cpu.schedule import Graph
+from rlcore.compiler.graph.graph import Node, reachable
 from rlcore.compiler.machine import HOST, LANES
-from rlcore.compiler.schedule import Graph
 
 FEW_ROWS = [n for n in (2, 4, 8) if n < LANES]  # vectors can run along the features instead
 # Handing work to a thread and back takes as long as about half this many multiply-adds.

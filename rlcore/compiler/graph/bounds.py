@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rlcore.compiler.graph import Node
+    from rlcore.compiler.graph.graph import Node
 
 Bounds = tuple[float, float]  # the least and the greatest
 LARGEST_EXACT = 2**24 - 1  # float32 holds every integer up to here, and rounds no other to one

@@ -9,16 +9,16 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from rlcore.compiler.expectations import first_broken
-from rlcore.compiler.graph import Unsupported
-from rlcore.compiler.guards import Guards
+from rlcore.compiler.capture.journal import Journal, address_of
+from rlcore.compiler.capture.snapshot import Snapshot
+from rlcore.compiler.graph.graph import Unsupported
+from rlcore.compiler.guards.expectations import first_broken
+from rlcore.compiler.guards.guards import Guards
+from rlcore.compiler.guards.obstacles import PASS_IT_IN, RETURN_IT, described, stopping_at_obstacles
+from rlcore.compiler.guards.sources import best_place
+from rlcore.compiler.guards.tensor_uses import TensorUses
+from rlcore.compiler.guards.watching import Watcher
 from rlcore.compiler.invocation import Invocation
-from rlcore.compiler.journal import Journal, address_of
-from rlcore.compiler.obstacles import PASS_IT_IN, RETURN_IT, described, stopping_at_obstacles
-from rlcore.compiler.snapshot import Snapshot
-from rlcore.compiler.sources import best_place
-from rlcore.compiler.tensor_uses import TensorUses
-from rlcore.compiler.watching import Watcher
 
 J = TypeVar("J", bound=Journal)
 

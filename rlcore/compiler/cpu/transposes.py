@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Callable
 
-from rlcore.compiler.assembly import ELEMENTS, Writer
-from rlcore.compiler.kernels import Kernel
+from rlcore.compiler.cpu.assembly import ELEMENTS, Writer
+from rlcore.compiler.cpu.kernels import Kernel
 from rlcore.compiler.machine import LANES
 
 

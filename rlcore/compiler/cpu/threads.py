@@ -12,7 +12,7 @@ from typing import Any
 from numba.core.compiler_lock import global_compiler_lock
 
 from rlcore.compiler import machine
-from rlcore.compiler.code import ENTRY
+from rlcore.compiler.cpu.code import ENTRY
 
 # A board holds: how many calls nobody has taken, how many have not returned, the function, its
 # first argument, the address of three more arguments for each call, and the system's function that

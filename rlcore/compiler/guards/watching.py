@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from rlcore.compiler.guards import Guards
-from rlcore.compiler.kinds import HOOK_TABLES, TRUSTED_MODULES, advice_on
-from rlcore.compiler.obstacles import PASS_IT_IN, refuse
-from rlcore.compiler.reads import lines_of
-from rlcore.compiler.sources import Author, author_of, place_of
+from rlcore.compiler.guards.guards import Guards
+from rlcore.compiler.guards.kinds import HOOK_TABLES, TRUSTED_MODULES, advice_on
+from rlcore.compiler.guards.obstacles import PASS_IT_IN, refuse
+from rlcore.compiler.guards.reads import lines_of
+from rlcore.compiler.guards.sources import Author, author_of, place_of
 
 # A tracer does not see the arguments of these, so stand-ins take their place for the while.
 _BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "vars")

@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from rlcore.compiler.assembly import ELEMENTS
-from rlcore.compiler.draws import DRAWS, SAMPLERS
-from rlcore.compiler.journal import Journal, schema_of
-from rlcore.compiler.obstacles import (
+from rlcore.compiler.capture.draws import DRAWS, SAMPLERS
+from rlcore.compiler.capture.journal import Journal, schema_of
+from rlcore.compiler.cpu.assembly import ELEMENTS
+from rlcore.compiler.graph.operations import OPERATIONS
+from rlcore.compiler.guards.obstacles import (
     DRAW_IN_PYTORCH,
     KEEP_TENSORS,
     USE_OTHER_OPERATIONS,
     refuse,
 )
-from rlcore.compiler.operations import OPERATIONS
 
 FRESH = ("lift_fresh", "linspace", "eye")  # these make a tensor of Python's numbers or NumPy's
 ASSUME = "_local_scalar_dense"  # how Python reads a tensor's value, as in `if loss > 1:`

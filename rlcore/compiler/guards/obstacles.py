@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
-from rlcore.compiler.graph import Unsupported
-from rlcore.compiler.sources import place_of
+from rlcore.compiler.graph.graph import Unsupported
+from rlcore.compiler.guards.sources import place_of
 
 PASS_IT_IN = "work the value out in `terms` or `batch`, and pass it in"
 RETURN_IT = "return the value among the figures, or keep it in a tensor that changes in place"

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from rlcore.compiler import machine
-from rlcore.compiler.expectations import (
+from rlcore.compiler.guards.expectations import (
     Contents,
     Expectation,
     Form,

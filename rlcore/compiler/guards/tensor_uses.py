@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from rlcore.compiler.guards import Guards
-from rlcore.compiler.obstacles import KEEP_TENSORS, refuse
-from rlcore.compiler.sources import Author, author_of
+from rlcore.compiler.guards.guards import Guards
+from rlcore.compiler.guards.obstacles import KEEP_TENSORS, refuse
+from rlcore.compiler.guards.sources import Author, author_of
 
 _SIZES = {"shape", "size", "__len__", "numel", "nelement", "nbytes", "stride"}
 # What may return something else than tensors. A recording notes `__bool__` as a branch.

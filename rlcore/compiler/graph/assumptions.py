@@ -5,9 +5,9 @@ That is each recorded branch, each index's range, and that no integer outgrows f
 
 import functools
 
-from rlcore.compiler import graph
-from rlcore.compiler.bounds import LARGEST_EXACT
-from rlcore.compiler.graph import Node, Operand, apply
+from rlcore.compiler.graph import graph
+from rlcore.compiler.graph.bounds import LARGEST_EXACT
+from rlcore.compiler.graph.graph import Node, Operand, apply
 
 _ARITHMETIC = ("add", "sub", "mul", "pow")
 

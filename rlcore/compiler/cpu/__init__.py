@@ -1,0 +1,1 @@
+"""Turns a graph into machine code for this CPU, and runs it."""
