@@ -65,6 +65,7 @@ class GymnasiumForm(gymnasium.Env):
         terminated, truncated = bool(step.terminated[0]), bool(step.truncated[0])
         obs = self._observation(step.next_obs[0])
         info: dict[str, Any] = {"action_mask": step.next_mask[0].astype("int8")}
+        info |= {name: float(values[0]) for name, values in step.extras.items()}
         if terminated or truncated:
             self._running = False
             info |= stats_info(self.batch.stat_names, step.stats[0])

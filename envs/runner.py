@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, Array, BatchEnv, Kernel, State, Step
 from rlcore.native.jit import jit
 from rlcore.native.kernel import advance, make_kernel, restart
@@ -13,7 +14,11 @@ from rlcore.native.random import streams
 
 
 class CompiledEnv(BatchEnv):
-    """`params` is a record array [1]; `state_dtype` is a record with a uint64 field `rng`."""
+    """`params` is a record array [1]; `state_dtype` is a record with a uint64 field `rng`.
+
+    To supply extras, set `kernel_extras` to their names before this constructor runs. The step
+    function then writes one number for each into `stats`, after the statistics, at every step.
+    """
 
     max_evaluation_envs = 250
     # A field of the state that only counts up to a time limit. What-if values play on past it.
@@ -41,7 +46,11 @@ class CompiledEnv(BatchEnv):
         self.mask = np.ones((num_envs, actions.mask_width), bool)
         self._action_shape = (num_envs, actions.width)
         self._everyone = np.ones(num_envs, bool)
-        self._result = Step.blank(self.obs, self.mask, len(self.stat_names))
+        statistics = len(self.stat_names)
+        written = Step.blank(self.obs, self.mask, statistics + len(self.kernel_extras))
+        extras = dict(zip(self.kernel_extras, written.stats.T[statistics:], strict=True))
+        self._written = written[:6]
+        self._result = written._replace(stats=written.stats[:, :statistics], extras=extras)
 
     def reset(self, seed: int) -> None:
         self.states["rng"] = streams(seed, self.num_envs)["rng"]
@@ -50,8 +59,34 @@ class CompiledEnv(BatchEnv):
     def step(self, actions: Array, active: Array | None = None) -> Step:
         actions = np.ascontiguousarray(actions, np.float32).reshape(self._action_shape)
         active = self._everyone if active is None else active
-        _advance_all(self._kernel, actions, active, self._result, self.obs, self.mask)
+        _advance_all(self._kernel, actions, active, self._written, self.obs, self.mask)
         return self._result
+
+    def set_attr(self, name: str, value: Any) -> None:
+        """Set a field of `params`, since compiled code reads nothing else."""
+        self._require_settable(name)
+        field = self.params[name]
+        try:
+            np.copyto(field, value, casting="same_kind")
+        except (TypeError, ValueError):
+            raise RlcoreError(
+                f"{self.name}: Its {name} is {field.dtype} {field.shape[1:]}, and so cannot be "
+                f"set to {value!r:.80}."
+            ) from None
+
+    def get_attr(self, name: str) -> list[Any]:
+        self._require_settable(name)
+        return self.params[name].tolist() * self.num_envs
+
+    def _settable_params(self) -> Sequence[str]:
+        return self.params.dtype.names or ()
+
+    def _require_settable(self, name: str) -> None:
+        if name not in self._settable_params():
+            raise RlcoreError(
+                f"{self.name} is compiled, and has no attribute {name!r} to set or get. It has "
+                f"{list(self._settable_params())}."
+            )
 
     def render(self) -> Array:
         return self.picture(self.states[0])
@@ -82,11 +117,12 @@ def _restart_all(kernel: Kernel, obs: Array, mask: Array) -> None:
 
 @jit
 def _advance_all(
-    kernel: Kernel, actions: Array, active: Array, out: Step, obs: Array, mask: Array
+    kernel: Kernel, actions: Array, active: Array, out: tuple[Array, ...], obs: Array, mask: Array
 ) -> None:
+    reward, terminated, truncated, next_obs, next_mask, stats = out
     for n in range(len(obs)):
         outcome = (0.0, False, False)
         if active[n]:
-            after = out.next_obs[n], out.next_mask[n], out.stats[n]
+            after = next_obs[n], next_mask[n], stats[n]
             outcome = advance(kernel, n, actions[n], *after, obs[n], mask[n])
-        out.reward[n], out.terminated[n], out.truncated[n] = outcome
+        reward[n], terminated[n], truncated[n] = outcome

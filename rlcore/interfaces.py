@@ -6,13 +6,17 @@ M the width of a mask (the heads' sizes added up; 0 for continuous actions), K e
 
 from __future__ import annotations
 
+import difflib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
+
+from rlcore.errors import RlcoreError
 
 if TYPE_CHECKING:
     from gymnasium import Space
@@ -96,6 +100,36 @@ class ActionLayout:
         return sum(self.heads)
 
 
+class Extras(dict[str, Array]):
+    """A rollout's extras by name, each a float32 array [T, N, ...].
+
+    Like the rollout's other fields it can be copied, indexed, and given to `np.concatenate` or
+    `np.stack`, each of which applies to all its arrays.
+    """
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return super().__getitem__(key)
+        return Extras({name: array[key] for name, array in self.items()})
+
+    def __missing__(self, name: str) -> Array:
+        raise RlcoreError(
+            f"The rollout has no extra {name!r}: its extras are {list(self)}. An env supplies "
+            f"those that env.extras names, as in env.extras=[{name}]."
+        )
+
+    def copy(self) -> Extras:
+        return Extras({name: array.copy() for name, array in self.items()})
+
+    def __array_function__(
+        self, function: Callable[..., Array], types: object, args: tuple, kwargs: dict[str, Any]
+    ) -> Extras:
+        if function not in (np.concatenate, np.stack):
+            return NotImplemented
+        parts, *rest = args
+        return Extras({name: function([p[name] for p in parts], *rest, **kwargs) for name in self})
+
+
 class Step(NamedTuple):
     """One step of N envs. The arrays are valid until the next step."""
 
@@ -105,12 +139,24 @@ class Step(NamedTuple):
     next_obs: Array  # [N, W], from before any reset
     next_mask: Array  # [N, M] bool, from before any reset; may be all false when terminated
     stats: Array  # [N, K] float32, meaningful where the episode ended
+    # Numbers or flags [N, ...] about this step, from before any reset. Every step gives the same
+    # names and shapes.
+    extras: Mapping[str, Array] = MappingProxyType({})
 
     @classmethod
-    def blank(cls, obs: Array, mask: Array, statistics: int) -> Step:
+    def blank(
+        cls, obs: Array, mask: Array, statistics: int, extras: Mapping[str, Array] | None = None
+    ) -> Step:
         """Arrays to fill in, for envs that show `obs` [N, W] and `mask` [N, M]."""
-        reward, stats = np.zeros(len(obs), np.float32), np.zeros((len(obs), statistics), np.float32)
-        return cls(reward, reward != 0, reward != 0, obs.copy(), mask.copy(), stats)
+        return cls(
+            reward=np.zeros(len(obs), np.float32),
+            terminated=np.zeros(len(obs), bool),
+            truncated=np.zeros(len(obs), bool),
+            next_obs=obs.copy(),
+            next_mask=mask.copy(),
+            stats=np.zeros((len(obs), statistics), np.float32),
+            extras={} if extras is None else extras,
+        )
 
 
 class Rollout(NamedTuple):
@@ -128,6 +174,11 @@ class Rollout(NamedTuple):
     stats: Array
     memory: Array  # [T, N, S]: what a recurrent agent remembered when it saw `obs`
     next_memory: Array  # and when it would see `next_obs`
+    extras: Any = Extras()  # `Extras`: [T, N, ...] by name, as `env.extras` asks
+
+    def arrays(self) -> list[Array]:
+        """All its arrays [T, N, ...], those of the extras last."""
+        return [*self[:-1], *self.extras.values()]
 
 
 class Estimates(NamedTuple):
@@ -205,6 +256,7 @@ class BatchEnv(ABC):
     # a reward of NaN, and the collector leaves it out.
     has_filler_steps = False
     kernel: Kernel | None = None  # set if stepping it is all that `step` does
+    kernel_extras: Sequence[str] = ()  # what the kernel writes after the statistics, at each step
     mdp: Any = None  # the `FiniteMDP`, if the env is one; `obs[:, 0]` is then the state's index
     restores_episodes = True  # false if loading its `state_dict` starts new episodes
 
@@ -246,6 +298,20 @@ class BatchEnv(ABC):
     def step(self, actions: Array, active: Array | None = None) -> Step:
         """Take actions [N, H]. Envs with `active` [N] false stand still and report no ending."""
 
+    def set_attr(self, name: str, value: Any) -> None:
+        """Set an attribute of every copy. One that the env does not have is an `RlcoreError`."""
+        self.get_attr(name)
+        try:
+            setattr(self, name, value)
+        except AttributeError as error:
+            raise RlcoreError(f"{self.name}: Its attribute {name!r} cannot be set.") from error
+
+    def get_attr(self, name: str) -> list[Any]:
+        """The attribute's value in each of the N copies."""
+        if not hasattr(self, name):
+            raise RlcoreError(f"{self.name}: {no_such_attribute(name, vars(self))}")
+        return [getattr(self, name)] * self.num_envs
+
     def audit(self) -> list[str]:
         """As a new run starts, refuse what would be silently wrong. Returns notes for its log."""
         return []
@@ -277,3 +343,9 @@ class BatchEnv(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release processes and windows."""
+
+
+def no_such_attribute(name: str, known: Iterable[str] = ()) -> RlcoreError:
+    nearest = difflib.get_close_matches(name, list(known), n=1)
+    hint = f" The nearest is {nearest[0]!r}." if nearest else ""
+    return RlcoreError(f"It has no attribute {name!r}.{hint}")

@@ -6,5 +6,6 @@ kwargs: {}
 wrappers: []
 atari_preprocessing: true
 info_stats: []
+extras: []
 workers: 0
 render_mode: null

@@ -6,5 +6,6 @@ kwargs: {} # for gymnasium.make, max_episode_steps included
 wrappers: [] # innermost first: a class name, or {_target_: name, ...its arguments}
 atari_preprocessing: auto # auto: for Atari screens, unless wrappers are listed
 info_stats: [] # keys of an episode's last info to chart and report, such as is_success
+extras: [] # keys of each step's info that the algorithm gets in rollout.extras, such as cost
 workers: 0 # subprocesses that share the envs; 0 steps them in this process
 render_mode: null

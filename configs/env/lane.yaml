@@ -14,6 +14,7 @@ reward:
   structure_damage: 0.1
   hero_damage: 0.05
   hanging_back: -0.03
+extras: []  # reward terms that the algorithm gets at each step in rollout.extras
 pool:  # for opponent=self
   size: 20
   snapshot_steps: 250_000

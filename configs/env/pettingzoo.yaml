@@ -10,4 +10,5 @@ pool:  # for opponent=self
   size: 10
   snapshot_steps: 10_000
   tables: 4
+extras: []  # keys of the agent's info that the algorithm gets in rollout.extras
 render_mode: null

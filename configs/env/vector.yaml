@@ -5,4 +5,5 @@ id: null
 kwargs: {} # for gymnasium.make_vec
 wrappers: [] # vector wrappers, innermost first: a class name, or {_target_: name, ...its arguments}
 info_stats: [] # keys of an episode's last info to chart and report, such as is_success
+extras: [] # keys of each step's info that the algorithm gets in rollout.extras, such as cost
 render_mode: null

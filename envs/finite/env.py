@@ -1,5 +1,6 @@
 """Simulates any `FiniteMDP` in compiled code."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,9 @@ class FiniteEnv(CompiledEnv):
         params = np.array([(*addresses, len(starts), mdp.num_actions, max_steps)], _PARAMS)
         actions = ActionLayout(heads=(mdp.num_actions,))
         super().__init__(num_envs, (_reset, _observe, _step), params, _STATE, 1, actions)
+
+    def _settable_params(self) -> Sequence[str]:
+        return ("max_steps",)
 
     def picture(self, state: Any) -> Array:
         index = int(state["state"])

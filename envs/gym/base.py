@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
+from rlcore.collect.info import ExtrasReader
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Step
 from rlcore.spaces import ActionCodec, ObservationCodec, without_text
@@ -28,7 +29,13 @@ class Stepper(ABC):
         layout = self.observations.layout
         self.obs: Array = np.zeros((count, layout.width), layout.dtype)
         self.mask = np.ones((count, self.actions.layout.mask_width), bool)
-        self.result = Step.blank(self.obs, self.mask, len(info_stats))
+        self.extras: dict[str, Array] = {}
+        self.result = Step.blank(self.obs, self.mask, len(info_stats), self.extras)
+        self._extras_reader: ExtrasReader | None = None
+
+    def read_extras(self, names: Sequence[str]) -> None:
+        """From now on, fill `extras` with these keys of each step's `info`."""
+        self._extras_reader = ExtrasReader(names, self.count, self.extras)
 
     @abstractmethod
     def reset(self, seeds: Array) -> None:
@@ -40,6 +47,12 @@ class Stepper(ABC):
     @abstractmethod
     def watch(self) -> None:
         """From now on, refuse observations that their declared dtype would destroy."""
+
+    @abstractmethod
+    def set_attr(self, name: str, value: Any) -> None: ...
+
+    @abstractmethod
+    def get_attr(self, name: str) -> list[Any]: ...
 
     @abstractmethod
     def render(self) -> Any: ...

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rlcore.spaces.leaves import as_array
+
 
 def device_of(batch: Any) -> Any:
     """The PyTorch device of its tensors, or None if it holds arrays."""
@@ -40,9 +42,10 @@ def batched_info(infos: Sequence[Any]) -> dict[str, Any]:
     batch: dict[str, Any] = {}
     for index, info in enumerate(infos):
         for key, given in (info or {}).items():
-            if not isinstance(given, int | float | np.generic | np.ndarray):
+            try:
+                value = as_array(given)
+            except (ValueError, TypeError, RuntimeError):  # a list of unlike things
                 continue
-            value = np.asarray(given)
             if value.dtype.kind not in "biuf":
                 continue
             if key not in batch:

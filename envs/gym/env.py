@@ -61,6 +61,7 @@ class GymEnv(BatchEnv):
         workers: Natural = 0,
         render_mode: str | None = None,
         factory: Callable[..., Any] | None = None,
+        extras: Sequence[str] = (),
     ) -> None:
         source = factory or id
         if not source:
@@ -72,7 +73,7 @@ class GymEnv(BatchEnv):
         self._recipe = recipe = plan(source, kwargs, wrappers, atari_preprocessing, self._vector)
         first = recipe.make(num_envs)
         self.name = getattr(first.unwrapped.spec, "id", None) or type(first.unwrapped).__name__
-        self.stat_names = tuple(info_stats)
+        self.stat_names, self._extras = tuple(info_stats), tuple(extras)
         self.frames_per_second = first.metadata.get("render_fps") or self.frames_per_second
         self._first = first  # for its wrappers, so it may have been closed
         self._has_table = hasattr(first.unwrapped, "P") and not isinstance(first, VectorEnv)
@@ -135,6 +136,8 @@ class GymEnv(BatchEnv):
 
     def start_training(self) -> None:
         self.stepper.needs_last_masks = self._value_based
+        if self._extras:  # only now, so that evaluation neither pays for them nor fails on them
+            self._call(self.stepper.read_extras, self._extras)
 
     def reset(self, seed: int) -> None:
         # 31 bits, because many envs hand their seed to C or to NumPy's legacy generator.
@@ -145,6 +148,12 @@ class GymEnv(BatchEnv):
     def step(self, actions: Array, active: Array | None = None) -> Step:
         self._call(self.stepper.step, actions.reshape(self.num_envs, -1), active)
         return self.stepper.result
+
+    def set_attr(self, name: str, value: Any) -> None:
+        self._call(self.stepper.set_attr, name, value)
+
+    def get_attr(self, name: str) -> list[Any]:
+        return self._call(self.stepper.get_attr, name)
 
     def render(self) -> Array:
         try:
@@ -205,5 +214,16 @@ class GymVectorEnv(GymEnv):
         info_stats: Sequence[str] = (),
         render_mode: str | None = None,
         factory: Callable[..., Any] | None = None,
+        extras: Sequence[str] = (),
     ) -> None:
-        super().__init__(num_envs, id, kwargs, wrappers, False, info_stats, 0, render_mode, factory)
+        super().__init__(
+            num_envs,
+            id,
+            kwargs,
+            wrappers,
+            atari_preprocessing=False,
+            info_stats=info_stats,
+            render_mode=render_mode,
+            factory=factory,
+            extras=extras,
+        )

@@ -6,12 +6,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rlcore.collect.attributes import get_from_each, set_on_each
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 from rlcore.spaces import MASK_KEY, ObservationWriter, without_text
 
 from .audit import DtypeWatch
 from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
+from .making import layers
 from .masks import MaskReader
 
 _PLAIN_REWARDS = (float, np.float64, np.float32, int)
@@ -59,7 +61,8 @@ class Group(Stepper):
         if active is not None:
             rewards.fill(0)
             indices, actions = active.nonzero()[0].tolist(), actions[active]
-        envs, put, ended = self.envs, self._writer.put, []
+        envs, put, extras = self.envs, self._writer.put, self._extras_reader
+        ended = []
         watch = self._watch if self._watch and self._watch.is_due(len(indices)) else None
         for index, action in zip(indices, self.actions.decode_each(actions), strict=True):
             answer: Any = envs[index].step(action)
@@ -69,6 +72,8 @@ class Group(Stepper):
             if not (type(reward) in _PLAIN_REWARDS and abs(reward) <= LARGEST_FLOAT32):
                 reward = number(reward, "The reward")
             rewards[index] = reward
+            if extras:
+                extras.read(index, info)
             if watch:
                 watch.see(obs)
             if terminated or truncated:
@@ -83,6 +88,12 @@ class Group(Stepper):
 
     def watch(self) -> None:
         self._watch = DtypeWatch(self.observations)
+
+    def set_attr(self, name: str, value: Any) -> None:
+        set_on_each([layers(env) for env in self.envs], name, value)
+
+    def get_attr(self, name: str) -> list[Any]:
+        return get_from_each([layers(env) for env in self.envs], name)
 
     def render(self) -> Any:
         self._filmed = True

@@ -48,7 +48,7 @@ class MaskReader:
         if self._in_observation:
             flags = self._combined(flags, obs[MASK_KEY])
         elif self._tap is not None:
-            flags = self._combined(flags, self._tap.mask)
+            flags = self._combined(flags, self._tap.tapped_mask)
         if self._method is not None:
             flags = self._combined(flags, self._method())
         return flags
@@ -82,8 +82,8 @@ def mask_space(space: gymnasium.Space) -> Any:
 class _Tap(gymnasium.ObservationWrapper):
     """Notes the mask of each observation that passes."""
 
-    mask: Any = None
+    tapped_mask: Any = None
 
     def observation(self, observation: Any) -> Any:
-        self.mask = observation.get(MASK_KEY)
+        self.tapped_mask = observation.get(MASK_KEY)
         return observation

@@ -8,8 +8,10 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
+from rlcore.collect.attributes import get_from_each, owner_of, set_on_each
+from rlcore.collect.info import ExtrasReader
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, no_such_attribute
 from rlcore.spaces import MASK_KEY, ActionCodec, ObservationWriter
 from rlcore.spaces.leaves import as_array
 
@@ -25,7 +27,9 @@ from .autoreset import (
 )
 from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
 from .batches import device_of, info_of, on_device, row_of
+from .making import layers
 from .masks import MaskReader, mask_space, vector_mask_method
+from .vector_extras import batch_without_loss, read_batch
 
 _OVERWRITTEN = (
     "Its final_obs is always the next episode's first observation, as when an env reuses one "
@@ -78,7 +82,7 @@ class VectorStepper(Stepper):
         self._restart_all(seed=int(seeds[0, 0]) >> 1)  # halved, as its envs count on from it
 
     def step(self, actions: Array, active: Array | None) -> None:
-        reward, terminated, truncated, next_obs, next_mask, _ = self.result
+        reward, terminated, truncated, next_obs, next_mask = self.result[:5]
         active = None if active is None or active.all() else active
         if active is not None:
             actions = np.where(active[:, None], actions, self._some_legal_actions())
@@ -99,6 +103,9 @@ class VectorStepper(Stepper):
             if self._overwritten and before is not None:
                 telling = truncated & ~same_rows(before, self.obs)
                 self._overwritten.weigh(same_rows(next_obs, self.obs)[telling])
+        if self._extras_reader:
+            real = ~self._filler if active is None else active & ~self._filler
+            self._read_step_extras(self._extras_reader, real, ended, info)
 
         filler = self._filler
         if np.count_nonzero(filler):
@@ -119,6 +126,37 @@ class VectorStepper(Stepper):
     def watch(self) -> None:
         self._watch = DtypeWatch(self.observations)
 
+    def read_extras(self, names: Sequence[str]) -> None:
+        super().read_extras(names)
+        batch_without_loss(self.env.unwrapped, names)
+
+    def set_attr(self, name: str, value: Any) -> None:
+        if self._is_in_subprocesses(name):
+            self.env.unwrapped.call("set_wrapper_attr", name, value)  # type: ignore[attr-defined]
+        else:
+            set_on_each(self._layers_with(name), name, value)
+
+    def get_attr(self, name: str) -> list[Any]:
+        if self._is_in_subprocesses(name):
+            return list(self.env.unwrapped.call("get_wrapper_attr", name))  # type: ignore[attr-defined]
+        values = get_from_each(self._layers_with(name), name)
+        return values if len(values) == self.count else values * self.count
+
+    def _layers_with(self, name: str) -> list[list[Any]]:
+        """Those of each copy, or those of the vector env if it keeps the attribute for all."""
+        *wrappers, inner = layers(self.env)
+        if isinstance(inner, SyncVectorEnv) and owner_of(wrappers, name) is None:
+            return [layers(one) for one in inner.envs]
+        return [[*wrappers, inner]]
+
+    def _is_in_subprocesses(self, name: str) -> bool:
+        *wrappers, inner = layers(self.env)
+        if not isinstance(inner, AsyncVectorEnv) or owner_of(wrappers, name) is not None:
+            return False
+        if not all(inner.call("has_wrapper_attr", name)):
+            raise no_such_attribute(name)
+        return True
+
     def render(self) -> Any:
         pictures = self.env.render()
         return None if pictures is None else pictures[0]
@@ -128,7 +166,7 @@ class VectorStepper(Stepper):
 
     def _advance(self, actions: Array) -> tuple[Any, dict[str, Any]]:
         obs, *outcomes, info = step_answer(self.env.step(self._decode(actions)))
-        for name, target, given in zip(self.result._fields, self.result, outcomes, strict=False):
+        for name, given in zip(("reward", "terminated", "truncated"), outcomes, strict=True):
             values = given if type(given) is np.ndarray else as_array(given)
             if values.size != self.count:
                 raise RlcoreError(
@@ -137,7 +175,7 @@ class VectorStepper(Stepper):
             if name == "reward" and not np.abs(values).max() <= LARGEST_FLOAT32:
                 for value in values.flat:
                     number(value, "The reward")
-            target[...] = values.ravel()
+            getattr(self.result, name)[...] = values.ravel()
         self.result.truncated[self.result.terminated] = False
         return obs, info
 
@@ -206,13 +244,22 @@ class VectorStepper(Stepper):
         if not self.info_stats:
             return
         if last_info is None:
-            raise RlcoreError(
-                'It ended an episode under same-step autoreset without info["final_info"], so '
-                "env.info_stats would be read from the next episode. Put them there, or use "
-                "another autoreset_mode."
-            )
+            raise _no_final_info("env.info_stats")
         for index in ended.nonzero()[0].tolist():
             result.stats[index] = self.statistics(info_of(last_info, index))
+
+    def _read_step_extras(
+        self, reader: ExtrasReader, real: Array, ended: Array, info: dict[str, Any]
+    ) -> None:
+        """`real` [N] are the envs whose step counts."""
+        if self._mode != AutoresetMode.SAME_STEP or not ended.any():
+            read_batch(reader, real, info)
+            return
+        last_info = final_info(info)
+        if last_info is None:
+            raise _no_final_info("env.extras")
+        read_batch(reader, real & ~ended, info)
+        read_batch(reader, real & ended, last_info)
 
     def _read_final_observations(self, ended: Array, info: dict[str, Any], last_info: Any) -> None:
         result, observations = self.result, final_observations(info)
@@ -281,6 +328,14 @@ class VectorStepper(Stepper):
         return on_device(self.actions.decode_batch(actions), self._device)
 
 
+def _no_final_info(key: str) -> RlcoreError:
+    return RlcoreError(
+        'It ended an episode under same-step autoreset without info["final_info"], so '
+        f"{key} would be read from the next episode. Put them there, or use another "
+        "autoreset_mode."
+    )
+
+
 class _KeepEnding(gymnasium.Wrapper):
     """Gymnasium resets an env before it copies the last observation, or asks for the last mask."""
 
@@ -293,7 +348,11 @@ class _KeepEnding(gymnasium.Wrapper):
         if terminated or truncated:
             flags = None if terminated else self._masks.read(obs, info)
             obs = copy.deepcopy(obs)
-            info = {key: value for key, value in info.items() if key != MASK_KEY}
+            info = {key: _kept(value) for key, value in info.items() if key != MASK_KEY}
             if flags is not None:
                 info[MASK_KEY] = flags.astype(bool)
         return obs, reward, terminated, truncated, info
+
+
+def _kept(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray | list) else value

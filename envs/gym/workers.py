@@ -62,12 +62,7 @@ class Workers(Stepper):
         parts = np.array_split(np.arange(count), min(workers, count))
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
         self._targets = [_buffers(self, share) for share in self._shares]
-        try:
-            self._order = cloudpickle.dumps((recipe, spec, spaces, info_stats))
-        except (TypeError, pickle.PicklingError) as error:
-            raise RlcoreError(
-                f"It cannot be sent to a worker ({error}). Set env.workers=0."
-            ) from None
+        self._order = _pickled((recipe, spec, spaces, info_stats), "It")
         root = Path(inspect.getfile(RlcoreError)).parents[1]
         start = str(root), list(map(str, data_in_use())), sys.path  # what `_PROGRAM` reads first
         self.processes = [_launch() for _ in parts]
@@ -95,7 +90,23 @@ class Workers(Stepper):
             ("step", actions[share].tobytes(), None if active is None else active[share])
             for share in self._shares
         ]
-        self._ask(messages)
+        answers = self._ask(messages)
+        if self._extras_reader:
+            for share, extras in zip(self._shares, answers, strict=True):
+                for name, values in extras.items():
+                    self._extras_reader.put(name, share, values)
+
+    def read_extras(self, names: Sequence[str]) -> None:
+        super().read_extras(names)
+        self._ask([("read_extras", names)] * len(self.processes))
+
+    def set_attr(self, name: str, value: Any) -> None:
+        pickled = _pickled(value, f"The value for {name!r}")
+        self._ask([("set_attr", name, pickled)] * len(self.processes))
+
+    def get_attr(self, name: str) -> list[Any]:
+        answers = self._ask([("get_attr", name)] * len(self.processes))
+        return [value for answer in answers for value in pickle.loads(answer)]
 
     def watch(self) -> None:
         self._ask([("watch",)] * len(self.processes))
@@ -155,8 +166,17 @@ class Workers(Stepper):
         return RlcoreError(f"An env worker died: process {process.pid} {how}.")
 
 
+def _pickled(value: object, what: str) -> bytes:
+    try:
+        return cloudpickle.dumps(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise RlcoreError(
+            f"{what} cannot be sent to a worker or back ({error}). Set env.workers=0."
+        ) from None
+
+
 def _buffers(stepper: Stepper, share: slice) -> list[Any]:
-    arrays = (stepper.obs, stepper.mask, *stepper.result)
+    arrays = (stepper.obs, stepper.mask, *stepper.result[:6])
     return [array[share].data.cast("B") for array in arrays if array.size]
 
 
@@ -260,8 +280,15 @@ class _Worker:
         _seed_globals(int(seeds[0, 3]))
         self.group.reset(seeds)
 
-    def step(self, actions: bytes, active: Array | None) -> None:
+    def step(self, actions: bytes, active: Array | None) -> dict[str, Array]:
         self.group.step(np.frombuffer(actions, np.float32).reshape(self.group.count, -1), active)
+        return self.group.extras
+
+    def set_attr(self, name: str, pickled: bytes) -> None:
+        self.group.set_attr(name, pickle.loads(pickled))
+
+    def get_attr(self, name: str) -> bytes:
+        return _pickled(self.group.get_attr(name), f"Its attribute {name!r}")
 
 
 def _seed_globals(seed: int) -> None:

@@ -1,10 +1,12 @@
 """The lane game for one player, in batches. The other side is a script or an agent."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
 
+from rlcore.errors import RlcoreError
 from rlcore.games import Game, Player, PoolKeys, points
 from rlcore.interfaces import ActionLayout, Array, State, Step
 from rlcore.native.jit import jit
@@ -13,8 +15,8 @@ from rlcore.native.random import STREAM, uniform
 
 from ..runner import CompiledEnv
 from . import constants as c
-from .keys import Opponent, Reward
-from .rules import STAT_NAMES, begin, play, reward, write_stats
+from .keys import Opponent, Reward, RewardTerms
+from .rules import STAT_NAMES, STATISTICS, begin, play, reward, write_stats
 from .scripts import STYLE, STYLES, Script, decide
 from .state import MATCH, OBSERVATION_NAMES, REWARD_TERMS, flat
 
@@ -24,6 +26,7 @@ _PARAMS = np.dtype(
         ("side", "i8"),  # the player's; -1 draws it for each match
         ("scripted", "i8"),  # if 0, the opponent's action is written into the state before a step
         ("style", STYLE),
+        ("extras", "i8", (len(REWARD_TERMS),)),  # the index of each term that was asked for
     ]
 )
 
@@ -57,11 +60,15 @@ class LaneEnv(CompiledEnv, Game):
         side: Literal["blue", "red", "random"],
         reward: Reward,
         pool: PoolKeys,
+        extras: RewardTerms = (),
     ) -> None:
         self.observation_space, self.action_space = lane_spaces()
         params = np.zeros(1, _PARAMS)
         params["weights"] = [dict(reward)[term] for term in REWARD_TERMS]
         params["side"] = -1 if side == "random" else c.SIDES.index(side)
+        self.kernel_extras = tuple(dict.fromkeys(extras))
+        for index, term in enumerate(self.kernel_extras):
+            params["extras"][0, index] = REWARD_TERMS.index(term)
         functions, layout = (_reset, _observe, _step), ActionLayout(c.HEAD_SIZES)
         super().__init__(num_envs, functions, params, MATCH, len(OBSERVATION_NAMES), layout)
 
@@ -96,6 +103,23 @@ class LaneEnv(CompiledEnv, Game):
         ended = np.flatnonzero(step.terminated | step.truncated)
         self.opponent.record(ended, points(step.stats[ended]))
         return step
+
+    def set_attr(self, name: str, value: Any) -> None:
+        """Change from one scripted `opponent` to another, in the matches under way too."""
+        self._require_settable(name)
+        if not (self._scripted and isinstance(value, str) and value in STYLES):
+            raise RlcoreError(
+                f"lane: Its opponent cannot change from {self.opponent_name} to {value!s:.80}, "
+                f"only from one of the scripts {', '.join(STYLES)} to another."
+            )
+        self.opponent_name, self.params["style"] = value, STYLES[value]
+
+    def get_attr(self, name: str) -> list[Any]:
+        self._require_settable(name)
+        return [self.opponent_name] * self.num_envs
+
+    def _settable_params(self) -> Sequence[str]:
+        return ("opponent",)
 
     def state_dict(self) -> State:
         return super().state_dict() | {"opponent": self.opponent.state_dict()}
@@ -139,6 +163,9 @@ def _step(params: Any, match: Any, action: Array, stats: Array) -> tuple[float, 
     terminated, truncated = play(match)
     if terminated or truncated:
         write_stats(team, params.weights, stats)
+    for index in range(len(stats) - STATISTICS):
+        term = params.extras[index]
+        stats[STATISTICS + index] = params.weights[term] * flat(team.tally).row[term]
     return reward(team, params.weights), terminated, truncated
 
 

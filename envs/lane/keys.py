@@ -1,13 +1,16 @@
 """The types of the lane game's keys. docs/lane.md says what each one does."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
+from pydantic import AfterValidator
 from typing_extensions import TypedDict
 
 from rlcore.games import opponent_key
 from rlcore.keys.types import Real
 
 from .scripts import STYLES
+from .state import REWARD_TERMS
 
 
 class Reward(TypedDict):
@@ -23,4 +26,11 @@ class Reward(TypedDict):
     hanging_back: Real
 
 
+def _is_reward_term(name: str) -> str:
+    if name not in REWARD_TERMS:
+        raise ValueError(f"one of the reward terms {', '.join(REWARD_TERMS)}")
+    return name
+
+
 Opponent = Annotated[str, opponent_key(*STYLES)]
+RewardTerms = Sequence[Annotated[str, AfterValidator(_is_reward_term)]]

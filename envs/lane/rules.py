@@ -31,6 +31,7 @@ STAT_NAMES = (
     "illegal_actions",
     *(f"reward/{term}" for term in REWARD_TERMS),
 )
+STATISTICS = len(STAT_NAMES)
 _TALLIES, _TERMS, _HEADS = len(TALLY_NAMES), len(REWARD_TERMS), len(c.HEADS)
 
 
@@ -97,7 +98,7 @@ def write_stats(team: Any, weights: Array, stats: Array) -> None:
     stats[4], stats[5] = totals.tower, totals.last_hit
     stats[6], stats[7], stats[8] = totals.tower_range, totals.tower_dive, totals.illegal
     for term in range(_TERMS):
-        stats[len(stats) - _TERMS + term] = weights[term] * flat(totals).row[term]
+        stats[STATISTICS - _TERMS + term] = weights[term] * flat(totals).row[term]
 
 
 @jit

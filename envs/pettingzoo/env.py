@@ -1,13 +1,15 @@
 """Any two-player PettingZoo game as a `Game`."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pettingzoo import AECEnv
 from pydantic import BeforeValidator
 
+from rlcore.collect.attributes import get_from_each, set_on_each
+from rlcore.collect.info import ExtrasReader
 from rlcore.errors import RlcoreError
 from rlcore.games import Game, PoolKeys, opponent_key, points
 from rlcore.games.pool import Pool
@@ -16,7 +18,7 @@ from rlcore.native.random import derive_seed, streams
 from rlcore.spaces import ActionCodec, ObservationCodec
 
 from .chance import has_chance_or_secrets
-from .making import find_maker, make_game, shared_spaces
+from .making import find_maker, layers, make_game, shared_spaces
 from .turns import Match, Simultaneous, TurnBased
 from .views import Views
 
@@ -52,6 +54,7 @@ class PettingZooGame(Game):
         side: Literal["first", "second", "random"],
         pool: PoolKeys,
         render_mode: str | None,
+        extras: Sequence[str] = (),
     ) -> None:
         self.name, self.num_envs, self._side = id, num_envs, side
         maker = find_maker(id)
@@ -78,7 +81,9 @@ class PettingZooGame(Game):
         )
         self.obs, self.mask = self._view.obs, self._view.mask
         self._opponent_actions = np.zeros((num_envs, self._actions.layout.width), np.float32)
-        self._result = Step.blank(self.obs, self.mask, len(self.stat_names))
+        arrays: dict[str, Array] = {}
+        self._extras_reader = ExtrasReader(extras, num_envs, arrays)
+        self._result = Step.blank(self.obs, self.mask, len(self.stat_names), arrays)
 
     @classmethod
     def identity(cls, keys: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -134,6 +139,14 @@ class PettingZooGame(Game):
             if len(ended):
                 self._begin(ended.tolist())
         return result
+
+    def set_attr(self, name: str, value: Any) -> None:
+        with self._named():
+            set_on_each([layers(match.game) for match in self._matches], name, value)
+
+    def get_attr(self, name: str) -> list[Any]:
+        with self._named():
+            return get_from_each([layers(match.game) for match in self._matches], name)
 
     def state_dict(self) -> State:
         return {"opponent": self.opponent.state_dict(), "rng": int(self._opponent_rng["rng"][0])}
@@ -214,6 +227,8 @@ class PettingZooGame(Game):
         match, seat, result = self._matches[n], self.seats[n], self._result
         own, other = match.totals[seat], match.totals[1 - seat]
         result.reward[n], self._collected[n] = own - self._collected[n], own
+        if self._training:
+            self._extras_reader.read(n, match.infos[seat] or {})
         if match.mover is None:
             result.terminated[n] = match.terminated[seat]
             result.truncated[n] = not match.terminated[seat]

@@ -62,6 +62,15 @@ def make_game(maker: Callable[..., Any], kwargs: dict[str, Any]) -> AECEnv | Par
     return game
 
 
+def layers(game: object) -> list[object]:
+    """A game's wrappers from the outside in, then the game itself."""
+    for name in ("env", "aec_env"):
+        inner = vars(game).get(name)
+        if isinstance(inner, AECEnv | ParallelEnv):
+            return [game, *layers(inner)]
+    return [game]
+
+
 def shared_spaces(game: AECEnv | ParallelEnv) -> tuple[Space, Space]:
     """The observation and action spaces of both seats."""
     names = list(getattr(game, "possible_agents", ()))

@@ -14,6 +14,7 @@ class Match(ABC):
     mover: int | None  # the seat to move, or None once both are out
     # (observation, info) at the mover's turn, and for a seat that is out, when it went out.
     views: list[tuple[Any, Any]]
+    infos: list[dict[str, Any]]  # likewise, even in a game that shows nothing to one who is out
     totals: list[float]  # all the rewards so far
     out: list[bool]
     terminated: list[bool]  # false for a seat that is out by truncation
@@ -23,6 +24,7 @@ class Match(ABC):
 
     def reset(self, seed: int | None) -> None:
         self.views, self.totals = [(None, None)] * 2, [0.0, 0.0]
+        self.infos = [{}, {}]
         self.out, self.terminated = [False, False], [False, False]
         self._begin(seed)
 
@@ -45,6 +47,7 @@ class Match(ABC):
 
     def _retire(self, seat: int, terminated: bool, view: tuple[Any, Any]) -> None:
         self.out[seat], self.terminated[seat] = True, bool(terminated)
+        self.infos[seat] = copy.copy(view[1])
         if view[0] is None:  # some games show nothing to a player who is out
             return
         # The other seat may play on, and the game may then write over what this one saw.
@@ -81,7 +84,7 @@ class TurnBased(Match):
         if self.out[seat]:
             raise RlcoreError(f"It gives the turn to {self.names[seat]}, who is out of the game.")
         obs, reported, _, _, info = game.last()
-        self.views[seat] = obs, info
+        self.views[seat], self.infos[seat] = (obs, info), info
         paid = self.totals[seat] - self._totals_at_move[seat]
         if reported != paid and not math.isclose(reported, paid, rel_tol=1e-3, abs_tol=1e-4):
             raise RlcoreError(
@@ -124,5 +127,6 @@ class Simultaneous(Match):
             name = self.names[seat]
             if name not in observations:
                 raise RlcoreError(f"It gave no observation to {name}, who is still playing.")
-            self.views[seat] = observations[name], infos.get(name, {})
+            self.infos[seat] = infos.get(name, {})
+            self.views[seat] = observations[name], self.infos[seat]
         self.mover = self._waiting[0] if self._waiting else None

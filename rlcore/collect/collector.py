@@ -1,6 +1,6 @@
 """Plays an agent in a batched env and records what happens."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -8,8 +8,10 @@ from numpy.typing import DTypeLike
 from rlcore.agents.base import Agent
 from rlcore.collect.compiled_steps import CompiledSteps
 from rlcore.collect.fillers import Backlog, is_filler
-from rlcore.interfaces import Array, BatchEnv, Rollout, State
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import Array, BatchEnv, Extras, Rollout, State
 from rlcore.native.random import derive_seed, draw_noise, streams
+from rlcore.spaces.leaves import as_array
 
 CHUNK_BYTES = 16 << 20  # of observations, when playing for an unknown number of steps
 
@@ -29,6 +31,10 @@ class Collector:
         self._compiled = CompiledSteps.of(env, agent)
         self._active = np.ones(env.num_envs, bool)
         self._taken = np.zeros(env.num_envs, np.int64)
+        # The shape of each extra, which the env's first step tells unless its kernel does.
+        self._extra_shapes: dict[str, tuple[int, ...]] | None = None
+        if env.kernel is not None:
+            self._extra_shapes = dict.fromkeys(env.kernel_extras, (env.num_envs,))
         self._buffer = self._allocate(0)
 
     def restart(self, seed: int) -> None:
@@ -134,7 +140,9 @@ class Collector:
                 self._choose_some(np.flatnonzero(active), t, epsilon)
             step = env.step(out.action[t], None if everyone else active)
             out.reward[t], out.terminated[t], out.truncated[t] = step[:3]
-            out.next_obs[t], out.next_mask[t], out.stats[t] = step[3:]
+            out.next_obs[t], out.next_mask[t], out.stats[t] = step[3:6]
+            if step.extras or self._extra_shapes != {}:
+                self._store_extras(t, step.extras)
             if agent.memory_size:
                 out.next_memory[t] = self.memory
                 self.memory[step.terminated | step.truncated] = 0
@@ -145,6 +153,25 @@ class Collector:
                     if not active.any():
                         break
         return out
+
+    def _store_extras(self, t: int, extras: Mapping[str, Array]) -> None:
+        arrays = {name: as_array(values) for name, values in extras.items()}
+        shapes = {name: array.shape for name, array in arrays.items()}
+        if self._extra_shapes is None:
+            self._extra_shapes = shapes
+            self._buffer.extras.update(self._allocate_extras(len(self._buffer.reward)))
+        if shapes != self._extra_shapes:
+            raise RlcoreError(
+                f"{self.env.name}: Its extras changed from the shapes {self._extra_shapes} to "
+                f"{shapes}. Every step must give the same names and shapes."
+            )
+        for name, array in arrays.items():
+            if array.dtype.kind not in "biuf" or array.shape[:1] != (self.env.num_envs,):
+                raise RlcoreError(
+                    f"{self.env.name}: Its extra {name!r} should be numbers or flags with a row "
+                    f"for each of {self.env.num_envs} envs, not {array.dtype} {array.shape}."
+                )
+            self._buffer.extras[name][t] = array
 
     def _choose(
         self,
@@ -187,4 +214,9 @@ class Collector:
             stats=zeros(len(self.env.stat_names)),
             memory=zeros(self.memory.shape[1]),
             next_memory=zeros(self.memory.shape[1]),
+            extras=self._allocate_extras(count),
         )
+
+    def _allocate_extras(self, count: int) -> Extras:
+        shapes = self._extra_shapes or {}
+        return Extras({name: np.zeros((count, *shapes[name]), np.float32) for name in shapes})

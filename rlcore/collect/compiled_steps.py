@@ -56,6 +56,8 @@ class CompiledSteps:
         )
         self._planned: tuple[Any, ...] = ()  # what the calls below were made for
         self._calls: list[Any] = []
+        self._out: Rollout | None = None  # kept, so that no other can take its `id`
+        self._stats = np.zeros(0)  # [T, N, K + extras]: what the env's kernel writes
         self._threads = 1
         self._groups: list[tuple[Any, Group]] = []  # one for each thread, with its program
         self._stepwise: tuple[Program, Program, Group] | None = None  # the original and its copy
@@ -96,7 +98,12 @@ class CompiledSteps:
             self._groups += [
                 self._new_group(program.copy(), epsilon) for _ in spans[len(self._groups) :]
             ]
-            rest = drawing, env.kernel, now, tuple(out), active, taken
+            self._out, self._stats = out, out.stats
+            if env.kernel_extras:
+                width = len(env.stat_names) + len(env.kernel_extras)
+                self._stats = np.zeros((*out.reward.shape, width), np.float32)
+            fields = tuple(out._replace(stats=self._stats, extras=None))
+            rest = drawing, env.kernel, now, fields, active, taken
             self._calls = [
                 functools.partial(_play, tuple(group), span, *rest)
                 for span, (_, group) in zip(spans, self._groups, strict=False)
@@ -106,6 +113,10 @@ class CompiledSteps:
                 own.set_scalars([epsilon])
         together(self._calls, self._threads, pause_from)
         self._raise_any_failure()
+        if env.kernel_extras:
+            out.stats[...] = self._stats[..., : len(env.stat_names)]
+            for column, name in enumerate(env.kernel_extras, len(env.stat_names)):
+                out.extras[name][...] = self._stats[..., column]
         return True
 
     def chooser(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlcore.interfaces import Array, Rollout
+from rlcore.interfaces import Array, Extras, Rollout
 
 _LEAST_BACKLOG = 32
 
@@ -45,22 +45,23 @@ class Backlog:
         real = ~is_filler(played)
         places = self._head + self._lengths + real.cumsum(axis=0) - 1
         target = places[real] % len(self._ring.reward), real.nonzero()[1]
-        for queue, field in zip(self._ring, played, strict=True):
+        for queue, field in zip(self._ring.arrays(), played.arrays(), strict=True):
             if field.size:
                 queue[target] = field[real]
         self._lengths += real.sum(axis=0)
 
     def _grow(self, like: Rollout, capacity: int) -> None:
-        ring = Rollout(*(np.zeros((capacity, *field.shape[1:]), field.dtype) for field in like))
+        ring = _mapped(lambda array: np.zeros((capacity, *array.shape[1:]), array.dtype), like)
         if self._ring is not None:
-            for queue, kept in zip(ring, self._slice(len(self._ring.reward)), strict=True):
+            queued = self._slice(len(self._ring.reward))
+            for queue, kept in zip(ring.arrays(), queued.arrays(), strict=True):
                 queue[: len(kept)] = kept
         self._ring, self._head = ring, 0
 
     def _slice(self, count: int) -> Rollout:
         assert self._ring is not None
         slots = np.arange(self._head, self._head + count)
-        return Rollout(*(queue.take(slots, axis=0, mode="wrap") for queue in self._ring))
+        return _mapped(lambda queue: queue.take(slots, axis=0, mode="wrap"), self._ring)
 
     def _shorten(self, env: int) -> None:
         """Drop the whole episodes in the queue. If it holds none, cut it after its first step."""
@@ -73,6 +74,11 @@ class Backlog:
         else:
             kept = slots[:1]
             ring.truncated[kept, env] = ~ring.terminated[kept, env]
-        for queue in ring:
+        for queue in ring.arrays():
             queue[slots[: len(kept)], env] = queue[kept, env]
         self._lengths[env] = len(kept)
+
+
+def _mapped(function: Callable[[Array], Array], rollout: Rollout) -> Rollout:
+    extras = Extras({name: function(array) for name, array in rollout.extras.items()})
+    return Rollout._make([*map(function, rollout[:-1]), extras])

@@ -56,7 +56,7 @@ def test_a_python_env_meets_the_same_choices_with_and_without_the_shortcut(build
             collector._choose = None  # so that it cannot be what ran
         else:
             collector._compiled = None
-        steps = [field.copy() for field in collector.steps(14, epsilon)]
-        rollouts.append([*steps, *collector.episodes(2, 100)])
+        steps = [field.copy() for field in collector.steps(14, epsilon).arrays()]
+        rollouts.append([*steps, *collector.episodes(2, 100).arrays()])
     for first, second in zip(*rollouts, strict=True):
         np.testing.assert_allclose(first, second, atol=1e-5)
