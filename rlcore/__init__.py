@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +10,14 @@ from rlcore.errors import RlcoreError
 
 if TYPE_CHECKING:
     from rlcore.agents.base import Agent
+    from rlcore.agents.origin import EnvFactory
     from rlcore.api import train
+    from rlcore.app.scoring import Overrides
     from rlcore.runs.loading import SavedRun
     from rlcore.runs.monitor.reading import read_charts
     from rlcore.what_if import Episode
 
-__all__ = ["RlcoreError", "load", "play_episode", "read_charts", "train"]
+__all__ = ["RlcoreError", "evaluate", "load", "play_episode", "read_charts", "train"]
 
 # Imported on first use, so that `--help` and config errors need not wait for PyTorch.
 _HOMES = {"train": "rlcore.api", "read_charts": "rlcore.runs.monitor.reading"}
@@ -23,6 +26,28 @@ _HOMES = {"train": "rlcore.api", "read_charts": "rlcore.runs.monitor.reading"}
 def load(run: str | Path) -> "Agent":
     """The agent of a run folder's last checkpoint, or of a checkpoint file. It acts on the CPU."""
     return _open(run).agent
+
+
+def evaluate(
+    agent_or_run: "Agent | str | Path",
+    episodes: int = 100,
+    overrides: "Overrides" = None,
+    *,
+    env: "EnvFactory | None" = None,
+    **keys: Any,
+) -> dict[str, Any]:
+    """Score an agent, a run folder or a checkpoint as `evaluate.py` does.
+
+        rlcore.evaluate(agent, 500, {"env.opponent": "hard"}, seed=7)["return_mean"]
+
+    Returns the fields of `eval` in summary.json. `overrides` is dotted keys or `key=value` strings,
+    and it or `keys` may set `seed`, `greedy`, `max_episode_steps` and the env's keys. `env` is a
+    function that makes the env, for a run that was trained on one.
+    """
+    agent = load(agent_or_run) if isinstance(agent_or_run, str | os.PathLike) else agent_or_run
+    from rlcore.app.scoring import score_agent
+
+    return score_agent(agent, {"episodes": episodes, **keys}, overrides, env)
 
 
 def play_episode(

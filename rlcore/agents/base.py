@@ -1,15 +1,21 @@
 """What every agent offers: to users in the env's own forms, and to the framework in rows."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
 
+from rlcore.agents.origin import Origin
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Rollout, State
 from rlcore.native.random import streams
-from rlcore.spaces import ActionCodec, ObservationCodec
+from rlcore.secrets import without_secrets
+from rlcore.spaces import ActionCodec, ObservationCodec, space_to_data
+from rlcore.storage.checkpoint import write_checkpoint
+from rlcore.storage.contents import AgentCheckpoint
+from rlcore.storage.outputs import writable_agent_file
 
 
 class Agent(ABC):
@@ -32,6 +38,7 @@ class Agent(ABC):
         self.greedy = True  # how `act` chooses unless it is told
         self.met_masks = False  # whether training ever ruled an action out
         self.summary: dict[str, Any] = {}  # of the run that trained it
+        self.origin: Origin | None = None  # that run's config and place
         self._rng = streams(0, 1)
         self._memory: Array | None = None  # of the episodes that the user is playing
 
@@ -65,6 +72,27 @@ class Agent(ABC):
     def q_values(self, obs: Any, mask: Any = None) -> Array:
         """Q for each action, [M]. With several heads, each entry has the others at their best."""
         return self.action_values(*self._rows(obs, mask, len(self.heads) > 1))[0]
+
+    def save(self, path: str | Path) -> None:
+        """Write the agent as it is now to a file, which `rlcore.load` and `init` take."""
+        write_checkpoint(writable_agent_file(path), self.checkpoint())
+
+    def checkpoint(self) -> AgentCheckpoint:
+        origin = self.require_origin()
+        return {
+            "config": without_secrets(origin.config),
+            "steps": origin.steps,
+            "observation_space": space_to_data(self.observations.space),
+            "action_space": space_to_data(self.actions.space),
+            "env_from_factory": origin.env_from_factory,
+            "agent": self.state_dict(),
+            "greedy": bool(self.greedy),
+        }
+
+    def require_origin(self) -> Origin:
+        if self.origin is None:
+            raise RlcoreError("This agent comes from no run. Use one from rlcore.train or load.")
+        return self.origin
 
     def new_memory(self, count: int) -> Array:
         """What the agent remembers at the start of `count` episodes, [count, S]."""

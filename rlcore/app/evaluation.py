@@ -1,57 +1,57 @@
 """Checks what was typed for `evaluate.py`, and scores a run, a sweep or a tournament."""
 
 import contextlib
-import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import yaml
 from rich.console import Console
 
 from rlcore.app.command import starting_up
 from rlcore.app.config.imports import allow_working_directory
-from rlcore.app.config.schemas import schema_of
+from rlcore.app.scoring import Scoring, checked_settings
 from rlcore.errors import RlcoreError
-from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.keys.evaluate import EvaluateSettings
-from rlcore.keys.tree import Tree, merged
-from rlcore.keys.validation import validated
+from rlcore.keys.tree import Tree
 from rlcore.runs.stopping import StopRequests
 from rlcore.storage.folder import newest_run, replacing
 from rlcore.storage.outputs import writable
 from rlcore.sweeps.folder import SweepFolder
-from rlcore.untrusted.imports import as_data, saved_runs_in
-
-if TYPE_CHECKING:
-    from rlcore.runs.loading import SavedRun
+from rlcore.untrusted.imports import add_data, as_data, saved_runs_in
+from rlcore.untrusted.places import holds_sweep
 
 _TOURNAMENT_KEYS = {"players", "matches", "seed", "greedy", "output"}
 
 
 def carry_out(typed: Tree) -> None:
     """`typed` holds the keys that the user gave."""
-    keys = yaml.safe_load((CONFIG_DIR / "evaluate.yaml").read_bytes()) | typed
-    env_changes = keys.pop("env", {})
-    if not isinstance(env_changes, dict):
-        raise RlcoreError("A run is evaluated on its own env. Change its keys with env.KEY=VALUE.")
-    settings = EvaluateSettings(**validated(EvaluateSettings, keys, neighbours=["env.opponent"]))
+    settings, env_changes = checked_settings(typed)
+    allow_working_directory()
+    with as_data(*saved_runs_in(settings.players or [])):
+        _carry_out(typed, settings, env_changes)
 
+
+def _carry_out(typed: Tree, settings: EvaluateSettings, env_changes: Tree) -> None:
     if settings.players:
         _refuse_others(typed, _TOURNAMENT_KEYS, "a tournament")
-        with as_data(*saved_runs_in(settings.players)), _stopping_at_once():
+        with _stopping_at_once():
             _play_tournament(settings)
-    elif SweepFolder(path := _chosen_run(settings.run)).holds_sweep():
+        return
+
+    path = _chosen_run(settings.run)
+    add_data(path)  # before PyTorch tries its optional imports
+    if holds_sweep(path):
         _refuse_others(typed, {"run"}, "a sweep's report; evaluate one of its job folders")
         from rlcore.sweeps.report import write_report
 
         write_report(SweepFolder(path))
-    else:
-        _refuse_others(typed, typed.keys() - {"matches"}, "one run, whose count is episodes")
-        with as_data(path), _stopping_at_once():
-            only_export = typed.keys() - {"run", "greedy"} == {"export"}
-            _use_run(path, settings, env_changes, only_export)
+        return
+
+    _refuse_others(typed, typed.keys() - {"matches"}, "one run, whose count is episodes")
+    only_export = typed.keys() - {"run", "greedy"} == {"export"}
+    with _stopping_at_once():
+        _use_run(path, settings, env_changes, only_export)
 
 
 @contextlib.contextmanager
@@ -79,92 +79,70 @@ def _chosen_run(typed: str | None) -> Path:
 def _use_run(path: Path, settings: EvaluateSettings, env_changes: Tree, only_export: bool) -> None:
     exported = writable(settings.export)
     outputs = [writable(file) for file in (settings.output, settings.video, settings.replay)]
-    allow_working_directory()
     with starting_up():
         from rlcore.runs.loading import open_run
 
     run = open_run(path)
-    env_changes = _checked_env_changes(run.config, env_changes)
+    scoring = Scoring(run, settings, env_changes)
     if exported:
         from rlcore.export import export
 
         export(run.agent, exported, settings.greedy)
         print(f"Wrote {exported}")
     if not only_export:
-        run.arguments.retrying(lambda: _evaluate_run(run, settings, env_changes, *outputs))
+        run.arguments.retrying(lambda: _evaluate_run(scoring, *outputs))
 
 
 def _evaluate_run(
-    run: "SavedRun",
-    settings: EvaluateSettings,
-    env_changes: Tree,
-    output: Path | None,
-    video: Path | None,
-    replay: Path | None,
+    scoring: Scoring, output: Path | None, video: Path | None, replay: Path | None
 ) -> None:
-    from rlcore.evaluation.episodes import evaluate as play_episodes
     from rlcore.evaluation.table import cut_notice, evaluation_table
-    from rlcore.runs.build import env_class
-    from rlcore.runs.process import seeded_globals, torch_threads
 
-    if replay and not (replay_page := env_class(run.config).replay_page):
+    run = scoring.run
+    if replay and not run.env_class.replay_page:
         raise RlcoreError(
             f"{run.path} was trained on {run.config['env']['name']}, which has no replay page. "
             "To watch an episode, use video=FILE.gif."
         )
-    stored, seed = run.config["eval"], settings.seed
-    episodes = settings.episodes or stored["episodes"]
-    limit = settings.max_episode_steps or stored["max_episode_steps"]
-    choices = settings.greedy, stored["greedy"], run.agent.greedy
-    greedy = next(choice for choice in choices if isinstance(choice, bool))
-
     if video:  # first, since an env that cannot be drawn should say so at once
-        from rlcore.evaluation.video import record
+        _write_video(scoring, video)
 
-        drawn = {"render_mode": "rgb_array"} if "render_mode" in run.config["env"] else {}
-        with (
-            seeded_globals(seed),
-            torch_threads(run.torch_threads),
-            contextlib.closing(run.make_env(1, **(env_changes | drawn))) as env,
-        ):
-            record(run.agent, env, video, seed, greedy, limit)
-        print(f"Wrote {video}")
-
-    with seeded_globals(seed), torch_threads(run.torch_threads):
-        count = run.evaluation_copies(episodes, env_changes)
-        with contextlib.closing(run.make_env(count, **env_changes)) as env:
-            played = play_episodes(run.agent, env, episodes, seed, greedy, limit, traced=False)
-        summary = played.summary()
-        actions = "greedy" if greedy else "sampled"
-        print(f"{run.path}: {run.steps:,} steps of training, {actions} actions, seed {seed}\n")
-        Console().print(evaluation_table(summary))
-        if notice := cut_notice(summary, limit):
-            print(notice)
-        _write_json(output, summary)
-        if replay:
-            from rlcore.what_if import Episode
-
-            page = replay_page(Episode(run, seed, greedy, env_changes))
-            with replacing(replay) as stream:
-                stream.write(page.encode(errors="replace"))
-            print(f"Wrote {replay}")
+    scores = scoring.scores()
+    actions = "greedy" if scoring.greedy else "sampled"
+    print(f"{run.path}: {run.steps:,} steps of training, {actions} actions, seed {scoring.seed}\n")
+    Console().print(evaluation_table(scores))
+    if notice := cut_notice(scores, scoring.max_episode_steps):
+        print(notice)
+    _write_json(output, scores)
+    if replay:
+        _write_replay(scoring, replay)
 
 
-def _checked_env_changes(config: Tree, changes: Tree) -> Tree:
-    """The changes, with their declared types. A user's own class checks its keys itself."""
-    node = config["env"]
-    if not changes or (schema := schema_of("env", node["_target_"])).takes_any_key:
-        return changes
-    # Stored keys are not checked again: a path among them may lead nowhere by now.
-    kept = [(key, Any, None) for key in schema.keys if key not in changes]
-    settings = dataclasses.make_dataclass("Changes", kept, bases=(schema.settings,), kw_only=True)
-    checked = validated(settings, merged(constructor_keys(node), changes), "env.")
-    return {key: checked[key] for key in changes}
+def _write_video(scoring: Scoring, file: Path) -> None:
+    from rlcore.evaluation.video import record
+
+    run = scoring.run
+    drawn = {"render_mode": "rgb_array"} if "render_mode" in run.config["env"] else {}
+    with scoring.env(1, **drawn) as env:
+        record(run.agent, env, file, scoring.seed, scoring.greedy, scoring.max_episode_steps)
+    print(f"Wrote {file}")
+
+
+def _write_replay(scoring: Scoring, file: Path) -> None:
+    from rlcore.runs.process import seeded_globals, torch_threads
+    from rlcore.what_if import Episode
+
+    run = scoring.run
+    with seeded_globals(scoring.seed), torch_threads(run.torch_threads):
+        episode = Episode(run, scoring.seed, scoring.greedy, scoring.env_changes)
+        page = run.env_class.replay_page(episode)
+    with replacing(file) as stream:
+        stream.write(page.encode(errors="replace"))
+    print(f"Wrote {file}")
 
 
 def _play_tournament(settings: EvaluateSettings) -> None:
     output, players = writable(settings.output), settings.players or []
-    allow_working_directory()
     from rlcore.runs.process import torch_threads
     from rlcore.tournament import play
 

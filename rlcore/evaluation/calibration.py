@@ -1,12 +1,11 @@
 """The critic's predictions against the discounted returns that really followed."""
 
-import functools
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from rlcore.agents.base import Agent
+from rlcore.evaluation.scatter import scatter_plot
 from rlcore.functional.returns import discounted_sums
 from rlcore.interfaces import Array, Rollout
 
@@ -80,42 +79,8 @@ class Calibration:
         return {"value/realised_error": float(rms), "value/realised_bias": float(error.mean())}
 
     def plot(self) -> Array:
-        """A scatter plot, [height, width, 3] uint8.
-
-        Every run draws one, and Matplotlib would add a tenth to the time of a short run.
-        """
-        from PIL import Image, ImageDraw, ImageFont
-
-        shown = slice(None, None, len(self.predicted) // 3000 + 1)
-        points = np.column_stack([self.predicted, self.realised])[shown]
-        points = np.nan_to_num(points.astype(np.float32)).astype(np.float64)
-        # The axes share a range, so that an exact critic's line is the diagonal.
-        margin = 0.05 * max(np.ptp(points), 1e-3 * np.abs(points).max(), 1e-6)
-        low, high = points.min() - margin, points.max() + margin
-        left, top, side = 90, 36, 360
-        right, bottom = left + side, top + side
-
-        image = Image.new("RGB", (right + 30, bottom + 54), "white")
-        draw = ImageDraw.Draw(image, "RGBA")
-        write = functools.partial(draw.text, fill="black", font=ImageFont.load_default(14))
-        draw.rectangle((left, top, right, bottom), outline="black")
-        draw.line((left, bottom, right, top), "gray")
-        for x, y in ((points - low) / (high - low) * side).tolist():
-            draw.ellipse((left + x - 2, bottom - y - 2, left + x + 2, bottom - y + 2), "#1f77b455")
-        for tick in _round_numbers(low, high):
-            along = (tick - low) / (high - low) * side
-            draw.line((left + along, bottom, left + along, bottom + 4), "black")
-            draw.line((left - 4, bottom - along, left, bottom - along), "black")
-            write((left + along, bottom + 8), f"{tick:.6g}", anchor="mt")
-            write((left - 8, bottom - along), f"{tick:.6g}", anchor="rm")
-        write((left + side / 2, top - 18), "An exact critic scatters around the line", anchor="mm")
-        write((left + side / 2, bottom + 38), "predicted value", anchor="mm")
-        image = image.transpose(Image.Transpose.ROTATE_270)
-        middle = image.width - top - side / 2, 14
-        ImageDraw.Draw(image).text(
-            middle, "discounted return that followed", anchor="mm", **write.keywords
-        )
-        return np.asarray(image.transpose(Image.Transpose.ROTATE_90))
+        """A picture [height, width, 3] uint8."""
+        return scatter_plot(self.predicted, self.realised)
 
 
 def _steps_far_from_a_cut(traces: list[Trace], gamma: float) -> int | None:
@@ -128,10 +93,3 @@ def _steps_far_from_a_cut(traces: list[Trace], gamma: float) -> int | None:
         return None
     bootstrapped = gamma ** np.arange(limit, 0, -1)
     return max(int((bootstrapped <= MOST_BOOTSTRAPPED).sum()), 1)
-
-
-def _round_numbers(low: float, high: float) -> list[float]:
-    """Up to six multiples of a round step that lie between the two."""
-    unit = 10 ** math.floor(math.log10((high - low) / 5))
-    step = next(unit * n for n in (1, 2, 5, 10) if unit * n >= (high - low) / 5)
-    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlcore.agents.base import Agent
 from rlcore.collect.collector import Collector
-from rlcore.evaluation.calibration import Calibration, Trace, extend_traces
+from rlcore.evaluation.calibration import Trace, extend_traces
 from rlcore.evaluation.intervals import mean_interval, proportion_interval
 from rlcore.evaluation.shares import Shares, first_traces
 from rlcore.interfaces import Array, BatchEnv
@@ -28,11 +28,6 @@ class Evaluation:
     cut: int  # how many episodes were stopped because the env did not end them
     greedy: bool
     traces: list[Trace]  # of the first few episodes; none for an indivisible env
-    gamma: float
-
-    @property
-    def calibration(self) -> Calibration:
-        return Calibration.of(self.traces, self.gamma)
 
     def summary(self) -> dict[str, Any]:
         """The `eval` part of summary.json."""
@@ -80,8 +75,8 @@ def evaluate(
         return _in_rounds(collector, episodes, seed, max_episode_steps, check, count, endless_after)
     share = math.ceil(episodes / env.num_envs)
     shares = Shares(share, env.num_envs, len(env.stat_names), max_episode_steps)
-    figures = shares.play(collector, seed, check, endless_after)
-    return Evaluation(*figures, env.stat_names, shares.cut, greedy, [], agent.gamma)
+    returns, lengths, stats = shares.play(collector, seed, check, endless_after)
+    return Evaluation(returns, lengths, stats, env.stat_names, shares.cut, greedy, [])
 
 
 def trace_episodes(
@@ -93,7 +88,7 @@ def trace_episodes(
     max_episode_steps: int,
     check: Callable[[], None],
 ) -> list[Trace]:
-    """Episodes that only serve to judge the critic, for which one that starts part-way will do."""
+    """Episodes that only serve to check the critic, for which one that starts part-way will do."""
     collector = Collector(env, agent, derive_seed(seed, 3), greedy)
     if env.indivisible:  # all its copies are stepped anyway
         return first_traces(collector, TRACED_EPISODES, max_episode_steps, check)
@@ -135,5 +130,12 @@ def _in_rounds(
         done += count
         if cut == done and lengths.sum() >= endless_after:
             break
-    figures = returns[:done], lengths[:done], stats[:done]
-    return Evaluation(*figures, env.stat_names, cut, collector.greedy, traces[:done], agent.gamma)
+    return Evaluation(
+        returns[:done],
+        lengths[:done],
+        stats[:done],
+        env.stat_names,
+        cut,
+        collector.greedy,
+        traces[:done],
+    )

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable
 from typing import Any
 
 import psutil
@@ -12,6 +11,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box
 
 from rlcore.agents.base import Agent
+from rlcore.agents.origin import EnvFactory
 from rlcore.algorithms.base import Algorithm
 from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
@@ -22,7 +22,6 @@ from rlcore.spaces import ObservationCodec
 from rlcore.untrusted.targets import resolve
 
 Config = dict[str, Any]
-EnvFactory = Callable[[], Any] | None
 
 ALONE = Ranks()
 WIDTH_WORTH_A_GPU = 512
@@ -32,9 +31,13 @@ def env_class(config: Config) -> Any:
     return resolve(config["env"]["_target_"], BatchEnv)
 
 
-def build_env(config: Config, num_envs: int, factory: EnvFactory, changes: Config) -> BatchEnv:
+def build_env(
+    config: Config, num_envs: int, factory: EnvFactory | None, changes: Config
+) -> BatchEnv:
     keys = unmarked(_changed(constructor_keys(config["env"]), changes))
-    return env_class(config)(num_envs, **keys, **({"factory": factory} if factory else {}))
+    if factory:
+        keys["factory"] = factory
+    return env_class(config)(num_envs, **keys)
 
 
 def build_algorithm(config: Config) -> Algorithm:

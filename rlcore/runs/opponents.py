@@ -1,6 +1,5 @@
 """Saved agents as opponents. A run keeps a copy of its own, as a small run folder inside it."""
 
-import dataclasses
 from pathlib import Path
 
 from rlcore.errors import RlcoreError
@@ -10,15 +9,17 @@ from rlcore.runs.build import Config, env_class
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
 from rlcore.storage.folder import RunFolder
-from rlcore.untrusted.imports import as_data
+from rlcore.storage.migrations.opponents import opponent_weights
 
 
 def named_opponent(config: Config, changes: Config) -> SavedRun | None:
     """The run that `env.opponent` names, as it is now. None for any other opponent or env."""
     if (path := _path(config, changes)) is None:
         return None
-    opponent, game = open_run(path), env_class(config).identity(config["env"] | changes)[0]
-    if (other := game_of(opponent)) and other[0] != game:
+    opponent = open_run(path)
+    game, _ = env_class(config).identity(config["env"] | changes)
+    other = game_of(opponent)
+    if other and other[0] != game:
         raise RlcoreError(f"The agent in {path} cannot play {game}: it was trained on {other[0]}.")
     return opponent
 
@@ -30,18 +31,17 @@ def kept_opponent(config: Config, run_path: Path) -> SavedRun | None:
     folder = RunFolder.around(run_path)
     if folder and _copy_in(folder).last.exists():
         return open_run(_copy_in(folder).path)
-    # Format 1 kept the weights, but not the config that builds their network.
-    saved = read_checkpoint(folder.last) if folder and folder.last.exists() else {}
-    if "opponent_weights" not in saved or not Path(path).exists():
+    weights = None
+    if folder and folder.last.exists():
+        weights = opponent_weights(read_checkpoint(folder.last))
+    if weights is None or not Path(path).exists():
         raise RlcoreError(
             f"{run_path} was trained against {path}, and has no copy of it in checkpoints/. "
             "Put back whichever was moved, or evaluate with env.opponent=NAME."
         )
     opponent = open_run(path)
-    opponent.agent.load_state_dict(saved["opponent_weights"])
-    return dataclasses.replace(
-        opponent, stored=opponent.stored | {"agent": saved["opponent_weights"]}
-    )
+    opponent.agent.load_state_dict(weights)
+    return opponent
 
 
 def seated(opponent: SavedRun | None) -> Config:
@@ -49,16 +49,15 @@ def seated(opponent: SavedRun | None) -> Config:
     return {"opponent": opponent.agent} if opponent else {}
 
 
-def keep(opponent: SavedRun, folder: RunFolder) -> None:
+def keep_copy(opponent: SavedRun, folder: RunFolder) -> None:
     copy = _copy_in(folder)
     copy.write_config(opponent.config)
-    write_checkpoint(copy.last, opponent.stored)
+    write_checkpoint(copy.last, opponent.agent.checkpoint())
 
 
 def game_of(run: SavedRun) -> tuple[str, Config] | None:
     """The `Game.identity` of a run's env, if that is a game."""
-    with as_data(run.path):
-        cls = env_class(run.config)
+    cls = run.env_class
     return cls.identity(constructor_keys(run.config["env"])) if issubclass(cls, Game) else None
 
 

@@ -3,13 +3,15 @@
 import contextlib
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 
 from rlcore.interfaces import State
 from rlcore.native.random import derive_seed
+from rlcore.runs.seeds import Stream
 from rlcore.runs.spinning import giving_way
 
 # Threads share the global generators, so their runs take turns.
@@ -29,12 +31,16 @@ def global_generators() -> State:
 
 
 def set_global_generators(state: State) -> None:
-    torch.set_rng_state(state["cpu"])
-    if "python" in state:
-        random.setstate(state["python"])
-        np.random.set_state(state["numpy"])
-    if "cuda" in state and torch.cuda.is_initialized():
-        torch.cuda.set_rng_state(state["cuda"])
+    """Set those that `state` holds."""
+    setters: dict[str, Callable[[Any], object]] = {
+        "cpu": torch.set_rng_state,
+        "python": random.setstate,
+        "numpy": np.random.set_state,
+    }
+    if torch.cuda.is_initialized():
+        setters["cuda"] = torch.cuda.set_rng_state
+    for name in state.keys() & setters.keys():
+        setters[name](state[name])
 
 
 @contextlib.contextmanager
@@ -50,7 +56,7 @@ def kept_globals() -> Iterator[None]:
 @contextlib.contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
     with kept_globals():
-        seed = derive_seed(seed, 5)
+        seed = derive_seed(seed, Stream.GLOBAL_GENERATORS)
         random.seed(seed)
         np.random.seed(seed % 2**32)
         torch.default_generator.manual_seed(seed)

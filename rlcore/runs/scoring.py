@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from rlcore.evaluation.calibration import Calibration, estimates_greedy_play
 from rlcore.evaluation.episodes import TRACED_EPISODES, Evaluation, evaluate, trace_episodes
@@ -11,11 +11,14 @@ from rlcore.evaluation.greedy import greedy_trial
 from rlcore.interfaces import BatchEnv, State
 from rlcore.native.random import derive_seed
 from rlcore.runs.build import Config
+from rlcore.runs.evaluation_envs import EvaluationEnvs
 from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.process import seeded_globals
 from rlcore.runs.run import Run
+from rlcore.runs.seeds import Stream
 from rlcore.runs.stopping import StopRequests
 
+T = TypeVar("T")
 Scores = dict[str, Any]  # the fields of `eval` in summary.json
 SCORED_PER_TRACED = 3  # where the critic needs episodes of its own
 
@@ -23,10 +26,12 @@ SCORED_PER_TRACED = 3  # where the critic needs episodes of its own
 class Scorer:
     """It also sets `agent.greedy`. A request to stop raises `Stopped`, and changes nothing."""
 
-    def __init__(self, run: Run, charts: Charts, stop: StopRequests) -> None:
-        self.run, self.agent, self.charts, self.stop = run, run.agent, charts, stop
-        self.settings = run.config["eval"]
-        self.curve: list[dict[str, float]] = []  # the figures of each evaluation so far
+    def __init__(self, parts: Run, charts: Charts, stop: StopRequests) -> None:
+        self.agent, self.algorithm = parts.agent, parts.algorithm
+        self.charts, self.stop = charts, stop
+        self.envs = EvaluationEnvs(parts)
+        self.seed, self.settings = parts.config["seed"], parts.config["eval"]
+        self.curve: list[dict[str, float]] = []  # the means of each evaluation so far
         self.trial: dict[str, float] = {}  # what the last choice of greedy or sampled rests on
         self._steps_in_cut_episodes = 0
         if self.settings["greedy"] != "auto":
@@ -36,14 +41,13 @@ class Scorer:
     def periodic(self, steps: int, training_return: float | None) -> Scores | None:
         """`training_return` is a recent mean over training episodes, whose actions are sampled."""
         # Episodes that never end would otherwise make evaluation the bulk of a run.
-        if self._steps_in_cut_episodes > steps or not self.run.can_spare_env():
+        if self._steps_in_cut_episodes > steps or not self.envs.are_available():
             return None
         episodes, greedy = self.settings["periodic_episodes"], self.agent.greedy
         results = self._play_variants(steps, episodes, greedy)
         # A trial costs more than the evaluation, so a greedy agent has one only if it lags.
-        at_best = (_first(results).summary()["return_ci95"] or [math.inf])[-1]
-        lags = training_return is not None and at_best < training_return
-        if self._chooses and (lags or not greedy) and self._choose(steps, episodes) != greedy:
+        needs_trial = self._chooses and (not greedy or _lags(_first(results), training_return))
+        if needs_trial and self._choose(steps, episodes) != greedy:
             results = self._play_variants(steps, episodes, not greedy)
         scores = self._record(steps, results, final=False)
         cut = sum(result.cut for result in results.values())
@@ -66,22 +70,25 @@ class Scorer:
     def load_state_dict(self, state: State) -> None:
         self.curve, self._steps_in_cut_episodes = state["curve"], state["cut_steps"]
 
+    def close(self) -> None:
+        self.envs.close()
+
     def _choose(self, steps: int, episodes: int) -> bool:
         """Whether to act greedily. The episodes are not those that are reported."""
-        changes = _first(self.run.evaluation_variants())
+        changes = _first(self.envs.variants())
 
         def play(round: int, count: int, greedy: bool) -> Evaluation:
-            seed = derive_seed(self.run.config["seed"], 9, steps, round)
+            seed = derive_seed(self.seed, Stream.TRIAL, steps, round)
             return self._play(steps, count, seed, greedy, changes, trial=True)
 
         greedy, self.trial = greedy_trial(play, episodes)
         return greedy
 
     def _play_variants(self, steps: int, episodes: int, greedy: bool) -> dict[str, Evaluation]:
-        seed = derive_seed(self.run.config["seed"], 6, steps)
+        seed = derive_seed(self.seed, Stream.EVALUATION, steps)
         return {
             label: self._play(steps, episodes, seed, greedy, changes)
-            for label, changes in self.run.evaluation_variants().items()
+            for label, changes in self.envs.variants().items()
         }
 
     def _play(
@@ -107,20 +114,20 @@ class Scorer:
             greedy = estimates_greedy_play(self.agent)
             asked = self.settings["episodes" if final else "periodic_episodes"]
             episodes = min(math.ceil(asked / SCORED_PER_TRACED), TRACED_EPISODES)
-            seed = derive_seed(self.run.config["seed"], 10, steps)
+            seed = derive_seed(self.seed, Stream.CALIBRATION, steps)
             limit = self.settings["max_episode_steps"]
-            with self._env(steps, episodes, seed, _first(self.run.evaluation_variants())) as env:
+            with self._env(steps, episodes, seed, _first(self.envs.variants())) as env:
                 traces = trace_episodes(
                     self.agent, env, episodes, seed, greedy, limit, self.stop.check
                 )
-        return Calibration.of(traces, self.agent.gamma, self.run.algorithm.soft_value_temperature())
+        return Calibration.of(traces, self.agent.gamma, self.algorithm.soft_value_temperature())
 
     @contextlib.contextmanager
     def _env(self, steps: int, episodes: int, seed: int, changes: Config) -> Iterator[BatchEnv]:
         self.stop.check()
         with (
             seeded_globals(seed),
-            self.run.evaluation_env(episodes, changes, steps) as env,
+            self.envs.open(episodes, changes, steps) as env,
             self.stop.at_once(),
         ):
             yield env
@@ -128,7 +135,7 @@ class Scorer:
     def _record(self, steps: int, results: dict[str, Evaluation], final: bool) -> dict[str, Scores]:
         scores = {label: result.summary() for label, result in results.items()}
         main = _first(scores)
-        point = {"steps": steps, **_figures(main)}
+        point = {"steps": steps, **_means(main)}
         if point not in self.curve:  # as it is when a finished run is resumed
             calibration = self._calibration(steps, _first(results), final)
             self.curve = [*(old for old in self.curve if old["steps"] < steps), point]
@@ -142,14 +149,23 @@ class Scorer:
         return scores
 
 
-def _first(by_label: dict[str, Any]) -> Any:
+def _lags(greedy: Evaluation, training_return: float | None) -> bool:
+    """Whether greedy play is clearly worse than the sampled play of training."""
+    interval = greedy.summary()["return_ci95"]
+    if not interval or training_return is None:
+        return False
+    _, at_best = interval
+    return at_best < training_return
+
+
+def _first(by_label: dict[str, T]) -> T:
     return next(iter(by_label.values()))
 
 
-def _figures(scores: Scores) -> dict[str, float]:
+def _means(scores: Scores) -> dict[str, float]:
     return {name: scores[name] for name in ("return_mean", *scores["ci95"])}
 
 
 def _tags(group: str, scores: Scores) -> dict[str, float]:
-    figures = _figures(scores).items()
-    return {f"{group}/{name.replace('return_mean', 'return')}": value for name, value in figures}
+    means = _means(scores).items()
+    return {f"{group}/{name.replace('return_mean', 'return')}": value for name, value in means}

@@ -1,24 +1,30 @@
-"""Starts a run in a folder, or carries one on."""
+"""Starts a run in a folder, or carries one on: builds its parts, and hands them to a `Trainer`."""
 
 import contextlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from rlcore.agents.origin import EnvFactory
 from rlcore.distributed import is_first_rank, join_ranks, rank_count
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import State
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import HOOKS, PLACEMENT
-from rlcore.runs.build import Config, EnvFactory, env_class
-from rlcore.runs.hooks import Hooks
+from rlcore.runs.build import Config, env_class
+from rlcore.runs.hooks import HookCaller, Hooks
 from rlcore.runs.loading import FACTORY_NEEDED, read_run
+from rlcore.runs.monitor import messages
+from rlcore.runs.monitor.monitor import Monitor
+from rlcore.runs.opponents import keep_copy
 from rlcore.runs.process import ONE_RUN_AT_A_TIME
 from rlcore.runs.run import Run
-from rlcore.runs.session import Session, Summary
+from rlcore.runs.scoring import Scorer
 from rlcore.runs.shell import harmless_printing
 from rlcore.runs.stopping import StopRequests
+from rlcore.runs.summary import Summary
+from rlcore.runs.trainer import Trainer
 from rlcore.secrets import marked_as_in, require_secrets, secrets, with_values
+from rlcore.storage.contents import Checkpoint
 from rlcore.storage.folder import RunFolder, require_inside
 from rlcore.untrusted.arguments import StoredArguments, passed_on, strings
 from rlcore.untrusted.imports import as_data
@@ -30,7 +36,7 @@ NO_HOOKS = Hooks()
 def train_run(
     config: Config,
     run_dir: Path,
-    env_factory: EnvFactory = None,
+    env_factory: EnvFactory | None = None,
     quiet: bool = False,
     hooks: Hooks = NO_HOOKS,
     untyped: Collection[Argument] = (),
@@ -39,25 +45,28 @@ def train_run(
 
     `untyped` are the strings in `config` that were taken from a stored sweep.
     """
-    arguments = StoredArguments(untyped, Path(run_dir))
-    folder = RunFolder(Path(run_dir)) if is_first_rank() else None
-    with _in_process(hooks) as stop:
+    folder = RunFolder(Path(run_dir))
+    with _in_charge_of_the_process(hooks) as stop:
         _require_unused(folder)
+        require_secrets(config)
         frozen = env_class(config).frozen_keys(constructor_keys(config["env"]))
         config = config | {"env": config["env"] | frozen}
+
         # Built before the folder is touched, so that a run that is refused leaves nothing behind.
-        with (
-            _session(config, arguments, None, folder, env_factory, quiet, hooks, stop) as session,
-            folder.locked() if folder else contextlib.nullcontext(),
-        ):
+        with stop.at_once():
+            caller = HookCaller(hooks, config)
+            parts = Run(
+                config, env_factory, folder.path, None, StoredArguments(untyped, folder.path)
+            )
+        with contextlib.closing(parts), _locked(folder):
             _require_unused(folder)
-            return join_ranks().from_first(session.train(None))
+            return _train(parts, folder, None, caller, stop, quiet)
 
 
 def resume_run(
     run_dir: Path,
     changes: dict[str, Any],
-    env_factory: EnvFactory = None,
+    env_factory: EnvFactory | None = None,
     quiet: bool = False,
     hooks: Hooks = NO_HOOKS,
     typed: Collection[Argument] = (),
@@ -69,40 +78,31 @@ def resume_run(
     """
     folder = RunFolder(Path(run_dir))
     require_inside(folder.path)
-    stored = folder.config()
-    for key in HOOKS:
-        if stored.get(key) and key not in changes and not getattr(hooks, key):
-            raise RlcoreError(
-                f"This run had a hook, and a run's folder may not choose code to call. "
-                f"Give {key} again, or {key}=null."
-            )
-    config = marked_as_in(stored, with_values(stored, dict.fromkeys(HOOKS) | changes))
-    written = folder if is_first_rank() else None
-    lock = written.locked() if written else contextlib.nullcontext()
-    own = {*typed, *strings(with_values({}, changes))}
-    arguments = StoredArguments(passed_on(stored) - own, folder.path)
+    with _in_charge_of_the_process(hooks) as stop:
+        stored = folder.config()
+        _require_hooks_again(stored, changes, hooks)
+        config = marked_as_in(stored, with_values(stored, dict.fromkeys(HOOKS) | changes))
+        users_own = {*typed, *strings(with_values({}, changes))}
+        arguments = StoredArguments(passed_on(stored) - users_own, folder.path)
 
-    def attempt() -> Summary:
-        # A run that was killed, or met a full disk, before its first checkpoint starts over.
-        saved = None
-        if folder.last.exists() or (folder.summary() or {}).get("steps"):
-            saved = read_run(folder.last, config)
-            _require_resumable(folder, config, saved, env_factory)
-        resumed = folder.path if saved else None
-        with _session(
-            config, arguments, resumed, written, env_factory, quiet, hooks, stop
-        ) as session:
-            return join_ranks().from_first(session.train(saved))
+        def attempt() -> Summary:
+            saved = _last_checkpoint(folder, config, env_factory)
+            require_secrets(config)
+            with stop.at_once():
+                caller = HookCaller(hooks, config)
+                parts = Run(config, env_factory, folder.path, saved, arguments)
+            with contextlib.closing(parts):
+                return _train(parts, folder, saved, caller, stop, quiet)
 
-    with lock, as_data(folder.path), _in_process(hooks) as stop:
-        # One rank cannot go back to the checkpoint without the others.
-        return arguments.retrying(attempt) if rank_count() == 1 else attempt()
+        with _locked(folder):
+            # One rank cannot go back to the checkpoint without the others.
+            return arguments.retrying(attempt) if rank_count() == 1 else attempt()
 
 
 def carry_on_run(
     config: Config,
     run_dir: Path,
-    env_factory: EnvFactory = None,
+    env_factory: EnvFactory | None = None,
     quiet: bool = False,
     hooks: Hooks = NO_HOOKS,
     untyped: Collection[Argument] = (),
@@ -116,37 +116,53 @@ def carry_on_run(
     return resume_run(run_dir, changes, env_factory, quiet, hooks, typed)
 
 
+def _train(
+    parts: Run,
+    run_folder: RunFolder,
+    saved: Checkpoint | None,
+    hooks: HookCaller,
+    stop: StopRequests,
+    quiet: bool,
+) -> Summary:
+    folder = run_folder if is_first_rank() else None
+    if folder:
+        folder.write_config(parts.config)
+        if parts.opponent:
+            keep_copy(parts.opponent, folder)
+    resumed_at = saved["steps"] if saved else None
+    with (
+        contextlib.closing(Monitor(parts, folder, resumed_at, quiet)) as monitor,
+        contextlib.closing(Scorer(parts, monitor.charts, stop)) as scorer,
+    ):
+        trainer = Trainer(parts, folder, monitor, scorer, hooks, stop)
+        messages.say_starting(monitor.terminal, run_folder.path, parts, resumed_at)
+        if saved:
+            trainer.restore(saved)
+            cast(dict[str, Any], saved).clear()  # it may hold a second copy of a large replay
+        summary = trainer.train()
+    return parts.ranks.from_first(summary)
+
+
 @contextlib.contextmanager
-def _in_process(hooks: Hooks) -> Iterator[StopRequests]:
+def _in_charge_of_the_process(hooks: Hooks) -> Iterator[StopRequests]:
+    """Take over its signals, its output, and the guard against the code of stored runs."""
     stop = StopRequests(hooks.interrupt)
-    with ONE_RUN_AT_A_TIME, harmless_printing(), join_ranks().watching(), stop.listening():
+    with (
+        ONE_RUN_AT_A_TIME,
+        as_data(),
+        harmless_printing(),
+        join_ranks().watching(),
+        stop.listening(),
+    ):
         yield stop
 
 
-@contextlib.contextmanager
-def _session(
-    config: Config,
-    arguments: StoredArguments,
-    resumed: Path | None,
-    folder: RunFolder | None,
-    env_factory: EnvFactory,
-    quiet: bool,
-    hooks: Hooks,
-    stop: StopRequests,
-) -> Iterator[Session]:
-    require_secrets(config)
-    with contextlib.ExitStack() as stack:
-        if config["init"] and not resumed:
-            stack.enter_context(as_data(config["init"]))
-        with stop.at_once():
-            hooks = hooks.with_those_of(config) if folder else NO_HOOKS
-            run = Run(config, env_factory, resumed, arguments)
-            stack.callback(run.close)
-        yield Session(run, folder, hooks, stop, quiet or config["quiet"])
+def _locked(folder: RunFolder) -> contextlib.AbstractContextManager[object]:
+    return folder.locked() if is_first_rank() else contextlib.nullcontext()
 
 
-def _require_unused(folder: RunFolder | None) -> None:
-    if folder is None:
+def _require_unused(folder: RunFolder) -> None:
+    if not is_first_rank():  # which may have begun to write there already
         return
     if folder.holds_run():
         raise RlcoreError(
@@ -156,13 +172,28 @@ def _require_unused(folder: RunFolder | None) -> None:
     require_inside(folder.path)
 
 
-def _require_resumable(
-    folder: RunFolder, config: Config, saved: State, env_factory: EnvFactory
-) -> None:
+def _require_hooks_again(stored: Config, changes: dict[str, Any], hooks: Hooks) -> None:
+    for key in HOOKS:
+        if stored.get(key) and key not in changes and not getattr(hooks, key):
+            raise RlcoreError(
+                f"This run had a hook, and a run's folder may not choose code to call. "
+                f"Give {key} again, or {key}=null."
+            )
+
+
+def _last_checkpoint(
+    folder: RunFolder, config: Config, env_factory: EnvFactory | None
+) -> Checkpoint | None:
+    """None for a run that was killed, or met a full disk, before its first. That starts over."""
+    has_trained = (folder.summary() or {}).get("steps")
+    if not folder.last.exists() and not has_trained:
+        return None
+    saved = cast(Checkpoint, read_run(folder.last, config))
     anew = f"A new run can start from its agent, with init={folder.path}."
     if "training" not in saved:
         raise RlcoreError(f"{folder.last} holds only an agent, and cannot be resumed. {anew}")
-    if (ranks := 1 + len(saved["other_ranks"])) != rank_count():
+    ranks = 1 + len(saved["other_ranks"])
+    if ranks != rank_count():
         raise RlcoreError(
             f"{folder.path} resumes on as many processes as it had, {ranks}, and not on "
             f"{rank_count()}. {anew}"
@@ -174,3 +205,4 @@ def _require_resumable(
         )
     if saved["env_from_factory"] and env_factory is None:
         raise RlcoreError(f"{FACTORY_NEEDED} Use rlcore.train(env=..., resume=...).")
+    return saved

@@ -33,6 +33,10 @@ class StopRequests:
     def requested(self) -> bool:
         return bool(self.signals or (self._also and self._also()))
 
+    @property
+    def first_signal(self) -> str | None:
+        return self.signals[0] if self.signals else None
+
     def check(self) -> None:
         if self.requested:
             raise Stopped

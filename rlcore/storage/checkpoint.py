@@ -1,13 +1,13 @@
 """The checkpoint file: a PyTorch archive of plain data, followed by its SHA-256.
 
-Any change to what is stored raises FORMAT, and comes with a migration from the older ones.
+contents.py describes that data.
 """
 
 import contextlib
 import hashlib
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ _SMALL_ARRAY_BYTES = 1024
 _ARRAY = "__array__"
 
 
-def write_checkpoint(file: Path, state: State) -> None:
+def write_checkpoint(file: Path, state: Mapping[str, Any]) -> None:
     with replacing(file) as stream, _without_crc():
         try:
             torch.save(_packed({"format": FORMAT, **state}), stream)
@@ -55,6 +55,11 @@ def read_checkpoint(file: Path) -> State:
     for older in range(version, FORMAT):
         migrate_checkpoint(state, older)
     return state
+
+
+def require_plain_data(value: Any) -> None:
+    """Refuse what a checkpoint could not hold."""
+    _packed(value)
 
 
 def is_intact(file: Path) -> bool:

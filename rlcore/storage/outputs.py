@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from rlcore.errors import RlcoreError, writing
-from rlcore.untrusted.places import holds_checkpoints, holds_sweep
+from rlcore.untrusted.places import holds_checkpoints, holds_run_config, holds_sweep
 
 # Within a run or a sweep, an earlier output is all that may be replaced.
 _OUTPUT_SUFFIXES = (".json", ".gif", ".mp4", ".html", ".onnx", ".pt2")
@@ -24,6 +24,20 @@ def writable(typed: str | None) -> Path | None:
         file.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(file.parent, os.W_OK):
         raise RlcoreError(f"Cannot write {file}: its folder is read-only.")
+    return file
+
+
+def writable_agent_file(path: str | Path) -> Path:
+    """The path of a saved agent. It may replace an earlier file, but none of a run's own."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise RlcoreError(f"{file} is a folder: name a file to write, such as agent.pt.")
+    for place in (file.parent.resolve() / file.name, file.resolve()):
+        is_checkpoint = place.parent.name.lower() == "checkpoints"
+        folder = place.parent.parent if is_checkpoint else place.parent
+        is_taken = is_checkpoint or place.suffix != ".pt"
+        if is_taken and (holds_run_config(folder) or holds_sweep(folder)):
+            raise RlcoreError(f"{file} would be part of a run: choose another name.")
     return file
 
 

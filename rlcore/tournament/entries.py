@@ -13,7 +13,6 @@ from rlcore.runs.build import Config, build_env, env_class
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.opponents import game_of
 from rlcore.untrusted.arguments import ENV, StoredArguments
-from rlcore.untrusted.imports import as_data
 
 
 class Entries:
@@ -21,7 +20,6 @@ class Entries:
 
     def __init__(self, names: list[str], greedy: bool | None) -> None:
         runs = {name: open_run(name) for name in names if _is_saved_run(name)}
-        self._paths = [run.path for run in runs.values()]
         games = {name: game for name, run in runs.items() if (game := game_of(run))}
         for (one, game), (other, different) in itertools.pairwise(games.items()):
             if game != different:
@@ -32,8 +30,7 @@ class Entries:
         host = runs[next(iter(games))] if games else None
         self._config = host.config if host else _default_config()
         self.arguments = host.arguments if host else StoredArguments()
-        with as_data(*self._paths):
-            self.game: type[Game] = env_class(self._config)
+        self.game: type[Game] = env_class(self._config)
         self.max_steps: int = self._config["eval"]["max_episode_steps"]
 
         scripts = (*self.game.scripts, "random")
@@ -62,8 +59,7 @@ class Entries:
         def build(config: Config) -> Any:
             return build_env(config, copies, None, changes)
 
-        with as_data(*self._paths):
-            return self.arguments.retrying(lambda: self.arguments.build(build, self._config, ENV))
+        return self.arguments.retrying(lambda: self.arguments.build(build, self._config, ENV))
 
     def _require_fit(self, runs: dict[str, SavedRun]) -> None:
         game = self._build(1, {"opponent": "random"})

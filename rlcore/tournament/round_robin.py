@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from rlcore.native.random import derive_seed
 from rlcore.tournament.entries import Entries
 from rlcore.tournament.ratings import rate
 from rlcore.tournament.standings import Standings
+from rlcore.untrusted.imports import as_data
 
 MOST_MATCHES = 1_000_000  # of one pair
 
@@ -32,11 +34,14 @@ def play(
         raise RlcoreError("A tournament needs two or more players.")
     if not 1 <= matches <= MOST_MATCHES:
         raise RlcoreError(f"matches={matches:,} should be from 1 to {MOST_MATCHES:,}.")
-    entries = Entries(names, greedy)
+    with as_data():
+        return _round_robin(Entries(names, greedy), names, matches, seed)
 
+
+def _round_robin(entries: Entries, names: list[str], matches: int, seed: int) -> Standings:
     wins = np.zeros((len(names), len(names)), np.int64)
     for first, second in itertools.permutations(range(len(names)), 2):
-        count = (matches + (first < second)) // 2
+        count = math.ceil(matches / 2) if first < second else matches // 2
         pairing = entries, first, second, count, derive_seed(seed, first, second)
         results = entries.arguments.retrying(functools.partial(_results, *pairing))
         wins[first, second] += results[0]

@@ -36,10 +36,16 @@ class StoredArguments:
         config: Tree,
         parts: Iterable[str],
         typed: Tree | None = None,
+        set_later: Iterable[Argument] = (),
     ) -> T:
-        """`make(config)`, with its writes watched for as long as the result lives."""
+        """`make(config)`, with its writes watched for as long as the result lives.
+
+        `typed` are the keys that the user gave. `set_later` are stored strings that the result
+        will be handed once it is built.
+        """
         given = passed_on(config, parts)
         stored = (given & self.arguments) - strings(typed or {})
+        stored.update(argument for argument in set_later if argument[1])
         if not stored:
             return make(config)
         for key, text in sorted(stored - self._moved.keys()):

@@ -15,7 +15,7 @@ from importlib import machinery
 from pathlib import Path
 from typing import Any
 
-from rlcore.untrusted.places import holds_checkpoints, holds_run_config, holds_sweep, run_around
+from rlcore.untrusted.places import holds_checkpoints, holds_sweep, is_users_project, run_around
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # The code that is running already, which a run made in a project's root has beneath it.
@@ -99,9 +99,7 @@ def saved_runs_in(words: Iterable[object]) -> list[Path]:
                 path = Path(text).expanduser()
                 is_checkpoint = path.suffix == ".pt" and path.is_file()
                 path = path.parent if path.name == "config.yaml" else path
-                # The user's own project may have a checkpoints folder too.
-                is_home = Path.cwd().is_relative_to(path.resolve())
-                is_run = holds_checkpoints(path) and (not is_home or holds_run_config(path))
+                is_run = holds_checkpoints(path) and not is_users_project(path)
                 if is_checkpoint or is_run or holds_sweep(path):
                     found.append(path)
     return found

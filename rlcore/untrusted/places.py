@@ -13,9 +13,15 @@ def run_around(path: Path) -> Path | None:
     """The run that a folder is, or that a checkpoint lies in. None for a file on its own."""
     if path.is_dir():
         return path
-    if (parent := Path(os.path.normpath(path.absolute())).parent).name == "checkpoints":
+    parent = Path(os.path.normpath(path.absolute())).parent
+    if parent.name == "checkpoints" and not is_users_project(parent.parent):
         return parent.parent
     return parent if holds_run_config(parent) else None
+
+
+def is_users_project(folder: Path) -> bool:
+    """The user works in it, and no run was made there. It may have a checkpoints folder too."""
+    return Path.cwd().is_relative_to(folder.resolve()) and not holds_run_config(folder)
 
 
 def holds_run_config(folder: Path) -> bool:

@@ -66,7 +66,8 @@ class Watch:
 
 def watched(made: T) -> T:
     """Keep the present watch on an object, for when its methods run in a thread or a finaliser."""
-    if hasattr(made, "__dict__") and (watch := current_watch()):
+    watch = current_watch()
+    if watch and hasattr(made, "__dict__"):
         vars(made)[_MARK] = watch
     return made
 
@@ -92,10 +93,14 @@ def _install() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _EVENTS and (paths := _written(event, arguments)) and (watch := current_watch()):
+    if event not in _EVENTS:
+        return
+    # A descriptor was checked as it was opened.
+    paths = [path for path in _written(event, arguments) if not isinstance(path, int)]
+    watch = current_watch() if paths else None
+    if watch:
         for path in paths:
-            if not isinstance(path, int):  # a descriptor was checked as it was opened
-                watch.check(os.fsdecode(path))
+            watch.check(os.fsdecode(path))
 
 
 def _written(event: str, arguments: tuple[Any, ...]) -> list[Any]:

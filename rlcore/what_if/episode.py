@@ -52,7 +52,8 @@ class Episode:
                 self._moments.append(Moment.of(collector))
                 step = collector.steps(1)
                 steps.append([field.copy() for field in step])
-                if ended := step.terminated.any() or step.truncated.any():
+                ended = step.terminated.any() or step.truncated.any()
+                if ended:
                     break
             self.last_state = (env.endings if ended else env.states)[0].copy()
         self.states = np.array([moment.state for moment in self._moments])

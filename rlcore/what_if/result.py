@@ -59,7 +59,7 @@ class WhatIf:
         table = Table(Column(Text(self.head)), *columns, box=None, pad_edge=False)
         for choice in self.choices:
             table.add_row(
-                Text(choice.name + " (taken)" * choice.taken),
+                Text(f"{choice.name} (taken)" if choice.taken else choice.name),
                 f"{choice.probability:.0%}",
                 _with_margin(choice.q, choice.q_interval),
                 _with_margin(choice.advantage, choice.advantage_interval, "+"),

@@ -31,7 +31,7 @@ def test_an_env_that_never_ends_is_cut_and_says_so(build):
 
 def test_predictions_are_paired_with_the_returns_that_followed(build):
     run = build("gamma=0.5 num_envs=1", factory=lambda: Steady(3, True))
-    calibration = evaluate(run.agent, run.env, 1, 0, True, 10).calibration
+    calibration = Calibration.of(evaluate(run.agent, run.env, 1, 0, True, 10).traces, 0.5)
     assert calibration.realised.tolist() == [1.75, 1.5, 1]
     assert calibration.predicted == pytest.approx([run.agent.value([1.0])] * 3)
 

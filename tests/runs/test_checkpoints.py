@@ -8,15 +8,14 @@ import pytest
 import torch
 
 import rlcore
+from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.runs.hooks import Hooks
 from rlcore.runs.loading import open_run
-from rlcore.runs.session import Session
-from rlcore.runs.start import resume_run
-from rlcore.runs.stopping import StopRequests
+from rlcore.runs.start import resume_run, train_run
 from rlcore.storage.checkpoint import FORMAT, read_checkpoint, write_checkpoint
 from rlcore.storage.folder import RunFolder
-from tests.helpers import DEEP, assert_same, train
+from tests.helpers import DEEP, assert_same, config_of, train
 
 
 @pytest.fixture(scope="module")
@@ -41,14 +40,18 @@ def test_arrays_of_every_kind_come_back(tmp_path):
 
 
 @pytest.mark.parametrize("algo", DEEP)
-def test_a_checkpoint_alone_acts_as_in_training(build, tmp_path, algo):
-    run = build(f"algo={algo} env=lane total_steps=1200 num_envs=2 eval.episodes=1")
-    Session(run, RunFolder(tmp_path / "run"), Hooks(), StopRequests(), quiet=True).train(None)
-    agent = rlcore.load(shutil.move(RunFolder(tmp_path / "run").last, tmp_path / "agent.pt"))
-    rollout = run.collector.steps(20)
+def test_a_checkpoint_alone_acts_as_in_training(tmp_path, algo):
+    seen = []
+    hooks = Hooks(on_evaluation=lambda step, scores, agent: seen.append(agent))
+    env = "pendulum" if algo == "sac" else "lane"
+    config = config_of(f"algo={algo} env={env} total_steps=1200 num_envs=2 eval.episodes=1")
+    train_run(config, tmp_path / "run", quiet=True, hooks=hooks)
+    run = open_run(shutil.move(RunFolder(tmp_path / "run").last, tmp_path / "agent.pt"))
+    rollout = Collector(run.make_env(1), run.agent, 0).steps(20)
     for obs, mask in zip(rollout.obs[:, 0], rollout.mask[:, 0], strict=True):
-        assert agent.act(obs, mask).tolist() == run.agent.act(obs, mask).tolist()
-        assert agent.value(obs, mask) == pytest.approx(run.agent.value(obs, mask), abs=1e-4)
+        mask = mask if len(mask) else None
+        assert run.agent.act(obs, mask) == pytest.approx(seen[0].act(obs, mask), abs=1e-5)
+        assert run.agent.value(obs, mask) == pytest.approx(seen[0].value(obs, mask), abs=1e-4)
 
 
 def test_best_is_the_agent_with_the_highest_evaluation(run):

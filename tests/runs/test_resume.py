@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import pytest
 
 from rlcore.errors import RlcoreError
-from rlcore.runs.session import Session
 from rlcore.runs.start import resume_run
 from rlcore.runs.trainer import Trainer
 from rlcore.storage.checkpoint import read_checkpoint
@@ -145,7 +144,7 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(
 
 def test_slow_checkpoints_take_under_a_tenth_of_the_run(tmp_path, monkeypatch):
     """On a clock by which an update takes ten seconds, and a checkpoint seven."""
-    seconds = {"iterate": 0, "_save": 0}
+    seconds = {"iterate": 0, "save": 0}
 
     def taking(owner, name, duration):
         method = getattr(owner, name)
@@ -157,8 +156,8 @@ def test_slow_checkpoints_take_under_a_tenth_of_the_run(tmp_path, monkeypatch):
         monkeypatch.setattr(owner, name, timed)
 
     taking(Trainer, "iterate", 10)
-    taking(Session, "_save", 7)
+    taking(Trainer, "save", 7)
     clock = SimpleNamespace(monotonic=lambda: sum(seconds.values()))
     monkeypatch.setattr("rlcore.runs.trainer.time", clock)
     train(tmp_path, "algo=a2c env=cartpole total_steps=4000")
-    assert 4 * 7 <= seconds["_save"] < seconds["iterate"] / 10
+    assert 4 * 7 <= seconds["save"] < seconds["iterate"] / 10

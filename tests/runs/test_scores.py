@@ -75,7 +75,7 @@ def test_how_often_the_trial_picks_sampling(loops, least, most):
 
     def play(_, count, greedy):
         returns = rng.normal(0.95, 0.02, count) * (rng.random(count) >= loops * greedy)
-        return Evaluation(returns, *[None] * 7)
+        return Evaluation(returns, *[None] * 6)
 
     assert least <= np.mean([not greedy_trial(play, 100)[0] for _ in range(300)]) <= most
 

@@ -15,8 +15,7 @@ from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
 
 from rlcore.errors import writing
-from rlcore.interfaces import Array, Estimates
-from rlcore.native.jit import jit
+from rlcore.interfaces import Array
 
 BUCKETS = 40
 
@@ -29,7 +28,7 @@ class Charts:
     """
 
     def __init__(self, folder: Path | None, first_step: int) -> None:
-        self.unreported: dict[int, dict[str, float]] = {}  # scalars by step, for `on_charts`
+        self._unreported: dict[int, dict[str, float]] = {}  # scalars by step, for `on_charts`
         # TensorBoard reads the files in the order of their names.
         name = f"events.out.tfevents.{time.time():.6f}.rlcore"
         self._file = folder / name if folder else Path(os.devnull)
@@ -43,25 +42,33 @@ class Charts:
         self._write(0, summary=hparams.hparams_pb(dict(_flattened(config)), trial_id=""))
 
     def scalars(self, step: int, scalars: dict[str, float]) -> None:
-        self.unreported.setdefault(step, {}).update(scalars)
+        self._unreported.setdefault(step, {}).update(scalars)
         summary = Summary()
         for tag, value in scalars.items():
             summary.value.add(tag=tag, simple_value=value)
         self._write(step, summary=summary)
 
+    def take_unreported(self) -> list[tuple[int, dict[str, float]]]:
+        """The scalars since the last call, by step."""
+        taken, self._unreported = self._unreported, {}
+        return list(taken.items())
+
     def histogram(self, step: int, tag: str, values: Array) -> None:
-        counts = np.zeros(1 + BUCKETS, np.int64)  # the first bucket lies below the least value
-        low, high, width, total, squares = _bucket(
-            np.ascontiguousarray(values, np.float64), counts[1:]
-        )
-        if low > high:
+        """Of the finite ones among `values` [B]."""
+        values = values[np.isfinite(values)].astype(np.float64)
+        if not len(values):
             return
+        low, high = float(values.min()), float(values.max())
+        width = (high - low + 1e-6 * max(abs(high), 1e-6)) / BUCKETS
+        # TensorBoard's first bucket lies below the least value.
+        buckets = np.minimum(1 + (values - low) / width, BUCKETS).astype(np.int64)
+        counts = np.bincount(buckets, minlength=1 + BUCKETS)
         histogram = HistogramProto(
             min=low,
             max=high,
-            num=counts.sum(),
-            sum=total,
-            sum_squares=squares,
+            num=len(values),
+            sum=values.sum(),
+            sum_squares=np.square(values).sum(),
             bucket_limit=[low + width * index for index in range(1 + BUCKETS)],
             bucket=counts.tolist(),
         )
@@ -89,45 +96,6 @@ def _checked(data: bytes) -> bytes:
     """Half of a TFRecord. TensorBoard's own writer adds up the CRC in Python, which is slow."""
     crc = google_crc32c.value(data)
     return data + ((((crc >> 15) | (crc << 17)) + 0xA282EAD8) % 2**32).to_bytes(4, "little")
-
-
-def estimate_scalars(estimates: Estimates) -> dict[str, float]:
-    value, target = estimates.value, estimates.target
-    figures = (
-        np.ascontiguousarray(x, np.float64)
-        for x in (estimates.advantage, value, target, target - value)
-    )
-    (mean, spread), (value_mean, _), (_, variance), (_, unexplained) = map(_moments, figures)
-    scalars = {"advantage/mean": mean, "advantage/std": spread**0.5, "value/mean": value_mean}
-    if variance:
-        scalars["value/explained_variance"] = 1 - unexplained / variance
-    return scalars
-
-
-@jit
-def _moments(values: Array) -> tuple[float, float]:
-    """The mean and the variance. A short run charts every update, and NumPy's would show."""
-    total = squares = 0.0
-    for value in values:
-        total += value - values[0]
-        squares += (value - values[0]) ** 2
-    shift = total / len(values)
-    return values[0] + shift, max(squares / len(values) - shift * shift, 0.0)
-
-
-@jit
-def _bucket(values: Array, counts: Array) -> tuple[float, ...]:
-    """Count the finite values. Returns their range, a bucket's width, and their two sums."""
-    low, high, total, squares = np.inf, -np.inf, 0.0, 0.0
-    for value in values:
-        if np.isfinite(value):
-            low, high = min(low, value), max(high, value)
-            total, squares = total + value, squares + value * value
-    width = (high - low + 1e-6 * max(abs(high), 1e-6)) / len(counts)
-    for value in values:
-        if np.isfinite(value):
-            counts[max(min(int((value - low) / width), len(counts) - 1), 0)] += 1
-    return low, high, width, total, squares
 
 
 def _flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -4,15 +4,16 @@ import numpy as np
 import torch
 
 from rlcore.distributed import Ranks
-from rlcore.interfaces import Array, Rollout, State
+from rlcore.interfaces import Array, BatchEnv, Rollout, State
 from rlcore.native.jit import jit
 
 
 class EpisodeTracker:
-    """Leaves out the episodes that follow a reset, if that `may_stagger` them."""
+    """Leaves out the episodes that follow a reset, in a simulator that may start them part-way."""
 
-    def __init__(self, num_envs: int, stat_names: tuple[str, ...], may_stagger: bool) -> None:
-        stat_tags = (name if "/" in name else f"episode/{name}" for name in stat_names)
+    def __init__(self, env: BatchEnv) -> None:
+        num_envs, may_stagger = env.num_envs, env.indivisible
+        stat_tags = (name if "/" in name else f"episode/{name}" for name in env.stat_names)
         self._tags = ("episode/return", "episode/length", *stat_tags)
         self._running = np.zeros((num_envs, 2))  # return and length so far
         self._totals = np.zeros(1 + len(self._tags))  # the count of episodes, then a sum per tag

@@ -1,79 +1,126 @@
-"""Gathers a run's figures and passes them to the charts and the terminal."""
+"""Gathers a run's metrics, and passes them to the charts and the terminal."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
-from rlcore.distributed import Ranks
+import numpy as np
+
 from rlcore.evaluation.table import figure
-from rlcore.interfaces import BatchEnv, Estimates, Rollout, State
-from rlcore.runs.monitor.charts import Charts, estimate_scalars
-from rlcore.runs.monitor.episodes import EpisodeTracker
+from rlcore.interfaces import Estimates, Rollout, State
+from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.monitor.stopwatch import Stopwatch
 from rlcore.runs.monitor.terminal import Terminal
+from rlcore.runs.run import Run
+from rlcore.secrets import without_secrets
+from rlcore.storage.folder import RunFolder
+
+if TYPE_CHECKING:
+    from rlcore.tabular.truth import Truth
 
 SECONDS_BETWEEN_REFRESHES = 0.25
 
 
 class Monitor:
+    """With no `folder`, as in all ranks but the first, it writes and prints nothing."""
+
     def __init__(
-        self,
-        env: BatchEnv,
-        total_steps: int,
-        charts: Charts,
-        terminal: Terminal,
-        truth: Any,
-        ranks: Ranks,
+        self, parts: Run, folder: RunFolder | None, resumed_at: int | None, quiet: bool
     ) -> None:
-        self.charts = charts
-        self.terminal = terminal
-        self.episodes = EpisodeTracker(env.num_envs, env.stat_names, env.indivisible)
+        is_silent = quiet or parts.config["quiet"] or not folder
+        self.terminal = Terminal(folder.log_file if folder else None, is_silent)
+        self.truth = _exact_values(parts) if folder else None
+        first_step = 0 if resumed_at is None else resumed_at + 1
+        self.charts = Charts(folder.path if folder else None, first_step)
+        if not resumed_at:
+            self.charts.hyperparameters(without_secrets(parts.config))
         self.stopwatch = Stopwatch()
         self.recent_return: float | None = None  # of the training episodes last charted
-        self.truth, self._ranks = truth, ranks
-        self._total_steps = total_steps
+        self.backend: str | None = None  # as it was last said
+        self._episodes, self._ranks = parts.episodes, parts.ranks
+        self._total_steps = parts.config["total_steps"]
         self._score = ""
         self._charted = (0, 0.0)  # the steps and training seconds at the last chart point
         self._refreshed = 0.0
 
     def chart_estimates(
-        self, steps: int, rollout: Rollout, estimates: Estimates, last: bool
+        self, steps: int, rollout: Rollout, estimates: Estimates, is_last: bool
     ) -> None:
-        scalars = estimate_scalars(estimates)
+        scalars = _estimate_scalars(estimates)
         if self.truth is not None:
-            scalars |= self.truth.scalars(rollout, estimates, force=last)
+            scalars |= self.truth.scalars(rollout, estimates, force=is_last)
         self.charts.scalars(steps, scalars)
         self.charts.histogram(steps, "advantage/estimate", estimates.advantage)
 
     def chart_update(self, steps: int, metrics: dict[str, float]) -> None:
-        episodes = self.episodes.means(self._ranks)
+        episodes = self._episodes.means(self._ranks)
         if episodes:
             self.recent_return = episodes["episode/return"]
-            shown = [tag for tag in episodes if tag.endswith(("/return", "_rate"))][:2]
-            self._score = "  ".join(
-                f"{tag.partition('/')[2]} {figure(tag, episodes[tag])}" for tag in shown
-            )
-        (last_steps, last_seconds), self._charted = self._charted, (steps, self.stopwatch.seconds)
-        speed = (steps - last_steps) / (self._charted[1] - last_seconds)
+            self._score = _progress_score(episodes)
+        steps_before, seconds_before = self._charted
+        seconds = self.stopwatch.seconds
+        self._charted = steps, seconds
+        speed = (steps - steps_before) / (seconds - seconds_before)
         self.charts.scalars(steps, metrics | episodes | {"speed/steps_per_second": speed})
+
+    def say_backend(self, backend: str) -> None:
+        """What compiles is known only once it has run, and can change later."""
+        if backend != self.backend:
+            self.backend = backend
+            self.terminal.say(f"Learner: {backend}")
 
     def show_progress(self, steps: int) -> None:
         now = time.monotonic()
         if now - self._refreshed > SECONDS_BETWEEN_REFRESHES or steps >= self._total_steps:
             self._refreshed = now
-            self.terminal.progress(
-                steps, self._total_steps, steps / self.stopwatch.seconds, self._score
-            )
+            speed = steps / self.stopwatch.seconds
+            self.terminal.progress(steps, self._total_steps, speed, self._score)
 
     def state_dict(self) -> State:
-        seconds = self.stopwatch.seconds
         return {
-            "episodes": self.episodes.state_dict(),
-            "seconds": seconds,
+            "episodes": self._episodes.state_dict(),
+            "seconds": self.stopwatch.seconds,
             "charted": self._charted,
             "recent_return": self.recent_return,
         }
 
     def load_state_dict(self, state: State) -> None:
-        self.episodes.load_state_dict(state["episodes"])
+        self._episodes.load_state_dict(state["episodes"])
         self.stopwatch.seconds = state["seconds"]
-        self._charted, self.recent_return = state["charted"], state["recent_return"]
+        self._charted = state["charted"]
+        self.recent_return = state["recent_return"]
+
+    def close(self) -> None:
+        self.charts.close()
+        self.terminal.end_progress()
+
+
+def _exact_values(parts: Run) -> "Truth | None":
+    config, mdp = parts.config, parts.setup.mdp
+    if mdp is None or not config["truth"]:
+        return None
+    from rlcore.tabular.truth import Truth  # SciPy's solvers are slow to import
+
+    return Truth(mdp, parts.agent, config["gamma"], config["algo"].get("gae_lambda", 1.0))
+
+
+def _estimate_scalars(estimates: Estimates) -> dict[str, float]:
+    value, target = estimates.value, estimates.target
+    rows = np.array([estimates.advantage, value, target, target - value], np.float64)
+    with np.errstate(invalid="ignore", over="ignore"):  # a run that diverges says so itself
+        advantage_mean, value_mean, _, _ = rows.mean(axis=1).tolist()
+        # Less their first value, so that constant targets have a variance of exactly zero.
+        advantage_variance, _, variance, unexplained = (rows - rows[:, :1]).var(axis=1).tolist()
+    scalars = {
+        "advantage/mean": advantage_mean,
+        "advantage/std": advantage_variance**0.5,
+        "value/mean": value_mean,
+    }
+    if variance:
+        scalars["value/explained_variance"] = 1 - unexplained / variance
+    return scalars
+
+
+def _progress_score(episodes: dict[str, float]) -> str:
+    """The return and the first rate, such as that of wins."""
+    tags = [tag for tag in episodes if tag.endswith(("/return", "_rate"))][:2]
+    return "  ".join(f"{tag.partition('/')[2]} {figure(tag, episodes[tag])}" for tag in tags)

@@ -1,7 +1,7 @@
 """Brings what an earlier release stored up to the present format, one part to a module."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -27,7 +27,7 @@ def migrate_checkpoint(saved: dict[str, Any], version: int) -> None:
             migrate(saved)
 
 
-def complete_checkpoint(saved: dict[str, Any], fresh: Callable[[], dict[str, Any]]) -> None:
+def complete_checkpoint(saved: Mapping[str, Any], fresh: Callable[[], dict[str, Any]]) -> None:
     """Fill in what an old format left out, from the `fresh` state of the algorithm that resumes."""
     if saved["format"] == 1:
         from rlcore.storage.migrations.learning import complete_format_1

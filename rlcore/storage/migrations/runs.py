@@ -14,3 +14,8 @@ def checkpoint_from_1(saved: State) -> None:
         saved |= {"stopped_by": None, "other_ranks": []}
         saved["training"]["evaluation_due"] = False
         saved["training"]["monitor"]["recent_return"] = None
+
+
+def checkpoint_from_3(saved: State) -> None:
+    if "training" in saved:
+        saved["env_attributes"] = {}

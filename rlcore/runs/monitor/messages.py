@@ -1,26 +1,42 @@
-"""What a run says when it ends: how it did, where it is, and what to type next."""
+"""What a run says as it starts and ends: how it did, where it is, and what to type next."""
 
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
+from rlcore.agents.origin import Origin
 from rlcore.distributed import rank_count
 from rlcore.evaluation.table import cut_notice, evaluation_table, number
 from rlcore.keys.run import HOOKS
 from rlcore.keys.tree import flattened
 from rlcore.runs.monitor.terminal import Terminal
+from rlcore.runs.run import Run
 from rlcore.runs.shell import command_line
-from rlcore.secrets import secrets, without_secrets
+from rlcore.secrets import redacted, secrets, without_secrets
 
 
-def say_finished(
-    terminal: Terminal,
-    folder: Path,
-    summary: dict[str, Any],
-    config: dict[str, Any],
-    in_python: bool,
-) -> None:
+def say_starting(terminal: Terminal, folder: Path, parts: Run, resumed_at: int | None) -> None:
+    config, setup = parts.config, parts.setup
+    headline = (
+        f"{config['algo']['name']} on {parts.env.name}, seed {config['seed']}, "
+        f"gamma {config['gamma']}, device {setup.device}, threads {setup.threads}"
+    )
+    if setup.ranks > 1:
+        headline += f", {setup.ranks} processes"
+    terminal.say(headline)
+    for note in parts.notes:
+        terminal.say(redacted(note, config))
+    if resumed_at is not None:
+        terminal.say(f"Resuming from step {resumed_at:,} in {folder}")
+        return
+    if config["init"]:
+        terminal.say(f"Starting from the agent in {config['init']}")
+    terminal.say(f"Writing in {folder}")
+
+
+def say_finished(terminal: Terminal, folder: Path, origin: Origin, summary: dict[str, Any]) -> None:
+    config = origin.config
     terminal.say(f"\nTrained for {summary['steps']:,} steps in {summary['train_seconds']:.1f} s.")
     if summary["stopped_by"] == "stop_at":
         terminal.say(f"An evaluation reached stop_at={number(config['stop_at'])}.")
@@ -43,23 +59,35 @@ def say_finished(
             for key in ("v_start", "v_star_start")
         )
         terminal.say(f"\nThe greedy policy's exact value is {found}; the optimum is {best}.")
-    command = _command("evaluate", f"run={folder}", *_secrets_again({"env": config["env"]}))
-    use = f"rlcore.load({str(folder)!r})" if in_python else command
+    if origin.env_from_factory:
+        use = f"rlcore.load({str(folder)!r})"
+    else:
+        use = _command("evaluate", f"run={folder}", *_secrets_again({"env": config["env"]}))
     charts = command_line([_program("tensorboard"), "--logdir", folder])
     terminal.say(f"\nThe run is in {folder}. Next:\n  {use}\n  {charts}")
 
 
-def say_interrupted(
-    terminal: Terminal, folder: Path, steps: int, config: dict[str, Any], in_python: bool
-) -> None:
-    call = f"rlcore.train(env=..., resume={str(folder)!r})"
-    hooks = flattened(without_secrets({key: config[key] for key in HOOKS if config[key]}))
-    typed = [f"{'+' * ('.' in key)}{key}={value}" for key, value in hooks.items()]
-    others = {key: value for key, value in config.items() if key not in HOOKS}
-    command = _command("train", f"resume={folder}", *typed, *_secrets_again(others))
-    how = f", with torchrun and {rank_count()} processes in place of python" * (rank_count() > 1)
-    command = call if in_python else command
-    terminal.say(f"Stopped and saved at step {steps:,}. To carry on{how}:\n  {command}")
+def say_interrupted(terminal: Terminal, folder: Path, origin: Origin) -> None:
+    if origin.env_from_factory:
+        command = f"rlcore.train(env=..., resume={str(folder)!r})"
+    else:
+        config = origin.config
+        others = {key: value for key, value in config.items() if key not in HOOKS}
+        again = [*_hooks_again(config), *_secrets_again(others)]
+        command = _command("train", f"resume={folder}", *again)
+    advice = "To carry on"
+    if rank_count() > 1:
+        advice += f", with torchrun and {rank_count()} processes in place of python"
+    terminal.say(f"Stopped and saved at step {origin.steps:,}. {advice}:\n  {command}")
+
+
+def _hooks_again(config: dict[str, Any]) -> list[str]:
+    hooks = without_secrets({key: config[key] for key in HOOKS if config[key]})
+    overrides = []
+    for key, value in flattened(hooks).items():
+        prefix = "+" if "." in key else ""
+        overrides.append(f"{prefix}{key}={value}")
+    return overrides
 
 
 def _secrets_again(config: dict[str, Any]) -> list[str]:
