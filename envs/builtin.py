@@ -26,7 +26,8 @@ def make_env(config_name: str, num_envs: int, /, **changes: Any) -> Any:
     """The batched env of that config file, such as `make_env("lane", 64, opponent="hard")`."""
     target = pkgutil.resolve_name(_node(config_name)["_target_"])
     keys = env_keys(config_name, **changes)
-    if issubclass(target, Game) and (path := target.saved_opponent(keys)):
+    path = target.saved_opponent(keys) if issubclass(target, Game) else None
+    if path:
         keys["opponent"] = rlcore.load(path)
     return target(num_envs, **keys)
 

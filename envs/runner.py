@@ -5,9 +5,10 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import ActionLayout, Array, BatchEnv, Kernel, State, Step
+from rlcore.interfaces import ActionLayout, Array, BatchEnv, EnvKernel, Record, State, Step
 from rlcore.native.jit import jit
 from rlcore.native.kernel import advance, make_kernel, restart
 from rlcore.native.random import streams
@@ -29,7 +30,7 @@ class CompiledEnv(BatchEnv):
     def __init__(
         self,
         num_envs: int,
-        functions: tuple[Any, Any, Any],
+        functions: tuple[Dispatcher, Dispatcher, Dispatcher],
         params: Array,
         state_dtype: np.dtype,
         obs_width: int,
@@ -94,7 +95,7 @@ class CompiledEnv(BatchEnv):
     def render_ending(self) -> Array:
         return self.picture(self.endings[0])
 
-    def picture(self, state: Any) -> Array:
+    def picture(self, state: Record) -> Array:
         """One state's record, drawn as [height, width, 3] uint8."""
         raise NotImplementedError
 
@@ -110,14 +111,19 @@ class CompiledEnv(BatchEnv):
 
 
 @jit
-def _restart_all(kernel: Kernel, obs: Array, mask: Array) -> None:
+def _restart_all(kernel: EnvKernel, obs: Array, mask: Array) -> None:
     for n in range(len(obs)):
         restart(kernel, n, obs[n], mask[n])
 
 
 @jit
 def _advance_all(
-    kernel: Kernel, actions: Array, active: Array, out: tuple[Array, ...], obs: Array, mask: Array
+    kernel: EnvKernel,
+    actions: Array,
+    active: Array,
+    out: tuple[Array, ...],
+    obs: Array,
+    mask: Array,
 ) -> None:
     reward, terminated, truncated, next_obs, next_mask, stats = out
     for n in range(len(obs)):

@@ -13,9 +13,13 @@ import time
 import uuid
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rlcore.errors import RlcoreError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.distributed import Store
 
 T = TypeVar("T")
 
@@ -42,7 +46,7 @@ class Ranks:
     count = local_count = 1  # `local` is within this machine
     met_before = False  # in an earlier attempt, which torchrun need not have counted
 
-    def all_reduce(self, tensor: Any) -> None:
+    def all_reduce(self, tensor: "Tensor") -> None:
         """Sum a tensor over the ranks, in place."""
 
     def any(self, *flags: bool) -> tuple[bool, ...]:
@@ -67,7 +71,7 @@ def join_ranks() -> Ranks:
     return Ranks() if rank_count() == 1 else _Several()
 
 
-def agree_on_prefix(store: Any, rank: int, count: int) -> str:
+def agree_on_prefix(store: "Store", rank: int, count: int) -> str:
     """A prefix for keys that no earlier attempt has used, once all the ranks have arrived.
 
     torchrun's store outlives a restart, and each machine's agent counts the restarts by itself.
@@ -126,14 +130,14 @@ class _Several(Ranks):
         self._store.set(f"nccl/{self.rank}", str(has_nccl))
         return all(self._store.get(f"nccl/{rank}") == b"True" for rank in range(self.count))
 
-    def all_reduce(self, tensor: Any) -> None:
+    def all_reduce(self, tensor: "Tensor") -> None:
         with _connection():
             if tensor.is_cpu and tensor.nbytes <= _SMALL_BYTES and self.count <= _FEW_RANKS:
                 self._exchange(tensor)
             else:
                 self._distributed.all_reduce(tensor)
 
-    def _exchange(self, tensor: Any) -> None:
+    def _exchange(self, tensor: "Tensor") -> None:
         """One message to each rank. Gloo's ring takes several rounds, and a thread's help."""
         parts = [self._torch.empty_like(tensor) for _ in range(self.count)]
         parts[self.rank] = tensor
@@ -226,5 +230,7 @@ def _connection(fault: str = _ANOTHER_STOPPED) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        cause = str(error).strip().partition("\n")[0].rpartition("] ")[2].partition(". ")[0]
+        first_line = str(error).strip().partition("\n")[0]
+        message = first_line.rpartition("] ")[2]  # after gloo's [file:line]
+        cause = message.partition(". ")[0]
         raise RlcoreError(f"{fault} ({cause})") from error

@@ -20,8 +20,14 @@ from rlcore.errors import RlcoreError
 
 if TYPE_CHECKING:
     from gymnasium import Space
+    from torch import Tensor, nn
+
+    from rlcore.agents.base import Agent
+    from rlcore.tabular.mdp import FiniteMDP
 
 Array = np.ndarray
+# One element of a structured array. Compiled code reads and writes its fields as attributes.
+Record = np.record
 # Nested dicts and lists of NumPy arrays (no structured or object dtypes), tensors and JSON scalars.
 State = dict[str, Any]
 
@@ -62,7 +68,8 @@ class ObservationLayout:
 
     @property
     def columns(self) -> int:
-        return self.numbers * (1 + self.precise) + len(self.categories)
+        remainders = self.numbers if self.precise else 0
+        return self.numbers + len(self.categories) + remainders
 
     @property
     def features(self) -> int:
@@ -192,12 +199,12 @@ class Estimates(NamedTuple):
 
     @classmethod
     def of(cls, rollout: Rollout, advantage: Array, value: Array, target: Array) -> Estimates:
-        """From figures [T, N] for every step of a rollout."""
+        """From arrays [T, N], which have a value for every step of the rollout."""
         obs, action = rollout.obs.reshape(value.size, -1), rollout.action.reshape(value.size, -1)
         return cls(obs, action, advantage.ravel(), value.ravel(), target.ravel())
 
 
-class Kernel(NamedTuple):
+class EnvKernel(NamedTuple):
     """A compiled env as raw memory, so that compiled code can step it without Python."""
 
     functions: Array  # [3] int64: the addresses of its reset, observe and step
@@ -216,34 +223,122 @@ class Setup:
     seed: int
     num_envs: int
     total_steps: int
-    make_torso: Callable[[ObservationLayout], Any]  # returns a PyTorch module
+    make_torso: Callable[[ObservationLayout], nn.Module]
     normalize_observations: bool = True
     normalize_rewards: bool = True
     device: str = "cpu"
     threads: int = 1
     compiled: bool | Literal["auto"] = "auto"
     pretrained: bool = False  # the agent came from `init`, and so is worth following from the start
-    mdp: Any = None  # the env's `FiniteMDP`, if it has one; None when only an agent is loaded
+    mdp: FiniteMDP | None = None  # the env's, if it has one; None when only an agent is loaded
     rank: int = 0  # of this process, among the run's `ranks`; `num_envs` are its own
     ranks: int = 1
-    all_reduce: Callable[[Any], None] | None = None  # sums a tensor over the ranks, in place
+    all_reduce: Callable[[Tensor], None] | None = None  # sums a tensor over the ranks, in place
 
 
 class BatchEnv(ABC):
     """N copies of a task. Each starts its next episode by itself, within the step that ends one.
 
-    Subclasses are built as `Env(num_envs, **keys)`, with the keys of their `configs/env` file.
+    A subclass is built as `Env(num_envs, **keys)`, with the keys under `env` in the config.
+
+    Required: the six attributes from `name` to `mask`, and the methods `reset` and `step`. All the
+    rest is optional, and has a default that suits an env which knows nothing of it. The most useful
+    are `state_dict` with `load_state_dict`, which make resuming exact, `render` for videos, and
+    `max_evaluation_envs` for quicker evaluations.
+
+    A run calls `audit`, `attach`, `start_training` and `reset` once, in that order, then `step`
+    many times, and `close` at the end. Evaluation builds a second env, and calls only `attach`,
+    `reset`, `step` and `close` on it.
     """
+
+    # Required.
 
     name: str  # for messages
     num_envs: int
-    observation_space: Space  # of one env, as its users know it
+    observation_space: Space  # of one copy, as its users know it
     action_space: Space
-    obs: Array  # [N, W]: what each env shows now; overwritten by `step`
-    mask: Array  # [N, M] bool
-    # Names with a slash, such as "reward/kill", are charted only; the rest are also reported.
+    # What each copy shows now, in rows as `rlcore.spaces` encodes them. `reset` and `step` fill
+    # these two arrays in place.
+    obs: Array  # [N, W]
+    mask: Array  # [N, M] bool: the legal values of each head
+
+    @abstractmethod
+    def reset(self, seed: int) -> None:
+        """Start every copy afresh, each on its own random stream derived from `seed`."""
+
+    @abstractmethod
+    def step(self, actions: Array, active: Array | None = None) -> Step:
+        """Take actions [N, H], and update `obs` and `mask`.
+
+        A copy whose episode ends is reset at once. The `Step` then has the old episode's last
+        observation, and `obs` has the new one's first. Copies with `active` [N] false stand still
+        and report no ending.
+        """
+
+    # Optional: what the env reports, and how it is stepped.
+
+    # The columns of `Step.stats`. Names with a slash, such as "reward/kill", are only charted. The
+    # rest are also reported in evaluations.
     stat_names: tuple[str, ...] = ()
-    frames_per_second: float = 30
+    mdp: FiniteMDP | None = None  # if the env is one; `obs[:, 0]` is then the state's index
+    # If true, the step after an ending may only reset that copy. It is reported as truncated, with
+    # a reward of NaN, and the collector leaves it out.
+    has_filler_steps = False
+    kernel: EnvKernel | None = None  # set if stepping it is all that `step` does
+    kernel_extras: Sequence[str] = ()  # what the kernel writes after the statistics, at each step
+
+    # Optional: the course of a run.
+
+    @classmethod
+    def frozen_keys(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        """The keys as a new run stores them: with the contents of any file that they name."""
+        return keys
+
+    def audit(self) -> list[str]:
+        """As a new run starts, refuse what would be silently wrong. Returns notes for its log."""
+        return []
+
+    def needs_mixed_play(self) -> bool:
+        """As a new run starts: whether an opponent could exploit a policy that never varies."""
+        return False
+
+    def attach(self, agent: Agent) -> None:  # noqa: B027
+        """Meet the agent that is about to act here, for envs that are built around it."""
+
+    def start_training(self) -> None:  # noqa: B027
+        """Called on the env that is learned from, and on no other."""
+
+    def set_attr(self, name: str, value: Any) -> None:
+        """Set an attribute of every copy. One that the env does not have is an `RlcoreError`."""
+        self.get_attr(name)
+        try:
+            setattr(self, name, value)
+        except AttributeError as error:
+            raise RlcoreError(f"{self.name}: Its attribute {name!r} cannot be set.") from error
+
+    def get_attr(self, name: str) -> list[Any]:
+        """The attribute's value in each of the N copies."""
+        if not hasattr(self, name):
+            raise RlcoreError(f"{self.name}: {no_such_attribute(name, vars(self))}")
+        return [getattr(self, name)] * self.num_envs
+
+    def close(self) -> None:  # noqa: B027
+        """Release processes and windows."""
+
+    # Optional: resuming. Without a state, a resumed run starts new episodes.
+
+    restores_episodes = True  # false if loading its `state_dict` starts new episodes too
+
+    def state_dict(self) -> State | None:
+        """Everything needed to carry on exactly, or None if that cannot be saved safely."""
+        return None
+
+    def load_state_dict(self, state: State) -> None:
+        """Go back to a state that `state_dict` gave, `obs` and `mask` included."""
+        raise NotImplementedError
+
+    # Optional: evaluation.
+
     # How many copies may be evaluated side by side. More than one is right only if their episodes
     # depend on the seed alone: copies that each read a data set in order would repeat its start.
     max_evaluation_envs = 1
@@ -252,18 +347,6 @@ class BatchEnv(ABC):
     indivisible = False
     # If true, a run keeps its evaluation env, and calls `renew` to use it again.
     has_processes = False
-    # If true, the step after an ending may only reset that env. It is reported as truncated, with
-    # a reward of NaN, and the collector leaves it out.
-    has_filler_steps = False
-    kernel: Kernel | None = None  # set if stepping it is all that `step` does
-    kernel_extras: Sequence[str] = ()  # what the kernel writes after the statistics, at each step
-    mdp: Any = None  # the `FiniteMDP`, if the env is one; `obs[:, 0]` is then the state's index
-    restores_episodes = True  # false if loading its `state_dict` starts new episodes
-
-    @classmethod
-    def frozen_keys(cls, keys: dict[str, Any]) -> dict[str, Any]:
-        """The keys as a new run stores them: with the contents of any file that they name."""
-        return keys
 
     @classmethod
     def evaluation_copies(cls, keys: dict[str, Any]) -> int:
@@ -280,69 +363,26 @@ class BatchEnv(ABC):
         """What a run is evaluated on, as labelled changes to `keys`. The first gives its score."""
         return {"": {}}
 
-    # If the env has a viewer: a class method from a `what_if.Episode` to the text of a web page.
-    replay_page: Any = None
-
     def training_variants(self) -> dict[str, dict[str, Any]]:
         """More evaluation variants, which only the env that is being trained on can supply."""
         return {}
 
-    def start_training(self) -> None:  # noqa: B027
-        """Called before the first reset on the env that is learned from, and on no other."""
-
-    @abstractmethod
-    def reset(self, seed: int) -> None:
-        """Start every env afresh, each on its own random stream derived from `seed`."""
-
-    @abstractmethod
-    def step(self, actions: Array, active: Array | None = None) -> Step:
-        """Take actions [N, H]. Envs with `active` [N] false stand still and report no ending."""
-
-    def set_attr(self, name: str, value: Any) -> None:
-        """Set an attribute of every copy. One that the env does not have is an `RlcoreError`."""
-        self.get_attr(name)
-        try:
-            setattr(self, name, value)
-        except AttributeError as error:
-            raise RlcoreError(f"{self.name}: Its attribute {name!r} cannot be set.") from error
-
-    def get_attr(self, name: str) -> list[Any]:
-        """The attribute's value in each of the N copies."""
-        if not hasattr(self, name):
-            raise RlcoreError(f"{self.name}: {no_such_attribute(name, vars(self))}")
-        return [getattr(self, name)] * self.num_envs
-
-    def audit(self) -> list[str]:
-        """As a new run starts, refuse what would be silently wrong. Returns notes for its log."""
-        return []
-
-    def needs_mixed_play(self) -> bool:
-        """As a new run starts: whether an opponent could exploit a policy that never varies."""
-        return False
-
-    def state_dict(self) -> State | None:
-        """Everything needed to carry on exactly, or None if that cannot be saved safely."""
-        return None
-
-    def load_state_dict(self, state: State) -> None:
-        raise NotImplementedError
-
-    def render(self) -> Array:
-        """The first env as a picture, [height, width, 3] uint8."""
-        raise NotImplementedError
-
-    def render_ending(self) -> Array | None:
-        """The last picture of the episode that the first env has just ended, if it keeps that."""
-        return None
-
-    def attach(self, agent: Any) -> None:  # noqa: B027
-        """Meet the agent that is about to act here, for envs that are built around it."""
-
     def renew(self) -> None:  # noqa: B027
         """Become as if newly built, without starting any process."""
 
-    def close(self) -> None:  # noqa: B027
-        """Release processes and windows."""
+    # Optional: videos and replays.
+
+    frames_per_second: float = 30
+    # If the env has a viewer: a class method from a `what_if.Episode` to the text of a web page.
+    replay_page: Any = None
+
+    def render(self) -> Array:
+        """The first copy as a picture, [height, width, 3] uint8."""
+        raise NotImplementedError
+
+    def render_ending(self) -> Array | None:
+        """The last picture of the episode that the first copy has just ended, if it keeps that."""
+        return None
 
 
 def no_such_attribute(name: str, known: Iterable[str] = ()) -> RlcoreError:

@@ -5,12 +5,11 @@ straight down, and the elbow's from the first link.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.native.jit import jit
 
 from .base import ACCENT, GROUND, INK, Canvas, ClassicEnv, between, clip, finish, wrap
@@ -22,14 +21,14 @@ Motion = tuple[float, float, float, float]  # the two angles, then their two rat
 
 
 @jit
-def reset(params: Any, state: Any) -> None:
+def reset(params: Record, state: Record) -> None:
     state.steps = 0
     state.shoulder, state.elbow = between(state, -0.1, 0.1), between(state, -0.1, 0.1)
     state.shoulder_spin, state.elbow_spin = between(state, -0.1, 0.1), between(state, -0.1, 0.1)
 
 
 @jit
-def observe(params: Any, state: Any, obs: Array, mask: Array) -> None:
+def observe(params: Record, state: Record, obs: Array, mask: Array) -> None:
     obs[0], obs[1] = math.cos(state.shoulder), math.sin(state.shoulder)
     obs[2], obs[3] = math.cos(state.elbow), math.sin(state.elbow)
     obs[4], obs[5] = state.shoulder_spin, state.elbow_spin
@@ -37,7 +36,7 @@ def observe(params: Any, state: Any, obs: Array, mask: Array) -> None:
 
 
 @jit
-def step(params: Any, state: Any, action: Array, stats: Array) -> tuple[float, bool, bool]:
+def step(params: Record, state: Record, action: Array, stats: Array) -> tuple[float, bool, bool]:
     torque = action[0] - 1.0
     start = state.shoulder, state.elbow, state.shoulder_spin, state.elbow_spin
     # One classical Runge-Kutta step.
@@ -89,7 +88,7 @@ class Acrobot(ClassicEnv):
     fields = ("shoulder", "elbow", "shoulder_spin", "elbow_spin")
     functions = (reset, observe, step)
 
-    def draw(self, state: Any) -> Canvas:
+    def draw(self, state: Record) -> Canvas:
         upper, lower = state["shoulder"], state["shoulder"] + state["elbow"]
         elbow = math.sin(upper), -math.cos(upper)
         tip = elbow[0] + math.sin(lower), elbow[1] - math.cos(lower)

@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 from PIL import Image, ImageDraw
 
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.keys.types import Count
 from rlcore.native.jit import jit
 from rlcore.native.random import uniform
@@ -42,7 +42,7 @@ class ClassicEnv(CompiledEnv):
     """A subclass gives its spaces, the names of its state's `fields`, and its three `functions`."""
 
     fields: tuple[str, ...]
-    functions: tuple[Any, Any, Any]
+    functions: tuple[Dispatcher, Dispatcher, Dispatcher]
     clock = "steps"
 
     def __init__(self, num_envs: int, max_episode_steps: Count) -> None:
@@ -53,15 +53,15 @@ class ClassicEnv(CompiledEnv):
         actions = ActionCodec(self.action_space).layout
         super().__init__(num_envs, self.functions, params, state, width, actions)
 
-    def picture(self, state: Any) -> Array:
+    def picture(self, state: Record) -> Array:
         return np.asarray(self.draw(state).image.reduce(_OVERSAMPLING))
 
     @abstractmethod
-    def draw(self, state: Any) -> Canvas: ...
+    def draw(self, state: Record) -> Canvas: ...
 
 
 @jit
-def between(state: Any, low: float, high: float) -> float:
+def between(state: Record, low: float, high: float) -> float:
     return low + (high - low) * uniform(state)
 
 
@@ -77,7 +77,9 @@ def wrap(angle: float) -> float:
 
 
 @jit
-def finish(params: Any, state: Any, reward: float, terminated: bool) -> tuple[float, bool, bool]:
+def finish(
+    params: Record, state: Record, reward: float, terminated: bool
+) -> tuple[float, bool, bool]:
     """Count the step, and cut the episode at the time limit."""
     state.steps += 1
     return reward, terminated, state.steps >= params.max_episode_steps and not terminated

@@ -1,12 +1,11 @@
 """Push a cart left or right to keep a pole upright (Barto, Sutton and Anderson, 1983)."""
 
 import math
-from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.native.jit import jit
 
 from .base import ACCENT, GROUND, INK, Canvas, ClassicEnv, between, finish
@@ -18,20 +17,20 @@ _HIGH = np.array([2 * MAX_POSITION, np.inf, 2 * MAX_ANGLE, np.inf], np.float32)
 
 
 @jit
-def reset(params: Any, state: Any) -> None:
+def reset(params: Record, state: Record) -> None:
     state.steps = 0
     state.position, state.velocity = between(state, -0.05, 0.05), between(state, -0.05, 0.05)
     state.angle, state.spin = between(state, -0.05, 0.05), between(state, -0.05, 0.05)
 
 
 @jit
-def observe(params: Any, state: Any, obs: Array, mask: Array) -> None:
+def observe(params: Record, state: Record, obs: Array, mask: Array) -> None:
     obs[0], obs[1], obs[2], obs[3] = state.position, state.velocity, state.angle, state.spin
     mask[0] = mask[1] = True
 
 
 @jit
-def step(params: Any, state: Any, action: Array, stats: Array) -> tuple[float, bool, bool]:
+def step(params: Record, state: Record, action: Array, stats: Array) -> tuple[float, bool, bool]:
     sin, cos = math.sin(state.angle), math.cos(state.angle)
     share = POLE_MASS / TOTAL_MASS
     thrust = (PUSH if action[0] else -PUSH) / TOTAL_MASS + share * HALF_POLE * state.spin**2 * sin
@@ -52,7 +51,7 @@ class CartPole(ClassicEnv):
     fields = ("position", "velocity", "angle", "spin")
     functions = (reset, observe, step)
 
-    def draw(self, state: Any) -> Canvas:
+    def draw(self, state: Record) -> Canvas:
         canvas, x, angle = Canvas((0, 0.5), 5.6), state["position"], state["angle"]
         tip = x + 2 * HALF_POLE * math.sin(angle), 2 * HALF_POLE * math.cos(angle)
         canvas.line([(-MAX_POSITION, -0.15), (MAX_POSITION, -0.15)], 0.04, GROUND)

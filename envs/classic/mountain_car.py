@@ -1,12 +1,11 @@
 """Rock an underpowered car out of a valley (Moore, 1990)."""
 
 import math
-from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.native.jit import jit
 
 from .base import ACCENT, GROUND, INK, Canvas, ClassicEnv, between, clip, finish
@@ -16,18 +15,18 @@ LEFT_WALL, GOAL, RIGHT_WALL = -1.2, 0.5, 0.6
 
 
 @jit
-def reset(params: Any, state: Any) -> None:
+def reset(params: Record, state: Record) -> None:
     state.steps, state.position, state.velocity = 0, between(state, -0.6, -0.4), 0.0
 
 
 @jit
-def observe(params: Any, state: Any, obs: Array, mask: Array) -> None:
+def observe(params: Record, state: Record, obs: Array, mask: Array) -> None:
     obs[0], obs[1] = state.position, state.velocity
     mask[0] = mask[1] = mask[2] = True
 
 
 @jit
-def step(params: Any, state: Any, action: Array, stats: Array) -> tuple[float, bool, bool]:
+def step(params: Record, state: Record, action: Array, stats: Array) -> tuple[float, bool, bool]:
     pull = ENGINE * (action[0] - 1) - GRAVITY * math.cos(3 * state.position)
     state.velocity = clip(state.velocity + pull, MAX_SPEED)
     state.position = min(state.position + state.velocity, RIGHT_WALL)
@@ -45,7 +44,7 @@ class MountainCar(ClassicEnv):
     fields = ("position", "velocity")
     functions = (reset, observe, step)
 
-    def draw(self, state: Any) -> Canvas:
+    def draw(self, state: Record) -> Canvas:
         def above(x: float, lift: float = 0.0) -> tuple[float, float]:
             return x, 0.45 * math.sin(3 * x) + lift
 

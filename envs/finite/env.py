@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
-from numba import extending
 
-from rlcore.interfaces import ActionLayout, Array
-from rlcore.native.jit import jit
+from rlcore.interfaces import ActionLayout, Array, Record
+from rlcore.native.jit import intrinsic, jit
 from rlcore.native.random import uniform
 from rlcore.tabular.mdp import OUTCOME, FiniteMDP
 
@@ -20,8 +19,6 @@ _TABLES = ("outcomes", "offsets", "starts", "stats")
 _SIZES = ("num_starts", "num_actions", "max_steps")
 _PARAMS = np.dtype([(name, np.int64) for name in _TABLES + _SIZES])
 _STATE = np.dtype([("rng", np.uint64), ("state", np.int64), ("steps", np.int64)])
-
-_intrinsic: Any = extending.intrinsic  # its type hints miss that callers omit the first argument
 
 
 class FiniteEnv(CompiledEnv):
@@ -61,14 +58,14 @@ class FiniteEnv(CompiledEnv):
     def _settable_params(self) -> Sequence[str]:
         return ("max_steps",)
 
-    def picture(self, state: Any) -> Array:
+    def picture(self, state: Record) -> Array:
         index = int(state["state"])
         if self.mdp.grid:
             return draw_map(self.mdp.grid, index)
         return draw_caption(self.mdp.state_names[index], f"state {index}, step {state['steps']}")
 
 
-@_intrinsic
+@intrinsic
 def _item(typing_context: Any, address: Any, index: Any, dtype: Any) -> Any:
     """`table[index]` for the table of `dtype` at an address."""
 
@@ -80,14 +77,14 @@ def _item(typing_context: Any, address: Any, index: Any, dtype: Any) -> Any:
 
 
 @jit
-def _span(params: Any, state: int, action: int) -> tuple[int, int]:
+def _span(params: Record, state: int, action: int) -> tuple[int, int]:
     """The range of an action's outcomes, which is empty if it is illegal."""
     pair = state * params.num_actions + action
     return _item(params.offsets, pair, np.int64), _item(params.offsets, pair + 1, np.int64)
 
 
 @jit
-def _draw(outcomes: int, first: int, stop: int, env: Any) -> int:
+def _draw(outcomes: int, first: int, stop: int, env: Record) -> int:
     """The index of a random outcome in a range."""
     remaining = uniform(env)
     for index in range(first, stop - 1):
@@ -98,14 +95,14 @@ def _draw(outcomes: int, first: int, stop: int, env: Any) -> int:
 
 
 @jit
-def _reset(params: Any, env: Any) -> None:
+def _reset(params: Record, env: Record) -> None:
     index = _draw(params.starts, 0, params.num_starts, env)
     env.state = _item(params.starts, index, OUTCOME).next_state
     env.steps = 0
 
 
 @jit
-def _observe(params: Any, env: Any, obs: Array, mask: Array) -> None:
+def _observe(params: Record, env: Record, obs: Array, mask: Array) -> None:
     obs[0] = env.state
     for action in range(len(mask)):
         first, stop = _span(params, env.state, action)
@@ -113,7 +110,7 @@ def _observe(params: Any, env: Any, obs: Array, mask: Array) -> None:
 
 
 @jit
-def _step(params: Any, env: Any, action: Array, stats: Array) -> tuple[float, bool, bool]:
+def _step(params: Record, env: Record, action: Array, stats: Array) -> tuple[float, bool, bool]:
     first = stop = 0
     if 0 <= action[0] < params.num_actions:
         first, stop = _span(params, env.state, int(action[0]))

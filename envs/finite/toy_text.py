@@ -7,7 +7,7 @@ from typing import Any, Literal
 import gymnasium
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.keys.types import Count
 from rlcore.tabular.gymnasium_table import read_table
 from rlcore.tabular.mdp import FiniteMDP
@@ -29,7 +29,7 @@ class ToyTextEnv(FiniteEnv):
         mdp, self._original = _load(id, json.dumps(kwargs))
         super().__init__(num_envs, id, mdp, max_steps)
 
-    def picture(self, state: Any) -> Array:
+    def picture(self, state: Record) -> Array:
         if self.mdp.grid:
             return super().picture(state)
         taxi = self._original

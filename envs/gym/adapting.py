@@ -8,31 +8,33 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from rlcore.spaces.leaves import leaves, without_text
 
-from .making import layers
+from .making import AnyEnv, layers
 
 _HISTORY_STEPS = 48
 _LATER_STEPS = 16  # more than a frame stack remembers
 
+AnyWrapper = gymnasium.Wrapper | VectorWrapper
 Script = list[tuple[Any, float]]  # an observation and a reward for each step
 
 
-def adapting_wrapper(env: Any) -> str | None:
+def adapting_wrapper(env: AnyEnv) -> str | None:
     """The name of the outermost such wrapper."""
     for wrapper in layers(env)[:-1]:
         if any("RunningMeanStd" in type(value).__name__ for value in vars(wrapper).values()):
             adapts = getattr(wrapper, "update_running_mean", True)
         else:
-            adapts = not type(wrapper).__module__.startswith("gymnasium.") and _remembers(wrapper)
+            is_gymnasiums = type(wrapper).__module__.startswith("gymnasium.")
+            adapts = not is_gymnasiums and _remembers(wrapper)
         if adapts:
             return type(wrapper).__name__
     return None
 
 
-def _remembers(wrapper: Any) -> bool:
+def _remembers(wrapper: AnyWrapper) -> bool:
     """Whether an earlier episode changes what it makes of the same observations, or rewards.
 
     Copies of it are put around a stand-in, so the env and the wrapper itself stay as they are.
@@ -60,7 +62,7 @@ def _remembers(wrapper: Any) -> bool:
     )
 
 
-def _passes_unchanged(wrapper: Any, script: Script) -> bool:
+def _passes_unchanged(wrapper: AnyWrapper, script: Script) -> bool:
     given = _rows(wrapper.env.observation_space, _StandIn(wrapper.env).play(script))
     return all(
         before.shape == after.shape and _agree(before, after).all()
@@ -68,7 +70,7 @@ def _passes_unchanged(wrapper: Any, script: Script) -> bool:
     )
 
 
-def _outputs(wrapper: Any, *episodes: Script) -> list[np.ndarray]:
+def _outputs(wrapper: AnyWrapper, *episodes: Script) -> list[np.ndarray]:
     """What a copy of the wrapper gives in the last episode."""
     stand_in = _StandIn(wrapper.env)
     clone = copy.deepcopy(wrapper, {id(layer): stand_in for layer in layers(wrapper.env)})
@@ -90,12 +92,12 @@ def _agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 class _StandIn(gymnasium.Env):
     """Shows what it is told to, in the spaces of an env or a vector env, and never ends."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: AnyEnv) -> None:
         self.observation_space = env.observation_space
         self.action_space = copy.deepcopy(env.action_space)
         self.num_envs = env.num_envs if isinstance(env, VectorEnv) else None
 
-    def play(self, script: Script, through: Any = None) -> list[tuple[Any, Any]]:
+    def play(self, script: Script, through: AnyWrapper | None = None) -> list[tuple[Any, Any]]:
         env, steps = through or self, []
         actions = copy.deepcopy(env.action_space)
         actions.seed(0)

@@ -7,6 +7,7 @@ import numpy as np
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 from rlcore.spaces import ActionCodec, ObservationCodec
+from rlcore.spaces.images import Image
 from rlcore.spaces.leaves import Leaf
 
 _FIRST_OBSERVATIONS = 256  # are all watched before any verdict
@@ -34,7 +35,8 @@ class DtypeWatch:
     def __init__(self, codec: ObservationCodec) -> None:
         self._parts = [_Part(leaf, image.layout.dtype, image) for leaf, image in codec.images]
         start = 0
-        for leaf in [] if codec.layout.precise else codec.numbers:
+        rounded = [] if codec.layout.precise else codec.numbers
+        for leaf in rounded:
             stop = start + int(np.prod(leaf.space.shape))
             self._parts.append(_Part(leaf, "float32", None, codec.origin[start:stop]))
             start = stop
@@ -53,13 +55,17 @@ class DtypeWatch:
             if not np.can_cast(values.dtype, part.dtype) and np.isfinite(values).all():
                 part.see(values if batch else values[None])
                 if self._seen >= _FIRST_OBSERVATIONS:
-                    part.judge(values.dtype)
+                    part.require_kept(values.dtype)
 
 
 class _Part:
-    def __init__(self, leaf: Leaf, dtype: str, image: Any, origin: Array | float = 0) -> None:
+    def __init__(
+        self, leaf: Leaf, dtype: str, image: Image | None, origin: Array | float = 0
+    ) -> None:
         self.leaf, self.dtype, self._image, self._origin = leaf, dtype, image, origin
-        self._low, self._high, self._error = np.array([[np.inf], [-np.inf], [0]])
+        # For each number or channel: the range seen, and the most that storing has changed it.
+        self._low, self._high = np.array([np.inf]), np.array([-np.inf])
+        self._error = np.zeros(1)
 
     def see(self, values: Array) -> None:
         if self._image:
@@ -74,7 +80,7 @@ class _Part:
         self._high = np.maximum(self._high, given.max(axis=(0, 2)))
         self._error = np.maximum(self._error, np.abs(kept - given).max(axis=(0, 2)))
 
-    def judge(self, given: np.dtype) -> None:
+    def require_kept(self, given: np.dtype) -> None:
         span = self._high - self._low
         lost = (span > 0) & (self._error > np.maximum(span / 4, _HARMLESS_ERROR))
         if not lost.any():

@@ -9,7 +9,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 
-from .batches import batched_info
+from .batches import Info, batched_info
 
 SET_THE_MODE = 'Set its metadata["autoreset_mode"] to the AutoresetMode that it follows.'
 _ENDINGS_TO_BE_SURE = 20
@@ -21,12 +21,12 @@ def declared_mode(env: VectorEnv) -> AutoresetMode | None:
     return None if mode is None else AutoresetMode(mode)
 
 
-def final_observations(info: dict[str, Any]) -> Any:
+def final_observations(info: Info) -> Any:
     """What same-step autoreset leaves in `info`, under its name since Gymnasium 1.0 or before."""
     return info.get("final_obs", info.get("final_observation"))
 
 
-def final_info(info: dict[str, Any]) -> Any:
+def final_info(info: Info) -> Info | None:
     """The batched info of the episodes that ended, or None. It may come as a dict for each env."""
     found = info.get("final_info")
     return found if found is None or isinstance(found, Mapping) else batched_info(found)

@@ -13,6 +13,8 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Step
 from rlcore.spaces import ActionCodec, ObservationCodec, without_text
 
+from .making import AnyEnv
+
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -83,14 +85,14 @@ def number(value: Any, name: str) -> float:
     return found
 
 
-def step_answer(answer: Any) -> tuple[Any, Any, Any, Any, Any]:
+def step_answer(answer: object) -> tuple[Any, Any, Any, Any, Any]:
     if not (isinstance(answer, tuple | list) and len(answer) == 5 and hasattr(answer[4], "keys")):
         form = "(obs, reward, terminated, truncated, info)"
         raise RlcoreError(f"step() should return {form}, with a dict as info.")
     return tuple(answer)
 
 
-def checked_reset(env: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+def checked_reset(env: AnyEnv, **arguments: Any) -> tuple[Any, dict[str, Any]]:
     try:
         answer = env.reset(**arguments)
     except TypeError as error:

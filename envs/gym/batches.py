@@ -1,21 +1,26 @@
 """The nested batches that a vector env gives and takes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rlcore.spaces.leaves import as_array
 
+if TYPE_CHECKING:
+    import torch
 
-def device_of(batch: Any) -> Any:
+Info = Mapping[str, Any]
+
+
+def device_of(batch: Any) -> "torch.device | None":
     """The PyTorch device of its tensors, or None if it holds arrays."""
     while isinstance(batch, Mapping | tuple) and batch:
         batch = next(iter(batch.values() if isinstance(batch, Mapping) else batch))
     return batch.device if hasattr(batch, "detach") else None
 
 
-def on_device(batch: Any, device: Any) -> Any:
+def on_device(batch: Any, device: "torch.device | None") -> Any:
     """Its arrays as tensors, unless `device` is None."""
     if device is None:
         return batch
@@ -56,7 +61,7 @@ def batched_info(infos: Sequence[Any]) -> dict[str, Any]:
     return batch
 
 
-def info_of(info: dict[str, Any], index: int) -> dict[str, Any]:
+def info_of(info: Info, index: int) -> dict[str, Any]:
     """The numbers that one env put in a batched info."""
     return {
         key: values[index]

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import gymnasium
 import numpy as np
@@ -23,6 +23,12 @@ from .making import is_only_vector, is_stock, plan
 from .vector import VectorStepper
 from .workers import Workers
 
+if TYPE_CHECKING:
+    from rlcore.agents.base import Agent
+    from rlcore.tabular.mdp import FiniteMDP
+
+T = TypeVar("T")
+
 _SMALLEST_PICTURE = 160
 
 
@@ -35,7 +41,9 @@ def _names_a_class(wrapper: str | dict[str, Any]) -> str | dict[str, Any]:
 Wrappers = Sequence[Annotated[str | dict[str, Any], AfterValidator(_names_a_class)]]
 
 
-def _is_cheap_to_copy(env_id: str | None, kwargs: Any, wrappers: Wrappers | None) -> bool:
+def _is_cheap_to_copy(
+    env_id: str | None, kwargs: dict[str, Any] | None, wrappers: Wrappers | None
+) -> bool:
     """Whether a second vector env of any size plays the same task, and starts no processes."""
     return is_stock(env_id, wrappers or ()) and (kwargs or {}).get("vectorization_mode") != "async"
 
@@ -69,7 +77,9 @@ class GymEnv(BatchEnv):
             raise RlcoreError(
                 f"env={name} needs an id, such as env.id=CartPole-v1 or module:MyEnv-v0."
             )
-        kwargs = dict(kwargs or {}) | ({"render_mode": render_mode} if render_mode else {})
+        kwargs = dict(kwargs or {})
+        if render_mode:
+            kwargs["render_mode"] = render_mode
         self._recipe = recipe = plan(source, kwargs, wrappers, atari_preprocessing, self._vector)
         first = recipe.make(num_envs)
         self.name = getattr(first.unwrapped.spec, "id", None) or type(first.unwrapped).__name__
@@ -79,7 +89,7 @@ class GymEnv(BatchEnv):
         self._has_table = hasattr(first.unwrapped, "P") and not isinstance(first, VectorEnv)
 
         self.stepper: Stepper
-        with contextlib.ExitStack() as open_envs:
+        with contextlib.ExitStack() as open_envs:  # closes them if anything here fails
             open_envs.callback(first.close)
             if isinstance(first, VectorEnv):
                 if workers:
@@ -90,10 +100,12 @@ class GymEnv(BatchEnv):
                 observations, self._text = without_text(first.observation_space)
                 self._has_table &= isinstance(observations, gymnasium.spaces.Discrete)
                 if workers:
-                    open_envs.close()
+                    open_envs.close()  # the first env only showed its spaces
                     spec = gymnasium.registry.get(self.name) if factory else None
-                    order = recipe, spec, num_envs, (observations, first.action_space), info_stats
-                    self.stepper = self._call(Workers, *order, workers)
+                    spaces = observations, first.action_space
+                    self.stepper = self._call(
+                        Workers, recipe, spec, num_envs, spaces, info_stats, workers
+                    )
                 else:
                     others = recipe.make_many(num_envs - 1)
                     for env in others:
@@ -121,7 +133,8 @@ class GymEnv(BatchEnv):
         return cls._vector or is_only_vector(env_id)
 
     def audit(self) -> list[str]:
-        if wrapper := adapting_wrapper(self._first):
+        wrapper = adapting_wrapper(self._first)
+        if wrapper:
             raise RlcoreError(
                 f"{self.name}: drop the wrapper {wrapper}. Its running statistics "
                 "would be neither saved nor shared with evaluation. rlcore normalises observations "
@@ -131,7 +144,7 @@ class GymEnv(BatchEnv):
         text = [f"{name} is text, so it is left out of what the agent sees." for name in self._text]
         return text + unbounded_actions(self.stepper.actions)
 
-    def attach(self, agent: Any) -> None:
+    def attach(self, agent: "Agent") -> None:
         self._value_based = agent.value_based
 
     def start_training(self) -> None:
@@ -173,7 +186,7 @@ class GymEnv(BatchEnv):
         self.stepper.close()
 
     @functools.cached_property
-    def mdp(self) -> Any:
+    def mdp(self) -> "FiniteMDP | None":  # type: ignore[override]
         """Read it before `reset`: checking the table means playing the env."""
         if not self._has_table:
             return None
@@ -192,7 +205,7 @@ class GymEnv(BatchEnv):
         zoom = max(1, _SMALLEST_PICTURE // min(picture.shape[:2]))
         return picture[..., :3].astype(np.uint8).repeat(zoom, axis=0).repeat(zoom, axis=1)
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _call(self, function: Callable[..., T], *arguments: object) -> T:
         """Put the env's name on whatever fault is found in it."""
         try:
             return function(*arguments)

@@ -20,7 +20,10 @@ from rlcore.errors import RlcoreError
 from rlcore.untrusted.targets import import_module, resolve
 from rlcore.untrusted.writes import watched
 
-# Which of our extras an entry point needs.
+AnyEnv = gymnasium.Env | VectorEnv
+WrapperStack = list[tuple[type, dict[str, Any]]]  # each class with its arguments, innermost first
+
+# Which of rlcore's optional installs an entry point needs.
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}
 _ATARI_FRAME_SKIP = _ATARI_FRAME_STACK = 4
 # An env that cannot draw gets a message of ours, and one that can needs none.
@@ -33,7 +36,7 @@ class Recipe:
 
     source: EnvSpec | Callable[..., Any]
     kwargs: dict[str, Any]
-    wrappers: list[tuple[Any, dict[str, Any]]]
+    wrappers: WrapperStack
     vector: bool = False  # whether an id stands for its vector env; a factory may give either
 
     def make(self, num_envs: int = 1) -> Any:
@@ -46,13 +49,7 @@ class Recipe:
             env = _call_factory(self.source, num_envs)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(env.close)
-            prefix = "single_" if isinstance(env, VectorEnv) else ""
-            for name in (f"{prefix}observation_space", f"{prefix}action_space"):
-                if not isinstance(getattr(env, name, None), gymnasium.Space):
-                    raise RlcoreError(
-                        f"{type(env.unwrapped).__name__} needs {'a' if prefix else 'an'} {name} "
-                        "from gymnasium.spaces."
-                    )
+            _require_spaces(env)
             for wrapper, arguments in self.wrappers:
                 env = _wrap(env, wrapper, arguments)
             on_failure.pop_all()
@@ -102,7 +99,7 @@ def plan(
         # The wrapper does the skipping, because it pools the last two frames.
         skip = kwargs.get("frameskip", _ATARI_FRAME_SKIP)
         kwargs = kwargs | {"frameskip": 1}
-        preprocessing: list[tuple[Any, dict[str, Any]]] = [
+        preprocessing: WrapperStack = [
             (gymnasium.wrappers.AtariPreprocessing, {"frame_skip": skip}),
             (gymnasium.wrappers.FrameStackObservation, {"stack_size": _ATARI_FRAME_STACK}),
         ]
@@ -129,10 +126,19 @@ def is_only_vector(env_id: str) -> bool:
     return _find_spec(env_id).entry_point is None
 
 
-def layers(env: Any) -> list[Any]:
+def layers(env: AnyEnv) -> list[Any]:
     """An env's wrappers from the outside in, then the env itself."""
-    is_wrapper = isinstance(env, gymnasium.Wrapper | VectorWrapper)
-    return [env, *layers(env.env)] if is_wrapper else [env]
+    if isinstance(env, gymnasium.Wrapper | VectorWrapper):
+        return [env, *layers(env.env)]
+    return [env]
+
+
+def _require_spaces(env: AnyEnv) -> None:
+    article, prefix = ("a", "single_") if isinstance(env, VectorEnv) else ("an", "")
+    for name in (f"{prefix}observation_space", f"{prefix}action_space"):
+        if not isinstance(getattr(env, name, None), gymnasium.Space):
+            owner = type(env.unwrapped).__name__
+            raise RlcoreError(f"{owner} needs {article} {name} from gymnasium.spaces.")
 
 
 def _find_spec(env_id: str) -> EnvSpec:
@@ -149,7 +155,8 @@ def _find_spec(env_id: str) -> EnvSpec:
     _register_installed_packages(name)
     if spec := _registered(name):
         return spec
-    if not importlib.util.find_spec("ale_py") and (name[:4] == "ALE/" or "NoFrameskip" in name):
+    is_atari = name.startswith("ALE/") or "NoFrameskip" in name
+    if is_atari and not importlib.util.find_spec("ale_py"):
         raise RlcoreError(f"{name} needs {_install('atari')}")
     known = {key.lower(): key for key in gymnasium.registry}
     close = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.7)
@@ -172,8 +179,8 @@ def _register_installed_packages(name: str) -> None:
     for plugin in plugins:
         plugin.load()()
     if not plugins and importlib.util.find_spec("ale_py"):
-        ale = import_module("ale_py").ALEInterface
-        ale.setLoggerMode(import_module("ale_py").LoggerMode.Error)  # or each env prints a banner
+        ale = import_module("ale_py")
+        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or each env prints a banner
 
 
 def _find_wrapper(entry: str | dict[str, Any], vector: bool) -> tuple[type, dict[str, Any]]:
@@ -196,7 +203,7 @@ def _is_stateless(wrapper: type) -> bool:
     return wrapper.__module__.startswith("gymnasium.wrappers.vector.vectorize_")
 
 
-def _call_factory(factory: Callable[..., Any], num_envs: int) -> Any:
+def _call_factory(factory: Callable[..., Any], num_envs: int) -> AnyEnv:
     """It is given `num_envs` and `seed` if it asks for them. A lone argument is the former."""
     try:
         parameters = list(inspect.signature(factory).parameters.values())
@@ -219,7 +226,7 @@ def _call_factory(factory: Callable[..., Any], num_envs: int) -> Any:
     return env
 
 
-def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], num_envs: int | None) -> Any:
+def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], num_envs: int | None) -> AnyEnv:
     try:
         if num_envs is None:
             # The adapter checks every step itself, and says more than Gymnasium's checker.
@@ -227,7 +234,8 @@ def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], num_envs: int | None
         return gymnasium.make_vec(spec, num_envs, **kwargs)
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         missing = isinstance(error, ModuleNotFoundError | gymnasium.error.DependencyNotInstalled)
-        if missing and (extra := _extra(spec)):
+        extra = _extra(spec)
+        if missing and extra:
             raise RlcoreError(f"{spec.id} needs {_install(extra)}") from error
         raise RlcoreError(f"{spec.id} could not be imported: {error}") from error
     except Exception as error:
@@ -243,7 +251,7 @@ def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], num_envs: int | None
         raise RlcoreError(f"{spec.id} could not be made{given}: {cause!r}") from error
 
 
-def _wrap(env: Any, wrapper: Any, arguments: dict[str, Any]) -> Any:
+def _wrap(env: AnyEnv, wrapper: type, arguments: dict[str, Any]) -> AnyEnv:
     try:
         return wrapper(env, **arguments)
     except Exception as error:
@@ -269,7 +277,10 @@ def _render_modes(spec: EnvSpec) -> Sequence[str]:
 
 
 def _extra(spec: EnvSpec) -> str | None:
-    return next((v for k, v in _EXTRAS.items() if str(spec.entry_point).startswith(k)), None)
+    for package, extra in _EXTRAS.items():
+        if str(spec.entry_point).startswith(package):
+            return extra
+    return None
 
 
 def _install(extra: str) -> str:

@@ -1,6 +1,7 @@
 """Finds an env's legal actions, whichever convention it follows."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -62,12 +63,12 @@ class MaskReader:
         return mask if flags is None else flags * mask
 
 
-def vector_mask_method(env: VectorEnv) -> Any:
+def vector_mask_method(env: VectorEnv) -> Callable[[], Any] | None:
     """A function that gives every env's mask, if the vector env or the envs in it have one."""
     for layer in layers(env):
         if hasattr(layer, MASK_METHOD):
             method = getattr(layer, MASK_METHOD)
-            return method if callable(method) else lambda owner=layer: getattr(owner, MASK_METHOD)
+            return method if callable(method) else functools.partial(getattr, layer, MASK_METHOD)
     inner = env.unwrapped
     if not isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
         return None

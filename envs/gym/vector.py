@@ -26,7 +26,7 @@ from .autoreset import (
     same_rows,
 )
 from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
-from .batches import device_of, info_of, on_device, row_of
+from .batches import Info, device_of, info_of, on_device, row_of
 from .making import layers
 from .masks import MaskReader, mask_space, vector_mask_method
 from .vector_extras import batch_without_loss, read_batch
@@ -75,7 +75,7 @@ class VectorStepper(Stepper):
         self._first_obs = self.obs.copy()  # of the last reset of all envs
         self._has_ended = np.zeros(self.count, bool)  # since that reset
         self._filler_rng = np.random.default_rng(0)
-        self._device: Any = None  # of the observations, if they are tensors
+        self._device = device_of(self.obs)  # of the env's observations, if they are tensors
         self._watch: DtypeWatch | None = None
 
     def reset(self, seeds: Array) -> None:
@@ -83,11 +83,13 @@ class VectorStepper(Stepper):
 
     def step(self, actions: Array, active: Array | None) -> None:
         reward, terminated, truncated, next_obs, next_mask = self.result[:5]
-        active = None if active is None or active.all() else active
+        if active is not None and active.all():
+            active = None
         if active is not None:
             actions = np.where(active[:, None], actions, self._some_legal_actions())
-        doubt = self._overwritten or self._already_reset
-        before = self.obs.copy() if doubt and not doubt.cleared else None
+        suspicion = self._overwritten or self._already_reset
+        before = self.obs.copy() if suspicion and not suspicion.cleared else None
+
         obs, info = self._advance(actions)
         ended = terminated | truncated
         any_ended = np.count_nonzero(ended) > 0
@@ -107,12 +109,7 @@ class VectorStepper(Stepper):
             real = ~self._filler if active is None else active & ~self._filler
             self._read_step_extras(self._extras_reader, real, ended, info)
 
-        filler = self._filler
-        if np.count_nonzero(filler):
-            self._require_only_resets(filler, (reward, terminated, truncated), before)
-            reward[filler], truncated[filler] = np.nan, True
-        if self._mode == AutoresetMode.NEXT_STEP:
-            self._filler = ended
+        self._mark_fillers(ended, before)
         if active is not None:
             reward[~active], terminated[~active], truncated[~active] = 0, False, False
 
@@ -131,14 +128,16 @@ class VectorStepper(Stepper):
         batch_without_loss(self.env.unwrapped, names)
 
     def set_attr(self, name: str, value: Any) -> None:
-        if self._is_in_subprocesses(name):
-            self.env.unwrapped.call("set_wrapper_attr", name, value)  # type: ignore[attr-defined]
+        processes = self._processes_with(name)
+        if processes is not None:
+            processes.call("set_wrapper_attr", name, value)
         else:
             set_on_each(self._layers_with(name), name, value)
 
     def get_attr(self, name: str) -> list[Any]:
-        if self._is_in_subprocesses(name):
-            return list(self.env.unwrapped.call("get_wrapper_attr", name))  # type: ignore[attr-defined]
+        processes = self._processes_with(name)
+        if processes is not None:
+            return list(processes.call("get_wrapper_attr", name))
         values = get_from_each(self._layers_with(name), name)
         return values if len(values) == self.count else values * self.count
 
@@ -149,13 +148,14 @@ class VectorStepper(Stepper):
             return [layers(one) for one in inner.envs]
         return [[*wrappers, inner]]
 
-    def _is_in_subprocesses(self, name: str) -> bool:
+    def _processes_with(self, name: str) -> AsyncVectorEnv | None:
+        """The env that runs the copies in subprocesses, if that is where the attribute lies."""
         *wrappers, inner = layers(self.env)
         if not isinstance(inner, AsyncVectorEnv) or owner_of(wrappers, name) is not None:
-            return False
+            return None
         if not all(inner.call("has_wrapper_attr", name)):
             raise no_such_attribute(name)
-        return True
+        return inner
 
     def render(self) -> Any:
         pictures = self.env.render()
@@ -178,6 +178,15 @@ class VectorStepper(Stepper):
             getattr(self.result, name)[...] = values.ravel()
         self.result.truncated[self.result.terminated] = False
         return obs, info
+
+    def _mark_fillers(self, ended: Array, before: Array | None) -> None:
+        """Report the steps that only reset their env, and note whose next step will."""
+        result, filler = self.result, self._filler
+        if np.count_nonzero(filler):
+            self._require_only_resets(filler, result[:3], before)
+            result.reward[filler], result.truncated[filler] = np.nan, True
+        if self._mode == AutoresetMode.NEXT_STEP:
+            self._filler = ended
 
     def _take_filler_step(self) -> None:
         """For when the next step of every env only resets it."""
@@ -213,7 +222,7 @@ class VectorStepper(Stepper):
             others = ~as_array(which)
             self.obs[others], self.mask[others] = before[0][others], before[1][others]
 
-    def _show(self, obs: Any, info: dict[str, Any], live: Array | bool) -> None:
+    def _show(self, obs: Any, info: Info, live: Array | bool) -> None:
         self._writer.put_batch(obs)
         self._writer.flush()
         flags = self._info_flags(info)
@@ -225,7 +234,7 @@ class VectorStepper(Stepper):
             self._masked = True
             self.mask[...] = self.actions.legal(np.broadcast_to(flags, self.mask.shape), live)
 
-    def _info_flags(self, info: dict[str, Any]) -> Any:
+    def _info_flags(self, info: Info) -> Any:
         """Flags [N, M], or 1. Gymnasium fills in zeros for the envs that gave no mask."""
         if MASK_KEY not in info:
             return 1
@@ -233,8 +242,9 @@ class VectorStepper(Stepper):
         given = info.get(f"_{MASK_KEY}")
         return flags if given is None else np.where(as_array(given)[:, None], flags, 1)
 
-    def _read_endings(self, ended: Array, info: dict[str, Any]) -> None:
-        result, last_info = self.result, info
+    def _read_endings(self, ended: Array, info: Info) -> None:
+        result = self.result
+        last_info: Info | None = info
         if self._mode == AutoresetMode.SAME_STEP:
             last_info = final_info(info)
             self._read_final_observations(ended, info, last_info)
@@ -249,7 +259,7 @@ class VectorStepper(Stepper):
             result.stats[index] = self.statistics(info_of(last_info, index))
 
     def _read_step_extras(
-        self, reader: ExtrasReader, real: Array, ended: Array, info: dict[str, Any]
+        self, reader: ExtrasReader, real: Array, ended: Array, info: Info
     ) -> None:
         """`real` [N] are the envs whose step counts."""
         if self._mode != AutoresetMode.SAME_STEP or not ended.any():
@@ -261,7 +271,7 @@ class VectorStepper(Stepper):
         read_batch(reader, real & ~ended, info)
         read_batch(reader, real & ended, last_info)
 
-    def _read_final_observations(self, ended: Array, info: dict[str, Any], last_info: Any) -> None:
+    def _read_final_observations(self, ended: Array, info: Info, last_info: Info | None) -> None:
         result, observations = self.result, final_observations(info)
         if observations is None:
             if (result.truncated & ended).any():
@@ -280,7 +290,7 @@ class VectorStepper(Stepper):
                 own = self.actions.mask_flags(self.observations.embedded_mask(last))
                 result.next_mask[index] = self.actions.legal((flags[index] * own)[None], False)[0]
 
-    def _require_last_masks(self, info: dict[str, Any], last_info: Any) -> None:
+    def _require_last_masks(self, info: Info, last_info: Info | None) -> None:
         """After the reset, a method and `info` can only tell of the next episode."""
         shown = self._in_observation or MASK_KEY in (last_info or {})
         hidden = self._mask_method or (MASK_KEY in info and last_info is None)

@@ -129,7 +129,7 @@ class Workers(Stepper):
                 process.kill()
                 process.wait()
 
-    def _ask(self, messages: list[Any]) -> list[Any]:
+    def _ask(self, messages: Sequence[object]) -> list[Any]:
         """Send one message to each of the first workers, and only then wait for their answers.
 
         An answer is a pickle, followed by the bytes of the worker's share of the arrays.
@@ -151,7 +151,7 @@ class Workers(Stepper):
                 raise answer
         return answers
 
-    def _send(self, messages: list[Any]) -> None:
+    def _send(self, messages: Sequence[object]) -> None:
         for process, message in zip(self.processes, messages, strict=False):
             try:
                 process.stdin.write(pickle.dumps(message))
@@ -159,7 +159,7 @@ class Workers(Stepper):
             except OSError:  # a dead pipe is BrokenPipeError, or EINVAL on Windows
                 raise self._death(process) from None
 
-    def _death(self, process: Any) -> RlcoreError:
+    def _death(self, process: subprocess.Popen) -> RlcoreError:
         self.close()
         code = process.returncode
         how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
@@ -175,7 +175,8 @@ def _pickled(value: object, what: str) -> bytes:
         ) from None
 
 
-def _buffers(stepper: Stepper, share: slice) -> list[Any]:
+def _buffers(stepper: Stepper, share: slice) -> list[memoryview]:
+    """The bytes of some envs' rows in every array that a step fills."""
     arrays = (stepper.obs, stepper.mask, *stepper.result[:6])
     return [array[share].data.cast("B") for array in arrays if array.size]
 
@@ -241,6 +242,7 @@ def serve() -> None:
 def _answer(requests: BinaryIO, answers: BinaryIO) -> None:
     worker = _Worker()
     with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError), answers:
+        answer: list[bytes | memoryview]
         while True:
             name, *arguments = pickle.load(requests)
             try:
@@ -261,7 +263,7 @@ class _Worker:
     """The requests that need more than the group's method of that name."""
 
     group: Group
-    buffers: Sequence[Any] = ()
+    buffers: Sequence[memoryview] = ()
 
     def build(self, order: bytes, count: int, seed: int) -> None:
         if self.buffers:

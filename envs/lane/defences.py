@@ -1,7 +1,6 @@
 """What minions and structures do in a step. Points are in `team`'s frame."""
 
-from typing import Any
-
+from rlcore.interfaces import Record
 from rlcore.native.jit import jit
 
 from . import constants as c
@@ -9,7 +8,7 @@ from .geometry import distance, draws_tower_fire, structure_x
 
 
 @jit
-def minions_fight(team: Any, foe: Any) -> None:
+def minions_fight(team: Record, foe: Record) -> None:
     """Each hits the enemy's foremost minion, or else a structure, or else the hero, if in reach."""
     structure = structure_x(foe)
     for slot in range(c.MINION_SLOTS):
@@ -28,7 +27,7 @@ def minions_fight(team: Any, foe: Any) -> None:
 
 
 @jit
-def tower_shoots(team: Any, foe: Any) -> None:
+def tower_shoots(team: Record, foe: Record) -> None:
     if team.tower_health == 0 or team.tower_cooldown:
         return
     events = team.events
@@ -46,7 +45,7 @@ def tower_shoots(team: Any, foe: Any) -> None:
 
 
 @jit
-def settle_minions(team: Any, time: int) -> None:
+def settle_minions(team: Record, time: int) -> None:
     """The dead leave, the idle march, and a wave that is due fills free slots."""
     due = c.WAVE_SIZE if time % c.WAVE_STEPS == 0 else 0
     for slot in range(c.MINION_SLOTS):
@@ -62,7 +61,7 @@ def settle_minions(team: Any, time: int) -> None:
 
 
 @jit
-def settle_structures(team: Any, foe: Any, time: int) -> None:
+def settle_structures(team: Record, foe: Record, time: int) -> None:
     """The tower takes this step's wounds; once it is down, the crystal does."""
     team.tower_cooldown = max(team.tower_cooldown - 1, 0)
     team.tower_anger = max(team.tower_anger - 1, 0)

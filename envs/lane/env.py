@@ -1,24 +1,27 @@
 """The lane game for one player, in batches. The other side is a script or an agent."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from gymnasium import spaces
 
 from rlcore.errors import RlcoreError
 from rlcore.games import Game, Player, PoolKeys, points
-from rlcore.interfaces import ActionLayout, Array, State, Step
+from rlcore.interfaces import ActionLayout, Array, Record, State, Step
 from rlcore.native.jit import jit
 from rlcore.native.kernel import copy
 from rlcore.native.random import STREAM, uniform
 
 from ..runner import CompiledEnv
 from . import constants as c
-from .keys import Opponent, Reward, RewardTerms
+from .keys import OpponentKey, Reward, RewardTerms
 from .rules import STAT_NAMES, STATISTICS, begin, play, reward, write_stats
 from .scripts import STYLE, STYLES, Script, decide
 from .state import MATCH, OBSERVATION_NAMES, REWARD_TERMS, flat
+
+if TYPE_CHECKING:
+    from rlcore.what_if.episode import Episode
 
 _PARAMS = np.dtype(
     [
@@ -55,7 +58,7 @@ class LaneEnv(CompiledEnv, Game):
     def __init__(
         self,
         num_envs: int,
-        opponent: Opponent,
+        opponent: OpponentKey,
         opponent_greedy: bool,
         side: Literal["blue", "red", "random"],
         reward: Reward,
@@ -83,7 +86,7 @@ class LaneEnv(CompiledEnv, Game):
                 self.kernel = self._kernel
 
     @classmethod
-    def replay_page(cls, episode: Any) -> str:
+    def replay_page(cls, episode: "Episode") -> str:
         from .viewer.page import replay_page
 
         return replay_page(episode)
@@ -128,7 +131,7 @@ class LaneEnv(CompiledEnv, Game):
         super().load_state_dict(state)
         self.opponent.load_state_dict(state["opponent"])
 
-    def picture(self, state: Any) -> Array:
+    def picture(self, state: Record) -> Array:
         from .picture import draw
 
         names = ("agent", self.opponent_name)
@@ -142,20 +145,20 @@ class LaneEnv(CompiledEnv, Game):
 
 
 @jit
-def _reset(params: Any, match: Any) -> None:
+def _reset(params: Record, match: Record) -> None:
     drawn = int(uniform(match) * 2)
     match.side = drawn if params.side < 0 else params.side
     begin(match)
 
 
 @jit
-def _observe(params: Any, match: Any, obs: Array, mask: Array) -> None:
+def _observe(params: Record, match: Record, obs: Array, mask: Array) -> None:
     copy(flat(match.teams[match.side].obs).row, obs)
     copy(match.teams[match.side].mask, mask)
 
 
 @jit
-def _step(params: Any, match: Any, action: Array, stats: Array) -> tuple[float, bool, bool]:
+def _step(params: Record, match: Record, action: Array, stats: Array) -> tuple[float, bool, bool]:
     team, foe = match.teams[match.side], match.teams[1 - match.side]
     copy(action, team.action)
     if params.scripted:

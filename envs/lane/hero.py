@@ -1,7 +1,6 @@
 """What a hero does in a step. Points are in the frame of its `team`; `foe` is the other."""
 
-from typing import Any
-
+from rlcore.interfaces import Record
 from rlcore.native.jit import jit
 from rlcore.native.random import uniform
 
@@ -12,7 +11,7 @@ _BOLT_HOPS = 3  # a step; one long hop could jump over a minion
 
 
 @jit
-def attack_and_cast(team: Any, foe: Any, dice: Any) -> None:
+def attack_and_cast(team: Record, foe: Record, dice: Record) -> None:
     """Both heroes do this before either moves, so each aims at what it saw."""
     hero, target, skill = team.hero, team.action[c.TARGET], team.action[c.SKILL]
     x, y = hero.x + c.ATTACK_RANGE, hero.y  # with no target, a skill goes straight ahead
@@ -57,7 +56,7 @@ def attack_and_cast(team: Any, foe: Any, dice: Any) -> None:
 
 
 @jit
-def move(team: Any) -> None:
+def move(team: Record) -> None:
     hero, direction = team.hero, team.action[c.MOVE]
     length = 0.0 if hero.recall else c.HERO_SPEED
     hero.vx, hero.vy = length * c.MOVE_X[direction], length * c.MOVE_Y[direction]
@@ -69,7 +68,7 @@ def move(team: Any) -> None:
 
 
 @jit
-def fly_bolt(team: Any, foe: Any) -> None:
+def fly_bolt(team: Record, foe: Record) -> None:
     """A bolt stops at the first enemy unit that it touches."""
     bolt = team.bolt
     if not bolt.timer:
@@ -91,7 +90,7 @@ def fly_bolt(team: Any, foe: Any) -> None:
 
 
 @jit
-def drop_blast(team: Any, foe: Any) -> None:
+def drop_blast(team: Record, foe: Record) -> None:
     """The ultimate lands after a delay, on every enemy unit under it."""
     blast = team.blast
     team.events.blast_landed = blast.timer == 1
@@ -108,7 +107,7 @@ def drop_blast(team: Any, foe: Any) -> None:
 
 
 @jit
-def settle_hero(team: Any, time: int) -> None:
+def settle_hero(team: Record, time: int) -> None:
     """Take this step's wounds, then die, respawn, recall or recover."""
     hero = team.hero
     health = hero.health
@@ -142,19 +141,19 @@ def settle_hero(team: Any, time: int) -> None:
 
 
 @jit
-def send_home(hero: Any) -> None:
+def send_home(hero: Record) -> None:
     hero.x, hero.y, hero.vx, hero.vy, hero.recall = c.SPAWN_X, 0.0, 0.0, 0.0, 0
 
 
 @jit
-def _hit_hero(team: Any, foe: Any, damage: float) -> None:
+def _hit_hero(team: Record, foe: Record, damage: float) -> None:
     foe.hero_wounds += damage * power(team.hero)
     if in_tower_range(team, foe):
         foe.tower_anger = c.TOWER_ANGER_STEPS
 
 
 @jit
-def _hit_minion(team: Any, minion: Any, damage: float) -> None:
+def _hit_minion(team: Record, minion: Record, damage: float) -> None:
     if minion.health > 0:
         minion.health -= damage * power(team.hero)
         if minion.health <= 0:

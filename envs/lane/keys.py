@@ -32,5 +32,5 @@ def _is_reward_term(name: str) -> str:
     return name
 
 
-Opponent = Annotated[str, opponent_key(*STYLES)]
+OpponentKey = Annotated[str, opponent_key(*STYLES)]
 RewardTerms = Sequence[Annotated[str, AfterValidator(_is_reward_term)]]

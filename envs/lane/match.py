@@ -1,9 +1,8 @@
 """Matches between any two players: one that is stepped by hand, or many played to the end."""
 
-from typing import Any
-
 import numpy as np
 
+from rlcore.games import Player
 from rlcore.games.matches import play_out
 from rlcore.interfaces import Array
 from rlcore.native.jit import jit
@@ -68,11 +67,13 @@ class Match:
         return rewards, terminated, truncated
 
 
-def play_matches(blue: Any, red: Any, matches: int, seed: int, greedy: bool = True) -> Array:
+def play_matches(
+    blue: str | Player, red: str | Player, matches: int, seed: int, greedy: bool = True
+) -> Array:
     """Blue's statistics [matches, len(STAT_NAMES)]. Each side is a `Player` or a name."""
-    env = LaneEnv(
-        matches, **env_keys("lane", side="blue", opponent_greedy=greedy) | {"opponent": red}
-    )
+    keys = env_keys("lane", side="blue", opponent_greedy=greedy)
+    keys["opponent"] = red
+    env = LaneEnv(matches, **keys)
     return play_out(env, env.player(blue), matches, seed, greedy, TIME_LIMIT)
 
 

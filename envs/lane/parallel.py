@@ -1,5 +1,6 @@
 """The two-player PettingZoo form of the lane game."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -76,5 +77,5 @@ class LaneParallelEnv(ParallelEnv):
         return _by_side([{"action_mask": mask} for mask in self.match.mask.astype(np.int8)])
 
 
-def _by_side(values: Any) -> dict[str, Any]:
+def _by_side(values: Iterable[Any]) -> dict[str, Any]:
     return dict(zip(SIDES, values, strict=True))

@@ -1,12 +1,11 @@
 """Draws a match. Blue is always on the left."""
 
 import functools
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 
 from . import constants as c
 
@@ -26,7 +25,7 @@ _SKILLS = (
 )
 
 
-def draw(match: Any, names: tuple[str, ...] = c.SIDES) -> Array:
+def draw(match: Record, names: tuple[str, ...] = c.SIDES) -> Array:
     """A `MATCH` record as [HEIGHT, WIDTH, 3] uint8. `names` labels blue and red."""
     image = Image.new("RGB", (WIDTH * _ZOOM, HEIGHT * _ZOOM), _PAGE)
     canvas = ImageDraw.Draw(image)
@@ -74,7 +73,7 @@ class _Pen:
 
 
 @functools.cache
-def _font(size: int) -> Any:
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size * _ZOOM)
 
 
@@ -82,7 +81,7 @@ def _at(x: float, y: float) -> tuple[float, float]:
     return x * _UNIT, _MID_Y - y * _UNIT
 
 
-def _ground(pen: _Pen, team: Any) -> None:
+def _ground(pen: _Pen, team: Record) -> None:
     end, edge = -c.HALF_LENGTH - c.HERO_RADIUS, c.TOWER_RANGE + 0.1
     pen.box(*_at(end, edge), *_at(0, -edge), _GROUND)
     pen.box(*_at(end, 2.8), *_at(0, -2.8), _ROAD)
@@ -90,13 +89,13 @@ def _ground(pen: _Pen, team: Any) -> None:
     pen.text(*_at(c.SPAWN_X - 0.4, -5), "base", 11, pen.color)
 
 
-def _tower_range(pen: _Pen, team: Any) -> None:
+def _tower_range(pen: _Pen, team: Record) -> None:
     if team["tower_health"] > 0:
         edge = _GOLD if team["tower_anger"] else pen.color
         pen.disc(*_at(c.TOWER_X, 0), c.TOWER_RANGE * _UNIT, None, edge)
 
 
-def _structures(pen: _Pen, team: Any) -> None:
+def _structures(pen: _Pen, team: Record) -> None:
     x, y = _at(c.TOWER_X, 0)
     if team["tower_health"] > 0:
         pen.box(x - 9, y - 14, x + 9, y + 16, pen.dark)
@@ -115,7 +114,7 @@ def _structures(pen: _Pen, team: Any) -> None:
         pen.disc(x, y, 23, None, _FAINT)
 
 
-def _minions(pen: _Pen, team: Any) -> None:
+def _minions(pen: _Pen, team: Record) -> None:
     for minion, row in zip(team["minions"], c.MINION_ROWS, strict=True):
         if minion["alive"]:
             x, y = _at(minion["x"], row)
@@ -123,7 +122,7 @@ def _minions(pen: _Pen, team: Any) -> None:
             pen.bar(x, y - 10, 14, 2, minion["health"] / c.MINION_HEALTH, _HEALTH)
 
 
-def _hero(pen: _Pen, team: Any) -> None:
+def _hero(pen: _Pen, team: Record) -> None:
     hero = team["hero"]
     x, y = _at(hero["x"], hero["y"])
     if hero["respawn"]:
@@ -139,7 +138,7 @@ def _hero(pen: _Pen, team: Any) -> None:
     pen.bar(x, y - 18, 34, 2, hero["mana"] / c.FULL, _MANA)
 
 
-def _effects(pen: _Pen, team: Any) -> None:
+def _effects(pen: _Pen, team: Record) -> None:
     hero, events, bolt, blast = team["hero"], team["events"], team["bolt"], team["blast"]
     x, y = _at(hero["x"], hero["y"])
     if events["attacked"] and not hero["respawn"]:
@@ -159,7 +158,7 @@ def _effects(pen: _Pen, team: Any) -> None:
         pen.text(x, y - 34, "+gold", 12, _GOLD)
 
 
-def _panel(pen: _Pen, team: Any, name: str) -> None:
+def _panel(pen: _Pen, team: Record, name: str) -> None:
     hero, totals = team["hero"], team["totals"]
     pen.text(-290, 16, name, 16, pen.color)
     pen.bar(-290, 31, 190, 12, hero["health"] / c.FULL, _HEALTH)

@@ -4,11 +4,9 @@ Both sides go through each phase before either begins the next, and no phase rea
 side writes in it. So neither side has an edge from going first.
 """
 
-from typing import Any
-
 import numpy as np
 
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.native.jit import jit
 from rlcore.native.random import uniform
 
@@ -36,7 +34,7 @@ _TALLIES, _TERMS, _HEADS = len(TALLY_NAMES), len(REWARD_TERMS), len(c.HEADS)
 
 
 @jit
-def begin(match: Any) -> None:
+def begin(match: Record) -> None:
     match.time = 0
     for side in range(2):
         match.dice[side].rng = np.uint64(uniform(match) * 2.0**53)
@@ -50,7 +48,7 @@ def begin(match: Any) -> None:
 
 
 @jit
-def play(match: Any) -> tuple[bool, bool]:
+def play(match: Record) -> tuple[bool, bool]:
     """Carry out each team's `action`. Returns (terminated, truncated)."""
     teams = match.teams
     match.time += 1
@@ -81,7 +79,7 @@ def play(match: Any) -> tuple[bool, bool]:
 
 
 @jit
-def reward(team: Any, weights: Array) -> float:
+def reward(team: Record, weights: Array) -> float:
     """The last step's reward, for `weights` in the order of `REWARD_TERMS`."""
     total = 0.0
     for term in range(_TERMS):
@@ -90,7 +88,7 @@ def reward(team: Any, weights: Array) -> float:
 
 
 @jit
-def write_stats(team: Any, weights: Array, stats: Array) -> None:
+def write_stats(team: Record, weights: Array, stats: Array) -> None:
     """Fill `stats` in the order of `STAT_NAMES`."""
     totals = team.totals
     stats[0], stats[1] = totals.win > 0, totals.win < 0
@@ -102,7 +100,7 @@ def write_stats(team: Any, weights: Array, stats: Array) -> None:
 
 
 @jit
-def _prepare(team: Any) -> None:
+def _prepare(team: Record) -> None:
     """Forget the last step, and turn each illegal value of the action into doing nothing."""
     _clear(team.tally)
     _clear(team.events)
@@ -115,7 +113,7 @@ def _prepare(team: Any) -> None:
 
 
 @jit
-def _score(team: Any, foe: Any) -> None:
+def _score(team: Record, foe: Record) -> None:
     tally = team.tally
     tally.kill = foe.tally.death
     tally.win = int(foe.crystal_health == 0) - int(team.crystal_health == 0)
@@ -127,7 +125,7 @@ def _score(team: Any, foe: Any) -> None:
 
 
 @jit
-def _clear(record: Any) -> None:
+def _clear(record: Record) -> None:
     row = flat(record).row
     for index in range(len(row)):
         row[index] = 0

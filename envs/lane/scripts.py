@@ -3,12 +3,10 @@
 A script is a function of the observation, the mask and a random stream, just as an agent is.
 """
 
-from typing import Any
-
 import numpy as np
 
 from rlcore.games import Player
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.native.jit import jit
 from rlcore.native.random import uniform
 
@@ -64,7 +62,7 @@ def _decide_all(style: Array, views: Array, mask: Array, rng: Array, actions: Ar
 
 
 @jit
-def decide(style: Any, view: Any, mask: Array, stream: Any, action: Array) -> None:
+def decide(style: Record, view: Record, mask: Array, stream: Record, action: Array) -> None:
     """Fill `action` [H] with legal values."""
     own, enemy = view.own, view.enemy
     alert, quick = uniform(stream) < style.alertness, uniform(stream) < style.reflexes
@@ -112,7 +110,7 @@ def decide(style: Any, view: Any, mask: Array, stream: Any, action: Array) -> No
 
 
 @jit
-def _lane_position(view: Any) -> float:
+def _lane_position(view: Record) -> float:
     """How far ahead its place in the lane is: behind its own wave, and short of the enemy's."""
     x = view.own.x * c.HALF_LENGTH
     dx = max(view.own.front_dx * NEARBY - 0.5, c.TOWER_X + 2 - x)

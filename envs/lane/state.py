@@ -7,15 +7,15 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from rlcore.interfaces import Array
+from rlcore.native.jit import intrinsic
 from rlcore.native.random import STREAM
 
 from .constants import HEADS, MASK_WIDTH, MINION_SLOTS
 
 
-def _fields(dtype: Any, names: str) -> list[tuple[str, Any]]:
+def _fields(dtype: str, names: str) -> list[tuple[str, str]]:
     return [(name, dtype) for name in names.split()]
 
 
@@ -40,13 +40,11 @@ def rows(records: Array) -> Array:
     return records.view(_row_type(records.dtype))
 
 
-def _flat(typing_context: Any, record: Any) -> Any:
+@intrinsic
+def flat(typing_context: Any, record: Any) -> Any:
     """`rows` for compiled code: `flat(record).row` is the record's memory as one vector."""
     same_bytes = numba.from_dtype(np.dtype([("row", _row_type(record.dtype))]))
     return same_bytes(record), lambda context, builder, signature, arguments: arguments[0]
-
-
-flat: Any = intrinsic(_flat)
 
 
 # The observation. docs/lane.md says what each entry means.

@@ -1,7 +1,6 @@
 """What each side sees and may do: its observation (`team.obs`) and its mask (`team.mask`)."""
 
-from typing import Any
-
+from rlcore.interfaces import Record
 from rlcore.native.jit import jit
 
 from . import constants as c
@@ -13,7 +12,7 @@ _MOVES, _ATTACKS, _SKILLS, _TARGETS = c.MASK_STARTS
 
 
 @jit
-def look(match: Any) -> None:
+def look(match: Record) -> None:
     """Bring all that is derived from the position up to date, for both sides."""
     for side in range(2):
         survey(match.teams[side], match.teams[1 - side])
@@ -27,7 +26,7 @@ def look(match: Any) -> None:
 
 
 @jit
-def survey(team: Any, foe: Any) -> None:
+def survey(team: Record, foe: Record) -> None:
     front, prey, escort = -1, -1, 0
     escort_line = structure_x(foe) - c.TOWER_RANGE
     for slot in range(c.MINION_SLOTS):
@@ -46,7 +45,7 @@ def survey(team: Any, foe: Any) -> None:
 
 
 @jit
-def _write_mask(team: Any, foe: Any) -> None:
+def _write_mask(team: Record, foe: Record) -> None:
     hero, mask = team.hero, team.mask
     free = hero.respawn == 0 and hero.recall == 0
     for index in range(_MOVES, _ATTACKS):
@@ -68,7 +67,7 @@ def _write_mask(team: Any, foe: Any) -> None:
 
 
 @jit
-def _describe(out: Any, team: Any, sign: float, viewer_x: float) -> None:
+def _describe(out: Record, team: Record, sign: float, viewer_x: float) -> None:
     """Everything about one team. `sign` turns its x into the viewer's."""
     hero, bolt, blast = team.hero, team.bolt, team.blast
     along, across = sign * (1 / c.HALF_LENGTH), 1 / c.HALF_WIDTH
@@ -109,7 +108,7 @@ def _describe(out: Any, team: Any, sign: float, viewer_x: float) -> None:
 
 
 @jit
-def _relate(team: Any, foe: Any, time: int) -> None:
+def _relate(team: Record, foe: Record, time: int) -> None:
     """The clock, and what a player would work out from the rest at a glance."""
     view, hero, enemy = team.obs, team.hero, foe.hero
     view.time = time * (1 / c.TIME_LIMIT)

@@ -8,14 +8,14 @@ from rlcore.games.players import RandomPlayer
 from rlcore.native.random import streams
 from rlcore.spaces import ActionCodec, ObservationCodec
 
-from .turns import Match, Simultaneous
+from .turns import Simultaneous, Turns
 from .views import Views
 
 TRIED_MOVES = 500
 
 
 def has_chance_or_secrets(
-    match: Match, observations: ObservationCodec, actions: ActionCodec
+    match: Turns, observations: ObservationCodec, actions: ActionCodec
 ) -> bool:
     """Whether, in random play, one start or one move from one view leads to different things."""
     if isinstance(match, Simultaneous):

@@ -19,14 +19,14 @@ from rlcore.spaces import ActionCodec, ObservationCodec
 
 from .chance import has_chance_or_secrets
 from .making import find_maker, layers, make_game, shared_spaces
-from .turns import Match, Simultaneous, TurnBased
+from .turns import Simultaneous, TurnBased, Turns
 from .views import Views
 
 MOST_MOVES_IN_A_ROW = 100_000  # of the opponent
 MOST_MATCHES_WITHOUT_A_MOVE = 1000  # of the agent, in a row
 
 
-def _module_name(game_id: Any) -> Any:
+def _module_name(game_id: object) -> object:
     if not game_id:
         raise ValueError("a game's module, such as pettingzoo.classic.tictactoe_v3 or my_game")
     return game_id.removesuffix(".py") if isinstance(game_id, str) else game_id
@@ -68,7 +68,7 @@ class PettingZooGame(Game):
             if num_envs > 1 and games[0] is games[1]:
                 raise RlcoreError("It returned the same game twice, and must make a new one.")
         kind = TurnBased if isinstance(games[0], AECEnv) else Simultaneous
-        self._matches: list[Match] = [kind(game) for game in games]
+        self._matches: list[Turns] = [kind(game) for game in games]
         self.frames_per_second = getattr(games[0], "metadata", {}).get("render_fps") or 2
         self._filmed, self._training = render_mode == "rgb_array", False
         self._ending: Array | None = None
@@ -76,9 +76,8 @@ class PettingZooGame(Game):
 
         self.seats = [0] * num_envs  # the agent's, in each match
         self._collected = [0.0] * num_envs  # how much of the agent's total has been a reward yet
-        self._view, self._opponent_view = (
-            Views(num_envs, self._observations, self._actions) for _ in range(2)
-        )
+        self._view = Views(num_envs, self._observations, self._actions)
+        self._opponent_view = Views(num_envs, self._observations, self._actions)
         self.obs, self.mask = self._view.obs, self._view.mask
         self._opponent_actions = np.zeros((num_envs, self._actions.layout.width), np.float32)
         arrays: dict[str, Array] = {}
@@ -109,9 +108,10 @@ class PettingZooGame(Game):
 
     def needs_mixed_play(self) -> bool:
         """Against a fixed opponent, some greedy policy is always among the best."""
+        if self._pool_keys is None:
+            return False
         with self._named():
-            parts = self._matches[0], self._observations, self._actions
-            return self._pool_keys is not None and has_chance_or_secrets(*parts)
+            return has_chance_or_secrets(self._matches[0], self._observations, self._actions)
 
     def start_training(self) -> None:
         self._training = True
@@ -186,7 +186,8 @@ class PettingZooGame(Game):
                 self._matches[n].reset(seeds[n] if seeds else None)
             self.opponent.memory[unstarted] = 0
             self._opponent_moves(unstarted)
-            unstarted, seeds = [n for n in unstarted if self._matches[n].mover is None], None
+            unstarted = [n for n in unstarted if self._matches[n].mover is None]
+            seeds = None  # or the same match would be dealt again
             if not (unstarted and self._training):
                 break
         else:
@@ -226,7 +227,8 @@ class PettingZooGame(Game):
     def _write_outcome(self, n: int) -> None:
         match, seat, result = self._matches[n], self.seats[n], self._result
         own, other = match.totals[seat], match.totals[1 - seat]
-        result.reward[n], self._collected[n] = own - self._collected[n], own
+        result.reward[n] = own - self._collected[n]
+        self._collected[n] = own
         if self._training:
             self._extras_reader.read(n, match.infos[seat] or {})
         if match.mover is None:

@@ -39,7 +39,8 @@ def find_maker(game_id: str) -> Callable[..., Any]:
             raise RlcoreError(f"{game_id} is no subclass of PettingZoo's AECEnv or ParallelEnv.")
         return found
     for name in ("env", "parallel_env"):
-        if callable(maker := getattr(module, name, None)):
+        maker = getattr(module, name, None)
+        if callable(maker):
             return maker
     raise RlcoreError(
         f"The module {module_name} has no env() or parallel_env(). Add one, or name the game's "
@@ -80,10 +81,7 @@ def shared_spaces(game: AECEnv | ParallelEnv) -> tuple[Space, Space]:
             "env=pettingzoo plays games of exactly two."
         )
     shared = []
-    for kind, space_of in {
-        "observation": game.observation_space,
-        "action": game.action_space,
-    }.items():
+    for kind, space_of in (("observation", game.observation_space), ("action", game.action_space)):
         first, second = map(space_of, names)
         if first != second:
             raise RlcoreError(

@@ -5,11 +5,13 @@ import math
 from abc import ABC, abstractmethod
 from typing import Any
 
+from pettingzoo import AECEnv, ParallelEnv
+
 from rlcore.errors import RlcoreError
 
 
-class Match(ABC):
-    """Each list has an entry for each seat."""
+class Turns(ABC):
+    """The turns of one match at a time. Each list has an entry for each seat."""
 
     mover: int | None  # the seat to move, or None once both are out
     # (observation, info) at the mover's turn, and for a seat that is out, when it went out.
@@ -19,7 +21,7 @@ class Match(ABC):
     out: list[bool]
     terminated: list[bool]  # false for a seat that is out by truncation
 
-    def __init__(self, game: Any) -> None:
+    def __init__(self, game: AECEnv | ParallelEnv) -> None:
         self.game, self.names = game, list(game.possible_agents)
 
     def reset(self, seed: int | None) -> None:
@@ -54,7 +56,7 @@ class Match(ABC):
         self.views[seat] = view if terminated else copy.deepcopy(view)
 
 
-class TurnBased(Match):
+class TurnBased(Turns):
     """An `AECEnv`. The game says whose turn it is, so a seat may move many times in a row."""
 
     def _begin(self, seed: int | None) -> None:
@@ -94,7 +96,7 @@ class TurnBased(Match):
             )
 
 
-class Simultaneous(Match):
+class Simultaneous(Turns):
     """A `ParallelEnv`. Seats choose in turn, and neither sees the other's choice."""
 
     def _begin(self, seed: int | None) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from rlcore.interfaces import Array
 from rlcore.spaces import MASK_KEY, ActionCodec, ObservationCodec, ObservationWriter
 
-from .turns import Match
+from .turns import Turns
 
 
 class Views:
@@ -21,7 +21,7 @@ class Views:
         self._shape = self.mask.shape[1:]  # a mask of this shape needs no conversion
         self._live = np.zeros(count, bool)
 
-    def put(self, row: int, match: Match, seat: int) -> None:
+    def put(self, row: int, match: Turns, seat: int) -> None:
         obs, info = match.views[seat]
         self._live[row] = match.mover is not None
         embedded = isinstance(obs, dict) and MASK_KEY in obs

@@ -17,7 +17,7 @@ CHUNK_BYTES = 16 << 20  # of observations, when playing for an unknown number of
 
 
 class Collector:
-    """Resets the env. The arrays of each rollout are overwritten by the next one."""
+    """Building one resets the env. The arrays of each rollout are overwritten by the next one."""
 
     def __init__(self, env: BatchEnv, agent: Agent, seed: int, greedy: bool = False) -> None:
         self.env = env
@@ -30,7 +30,7 @@ class Collector:
         self.restart(derive_seed(seed, 2))
         self._compiled = CompiledSteps.of(env, agent)
         self._active = np.ones(env.num_envs, bool)
-        self._taken = np.zeros(env.num_envs, np.int64)
+        self._taken = np.zeros(env.num_envs, np.int64)  # each env's steps in the last `_play`
         # The shape of each extra, which the env's first step tells unless its kernel does.
         self._extra_shapes: dict[str, tuple[int, ...]] | None = None
         if env.kernel is not None:
@@ -72,16 +72,17 @@ class Collector:
         `max_episode_steps` more is cut, and carries on in the next batch.
         """
         pieces, owners = [], []
-        everyone = np.ones(self.env.num_envs, bool)
-        for rollout, valid in self.chunks(everyone, min_steps, min_steps - 1 + max_episode_steps):
+        unfinished = np.ones(self.env.num_envs, bool)
+        max_steps = min_steps - 1 + max_episode_steps
+        for rollout, valid in self.chunks(unfinished, min_steps, max_steps):
             pieces.append([field[valid] for field in rollout])
             owners.append(np.nonzero(valid)[1])
-        owner = np.concatenate(owners)
+        owner = np.concatenate(owners)  # the env of each step
         order = np.argsort(owner, kind="stable")
         fields = (np.concatenate(parts)[order, None] for parts in zip(*pieces, strict=True))
-        rollout = Rollout(*fields)
-        last_steps = np.cumsum(np.bincount(owner, minlength=len(everyone))) - 1
-        rollout.truncated[last_steps[everyone]] = True
+        rollout = Rollout._make(fields)
+        last_steps = np.cumsum(np.bincount(owner, minlength=len(unfinished))) - 1
+        rollout.truncated[last_steps[unfinished]] = True
         return rollout
 
     def chunks(
@@ -96,13 +97,18 @@ class Collector:
         for start in range(0, max_steps, count):
             length = min(count, max_steps - start)
             rollout = self._play(length, min_steps - 1 - start, 0.0, active)
-            yield rollout, (np.arange(length)[:, None] < self._taken) & ~is_filler(rollout)
+            played = np.arange(length)[:, None] < self._taken
+            yield rollout, played & ~is_filler(rollout)
             if not active.any():
                 return
 
     def state_dict(self) -> State:
-        own = {"rng": self.rng["rng"], "memory": self.memory, "noise": self.noise}
-        return {name: array.copy() for name, array in own.items()} | {"env": self.env.state_dict()}
+        return {
+            "rng": self.rng["rng"].copy(),
+            "memory": self.memory.copy(),
+            "noise": self.noise.copy(),
+            "env": self.env.state_dict(),
+        }
 
     def load_state_dict(self, state: State) -> None:
         self.rng["rng"] = state["rng"]
@@ -127,17 +133,16 @@ class Collector:
         pausing = pause_from < count
         self._taken[:] = 0 if pausing else count * active
         everyone = not pausing and active.all()
-        choose = self._compiled and self._compiled.chooser(self, out, epsilon, active)
+        choose_compiled = None
+        if self._compiled:
+            choose_compiled = self._compiled.chooser(self, out, epsilon, active)
         for t in range(count):
             out.obs[t], out.mask[t] = env.obs, env.mask
             if agent.memory_size:
                 out.memory[t] = self.memory
-            chosen = choose and choose(t)
-            if not chosen and everyone:
-                own = self.rng, self.memory, self.noise, out.log_prob[t]
-                out.action[t] = self._choose(env.obs, env.mask, epsilon, *own)
-            elif not chosen:
-                self._choose_some(np.flatnonzero(active), t, epsilon)
+            chosen = choose_compiled is not None and choose_compiled(t)
+            if not chosen:
+                self._choose(slice(None) if everyone else np.flatnonzero(active), t, epsilon)
             step = env.step(out.action[t], None if everyone else active)
             out.reward[t], out.terminated[t], out.truncated[t] = step[:3]
             out.next_obs[t], out.next_mask[t], out.stats[t] = step[3:6]
@@ -173,28 +178,20 @@ class Collector:
                 )
             self._buffer.extras[name][t] = array
 
-    def _choose(
-        self,
-        obs: Array,
-        mask: Array,
-        epsilon: float,
-        rng: Array,
-        memory: Array,
-        noise: Array,
-        log_prob: Array,
-    ) -> Array:
-        agent = self.agent
+    def _choose(self, rows: slice | Array, t: int, epsilon: float) -> None:
+        """Fill in the actions of these envs at step `t`, and advance their streams and memory."""
+        agent, out = self.agent, self._buffer
+        rng, memory, noise = self.rng[rows], self.memory[rows], self.noise[rows]
+        log_prob = out.log_prob[t, rows]
         if agent.noise_size and (epsilon or not self.greedy):
             draw_noise(rng, noise, agent.actions.layout.continuous, epsilon > 0, self.persistence)
-        return agent.choose(obs, mask, rng, self.greedy, epsilon, log_prob, memory, noise)
-
-    def _choose_some(self, rows: Array, t: int, epsilon: float) -> None:
-        arrays = self.rng, self.memory, self.noise, self._buffer.log_prob[t]
-        parts = [array[rows] for array in arrays]
         obs, mask = self.env.obs[rows], self.env.mask[rows]
-        self._buffer.action[t, rows] = self._choose(obs, mask, epsilon, *parts)
-        for array, part in zip(arrays, parts, strict=True):
-            array[rows] = part
+        out.action[t, rows] = agent.choose(
+            obs, mask, rng, self.greedy, epsilon, log_prob, memory, noise
+        )
+        if not isinstance(rows, slice):  # indices gave copies, and not views
+            self.rng[rows], self.memory[rows], self.noise[rows] = rng, memory, noise
+            out.log_prob[t, rows] = log_prob
 
     def _allocate(self, count: int) -> Rollout:
         def zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:

@@ -8,11 +8,10 @@ import functools
 import math
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from rlcore.agents.base import CHOOSE, Agent
 from rlcore.agents.neural import NeuralAgent
@@ -21,15 +20,21 @@ from rlcore.compiler.cpu.program import Program
 from rlcore.compiler.cpu.threads import together
 from rlcore.compiler.invocation import Invocation
 from rlcore.compiler.variant import Variant
-from rlcore.interfaces import Array, BatchEnv, Kernel, Rollout
-from rlcore.native.jit import jit, jit_inlined
+from rlcore.interfaces import Array, BatchEnv, EnvKernel, Rollout
+from rlcore.native.jit import intrinsic, jit, jit_inlined
 from rlcore.native.kernel import advance, copy
 from rlcore.native.random import fill_noise
 
+if TYPE_CHECKING:
+    from rlcore.collect.collector import Collector
+
 ENVS_PER_GROUP = 64  # their states stay in cache for the whole rollout
 
+# How to draw noise: whether to at all, and then the arguments of `fill_noise`.
+NoiseRule = tuple[bool, int, bool, float]
 
-class Group(NamedTuple):
+
+class PolicyCall(NamedTuple):
     """The policy's code, and the arrays that it reads and fills for one group of envs."""
 
     entry: tuple[int, int, int]  # its address, its table's and its arena's
@@ -44,6 +49,8 @@ class Group(NamedTuple):
 
 
 class CompiledSteps:
+    """The fast ways for a `Collector` to play. Each says whether it could be used."""
+
     def __init__(self, env: BatchEnv, agent: NeuralAgent) -> None:
         self.agent = agent
         self._normals = agent.actions.layout.continuous
@@ -54,13 +61,16 @@ class CompiledSteps:
             memory=agent.new_memory(size),
             noise=np.zeros((size, agent.noise_size), np.float32),
         )
-        self._planned: tuple[Any, ...] = ()  # what the calls below were made for
-        self._calls: list[Any] = []
+        self._planned: tuple[object, ...] = ()  # what the calls below were made for
+        self._calls: list[Callable[[int], None]] = []
         self._out: Rollout | None = None  # kept, so that no other can take its `id`
         self._stats = np.zeros(0)  # [T, N, K + extras]: what the env's kernel writes
         self._threads = 1
-        self._groups: list[tuple[Any, Group]] = []  # one for each thread, with its program
-        self._stepwise: tuple[Program, Program, Group] | None = None  # the original and its copy
+        self._program: Program | None = None  # of which `_groups` has copies
+        self._groups: list[tuple[Program, PolicyCall]] = []  # one for each thread, with its program
+        self._stepwise: tuple[Program, Program, PolicyCall] | None = (
+            None  # the original and its copy
+        )
         self._terms: Any = None  # those of this rollout
         self._failures: list[BaseException] = []
 
@@ -70,7 +80,7 @@ class CompiledSteps:
 
     def play(
         self,
-        collector: Any,
+        collector: "Collector",
         out: Rollout,
         pause_from: int,
         epsilon: float,
@@ -78,36 +88,25 @@ class CompiledSteps:
         taken: Array,
     ) -> bool:
         """Do what `Collector` would, and say whether that was possible."""
-        agent, env = self.agent, collector.env
-        if env.kernel is None or not (variant := self._variant(collector, epsilon)):
+        env = collector.env
+        if env.kernel is None:
             return False
-        if not (variant.by_row or (pause_from >= len(out.reward) and _all_at_once(active))):
+        variant = self._variant(collector, epsilon)
+        if not variant:
             return False
-        program = variant.program
-        drawing = self._drawing(collector, epsilon)
+        may_pause = pause_from < len(out.reward)
+        if not variant.by_row and (may_pause or not _all_at_once(active)):
+            return False
+
+        # The calls hold their arguments, and are made anew only when one is replaced.
+        noise_rule = self._noise_rule(collector, epsilon)
         now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
-        if self._planned != (plan := (program, drawing, *map(id, (*now, out, env.kernel, active)))):
-            if self._planned[:1] != (program,):
-                self._groups = []
+        plan = variant.program, noise_rule, *map(id, (*now, out, env.kernel, active))
+        if plan != self._planned:
             self._planned = plan
-            self._threads = min(agent.options.threads, program.work.parts(out.reward.size))
-            share = math.ceil(env.num_envs / ENVS_PER_GROUP / self._threads) * ENVS_PER_GROUP
-            spans = [
-                (first, min(first + share, env.num_envs)) for first in range(0, env.num_envs, share)
-            ]
-            self._groups += [
-                self._new_group(program.copy(), epsilon) for _ in spans[len(self._groups) :]
-            ]
-            self._out, self._stats = out, out.stats
-            if env.kernel_extras:
-                width = len(env.stat_names) + len(env.kernel_extras)
-                self._stats = np.zeros((*out.reward.shape, width), np.float32)
-            fields = tuple(out._replace(stats=self._stats, extras=None))
-            rest = drawing, env.kernel, now, fields, active, taken
-            self._calls = [
-                functools.partial(_play, tuple(group), span, *rest)
-                for span, (_, group) in zip(spans, self._groups, strict=False)
-            ]
+            fields = self._fields_to_fill(env, out)
+            arguments = noise_rule, env.kernel, now, fields, active, taken
+            self._share_among_threads(variant.program, out, epsilon, arguments)
         if epsilon:
             for own, _ in self._groups:
                 own.set_scalars([epsilon])
@@ -119,8 +118,33 @@ class CompiledSteps:
                 out.extras[name][...] = self._stats[..., column]
         return True
 
+    def _fields_to_fill(self, env: BatchEnv, out: Rollout) -> tuple[Any, ...]:
+        """The rollout as compiled code takes it, with the extras as more columns of `stats`."""
+        self._out, self._stats = out, out.stats
+        if env.kernel_extras:
+            width = len(env.stat_names) + len(env.kernel_extras)
+            self._stats = np.zeros((*out.reward.shape, width), np.float32)
+        return *out._replace(stats=self._stats)[:-1], None
+
+    def _share_among_threads(
+        self, program: Program, out: Rollout, epsilon: float, arguments: tuple[Any, ...]
+    ) -> None:
+        """Make a call of `_play` for each thread, with whole groups of envs and its own program."""
+        if program is not self._program:
+            self._program, self._groups = program, []
+        num_envs = out.reward.shape[1]
+        self._threads = min(self.agent.options.threads, program.work.parts(out.reward.size))
+        share = math.ceil(num_envs / ENVS_PER_GROUP / self._threads) * ENVS_PER_GROUP
+        spans = [(first, min(first + share, num_envs)) for first in range(0, num_envs, share)]
+        while len(self._groups) < len(spans):
+            self._groups.append(self._new_group(program.copy(), epsilon))
+        self._calls = [
+            functools.partial(_play, tuple(group), span, *arguments)
+            for span, (_, group) in zip(spans, self._groups, strict=False)
+        ]
+
     def chooser(
-        self, collector: Any, out: Rollout, epsilon: float, active: Array
+        self, collector: "Collector", out: Rollout, epsilon: float, active: Array
     ) -> Callable[[int], bool] | None:
         """For an env that Python steps: a function that fills in the agent's part of step `t`.
 
@@ -140,7 +164,7 @@ class CompiledSteps:
             own.set_scalars([epsilon])
         rest = (
             tuple(group),
-            self._drawing(collector, epsilon),
+            self._noise_rule(collector, epsilon),
             (collector.memory, collector.noise, collector.rng, active),
             (out.action, out.log_prob),
         )
@@ -156,7 +180,7 @@ class CompiledSteps:
 
         return choose
 
-    def _variant(self, collector: Any, epsilon: float) -> Variant | None:
+    def _variant(self, collector: "Collector", epsilon: float) -> Variant | None:
         agent, example = self.agent, self._example
         if getattr(agent.choose, "__func__", None) is not CHOOSE:
             return None
@@ -169,18 +193,18 @@ class CompiledSteps:
         self._terms = agent.acting_terms(collector.greedy, epsilon)
         return agent.acting.standalone(example, self._terms, renew)
 
-    def _drawing(self, collector: Any, epsilon: float) -> tuple[bool, int, bool, float]:
+    def _noise_rule(self, collector: "Collector", epsilon: float) -> NoiseRule:
         draws = epsilon > 0 or not collector.greedy
         return draws, self._normals, epsilon > 0, collector.persistence
 
-    def _new_group(self, program: Program, epsilon: float) -> tuple[Program, Group]:
+    def _new_group(self, program: Program, epsilon: float) -> tuple[Program, PolicyCall]:
         columns = [x.copy() for x in vars(self._example).values()]
         program.bind(columns, [epsilon] if epsilon else [])
         entry = program.code.address, program.table_address, program.private
         results = program.prepare(len(columns[0]))
         program.fallback = ENTRY(functools.partial(self._in_pytorch, columns, results))
         fallback = ctypes.cast(program.fallback, ctypes.c_void_p).value or 0, 0, 0
-        return program, Group(entry, fallback, *columns, *results)
+        return program, PolicyCall(entry, fallback, *columns, *results)
 
     def _in_pytorch(self, columns: list[Array], results: list[Array], *arguments: int) -> int:
         """Stands in for the policy's code, and returns 1 if the policy raises."""
@@ -221,15 +245,15 @@ def _call(typing_context: Any, entry: Any, count: Any) -> Any:
 def _play(
     arrays: tuple[Any, ...],
     span: tuple[int, int],
-    drawing: tuple[bool, int, bool, float],
-    kernel: Kernel,
+    noise_rule: NoiseRule,
+    kernel: EnvKernel,
     now: tuple[Array, ...],
-    fields: tuple[Array, ...],
+    fields: tuple[Any, ...],
     active: Array,
     taken: Array,
     pause_from: int,
 ) -> None:
-    group, out = Group(*arrays), Rollout(*fields)
+    group, out = PolicyCall(*arrays), Rollout(*fields)
     first, last = span
     obs, mask, memory = now[:3]
     for n in range(first, last):
@@ -237,7 +261,7 @@ def _play(
     for start in range(first, last, ENVS_PER_GROUP):
         stop = min(start + ENVS_PER_GROUP, last)
         for t in range(len(out.reward)):
-            if not _act(group, start, stop, drawing, now, active):
+            if not _act(group, start, stop, noise_rule, now, active):
                 break
             row = 0
             for n in range(start, stop):
@@ -269,15 +293,15 @@ def _choose(
     obs: Array,
     mask: Array,
     arrays: tuple[Any, ...],
-    drawing: tuple[bool, int, bool, float],
+    noise_rule: NoiseRule,
     now: tuple[Array, ...],
     out: tuple[Array, Array],
 ) -> None:
-    group = Group(*arrays)
+    group = PolicyCall(*arrays)
     memory, noise, rng, active = now
     for start in range(0, len(active), ENVS_PER_GROUP):
         stop = min(start + ENVS_PER_GROUP, len(active))
-        if not _act(group, start, stop, drawing, (obs, mask, memory, noise, rng), active):
+        if not _act(group, start, stop, noise_rule, (obs, mask, memory, noise, rng), active):
             continue
         row = 0
         for n in range(start, stop):
@@ -290,16 +314,16 @@ def _choose(
 
 @jit_inlined
 def _act(
-    group: Group,
+    group: PolicyCall,
     start: int,
     stop: int,
-    drawing: tuple[bool, int, bool, float],
+    noise_rule: NoiseRule,
     now: tuple[Array, ...],
     active: Array,
 ) -> int:
-    """Run the policy for the active envs of a group, and count them."""
+    """Run the policy for the active envs of a group, and count them. 0 if the policy raised."""
     obs, mask, memory, noise, rng = now
-    draws, normals, explores, persistence = drawing
+    draws, normals, explores, persistence = noise_rule
     count = 0
     for n in range(start, stop):
         if active[n]:
@@ -310,6 +334,6 @@ def _act(
             copy(memory[n], group.memory[count])
             copy(noise[n], group.noise[count])
             count += 1
-    if count and _call(group.entry, count) and _call(group.fallback, count):  # type: ignore[call-arg]
-        return 0
-    return count
+    if count == 0 or _call(group.entry, count) == 0:
+        return count
+    return count if _call(group.fallback, count) == 0 else 0

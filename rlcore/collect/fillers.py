@@ -28,8 +28,8 @@ class Backlog:
 
     def take(self, count: int, play: Callable[[int], Rollout]) -> Rollout:
         """`count` real steps of every env. `play(n)` takes n steps, fillers included."""
-        while (missing := count - int(self._lengths.min())) > 0:
-            self._push(play(missing))
+        while self._lengths.min() < count:
+            self._push(play(count - int(self._lengths.min())))
         rollout = self._slice(count)
         self._head += count
         self._lengths -= count

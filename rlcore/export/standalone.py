@@ -47,9 +47,12 @@ class Standalone(nn.Module):
         self.mask_leaves = shown if fits else []
         self.takes_mask = bool(agent.met_masks or shown) and not self.mask_leaves
         self.input_names = [_name("obs", leaf) for leaf in agent.observations.leaves]
-        self.input_names += ["mask"] * self.takes_mask + ["memory"] * bool(self.memory_size)
+        if self.takes_mask:
+            self.input_names.append("mask")
         self.output_names = [_name("action", part.leaf) for part, _ in agent.actions.parts]
-        self.output_names += ["next_memory"] * bool(self.memory_size)
+        if self.memory_size:
+            self.input_names.append("memory")
+            self.output_names.append("next_memory")
 
     def example(self, count: int) -> tuple[Any, ...]:
         """Arguments for a batch of `count`."""

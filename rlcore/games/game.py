@@ -1,7 +1,7 @@
 """What a two-player game implements, to get self-play, saved opponents and tournaments."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import AfterValidator
 from typing_extensions import TypedDict
@@ -12,6 +12,9 @@ from rlcore.games.pool import Pool
 from rlcore.interfaces import Array, BatchEnv
 from rlcore.keys.types import Count
 from rlcore.spaces import ActionCodec
+
+if TYPE_CHECKING:
+    from rlcore.agents.base import Agent
 
 
 class PoolKeys(TypedDict):
@@ -93,7 +96,7 @@ class Game(BatchEnv):
             entrants = opponent if isinstance(opponent, list) else [opponent]
             self._opponent = Opponent(self.num_envs, list(map(self.player, entrants)), greedy)
 
-    def attach(self, agent: Any) -> None:
+    def attach(self, agent: "Agent") -> None:
         if self._pool_keys:
             self._opponent = Pool(self.num_envs, agent, **self._pool_keys)
 

@@ -25,7 +25,8 @@ def play_out(
             actions = player.choose(game.obs, game.mask, rng, greedy, memory=memory)
             step = game.step(actions, playing)
             ended = np.flatnonzero(step.terminated | step.truncated)
-            stats[done + ended], playing[ended] = step.stats[ended], False
+            stats[done + ended] = step.stats[ended]
+            playing[ended] = False
             if not playing.any():
                 break
         else:

@@ -34,8 +34,10 @@ class RandomPlayer(Player):
     ) -> Array:
         draws = np.empty((len(obs), mask.shape[1] + self._actions.continuous))
         _fill_uniform(rng, draws)
-        *heads, reals = np.split(draws, np.cumsum(self._actions.heads, dtype=int), axis=1)
-        legal = np.split(mask, np.cumsum(self._actions.heads, dtype=int), axis=1)
+        head_ends = np.cumsum(self._actions.heads, dtype=int)
+        *heads, reals = np.split(draws, head_ends, axis=1)
+        legal = np.split(mask, head_ends, axis=1)
+        # Draws are below 1, so adding the mask puts every legal value above every illegal one.
         picks = [(head + ok).argmax(1) for head, ok in zip(heads, legal, strict=False)]
         return np.column_stack([*picks, 2 * reals - 1]).astype(np.float32)
 
@@ -72,7 +74,9 @@ class Opponent:
     def record(self, ended: Array, points: Array) -> None:
         """Note one step, which ended the matches `ended` [E] with the agent's `points` [E]."""
         self.memory[ended] = 0
-        for env in ended if self._waiting else ():
+        if not self._waiting:
+            return
+        for env in ended:
             self._waiting.append(self._players[env])
             self._players[env] = self._waiting.popleft()
 

@@ -1,13 +1,16 @@
 """The opponents of self-play: frozen past versions of the agent that is learning."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rlcore.games.players import Opponent
 from rlcore.interfaces import Array, State
 from rlcore.native.random import derive_seed
+
+if TYPE_CHECKING:
+    from rlcore.agents.base import Agent
 
 _RETENTION = 0.98  # how much of a version's record is kept with each new result
 _LEAST_WEIGHT = 0.01  # so that a beaten version is still checked now and then
@@ -24,14 +27,14 @@ class Pool(Opponent):
     """
 
     def __init__(
-        self, num_envs: int, learner: Any, size: int, snapshot_steps: int, tables: int
+        self, num_envs: int, learner: "Agent", size: int, snapshot_steps: int, tables: int
     ) -> None:
         super().__init__(num_envs, [learner] * min(tables, num_envs), greedy=False)
         self.size, self.snapshot_steps = size, snapshot_steps
         sizes = [table.stop - table.start for table in self._tables]
         self._table_of_env = np.repeat(np.arange(len(sizes)), sizes)
         self.seated = np.zeros(len(sizes), np.int64)  # each table's index in `versions`
-        self.versions: list[Any] = []
+        self.versions: list[Agent] = []
         self.points: list[float] = []  # the learner's recent points a match against each version
         self._learner = learner
         self._steps_to_snapshot = 0

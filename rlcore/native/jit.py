@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 from filelock import FileLock
 from numba.core.caching import FunctionCache
+from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 
 from rlcore.errors import RlcoreError
@@ -27,6 +29,9 @@ if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
 warnings.filterwarnings(
     "ignore", "(?s).*considered a subtype", numba.NumbaExperimentalFeatureWarning
 )
+
+# numba's type hints miss that callers leave out an intrinsic's first argument.
+intrinsic: Any = numba.extending.intrinsic
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -43,9 +48,9 @@ def jit_inlined(function: Callable[..., Any]) -> Any:
     return _compile(function, forceinline=True)
 
 
-def _compile(function: Any, forceinline: bool) -> Any:
+def _compile(function: Callable[..., Any], forceinline: bool) -> Any:
     options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    dispatcher = numba.njit(function, nogil=True, forceinline=forceinline, **options)
+    dispatcher: Any = numba.njit(function, nogil=True, forceinline=forceinline, **options)
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # numba found no folder that it may write to
@@ -80,15 +85,16 @@ class _Cache(FunctionCache):
     damaged or cannot be written costs only the time to compile.
     """
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self.folders: set[Path] = {Path(function.__code__.co_filename).parent}
         for value in function.__globals__.values():
-            if isinstance(value, Dispatcher) and isinstance(cache := vars(value)["_cache"], _Cache):
+            cache = vars(value)["_cache"] if isinstance(value, Dispatcher) else None
+            if isinstance(cache, _Cache):
                 self.folders |= cache.folders
         self._cache_file._source_stamp = sorted(map(_digest, self.folders))
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: object, context: object) -> CompileResult | None:
         with contextlib.suppress(OSError), self._lock():
             try:
                 return super().load_overload(signature, context)
@@ -96,7 +102,7 @@ class _Cache(FunctionCache):
                 self.flush()
         return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
+    def save_overload(self, signature: object, result: CompileResult) -> None:
         try:
             with self._lock():
                 super().save_overload(signature, result)

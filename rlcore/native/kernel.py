@@ -14,10 +14,10 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.core.dispatcher import Dispatcher
 
-from rlcore.interfaces import Array, Kernel
-from rlcore.native.jit import jit, jit_inlined
+from rlcore.interfaces import Array, EnvKernel
+from rlcore.native.jit import intrinsic, jit, jit_inlined
 
 _FLOATS, _FLAGS = types.float32[::1], types.boolean[::1]
 # What each function returns, and what it takes after the two records.
@@ -26,22 +26,24 @@ _OBSERVE = (types.none, (_FLOATS, _FLAGS))
 _STEP = (types.Tuple((types.float64, types.boolean, types.boolean)), (_FLOATS, _FLOATS))
 
 
-def make_kernel(reset: Any, observe: Any, step: Any, params: Array, states: Array) -> Kernel:
+def make_kernel(
+    reset: Dispatcher, observe: Dispatcher, step: Dispatcher, params: Array, states: Array
+) -> EnvKernel:
     """Compile an env's functions for its records, `params` [1] and `states` [N]."""
     records = numba.from_dtype(params.dtype), numba.from_dtype(states.dtype)
     addresses = []
     for function, (returns, arrays) in ((reset, _RESET), (observe, _OBSERVE), (step, _STEP)):
         function.compile(returns(*records, *arrays))
-        compiled = function.overloads[(*records, *arrays)]
+        compiled: Any = function.overloads[(*records, *arrays)]
         assert compiled.signature.return_type == returns
         addresses.append(compiled.library.get_pointer_to_function(compiled.fndesc.mangled_name))
     raw_states = states.view(np.uint8).reshape(len(states), -1)
-    return Kernel(
+    return EnvKernel(
         np.array(addresses, np.int64), params.view(np.uint8), raw_states, raw_states.copy()
     )
 
 
-def _caller(returns: Any, arrays: tuple[Any, ...]) -> Any:
+def _caller(returns: types.Type, arrays: tuple[types.Type, ...]) -> Any:
     """Build `call(address, params_address, state_address, arrays)`."""
     argument_types = (types.voidptr, types.voidptr, *arrays)  # numba passes records as pointers
 
@@ -71,7 +73,7 @@ _reset, _observe, _step = _caller(*_RESET), _caller(*_OBSERVE), _caller(*_STEP)
 
 
 @jit
-def restart(kernel: Kernel, index: int, obs: Array, mask: Array) -> None:
+def restart(kernel: EnvKernel, index: int, obs: Array, mask: Array) -> None:
     """Begin an episode in env `index`, and fill its obs [W] and mask [M]."""
     params, state = kernel.params.ctypes.data, kernel.states[index].ctypes.data
     _reset(kernel.functions[0], params, state, ())
@@ -80,7 +82,7 @@ def restart(kernel: Kernel, index: int, obs: Array, mask: Array) -> None:
 
 @jit_inlined
 def advance(
-    kernel: Kernel,
+    kernel: EnvKernel,
     index: int,
     action: Array,
     next_obs: Array,

@@ -5,11 +5,10 @@ of a compiled env.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.native.jit import jit
 
 STREAM = np.dtype([("rng", np.uint64)])
@@ -26,7 +25,7 @@ def streams(seed: int, count: int) -> Array:
 
 
 @jit
-def uniform(stream: Any) -> float:
+def uniform(stream: Record) -> float:
     """The next number in [0, 1)."""
     stream.rng += np.uint64(0x9E3779B97F4A7C15)
     bits = stream.rng
@@ -37,14 +36,16 @@ def uniform(stream: Any) -> float:
 
 
 @jit
-def normal(stream: Any) -> float:
+def normal(stream: Record) -> float:
     """The next standard normal number, by the Box-Muller transform."""
     radius = math.sqrt(-2.0 * math.log(1.0 - uniform(stream)))
     return radius * math.cos(2.0 * math.pi * uniform(stream))
 
 
 @jit
-def fill_noise(stream: Any, noise: Array, normals: int, explores: bool, persistence: float) -> None:
+def fill_noise(
+    stream: Record, noise: Array, normals: int, explores: bool, persistence: float
+) -> None:
     """A policy's noise for one row: normal numbers, then uniform ones, the last only to explore.
 
     Each normal number has the correlation `persistence` with the one that it replaces.
@@ -52,7 +53,8 @@ def fill_noise(stream: Any, noise: Array, normals: int, explores: bool, persiste
     fresh = math.sqrt(1.0 - persistence * persistence)
     for index in range(normals):
         noise[index] = persistence * noise[index] + fresh * normal(stream)
-    for index in range(normals, len(noise) - 1 + explores):
+    stop = len(noise) if explores else len(noise) - 1
+    for index in range(normals, stop):
         noise[index] = min(uniform(stream), 1.0 - 2.0**-24)  # which float32 keeps below 1
 
 

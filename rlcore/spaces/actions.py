@@ -45,7 +45,9 @@ class ActionCodec:
         ends = pairwise(accumulate(widths, initial=0))
         places = dict(zip([*self.choices, *self.ranges], ends, strict=True))
         # Each leaf and its columns of a row, in the order of the space.
-        self.parts: list[tuple[Any, slice]] = [(part, slice(*places[part])) for part in parts]
+        self.parts: list[tuple[Choices | Range, slice]] = [
+            (part, slice(*places[part])) for part in parts
+        ]
         self._head_starts = np.cumsum((0, *self.layout.heads))[:-1]
         self._is_nested = isinstance(space, spaces.Dict | spaces.Tuple)
         plain = isinstance(space, spaces.Discrete) and space.dtype == np.int64
@@ -118,8 +120,8 @@ class ActionCodec:
     def legal(self, flags: Array, live: Array | bool = True) -> Array:
         """Checked masks, bool [B, M], for flags [B, M]. `live` is as for `encode_masks`."""
         legal = flags.astype(bool)
-        if flags.dtype.kind != "b" and np.count_nonzero(odd := legal != flags):
-            example = flags[odd.any(axis=1).argmax()]
+        if flags.dtype.kind != "b" and np.count_nonzero(legal != flags):
+            example = flags[(legal != flags).any(axis=1).argmax()]
             raise RlcoreError(f"An action mask holds 1 for legal and 0 for illegal, not {example}.")
         playable = np.logical_or.reduceat(legal, self._head_starts, axis=1)
         if np.count_nonzero(playable) == playable.size:
@@ -145,7 +147,7 @@ class Range:
         stand_in = np.isin(self.high, STAND_INS) & (self.low == -self.high)
         self.unbounded = stand_in | (wide & near_zero)
         # Half a unit more on each side gives every integer an equal share.
-        margin = 0.5 * self.whole
+        margin = 0.5 if self.whole else 0.0
         low, high = self.low - margin, self.high + margin
         nearest = np.minimum(np.maximum(low, -1), high - 2)
         low, high = np.where(self.unbounded, [nearest, nearest + 2], [low, high])

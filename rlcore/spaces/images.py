@@ -1,7 +1,7 @@
 """Decides which arrays are images, and where their channels are."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -48,7 +48,9 @@ def as_image(space: spaces.Box | spaces.MultiBinary) -> Image | None:
     return Image(ImageLayout(shape, dtype, low, high, may_be_table=not is_picture), axes)
 
 
-def _has_pixel_bounds(space: Any) -> bool:
+def _has_pixel_bounds(space: spaces.Box | spaces.MultiBinary) -> bool:
+    if isinstance(space, spaces.MultiBinary):
+        return True
     return any((space.low == a).all() and (space.high == b).all() for a, b in _PIXEL_BOUNDS)
 
 

@@ -100,7 +100,7 @@ class ObservationWriter:
         self._number_parts = _split(self._numbers, codec.numbers)
         self._choice_parts = _split(self._choices, [part.leaf for part in codec.choices])
         # For each leaf: its usual shape and kinds of dtype, where it goes, and any check of values.
-        self._vectors: list[tuple[Leaf, Any, Any, str, Array, Choices | None]] = []
+        self._vectors: list[tuple[Leaf, tuple, tuple[int, ...], str, Array, Choices | None]] = []
         for leaf, target in zip(codec.numbers, self._number_parts, strict=True):
             self._vectors.append((leaf, leaf.path, leaf.space.shape, "fiub", target, None))
         for choices, target in zip(codec.choices, self._choice_parts, strict=True):
@@ -173,7 +173,8 @@ class ObservationWriter:
 
 def require_one_hot_fits(layout: ObservationLayout) -> None:
     """Refuse categories that are too many for a network, though a table may hold them."""
-    if (width := sum(layout.categories)) > MAX_ONE_HOT:
+    width = sum(layout.categories)
+    if width > MAX_ONE_HOT:
         raise RlcoreError(
             f"The discrete parts of the observation make {width:,} one-hot inputs, over the limit "
             f"of {MAX_ONE_HOT:,}. Use a Box for a quantity, or a MultiDiscrete of its parts."

@@ -59,7 +59,7 @@ def space_from_data(data: State) -> Space:
     raise RlcoreError(f"The checkpoint holds a space of unknown kind {data['kind']!r}.")
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Any:
     return np.asarray(value).tolist()
 
 

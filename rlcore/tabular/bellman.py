@@ -1,8 +1,7 @@
 """The Bellman equations: between V, Q and A, and the value of a policy."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from rlcore.errors import RlcoreError
@@ -16,7 +15,7 @@ from rlcore.tabular.reward_process import (
 )
 
 
-def q_from_v(mdp: FiniteMDP, values: Any, gamma: float) -> Array:
+def q_from_v(mdp: FiniteMDP, values: ArrayLike, gamma: float) -> Array:
     """Q(s, a) = E[r + gamma V(s')], [S, A]. Illegal actions are -inf; terminal states are 0."""
     check_discount(gamma)
     q = mdp.rewards + gamma * (mdp.transitions @ np.asarray(values)).reshape(mdp.legal.shape)
@@ -24,13 +23,13 @@ def q_from_v(mdp: FiniteMDP, values: Any, gamma: float) -> Array:
     return q
 
 
-def v_from_q(mdp: FiniteMDP, q: Array, policy: Any) -> Array:
+def v_from_q(mdp: FiniteMDP, q: Array, policy: ArrayLike) -> Array:
     """V(s) = the sum over a of policy(a | s) Q(s, a), [S]."""
     chances = action_probabilities(mdp, policy)
     return (chances * np.where(chances > 0, q, 0.0)).sum(axis=1)
 
 
-def advantages(mdp: FiniteMDP, policy: Any, gamma: float) -> Array:
+def advantages(mdp: FiniteMDP, policy: ArrayLike, gamma: float) -> Array:
     """A(s, a) = Q(s, a) - V(s) of a policy, [S, A]."""
     values = evaluate_policy(mdp, policy, gamma)
     return q_from_v(mdp, values, gamma) - values[:, None]
@@ -50,7 +49,7 @@ def greedy_policy(q: Array, current: Array | None = None) -> Array:
     return np.where(top - q[states, current] > 1e-13 * np.abs(top).max(), best, current)
 
 
-def evaluate_policy(mdp: FiniteMDP, policy: Any, gamma: float) -> Array:
+def evaluate_policy(mdp: FiniteMDP, policy: ArrayLike, gamma: float) -> Array:
     """The exact values [S] of a policy, by a linear solve."""
     values = values_or_nan(mdp, policy, gamma)
     for state in np.flatnonzero(np.isnan(values)):
@@ -58,13 +57,17 @@ def evaluate_policy(mdp: FiniteMDP, policy: Any, gamma: float) -> Array:
     return values
 
 
-def values_or_nan(mdp: FiniteMDP, policy: Any, gamma: float) -> Array:
+def values_or_nan(mdp: FiniteMDP, policy: ArrayLike, gamma: float) -> Array:
     """As `evaluate_policy`, with NaN for the states whose return is not finite."""
     return chain_values(*_reward_process(mdp, policy), gamma)
 
 
 def evaluate_policy_iteratively(
-    mdp: FiniteMDP, policy: Any, gamma: float, tolerance: float = 1e-9, max_sweeps: int = 100_000
+    mdp: FiniteMDP,
+    policy: ArrayLike,
+    gamma: float,
+    tolerance: float = 1e-9,
+    max_sweeps: int = 100_000,
 ) -> Array:
     """Values [S] within `tolerance` of the exact ones, by repeating v = r + gamma P v."""
     check_discount(gamma)
@@ -88,7 +91,7 @@ def evaluate_policy_iteratively(
     )
 
 
-def action_probabilities(mdp: FiniteMDP, policy: Any) -> Array:
+def action_probabilities(mdp: FiniteMDP, policy: ArrayLike) -> Array:
     """A policy in either form as checked probabilities [S, A], zero in terminal states."""
     policy = np.asarray(policy)
     if policy.shape == (mdp.num_states,):
@@ -109,7 +112,7 @@ def action_probabilities(mdp: FiniteMDP, policy: Any) -> Array:
     return chances / totals[:, None]
 
 
-def _reward_process(mdp: FiniteMDP, policy: Any) -> tuple[sparse.csr_array, Array, Array]:
+def _reward_process(mdp: FiniteMDP, policy: ArrayLike) -> tuple[sparse.csr_array, Array, Array]:
     """The MDP under a policy: transitions [S, S], mean rewards [S], and where it can end [S]."""
     chances = action_probabilities(mdp, policy)
     taken = np.flatnonzero(chances)

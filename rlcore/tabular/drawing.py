@@ -45,9 +45,9 @@ def draw_grid(grid: Grid, values: Array, policy: Array, title: str, path: Path) 
     labelled = side <= _LABELLED_SIDE
     if side <= _ARROWED_SIDE:
         right, up = np.array([_DIRECTIONS[arrow] for arrow in grid.arrows])[policy[floor]].T
-        length, width = (0.42, 0.04) if labelled else (0.8, 0.12)
+        length, width, lift = (0.42, 0.04, 0.14) if labelled else (0.8, 0.12, 0.0)
         style: dict[str, Any] = {"pivot": "mid", "units": "xy", "scale": 1 / length, "width": width}
-        axes.quiver(columns, rows - 0.14 * labelled, right, up, **style)
+        axes.quiver(columns, rows - lift, right, up, **style)
     if labelled:
         for row, column, value in zip(rows, columns, values, strict=True):
             axes.text(column, row + 0.28, f"{value:.2f}", ha="center", va="center", size=8)

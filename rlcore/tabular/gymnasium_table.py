@@ -135,9 +135,10 @@ def _play(env: Any, mdp: FiniteMDP, legal: Array) -> tuple[Array, bool]:
         action = int(choices[rng.integers(len(choices))])
         obs, reward, terminated, truncated, info = env.step(action + first_action)
         pair, reached = state * mdp.num_actions + action, int(obs) - first_state
+        listed = mdp.outcomes[mdp.offsets[pair] : mdp.offsets[pair + 1]].tolist()
         if not any(
             (to, ends) == (reached, bool(terminated)) and abs(paid - reward) <= 1e-6 * abs(paid)
-            for *_, to, paid, ends in mdp.outcomes[slice(*mdp.offsets[pair : pair + 2])].tolist()
+            for *_, to, paid, ends in listed
         ):
             raise RlcoreError(f"{mdp.where(state, action)}: it did something that `P` omits.")
         state, over = reached, terminated or truncated
@@ -155,5 +156,7 @@ def _shown_mask(env: Any, info: dict[str, Any], size: int) -> Array:
 def _reachable(table: Array, start: Array) -> Array:
     """The states [S] in which an episode can be under way."""
     on = table[~table["ends"]]
-    links = sparse.coo_array((on["probability"], (on["state"], on["next_state"])), start.shape * 2)
+    links = sparse.coo_array(
+        (on["probability"], (on["state"], on["next_state"])), (len(start), len(start))
+    )
     return np.isfinite(distances(links, start > 0))

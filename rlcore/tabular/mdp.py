@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from rlcore.errors import RlcoreError
@@ -92,7 +93,7 @@ class FiniteMDP:
 
     @classmethod
     def from_arrays(
-        cls, transitions: Any, rewards: Any, legal: Any = None, **keys: Any
+        cls, transitions: ArrayLike, rewards: ArrayLike, legal: ArrayLike | None = None, **keys: Any
     ) -> FiniteMDP:
         """From dense `transitions` [S, A, S] and `rewards` [S, A] or [S, A, S].
 
@@ -133,12 +134,12 @@ class FiniteMDP:
         sums = np.bincount(self.pairs, terms, self.num_states * self.num_actions)
         return sums.reshape(self.num_states, self.num_actions)
 
-    def _checked_states(self, indices: Any, what: str) -> Array:
+    def _checked_states(self, indices: ArrayLike, what: str) -> Array:
         for index in np.setdiff1d(indices, np.arange(self.num_states)):
             raise RlcoreError(f"{what} is {index}, but states are 0 to {self.num_states - 1}.")
         return np.asarray(indices, int)
 
-    def _checked_start(self, start: Any) -> Array:
+    def _checked_start(self, start: ArrayLike) -> Array:
         if np.ndim(start) == 0:
             start = np.arange(self.num_states) == self._checked_states(start, "The start")
         start = np.asarray(start, float)

@@ -27,7 +27,8 @@ def report(mdp: FiniteMDP, values: Array, q: Array, policy: Array, title: str, f
 
     shown = np.flatnonzero(np.isin(mdp.grid.marks, [".", "S"]) if mdp.grid else ~mdp.terminal)
     if len(shown) > _PRINTED_STATES:  # those in which episodes start say the most
-        shown = np.sort(shown[np.argsort(-mdp.start[shown], kind="stable")[: _PRINTED_STATES // 4]])
+        likeliest_first = np.argsort(-mdp.start[shown], kind="stable")
+        shown = np.sort(shown[likeliest_first[: _PRINTED_STATES // 4]])
     rows = [row[: 3 + _PRINTED_ACTIONS] for row in table(shown, "{:.4f}")]
     parts = [title, _aligned(rows, left=2)]
     if mdp.grid:

@@ -1,9 +1,9 @@
 """Values where there are no choices: of a list of rewards, and of a Markov reward process."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
@@ -27,7 +27,9 @@ def discounted_return(rewards: Sequence[float] | Array, gamma: float) -> float:
     return float(np.dot(rewards, float(gamma) ** np.arange(len(rewards))))
 
 
-def reward_process_values(transitions: Any, rewards: Any, gamma: float) -> Array:
+def reward_process_values(
+    transitions: ArrayLike | sparse.sparray, rewards: ArrayLike, gamma: float
+) -> Array:
     """Solve v = r + gamma P v for P [S, S], dense or sparse, and the reward on leaving, r [S].
 
     A state that leads only to itself and pays 0 serves as a terminal state.
@@ -107,10 +109,13 @@ def _linear_solve(chain: sparse.csr_array, rewards: Array, gamma: float) -> Arra
         return np.linalg.solve(np.eye(size) - gamma * chain.toarray(), rewards)
     system = sparse.eye_array(size, format="csr") - gamma * chain
     # A map in reading order links only states with nearby numbers, and factorises cheaply.
-    is_narrow = np.square(np.subtract(*chain.nonzero(), dtype=float)).max(initial=0) <= 4 * size
-    may_fill_in = size > _DIRECT_STATES and not is_narrow
-    if may_fill_in and (values := _krylov_solve(system, rewards)) is not None:
-        return values
+    sources, targets = chain.nonzero()
+    bandwidth = int(np.abs(sources - targets).max(initial=0))
+    is_narrow = bandwidth**2 <= 4 * size
+    if size > _DIRECT_STATES and not is_narrow:  # a factorisation may fill in
+        values = _krylov_solve(system, rewards)
+        if values is not None:
+            return values
     # The diagonal dominates, so no pivoting is needed, and rows are too short to gain from blocks.
     return linalg.splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=1).solve(rewards)
 
@@ -122,10 +127,12 @@ def _krylov_solve(system: sparse.csr_array, rewards: Array) -> Array | None:
     and those factorise cheaply.
     """
     values, residual, earlier = np.zeros(len(rewards)), rewards, np.inf
-    while (error := np.abs(residual).max()) > 1e-14 * np.abs(values).max():
+    error = np.abs(residual).max()
+    while error > 1e-14 * np.abs(values).max():
         if not error < earlier / 10:
             return None
         with np.errstate(all="ignore"):
             values = values + linalg.lgmres(system, residual, maxiter=1, inner_m=40)[0]
         residual, earlier = rewards - system @ values, error
+        error = np.abs(residual).max()
     return values if np.isfinite(error) else None

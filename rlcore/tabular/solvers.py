@@ -99,7 +99,9 @@ def _first_policy(mdp: FiniteMDP, gamma: float) -> Array:
     finishes = np.where(rests.any(axis=1, keepdims=True), rests, mdp.endings > 0)
     pairs, targets = mdp.transitions.nonzero()
     sources = pairs // mdp.num_actions
-    backwards = sparse.coo_array((np.ones(len(pairs)), (targets, sources)), shape[:1] * 2)
+    backwards = sparse.coo_array(
+        (np.ones(len(pairs)), (targets, sources)), (mdp.num_states, mdp.num_states)
+    )
     distance = distances(backwards, finishes.any(axis=1) | mdp.terminal)
     for state in np.flatnonzero(np.isinf(distance)):
         raise no_finite_value(mdp.where(state), gamma)

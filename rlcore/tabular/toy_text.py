@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from rlcore.interfaces import Array
 from rlcore.tabular.mdp import Grid
 
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 
 
-def grid_labels(rows: list[str], actions: tuple[str, ...], cells: Any) -> dict[str, Any]:
+def grid_labels(rows: list[str], actions: tuple[str, ...], cells: Array) -> dict[str, Any]:
     """`FiniteMDP` keys for a map whose states are `cells` [S, 2], named "row,column"."""
     grid = Grid(tuple(rows), cells, "".join(_ARROWS[action] for action in actions))
     return {"states": [f"{r},{c}" for r, c in cells.tolist()], "actions": actions, "grid": grid}

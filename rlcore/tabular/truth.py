@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import time
+from collections.abc import Callable
 from functools import lru_cache, partial
 from statistics import median_low
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ _NAMED_STATES = 1000  # larger policies are given by number only
 class Truth:
     """The `truth/` charts. Errors are root mean squares over the samples in `Estimates`.
 
-    A state therefore counts as often as it is visited. Figures that have no finite value, which
+    A state therefore counts as often as it is visited. Metrics that have no finite value, which
     can happen at discount 1, are left out.
     """
 
@@ -153,7 +154,7 @@ def _agent_values(mdp: FiniteMDP, policy: Array, gamma: float) -> Array:
         return np.full(mdp.num_states, np.nan)
 
 
-def _for_states(mdp: FiniteMDP, method: Any, states: Array) -> Array:
+def _for_states(mdp: FiniteMDP, method: Callable[[Array, Array], Array], states: Array) -> Array:
     """`method(obs, mask)` over the given states, in pieces that keep memory flat."""
     pieces = np.array_split(states, 1 + len(states) * mdp.num_states // _ONE_HOT_ENTRIES)
     rows = ((piece[:, None].astype(np.float32), mdp.legal[piece]) for piece in pieces)

@@ -1,12 +1,12 @@
 """Migrations for Gymnasium envs and their spaces."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from rlcore.interfaces import Array, ObservationLayout, State
 from rlcore.spaces import ActionCodec, ObservationCodec, space_from_data
+from rlcore.spaces.actions import Range
 
 
 def config_from_1(config: State) -> None:
@@ -39,7 +39,7 @@ def checkpoint_from_2(saved: State) -> None:
             episodes["part_way"] = np.zeros(len(episodes["running"]), bool)
 
 
-def _rescale_actor(model: State, ranges: list[Any]) -> None:
+def _rescale_actor(model: State, ranges: list[Range]) -> None:
     """Wide bounds are no longer spanned by -1..1, so the actor's last layer takes on the scale."""
     centre, radius = np.concatenate([[part.centre, part.radius] for part in ranges], axis=1)
     old_centre, old_radius = np.concatenate([_range_in_1(part) for part in ranges], axis=1)
@@ -52,7 +52,7 @@ def _rescale_actor(model: State, ranges: list[Any]) -> None:
         model["log_std"][index] += math.log(scale)
 
 
-def _range_in_1(part: Any) -> list[Array]:
+def _range_in_1(part: Range) -> list[Array]:
     """The centre and the radius of -1..1. Only a dtype's limits meant "no bound"."""
     limit = 2**31 - 1 if part.whole else 1e30
     has_low, has_high = part.low > -limit, part.high < limit
