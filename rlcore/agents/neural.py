@@ -23,6 +23,7 @@ from rlcore.spaces import require_one_hot_fits
 
 BuildModel = Callable[[ObservationLayout, ActionLayout, MakeTorso], nn.Module]
 BYTES_WORTH_A_CALL = 1 << 18  # copying more would take longer than a second call does
+DEFAULT_SEQUENCE_LENGTH = 16
 IMAGES_AT_ONCE = 4096  # bounds the memory that a long rollout's activations take
 
 
@@ -34,15 +35,18 @@ class NeuralAgent(Agent):
         observations, actions = self.observations.layout, self.actions.layout
         require_one_hot_fits(observations)
         model = build_model(observations, actions, setup.make_torso)
+        _require_methods(model)
         normalizer = ObservationNormalizer(observations, setup.normalize_observations)
         self.policy = Policy(normalizer, model, actions).to(setup.device).eval()
         self.scaler = RewardScaler(
             setup.num_envs * setup.ranks, setup.gamma, setup.normalize_rewards
         )
-        self.on_policy, self.value_based = on_policy, hasattr(model, "action_values")
+        self.on_policy = on_policy
+        self.value_based = hasattr(model, "action_values")
         self.memory_size = getattr(model, "memory_size", 0)
         self.noise_size = actions.width + 1
-        self.options = options = Options(setup.compiled, setup.threads, setup.device)
+        options = Options(setup.compiled, setup.threads, setup.device)
+        self.options = options
         self.acting = Compiled(self._actions, options, "the policy", by_row=True, few_rows=True)
         self.asking = Compiled(self._answers, options, "the value function", by_row=True)
         self._ranks = setup.rank, setup.ranks, setup.all_reduce
@@ -56,21 +60,31 @@ class NeuralAgent(Agent):
         # Asked for at every update. As a plain attribute, it is found only after an exception.
         return self.policy.__getattr__("normalizer")  # type: ignore[return-value]
 
+    @property
+    def sequence_length(self) -> int:
+        """How many steps a network with memory is unrolled over, as its torso asks."""
+        for module in self.model.modules():
+            if length := getattr(module, "sequence_length", None):
+                return length
+        return DEFAULT_SEQUENCE_LENGTH
+
     def compiled_functions(self) -> dict[str, Compiled]:
         return {"acting": self.acting, "asking": self.asking}
 
-    def _actions(self, batch: Any, terms: Any) -> tuple[Tensor, ...]:
+    def _actions(self, batch: SimpleNamespace, terms: SimpleNamespace) -> tuple[Tensor, ...]:
         noise = None if terms.greedy else batch.noise
         with in_mode(self.model, training=False):
             return self.policy(batch.obs, batch.mask, batch.memory, noise, terms.epsilon)
 
-    def _answers(self, batch: Any, terms: Any) -> tuple[Tensor]:
+    def _answers(self, batch: SimpleNamespace, terms: SimpleNamespace) -> tuple[Tensor]:
         inputs = self.normalizer(batch.obs)
         with in_mode(self.model, training=False):
             return (getattr(self.model, terms.question)(inputs, batch.mask, batch.memory),)
 
-    def acting_terms(self, greedy: bool, epsilon: float) -> Any:
-        return SimpleNamespace(greedy=greedy and not epsilon, epsilon=float(epsilon) or None)
+    def acting_terms(self, greedy: bool, epsilon: float) -> SimpleNamespace:
+        if epsilon:
+            return SimpleNamespace(greedy=False, epsilon=float(epsilon))
+        return SimpleNamespace(greedy=greedy, epsilon=None)
 
     def _choose(
         self,
@@ -81,7 +95,7 @@ class NeuralAgent(Agent):
         epsilon: float,
         memory: Array | None,
         noise: Array | None,
-    ) -> tuple[Array, Any]:
+    ) -> tuple[Array, Array]:
         batch, terms = self._batch(obs, mask, memory), self.acting_terms(greedy, epsilon)
         if noise is None:
             noise = np.zeros((len(obs), self.noise_size), np.float32)
@@ -113,8 +127,10 @@ class NeuralAgent(Agent):
         """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
         count, envs = rollout.reward.shape
         # Except at a cut and at the end, the next observation is the following step's.
-        apart = rollout.truncated.copy()
-        apart[-1] = True
+        apart: Array | int = -1  # far quicker than a mask
+        if rollout.truncated.tobytes().count(1):
+            apart = rollout.truncated.copy()
+            apart[-1] = True
         now = [rollout.obs, rollout.mask, rollout.memory]
         now = [rows.reshape(count * envs, rows.shape[2]) for rows in now]
         after = [rows[apart] for rows in (rollout.next_obs, rollout.next_mask, rollout.next_memory)]
@@ -125,7 +141,8 @@ class NeuralAgent(Agent):
             value, value_apart = both[: count * envs], both[count * envs :]
         value = value.reshape(count, envs)
         next_value = np.empty_like(value)
-        next_value[:-1], next_value[apart] = value[1:], value_apart
+        next_value[:-1] = value[1:]
+        next_value[apart] = value_apart
         return value, next_value
 
     def all_gather(self, rows: Array) -> Array:
@@ -154,7 +171,7 @@ class NeuralAgent(Agent):
         return super().state_dict() | {"model": model, "normalizer": normalizer, "scaler": scaler}
 
     def load_state_dict(self, state: State) -> None:
-        """Modules that only training added to the model are left out if it has none."""
+        """Loading does not call `start`, so the modules that it added to the model are left out."""
         weights = {
             key: x for key, x in state["model"].items() if hasattr(self.model, key.split(".")[0])
         }
@@ -179,7 +196,17 @@ class NeuralAgent(Agent):
         parts = [self._ask(question, obs[rows], mask[rows], batch.memory[rows]) for rows in chunks]
         return np.concatenate(parts)
 
-    def _batch(self, obs: Array, mask: Array, memory: Array | None) -> Any:
+    def _batch(self, obs: Array, mask: Array, memory: Array | None) -> SimpleNamespace:
         return SimpleNamespace(
             obs=obs, mask=mask, memory=self.new_memory(len(obs)) if memory is None else memory
         )
+
+
+def _require_methods(model: nn.Module) -> None:
+    """Or else a run would fail only later, and far from the cause."""
+    for name, arguments in (("act", "mask, memory, noise"), ("value", "mask, memory")):
+        if not callable(getattr(model, name, None)):
+            raise RlcoreError(
+                f"build_model returned a {type(model).__name__}, which has no method "
+                f"{name}(inputs, {arguments}). docs/extending/model.md says what a model needs."
+            )

@@ -1,8 +1,7 @@
-"""What the trainer asks of an algorithm, and the care of whatever modules and learners it holds."""
+"""What the trainer asks of an algorithm. docs/extending/algorithm.md gives the order of calls."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -12,13 +11,14 @@ import numpy as np
 from torch import nn
 
 from rlcore.agents.base import Agent
-from rlcore.algorithms import holdings
-from rlcore.compiler.function import Compiled
+from rlcore.algorithms.attributes.moving import move_tensors
+from rlcore.algorithms.holdings import Holdings
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Estimates, Rollout, Setup, State
-from rlcore.learners.adam import Adam
-from rlcore.learners.learner import Learner
+from rlcore.keys.types import Schedule
+from rlcore.learners.group import LearnerGroup, trainable
+from rlcore.learners.learner import Learner, Loss
 from rlcore.native.random import derive_seed
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # The keys of `Algorithm.state_dict` that stand for no attribute of the same name.
 SECTIONS = frozenset({"modules", "dropped", "learners", "compiled"})
+CHARTS_PER_CHECK = 16  # for modules that came too late; it takes a while
 
 
 class Algorithm(ABC):
@@ -44,12 +45,17 @@ class Algorithm(ABC):
         "agent",
         "setup",
         "_learners",
-        "_adopted",
-        "_reports",
-        "_module_names",
+        "_first_modules",
+        "_charts_made",
     )
+
+    # Keys that `learning_rate` and `make_learner` read, if a subclass uses those.
     lr: float
-    lr_schedule: Any
+    lr_schedule: Schedule
+    max_grad_norm: float
+    adam_eps: float
+
+    # What a subclass implements, in the order of the calls.
 
     @abstractmethod
     def build_agent(self, setup: Setup) -> Agent:
@@ -57,8 +63,10 @@ class Algorithm(ABC):
 
     def start(self, agent: Any, setup: Setup) -> None:
         """Get ready to train the agent that `build_agent` returned."""
-        self.agent, self.setup = agent, setup
-        self.gamma, self.total_steps = setup.gamma, setup.total_steps
+        self.agent = agent
+        self.setup = setup
+        self.gamma = setup.gamma
+        self.total_steps = setup.total_steps
         stream = (0, setup.rank) if setup.rank else (0,)
         self.rng: Any = np.random.default_rng(derive_seed(setup.seed, *stream))
 
@@ -81,12 +89,34 @@ class Algorithm(ABC):
         Return the estimates that were learned from, if any, to spare the charts an `estimate`.
         """
 
+    def metrics(self) -> dict[str, float]:
+        """Scalars by TensorBoard tag, over the updates since the last call."""
+        if self._learners is None:
+            return {}
+        if self._charts_made % CHARTS_PER_CHECK == 0:
+            self._require_all_are_trained(self._learners)
+        self._charts_made += 1
+        return self._learners.metrics()
+
     def soft_value_temperature(self) -> float:
         """What a unit of entropy adds to soft values such as SAC's, in the env's reward units."""
         return 0.0
 
+    def episodes_restarted(self) -> None:  # noqa: B027
+        """Learn that the next rollout will not follow on, as the env could not be restored."""
+
+    def report(self, run_dir: Path) -> str:
+        """Write any files of the algorithm's own, and return text for the end of the run."""
+        return ""
+
+    # What a subclass may call.
+
+    def make_learner(self, loss: Loss, *modules: nn.Module | nn.Parameter) -> Learner:
+        """A `Learner` that follows the keys `max_grad_norm` and `adam_eps`."""
+        return Learner(loss, *modules, max_grad_norm=self.max_grad_norm, adam_eps=self.adam_eps)
+
     def learning_rate(self, steps: int) -> float:
-        """For an algorithm with the keys `lr` and `lr_schedule`."""
+        """By the keys `lr` and `lr_schedule`."""
         return scheduled(self.lr, self.lr_schedule, steps / self.total_steps)
 
     def within_budget(self, count: int, steps: int) -> int:
@@ -96,93 +126,54 @@ class Algorithm(ABC):
 
     def parameters(self) -> list[nn.Parameter]:
         """All that the learners train: of the agent's model, and of the algorithm's own modules."""
-        by_hand = holdings.optimised_by_hand(self)
-        own = [p for p in holdings.own_modules(self).parameters() if p not in by_hand]
-        return holdings.trainable([self.agent.model, *own])
+        held = Holdings(self)
+        own = [one for one in held.modules.parameters() if one not in held.stepped_by_hand]
+        return trainable([self.agent.model, *own])
+
+    # What only the trainer calls.
 
     def begin_training(self, agent: Agent, setup: Setup) -> None:
-        """What the trainer calls: `start`, and then the care of all that `start` made."""
+        """Call `start`, move all that it made to the device, and give the learners their shares."""
         self.start(agent, setup)
-        self.adopt_modules(setup)
-
-    def adopt_modules(self, setup: Setup) -> None:
-        """Called after `start`, to give each learner its parameters."""
-        holdings.move_to(self, setup.device)
-        self._module_names = holdings.module_names(self)
-        self._learners = learners = holdings.held(self, Learner)
-        if learners:
-            self.agent.model.to(setup.device)
-            everything = self.parameters()
-            claimed = {p for one in learners.values() for p in holdings.trainable(one.modules)}
-            rest = [parameter for parameter in everything if parameter not in claimed]
-            for learner in learners.values():
-                own = holdings.trainable(learner.modules) or rest
-                learner.adopt(own, self.agent, setup, getattr(self, "lr", None))
-            self._adopted, self._reports = set(everything), itertools.count()
+        held = Holdings(self)
+        for module in held.modules.children():
+            module.to(setup.device)
+        move_tensors(self, setup.device)
+        self._first_modules = held.names()
+        self._charts_made = 0
+        self._learners: LearnerGroup | None = None
+        if held.learners:
+            self.agent.model.to(setup.device)  # `start` may have added to it
+            lr = getattr(self, "lr", None)
+            self._learners = LearnerGroup(held.learners, self.parameters(), self.agent, setup, lr)
 
     def is_finite(self) -> bool:
         """False once learning has diverged."""
-        return all(map(Learner.is_finite, self._learners.values()))
+        return self._learners is None or self._learners.is_finite()
 
-    def metrics(self) -> dict[str, float]:
-        """Scalars by TensorBoard tag, over the updates since the last call."""
-        metrics: dict[str, float] = {}
-        for learner in self._learners.values():
-            metrics |= learner.metrics()
-        if "loss/value" in metrics:
-            metrics["loss/value"] *= self.agent.scaler.scale**2
-        look = self._learners and next(self._reports) % 16 == 0  # as it takes a while
-        if look and not self._adopted.issuperset(self.parameters()):
+    def describe_backend(self) -> str:
+        """Which code does the learning, and why, for the log."""
+        return self._learners.describe_backend() if self._learners else "NumPy"
+
+    def state_dict(self) -> State:
+        """The modules and learners. The trainer saves each attribute that is not named here."""
+        held = Holdings(self)
+        state = {
+            "modules": held.weights(),
+            "dropped": sorted(self._first_modules - held.names()),
+            "rng": dict(self.rng.bit_generator.state),
+        }
+        return state | (self._learners.state_dict() if self._learners else {"learners": {}})
+
+    def load_state_dict(self, state: State) -> None:
+        Holdings(self).load_weights(state["modules"], state["dropped"])
+        self.rng.bit_generator.state = state["rng"]
+        if self._learners:
+            self._learners.load_state_dict(state)
+
+    def _require_all_are_trained(self, learners: LearnerGroup) -> None:
+        if not learners.parameters.issuperset(self.parameters()):
             raise RlcoreError(
                 "A module was added or unfrozen after training began, so nothing would train it. "
                 "Make it in `start`, trainable; it can be frozen in the first `update`."
             )
-        return metrics
-
-    def state_dict(self) -> State:
-        """The modules and learners. The trainer saves each attribute that is not held here."""
-        modules = holdings.own_modules(self).state_dict()
-        return {
-            "modules": {key: value.cpu().clone() for key, value in modules.items()},
-            "dropped": sorted(self._module_names - holdings.module_names(self)),
-            "learners": {name: learner.state_dict() for name, learner in self._learners.items()},
-            "compiled": {name: one.state_dict() for name, one in self._of_the_agent().items()},
-            "rng": dict(self.rng.bit_generator.state),
-        }
-
-    def load_state_dict(self, state: State) -> None:
-        holdings.load_modules(self, state["modules"], state["dropped"])
-        for name, learner in self._learners.items():
-            if name not in state["learners"]:
-                raise RlcoreError(f"The checkpoint lacks the algorithm's {name}. {holdings.ANEW}")
-            learner.load_state_dict(state["learners"][name])
-        for name, function in self._of_the_agent().items():
-            function.load_state_dict(state["compiled"][name])
-        self.rng.bit_generator.state = state["rng"]
-
-    def episodes_restarted(self) -> None:  # noqa: B027
-        """Learn that the next rollout will not follow on, as the env could not be restored."""
-
-    def describe_backend(self) -> str:
-        """Which code does the learning, and why, for the log."""
-        if not self._learners:
-            return "NumPy"
-        losses = [learner.step for learner in self._learners.values()]
-        obstacles: dict[str, str] = {}  # by their reasons, which functions often share
-        for function in (*losses, *self._of_the_agent().values()):
-            if function.reason:
-                obstacles.setdefault(function.reason, function.fallback_reason)
-        causes = list(obstacles.values())
-        if any(loss.reason for loss in losses):
-            return f"PyTorch ({'. Also, '.join(causes)})"
-        if not all(type(learner.optimizer) is Adam for learner in self._learners.values()):
-            causes.append("an optimiser of the algorithm's own")
-        way = "CUDA graph" if self.setup.device.startswith("cuda") else "compiled"
-        return f"{way}, with a part in PyTorch ({'. Also, '.join(causes)})" if causes else way
-
-    def _of_the_agent(self) -> dict[str, Compiled]:
-        return self.agent.compiled_functions() if self._learners else {}
-
-    def report(self, run_dir: Path) -> str:
-        """Write any files of the algorithm's own, and return text for the end of the run."""
-        return ""

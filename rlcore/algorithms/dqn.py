@@ -1,51 +1,29 @@
 """Deep Q-learning from a replay buffer, towards targets from a slowly refreshed copy."""
 
-import copy
 from dataclasses import dataclass
-from typing import Annotated
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
-from rlcore.algorithms.base import Algorithm
-from rlcore.collect.buffer import ReplayBuffer
+from rlcore.algorithms.off_policy import OffPolicy
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.functional.distributions import log_softmax
 from rlcore.functional.heads import sum_chosen
 from rlcore.functional.schedules import crosses, linear
-from rlcore.interfaces import (
-    ActionLayout,
-    Array,
-    Estimates,
-    ObservationLayout,
-    Rollout,
-    Setup,
-    State,
-)
-from rlcore.keys.types import Count, Fraction, Natural, Positive, Schedule
+from rlcore.interfaces import ActionLayout, Array, Estimates, ObservationLayout, Rollout, Setup
+from rlcore.keys.types import Count, Fraction, Positive
 from rlcore.learners.batches import TDBatch, Terms
-from rlcore.learners.learner import Learner
 from rlcore.networks.models import QNetwork
 from rlcore.networks.network import MakeTorso, evaluating
+from rlcore.networks.targets import frozen_copy, hard_update
 
 
 @dataclass(kw_only=True)
-class DQN(Algorithm):
-    rollout_steps: Count
-    lr: Positive
-    lr_schedule: Schedule
-    max_grad_norm: Positive
-    adam_eps: Positive
-    minibatch_size: Annotated[Count, Field(le=1_000_000)]
-    gradient_steps: Annotated[Count, Field(le=10_000)]
-    buffer_size: Count
-    learning_starts: Natural
+class DQN(OffPolicy):
     target_sync_steps: Count
-    n_step: Count
     double: bool
     dueling: bool
     huber_delta: Positive | None
@@ -54,9 +32,6 @@ class DQN(Algorithm):
     epsilon_fraction: Fraction
     temperature: Positive | None  # set it for Munchausen targets and softmax exploration
     munchausen_weight: Fraction
-
-    def build_agent(self, setup: Setup) -> NeuralAgent:
-        return NeuralAgent(setup, self.build_model, on_policy=False)
 
     def build_model(
         self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
@@ -70,14 +45,12 @@ class DQN(Algorithm):
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
-        layouts = agent.observations.layout, agent.actions.layout
-        self.replay = ReplayBuffer(self.buffer_size, setup.num_envs, *layouts)
-        self.target_network = copy.deepcopy(agent.model).eval().requires_grad_(False)
-        self.learner = Learner(self.loss, max_grad_norm=self.max_grad_norm, adam_eps=self.adam_eps)
+        self.target_network = frozen_copy(agent.model)
+        self.learner = self.make_learner(self.loss)
         self._epsilon = 1.0
 
     def epsilon(self, steps: int) -> float:
-        if steps < self.learning_starts and not self.setup.pretrained:
+        if self.plays_at_random(steps):
             return 1.0
         decay_steps = max(self.epsilon_fraction * self.total_steps, 1)
         return linear(self.epsilon_start, self.epsilon_end, steps / decay_steps)
@@ -86,38 +59,34 @@ class DQN(Algorithm):
         self._epsilon = self.epsilon(steps)
         return collector.steps(self.within_budget(self.rollout_steps, steps), self._epsilon)
 
-    def absorb(self, rollout: Rollout) -> Rollout:
-        self.replay.add(rollout)
-        return rollout
-
     def update(self, rollout: Rollout, steps: int) -> None:
-        steps_after = steps + rollout.reward.size
-        if crosses(steps, steps_after, self.target_sync_steps):
+        if crosses(steps, steps + rollout.reward.size, self.target_sync_steps):
             self.sync_target()
-        if steps_after >= self.learning_starts:
-            slots, minibatches = self.replay.sample(
-                self.rng, self.gradient_steps, self.minibatch_size
-            )
-            batch = self.learner.upload(self.batch(slots))
-            self.learner.minimize(batch, self.terms(steps), self.learning_rate(steps), minibatches)
+        if not self.learning_has_started(rollout, steps):
+            return
+        slots, minibatches = self.sample_minibatches()
+        batch = self.learner.upload(self.batch(slots))
+        terms, lr = self.terms(steps), self.learning_rate(steps)
+        row_values = self.learner.minimize(batch, terms, lr, minibatches)
+        if row_values:
+            self.update_priorities(slots, row_values)
 
     def sync_target(self) -> None:
-        own = self.agent.model.state_dict(keep_vars=True)
-        for key, target in self.target_network.state_dict().items():
-            target.copy_(own[key].detach())
+        hard_update(self.target_network, self.agent.model)
 
     def batch(self, slots: Array) -> TDBatch:
-        """The n-step transitions from `slots` [B] of the replay, in the network's units."""
-        return self.replay.transitions(slots, self.n_step, self.gamma, self.agent.scaler.scale)
+        return self.replay_batch(slots)
 
     def terms(self, steps: int) -> Terms:
         return Terms()
 
     def loss(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
-        q, target, *preference = self.values_and_targets(batch)
-        value_loss = loss = losses.value_loss(q, target, self.huber_delta)
-        if preference:
-            loss = loss + losses.value_loss(preference[0], preference[1], self.huber_delta)
+        q, target, *munchausen = self.values_and_targets(batch)
+        value_loss = losses.value_loss(q, target, self.huber_delta)
+        loss = value_loss
+        if munchausen:
+            preference, soft_target = munchausen
+            loss = loss + losses.value_loss(preference, soft_target, self.huber_delta)
         return loss, {"loss/value": value_loss}
 
     def values_and_targets(self, batch: TDBatch) -> tuple[Tensor, ...]:
@@ -158,19 +127,9 @@ class DQN(Algorithm):
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
         batch = self.batch(self.replay.newest())
-        q, target = self.learner.measure(self.values_and_targets, batch)[:2]
+        q, target, *_ = self.learner.measure(self.values_and_targets, batch)
         value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
         return Estimates(batch.obs, batch.action, q * scale - value, q * scale, target * scale)
 
-    def episodes_restarted(self) -> None:
-        self.replay.cut()
-
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"policy/epsilon": self._epsilon}
-
-    def state_dict(self) -> State:
-        return super().state_dict() | {"replay": self.replay.state_dict()}
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self.replay.load_state_dict(state["replay"])

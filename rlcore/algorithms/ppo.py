@@ -5,36 +5,19 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
-from rlcore.agents.neural import NeuralAgent
-from rlcore.algorithms.base import Algorithm
-from rlcore.algorithms.policy_gradient import policy_batch
-from rlcore.collect.collector import Collector
+from rlcore.algorithms.on_policy import OnPolicy, policy_batch
 from rlcore.functional import losses
-from rlcore.functional.returns import gae
 from rlcore.functional.schedules import scheduled
-from rlcore.interfaces import ActionLayout, Estimates, ObservationLayout, Rollout, Setup
+from rlcore.interfaces import Estimates, Rollout
 from rlcore.keys.types import Count, Fraction, NonNegative, Positive, Real, Schedule
 from rlcore.learners.batches import PolicyBatch, PolicyTerms, minibatches
-from rlcore.learners.learner import Learner
-from rlcore.networks.models import ActorCritic
-from rlcore.networks.network import MakeTorso
 
 
 @dataclass(kw_only=True)
-class PPO(Algorithm):
-    rollout_steps: Count
-    lr: Positive
-    lr_schedule: Schedule
-    max_grad_norm: Positive
-    adam_eps: Positive
-    entropy_coef: NonNegative
-    entropy_schedule: Schedule
-    value_coef: NonNegative
-    normalize_advantages: bool
+class PPO(OnPolicy):
     advantage_floor: NonNegative
-    initial_log_std: Real
     gae_lambda: Fraction
     epochs: Count
     minibatch_size: Count
@@ -43,27 +26,8 @@ class PPO(Algorithm):
     dual_clip: Annotated[Real, Field(gt=1)] | None
     target_kl: Positive | None
 
-    distributable = True
-
-    def build_agent(self, setup: Setup) -> NeuralAgent:
-        return NeuralAgent(setup, self.build_model)
-
-    def build_model(
-        self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
-    ) -> nn.Module:
-        return ActorCritic(observations, actions, make_torso, self.initial_log_std)
-
-    def start(self, agent: NeuralAgent, setup: Setup) -> None:
-        super().start(agent, setup)
-        self.learner = Learner(self.loss, max_grad_norm=self.max_grad_norm, adam_eps=self.adam_eps)
-
-    def collect(self, collector: Collector, steps: int) -> Rollout:
-        return collector.steps(self.within_budget(self.rollout_steps, steps))
-
     def estimate(self, rollout: Rollout) -> Estimates:
-        value, next_value = self.agent.rollout_values(rollout)
-        advantage = gae(rollout, value, next_value, self.gamma, self.gae_lambda)
-        return Estimates.of(rollout, advantage, value, target=value + advantage)
+        return self.gae_estimates(rollout, self.gae_lambda)
 
     def update(self, rollout: Rollout, steps: int) -> Estimates:
         estimates = self.estimate(rollout)
@@ -82,13 +46,10 @@ class PPO(Algorithm):
         )
 
     def terms(self, steps: int) -> PolicyTerms:
-        progress = steps / self.total_steps
-        return PolicyTerms(
-            entropy_coef=float(scheduled(self.entropy_coef, self.entropy_schedule, progress)),
-            value_coef=float(self.value_coef),
-            clip=float(scheduled(self.clip, self.clip_schedule, progress)),
-            dual_clip=float(self.dual_clip or math.inf),
-        )
+        terms = super().terms(steps)
+        terms.clip = float(scheduled(self.clip, self.clip_schedule, steps / self.total_steps))
+        terms.dual_clip = float(self.dual_clip or math.inf)
+        return terms
 
     def loss(self, batch: PolicyBatch, terms: PolicyTerms) -> tuple[Tensor, dict[str, Tensor]]:
         log_prob, entropy, value = self.agent.model(batch.inputs, batch.mask, batch.action)

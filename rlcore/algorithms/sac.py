@@ -1,6 +1,5 @@
 """Soft actor-critic: off-policy learning of continuous actions, with entropy as a second reward."""
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -11,27 +10,19 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
-from rlcore.algorithms.base import Algorithm
-from rlcore.collect.buffer import ReplayBuffer
+from rlcore.algorithms.off_policy import OffPolicy
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.functional import losses
 from rlcore.functional.rewards import follows_from_action
 from rlcore.functional.schedules import crosses
-from rlcore.interfaces import (
-    ActionLayout,
-    Array,
-    Estimates,
-    ObservationLayout,
-    Rollout,
-    Setup,
-    State,
-)
-from rlcore.keys.types import Count, Fraction, Natural, Positive, Real, Schedule
+from rlcore.interfaces import ActionLayout, Array, Estimates, ObservationLayout, Rollout, Setup
+from rlcore.keys.types import Count, Fraction, Natural, Positive, Real
 from rlcore.learners.batches import TDBatch, Terms
-from rlcore.learners.learner import Learner
+from rlcore.learners.learner import join_row_values
 from rlcore.networks.models import SoftActorCritic
 from rlcore.networks.network import MakeTorso, evaluating
+from rlcore.networks.targets import frozen_copy, soft_update
 
 # If the first steps find no reward that depends on the state, the noise must carry further.
 TRIAL_STEPS, PERSISTENCE = 1000, 0.9
@@ -40,17 +31,7 @@ TEMPERATURE_SAMPLES = 2048
 
 
 @dataclass(kw_only=True)
-class SAC(Algorithm):
-    rollout_steps: Count
-    lr: Positive
-    lr_schedule: Schedule
-    max_grad_norm: Positive
-    adam_eps: Positive
-    minibatch_size: Annotated[Count, Field(le=1_000_000)]
-    gradient_steps: Annotated[Count, Field(le=10_000)]
-    buffer_size: Count
-    learning_starts: Natural
-    n_step: Count
+class SAC(OffPolicy):
     tau: Fraction
     actor_every: Count
     initial_temperature: Positive | Literal["auto"]
@@ -61,7 +42,7 @@ class SAC(Algorithm):
     needed_persistence = 0.0  # what "auto" stands for
 
     def build_agent(self, setup: Setup) -> NeuralAgent:
-        agent = NeuralAgent(setup, self.build_model, on_policy=False)
+        agent = super().build_agent(setup)
         if any(part.unbounded.any() for part in agent.actions.ranges):
             raise RlcoreError(
                 f"SAC squashes actions into their bounds, and {setup.action_space} has none, or "
@@ -81,20 +62,16 @@ class SAC(Algorithm):
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)
-        layouts = agent.observations.layout, agent.actions.layout
-        self.replay = ReplayBuffer(self.buffer_size, setup.num_envs, *layouts)
-        self.target_critics = copy.deepcopy(agent.model.critics).eval().requires_grad_(False)
+        self.target_critics = frozen_copy(agent.model.critics)
         asked = self.initial_temperature
         temperature = UNTRAINED_TEMPERATURE if asked == "auto" else asked
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)))
-        keys = {"max_grad_norm": self.max_grad_norm, "adam_eps": self.adam_eps}
-        self.critic_learner = Learner(self.critic_step, agent.model.critics, **keys)
-        self.learner = Learner(self.actor_loss, **keys)
+        self.critic_learner = self.make_learner(self.critic_step, agent.model.critics)
+        self.learner = self.make_learner(self.actor_loss)  # the actor and the temperature
 
     def collect(self, collector: Collector, steps: int) -> Rollout:
         collector.persistence = self.persistence(steps)
-        at_random = steps < self.learning_starts and not self.setup.pretrained
-        return collector.steps(self.within_budget(self.rollout_steps, steps), float(at_random))
+        return super().collect(collector, steps)
 
     def persistence(self, steps: int) -> float:
         if self.noise_persistence == "auto":
@@ -103,7 +80,7 @@ class SAC(Algorithm):
 
     def absorb(self, rollout: Rollout) -> Rollout:
         before = self.replay.added
-        self.replay.add(rollout)
+        rollout = super().absorb(rollout)
         # A trained agent's rewards may be constant because it has mastered the task.
         if crosses(before, self.replay.added, TRIAL_STEPS) and not self.setup.pretrained:
             self.review_persistence(is_first=before < TRIAL_STEPS)
@@ -121,23 +98,26 @@ class SAC(Algorithm):
         self.needed_persistence = PERSISTENCE if aimless else 0.0
 
     def update(self, rollout: Rollout, steps: int) -> None:
-        if steps + rollout.reward.size < self.learning_starts:
+        if not self.learning_has_started(rollout, steps):
             return
         is_first = steps == 0 or steps < self.learning_starts
         if is_first and self.setup.pretrained and self.initial_temperature == "auto":
             self.recover_temperature()
-        slots, minibatches = self.replay.sample(self.rng, self.gradient_steps, self.minibatch_size)
+        slots, minibatches = self.sample_minibatches()
         batch = self.learner.upload(self.batch(slots, self.rng))
         terms, lr = Terms(), self.learning_rate(steps)
-        done = steps // rollout.reward.size * self.gradient_steps
-        for index, rows in enumerate(minibatches, done):
-            self.critic_learner.minimize(batch, terms, lr, [rows])
+        steps_taken = steps // rollout.reward.size * self.gradient_steps
+        row_values = []
+        for index, rows in enumerate(minibatches, steps_taken):
+            row_values.append(self.critic_learner.minimize(batch, terms, lr, [rows]))
             if index % self.actor_every == 0:
                 self.learner.minimize(batch, terms, lr, [rows])
+        if any(row_values):
+            self.update_priorities(slots, join_row_values(row_values))
 
     def batch(self, slots: Array, rng: np.random.Generator) -> TDBatch:
         """The n-step transitions from `slots` [B] of the replay, with noise to sample actions."""
-        batch = self.replay.transitions(slots, self.n_step, self.gamma, self.agent.scaler.scale)
+        batch = self.replay_batch(slots)
         batch.noise, batch.next_noise = rng.standard_normal((2, *batch.action.shape), np.float32)
         return batch
 
@@ -145,6 +125,9 @@ class SAC(Algorithm):
         """The targets follow the last step here, so that one compiled call does both."""
         self.follow_critics()
         return self.critic_loss(batch, terms)
+
+    def follow_critics(self) -> None:
+        soft_update(self.target_critics, self.agent.model.critics, self.tau)
 
     def critic_loss(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
         first, second, target = self.values_and_target(batch)
@@ -168,14 +151,15 @@ class SAC(Algorithm):
         action, log_prob = model.sample(batch.inputs, batch.noise)
         with evaluating(model.critics):
             q = torch.minimum(*model.critics(batch.inputs, action))
-        policy_loss, entropy = (temperature * log_prob - q).mean(), -log_prob.detach().mean()
+        policy_loss = (temperature * log_prob - q).mean()
+        entropy = -log_prob.detach().mean()
         surplus = entropy - self.target_entropy * action.shape[1]
-        figures = {
+        metrics = {
             "loss/policy": policy_loss,
             "policy/entropy": entropy,
             "policy/temperature": temperature,
         }
-        return policy_loss + self.log_temperature * surplus, figures
+        return policy_loss + self.log_temperature * surplus, metrics
 
     @torch.no_grad()
     def recover_temperature(self) -> None:
@@ -184,7 +168,7 @@ class SAC(Algorithm):
         At that spread, the Q that a wider one would lose is the temperature times the entropy that
         it would gain. Any other temperature would soon change how the agent acts.
         """
-        slots, _ = self.replay.sample(self.rng, 1, TEMPERATURE_SAMPLES)
+        slots = self.replay.uniform(self.rng, TEMPERATURE_SAMPLES)
         batch = self.batch(slots, self.rng)
         lost, gained = (x.mean() for x in self.learner.measure(self.cost_of_widening, batch))
         if lost > 0 and gained > 0:
@@ -202,15 +186,6 @@ class SAC(Algorithm):
         fall = outcome(0.9) + outcome(-0.9) - outcome(1.1) - outcome(-1.1)
         return fall[0], fall[1]
 
-    @torch.no_grad()
-    def follow_critics(self) -> None:
-        """Move the targets a share `tau` of the way to the critics."""
-        critics, targets = self.agent.model.critics, self.target_critics
-        for target, own in zip(targets.parameters(), critics.parameters(), strict=True):
-            target.lerp_(own, self.tau)
-        for buffer, own_buffer in zip(targets.buffers(), critics.buffers(), strict=True):
-            buffer.copy_(own_buffer)
-
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
         batch = self.batch(self.replay.newest(), np.random.default_rng(0))
@@ -221,16 +196,3 @@ class SAC(Algorithm):
 
     def soft_value_temperature(self) -> float:
         return math.exp(self.log_temperature.item()) * self.agent.scaler.scale
-
-    def episodes_restarted(self) -> None:
-        self.replay.cut()
-
-    def state_dict(self) -> State:
-        own = {"replay": self.replay.state_dict(), "needed_persistence": self.needed_persistence}
-        return super().state_dict() | own
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self.replay.load_state_dict(state["replay"])
-        if self.noise_persistence == "auto":
-            self.needed_persistence = state["needed_persistence"]

@@ -1,19 +1,21 @@
 """The replay buffer of DQN and SAC: a ring of the newest steps, read back as n-step transitions."""
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
-from rlcore.collect.frames import FrameStore
+from rlcore.collect.frames import FrameRows, FrameStore
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import ActionLayout, Array, ObservationLayout, Rollout, State
-from rlcore.learners.batches import TDBatch
+from rlcore.interfaces import ActionLayout, Array, Extras, ObservationLayout, Rollout, State
+from rlcore.learners.batches import Rows, TDBatch, consecutive_minibatches
 from rlcore.native.jit import jit
 from rlcore.native.kernel import copy
 
 MEASURE_AFTER_STEPS = 1000
 CHARTED_STEPS = 256
+_EXTRA = "extras/"  # begins the key of each extra in a `state_dict`
 _NO_OBS = np.zeros((1, 0, 0), np.float32)  # for when the frame store keeps them
 
 
@@ -29,22 +31,28 @@ class Steps(NamedTuple):
 
 
 class ReplayBuffer:
+    """Step number `i`, counted over all envs, lies in slot `i % capacity` until it is replaced."""
+
     def __init__(
         self, size: int, num_envs: int, observations: ObservationLayout, actions: ActionLayout
     ) -> None:
         self.num_envs = num_envs
-        self.capacity = capacity = max(size // num_envs, 1) * num_envs
-        self.added = 0
+        capacity = max(size // num_envs, 1) * num_envs
+        self.capacity = capacity
+        self.added = 0  # steps so far
+        self.extras = Extras()  # each [capacity, ...], made when the first rollout shows them
         self._step_bytes = 2 * actions.mask_width + 4 * actions.width + 6
-        self.obs: Any
-        self.next_obs: Any
+        self.obs: Array | FrameRows
+        self.next_obs: Array | FrameRows
         self._frames: FrameStore | None = None
         if observations.images:
-            self._require_memory(FrameStore.least_bytes_per_step(observations))
+            self._observation_bytes: float = FrameStore.least_bytes_per_step(observations)
+            self._require_memory()
             self._frames = FrameStore(capacity, num_envs, observations)
             self.obs, self.next_obs = self._frames.obs, self._frames.next_obs
         else:
-            self._require_memory(2 * 4 * observations.width)
+            self._observation_bytes = 2 * 4 * observations.width
+            self._require_memory()
             self.obs, self.next_obs = np.zeros((2, capacity, observations.width), np.float32)
         self.steps = Steps(
             mask=np.zeros((capacity, actions.mask_width), bool),
@@ -55,52 +63,62 @@ class ReplayBuffer:
             next_mask=np.zeros((capacity, actions.mask_width), bool),
         )
         # numba takes plain tuples several times faster than named ones.
-        self._rings = (
-            tuple(self.steps),
-            (_NO_OBS[0],) * 2 if self._frames else (self.obs, self.next_obs),
-        )
+        self._step_rings = tuple(self.steps)
+        self._obs_rings = (_NO_OBS[0], _NO_OBS[0]) if self._frames else (self.obs, self.next_obs)
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
     def add(self, rollout: Rollout) -> None:
-        r = rollout
-        fields = r.mask, r.action, r.reward, r.terminated, r.truncated, r.next_mask
-        if self._frames is None:
-            _store(fields, (r.obs, r.next_obs), self.added, *self._rings)
-        else:
-            _store(fields, (_NO_OBS, _NO_OBS), self.added, *self._rings)
+        fields = (
+            rollout.mask,
+            rollout.action,
+            rollout.reward,
+            rollout.terminated,
+            rollout.truncated,
+            rollout.next_mask,
+        )
+        observations = (_NO_OBS, _NO_OBS) if self._frames else (rollout.obs, rollout.next_obs)
+        if rollout.extras or self.extras:
+            self._add_extras(rollout)
+        _store(fields, observations, self.added, self._step_rings, self._obs_rings)
+        if self._frames is not None:
             self._frames.add(rollout, self.added)
-        before, self.added = self.added, self.added + rollout.reward.size
+        before = self.added
+        self.added += rollout.reward.size
         # How much frames share is known only once some have arrived.
         if self._frames is not None and before < MEASURE_AFTER_STEPS <= self.added:
-            self._require_memory(self._frames.bytes_per_step(len(self)))
+            self._observation_bytes = self._frames.bytes_per_step(len(self))
+            self._require_memory()
 
-    def sample(self, rng: np.random.Generator, count: int, size: int) -> tuple[Array, list[Any]]:
-        """Slots for `count` minibatches of `size`, uniformly, and each one's rows among them."""
-        slots = np.empty(count * size, np.int64)
-        _spread(rng.random(count * size), len(self), slots)  # several times faster than `integers`
-        return slots, list(np.arange(count * size).reshape(count, size)) if count > 1 else [None]
+    def uniform(self, rng: np.random.Generator, count: int) -> Array:
+        """Filled slots [count], each as likely as any other."""
+        slots = np.empty(count, np.int64)
+        _spread(rng.random(count), len(self), slots)  # several times faster than `integers`
+        return slots
+
+    def sample(self, rng: np.random.Generator, count: int, size: int) -> tuple[Array, list[Rows]]:
+        """Uniform slots for `count` minibatches of `size`, and each one's rows among them."""
+        return self.uniform(rng, count * size), consecutive_minibatches(count, size)
 
     def newest(self, count: int = CHARTED_STEPS) -> Array:
+        """The slots of the last `count` steps, or of all if it has fewer, oldest first."""
         return np.arange(self.added - min(count, len(self)), self.added) % self.capacity
 
     def transitions(self, slots: Array, n_step: int, gamma: float, scale: float) -> TDBatch:
         """The batch for `slots` [B], with rewards divided by `scale`.
 
         A transition spans fewer than `n_step` steps where its episode or the replay ends first.
+        Its extras are those of its first step.
         """
         count, steps = len(slots), self.steps
-        last, reward, discount = (
-            np.empty_like(slots),
-            np.empty(count, np.float32),
-            np.empty(count, np.float32),
-        )
+        last = np.empty_like(slots)  # the slot of each transition's last step
+        reward = np.empty(count, np.float32)
+        discount = np.empty(count, np.float32)
+        outcomes = steps.reward, steps.terminated, steps.truncated
         ring = self.added % self.capacity, self.num_envs
-        _look_ahead(
-            self._rings[0][2:5], ring, slots, n_step, float(gamma), scale, last, reward, discount
-        )
-        return TDBatch(
+        _look_ahead(outcomes, ring, slots, n_step, float(gamma), scale, last, reward, discount)
+        batch = TDBatch(
             obs=self.obs.take(slots, 0),
             mask=steps.mask.take(slots, 0),
             action=steps.action.take(slots, 0),
@@ -109,6 +127,9 @@ class ReplayBuffer:
             next_obs=self.next_obs.take(last, 0),
             next_mask=steps.next_mask.take(last, 0),
         )
+        for name, values in self.extras.items():
+            batch.set_extra(name, values.take(slots, 0))
+        return batch
 
     def cut(self) -> None:
         """End every env's trace here, because the next steps will not follow on."""
@@ -123,18 +144,46 @@ class ReplayBuffer:
 
     def load_state_dict(self, state: State) -> None:
         self.added = state["added"]
+        self.extras.clear()
+        for key, values in state.items():
+            if key.startswith(_EXTRA):
+                self._make_extra(key.removeprefix(_EXTRA), values.shape[1:], values.dtype)
         for name, array in self._arrays().items():
             array[: len(self)] = state[name]
         if self._frames is not None:
             self._frames.load_state_dict(state["frames"], self.added)
 
-    def _arrays(self) -> dict[str, Array]:
-        observations = {} if self._frames else {"obs": self.obs, "next_obs": self.next_obs}
-        return self.steps._asdict() | observations
+    def _add_extras(self, rollout: Rollout) -> None:
+        if not self.added:
+            for name, values in rollout.extras.items():
+                self._make_extra(name, values.shape[2:], values.dtype)
+        if rollout.extras.keys() != self.extras.keys():
+            raise RlcoreError(
+                f"The replay buffer holds the extras {list(self.extras)}, but this rollout has "
+                f"{list(rollout.extras)}. Every rollout must have the same ones."
+            )
+        count = rollout.reward.size
+        kept = min(count, self.capacity)
+        slots = np.arange(self.added + count - kept, self.added + count) % self.capacity
+        for name, values in rollout.extras.items():
+            self.extras[name][slots] = values.reshape(count, *values.shape[2:])[-kept:]
 
-    def _require_memory(self, observation_bytes: float) -> None:
-        needed = self.capacity * (observation_bytes + self._step_bytes)
-        if needed > (memory := psutil.virtual_memory().total):
+    def _make_extra(self, name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self._step_bytes += math.prod(shape) * dtype.itemsize
+        self._require_memory()
+        self.extras[name] = np.zeros((self.capacity, *shape), dtype)
+
+    def _arrays(self) -> State:
+        """All that have a row for each slot, by their keys in a `state_dict`."""
+        arrays: State = self.steps._asdict()
+        if self._frames is None:
+            arrays |= {"obs": self.obs, "next_obs": self.next_obs}
+        return arrays | {_EXTRA + name: values for name, values in self.extras.items()}
+
+    def _require_memory(self) -> None:
+        needed = self.capacity * (self._observation_bytes + self._step_bytes)
+        memory = psutil.virtual_memory().total
+        if needed > memory:
             raise RlcoreError(
                 f"algo.buffer_size={self.capacity:,} needs {needed / 1e9:,.1f} GB for the replay "
                 f"buffer, but this machine has {memory / 1e9:,.1f} GB of memory. Lower it."
@@ -144,14 +193,16 @@ class ReplayBuffer:
 @jit
 def _store(
     fields: tuple[Array, ...],
-    seen: tuple[Array, Array],
+    observations: tuple[Array, Array],
     added: int,
     rings: tuple[Array, ...],
-    seen_rings: tuple[Array, Array],
+    obs_rings: tuple[Array, Array],
 ) -> None:
     """Fields [T, N, ...] in the order of `Steps`, and the observations before and after."""
     mask, action, reward, terminated, truncated, next_mask = fields
+    obs, next_obs = observations
     ring = Steps(*rings)
+    obs_ring, next_obs_ring = obs_rings
     for t in range(reward.shape[0]):
         for n in range(reward.shape[1]):
             slot = (added + t * reward.shape[1] + n) % len(ring.reward)
@@ -160,8 +211,9 @@ def _store(
             copy(next_mask[t, n], ring.next_mask[slot])
             ring.reward[slot] = reward[t, n]
             ring.terminated[slot], ring.truncated[slot] = terminated[t, n], truncated[t, n]
-            for index in range(2 if len(seen_rings[0]) else 0):
-                copy(seen[index][t, n], seen_rings[index][slot])
+            if len(obs_ring):
+                copy(obs[t, n], obs_ring[slot])
+                copy(next_obs[t, n], next_obs_ring[slot])
 
 
 @jit

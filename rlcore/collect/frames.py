@@ -20,7 +20,7 @@ SWEEPS_PER_LAP = 32  # how often unused blocks are looked for, each time the rin
 Place = tuple[int, int]  # a plane's block, and its first byte there
 
 
-class Rows:
+class FrameRows:
     """Observation rows as the places of their planes, read back like an array."""
 
     def __init__(self, capacity: int, sizes: list[int], blocks: dict[int, Array]) -> None:
@@ -47,7 +47,8 @@ class FrameStore:
         self._newest = -1
         # For each env, the planes of its last observation.
         self._previous: list[dict[bytes, Place]] = [{} for _ in range(num_envs)]
-        self.obs, self.next_obs = (Rows(capacity, sizes, self._blocks) for _ in range(2))
+        self.obs = FrameRows(capacity, sizes, self._blocks)
+        self.next_obs = FrameRows(capacity, sizes, self._blocks)
 
     @staticmethod
     def least_bytes_per_step(layout: ObservationLayout) -> int:
@@ -61,7 +62,8 @@ class FrameStore:
             slot = index % self._capacity
             self.obs.places[slot] = self._share(rollout.obs[t, n], n)
             self.next_obs.places[slot] = self._share(rollout.next_obs[t, n], n)
-        after, period = added + rollout.reward.size, max(self._capacity // SWEEPS_PER_LAP, 1)
+        after = added + rollout.reward.size
+        period = max(self._capacity // SWEEPS_PER_LAP, 1)
         if after > self._capacity and crosses(added, after, period):
             self._drop_unused_blocks()
 
@@ -106,8 +108,9 @@ class FrameStore:
         if start + len(plane) > len(self._open):
             self._open = np.empty(self._block_bytes, np.uint8)
             self._newest, start = self._newest + 1, 0
-        self._blocks[self._newest] = filled = self._open[: start + len(plane)]
+        filled = self._open[: start + len(plane)]
         filled[start:] = np.frombuffer(plane, np.uint8)
+        self._blocks[self._newest] = filled
         return self._newest, start
 
     def _drop_unused_blocks(self) -> None:

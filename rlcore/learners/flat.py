@@ -20,7 +20,7 @@ class FlatParameters:
         size = sum(shape.numel() for shape in self._shapes) + sum(self._gaps)
         self.weights = torch.zeros(size, device=parameters[0].device)
         self.gradient = torch.zeros_like(self.weights)
-        self.gradients = self._pieces(self.gradient)
+        self.gradients = self.pieces(self.gradient)
         self._addresses: tuple[int, ...] = ()
         self.reclaim()
         self.attach_gradients()
@@ -36,7 +36,7 @@ class FlatParameters:
                     f"{list(parameter.shape)}. Its shape cannot change while it is trained."
                 )
         values = [parameter.detach().clone() for parameter in self.parameters]  # they may overlap
-        pieces = self._pieces(self.weights)
+        pieces = self.pieces(self.weights)
         for parameter, piece, value in zip(self.parameters, pieces, values, strict=True):
             parameter.data = piece.copy_(value)
         self._addresses = tuple(map(Tensor.data_ptr, self.parameters))
@@ -45,31 +45,21 @@ class FlatParameters:
         for parameter, gradient in zip(self.parameters, self.gradients, strict=True):
             parameter.grad = gradient if parameter.requires_grad else None
 
-    def joined(self, gradients: Sequence[Tensor | None]) -> Tensor:
-        """The parameters' gradients, laid out as `weights` is."""
+    def set_gradient(self, of_trainable: Sequence[Tensor | None]) -> None:
+        """From the gradient of each parameter that is not frozen. None stands for zeros."""
+        remaining = list(of_trainable)
         pieces = []
-        for gradient, shape, gap in zip(gradients, self._shapes, self._gaps, strict=True):
-            if gradient is not None:
-                pieces.append(gradient.flatten())
-            if zeros := gap + (shape.numel() if gradient is None else 0):
-                pieces.append(self.gradient.new_zeros(zeros))
-        return torch.cat(pieces)
+        for parameter, shape, gap in zip(self.parameters, self._shapes, self._gaps, strict=True):
+            gradient = remaining.pop(0) if parameter.requires_grad else None
+            if gradient is None:
+                pieces.append(self.gradient.new_zeros(shape.numel() + gap))
+                continue
+            pieces.append(gradient.flatten())
+            if gap:
+                pieces.append(self.gradient.new_zeros(gap))
+        self.gradient.copy_(torch.cat(pieces))
 
-    def packed(self, vector: Tensor) -> Tensor:
-        """A vector laid out as `weights` is, in the form that a checkpoint holds."""
-        return torch.cat([piece.flatten() for piece in self._stored(vector)]).cpu()
-
-    def unpack(self, packed: Tensor, vector: Tensor) -> None:
-        pieces = self._stored(vector)
-        sizes = [piece.numel() for piece in pieces]
-        for piece, values in zip(pieces, packed.split(sizes), strict=True):
-            piece.copy_(values.view(piece.shape))
-
-    def _stored(self, vector: Tensor) -> list[Tensor]:
-        """A checkpoint has no gaps, and has matrices as [inputs, outputs]."""
-        return [piece.T if piece.ndim == 2 else piece for piece in self._pieces(vector)]
-
-    def _pieces(self, vector: Tensor) -> list[Tensor]:
+    def pieces(self, vector: Tensor) -> list[Tensor]:
         """Each parameter's part of a vector that is laid out as `weights` is, in its shape."""
         pieces, start = [], 0
         for shape, gap in zip(self._shapes, self._gaps, strict=True):

@@ -1,8 +1,8 @@
 """The gradient step: one loss, the parameters that it trains, and their optimiser."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,21 +10,31 @@ from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.compiler.function import Compiled
-from rlcore.compiler.invocation import as_tensor, on_host
-from rlcore.interfaces import Rollout, Setup, State
+from rlcore.compiler.invocation import Results, as_tensor, on_host
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import Array, Rollout, Setup, State
 from rlcore.learners.adam import Adam
-from rlcore.learners.batches import DEFAULT_SEQUENCE_LENGTH, Batch, Terms, as_sequences
+from rlcore.learners.batches import Batch, Rows, Terms, as_sequences, prepare
 from rlcore.learners.flat import FlatParameters
+from rlcore.learners.reports import MetricMeans, StepReport
 from rlcore.networks.modes import in_mode
-from rlcore.networks.network import Sequences
 
-# Maps a minibatch and its coefficients to the loss, and to figures by TensorBoard tag.
-Loss = Callable[[Any, Any], tuple[Tensor, dict[str, Any]]]
-_LR = "learning rate"  # a term that only the step itself sees
+RowValues = dict[str, Array]  # by name, each with a row for each row of the minibatches
+# Maps a minibatch and its terms to the fields of a `LossResult`, as a plain tuple.
+Loss = Callable[[Any, Any], tuple[Any, ...]]
+
+
+class LossResult(NamedTuple):
+    loss: Tensor  # a scalar
+    metrics: dict[str, Tensor | float]  # by TensorBoard tag
+    row_values: dict[str, Tensor] | None = None  # each [B, ...]; `minimize` hands them back
 
 
 class Learner:
     """Trains `modules`, or by default all that the algorithm holds and no other learner trains.
+
+    Make it in the algorithm's `start`, as an attribute. It can take steps once `start` has
+    returned, since only then is it known what the algorithm holds.
 
     Set `optimizer` to any of `torch.optim`, in the algorithm's `start`, to replace Adam. Its
     learning rates follow the algorithm's schedule: they are as given where that is at `algo.lr`.
@@ -39,179 +49,116 @@ class Learner:
     ) -> None:
         self.loss = loss
         self.modules = modules
-        self.max_grad_norm, self.adam_eps = float(max_grad_norm), adam_eps
-        self.optimizer: Any = None
-        self._totals: dict[tuple[str, ...], Any] = {}  # figures and steps, by the figures' tags
-        self._measures: dict[Any, Compiled] = {}
-        self._last: Any = None
+        self.max_grad_norm = float(max_grad_norm)
+        self.adam_eps = adam_eps
+        self._optimizer: Any = None
+        self._is_attached = False
+        self._has_peers = False  # other processes, whose gradients are averaged with its own
+        self._is_fused = False  # whether one compiled call both finds a gradient and applies it
+        self._gives_row_values = False
+        self._means = MetricMeans()
+        self._last: StepReport | None = None
+        self._measures: dict[Callable[[Any], tuple[Tensor, ...]], Compiled] = {}
 
-    def adopt(
+    def attach(
         self,
         parameters: list[nn.Parameter],
         agent: NeuralAgent,
         setup: Setup,
         base_lr: float | None,
     ) -> None:
-        """Called once `start` has made all the modules. `base_lr` is the algorithm's key `lr`."""
-        self.agent, self._setup, self._base_lr = agent, setup, base_lr
+        """The algorithm calls it after `start`. `base_lr` is the algorithm's key `lr`."""
+        self._agent, self._setup, self._base_lr = agent, setup, base_lr
+        self._is_attached = True
+        self._has_peers = setup.ranks > 1
         self.flat = FlatParameters(parameters)
-        self.optimizer = self.optimizer or Adam(self.flat, self.adam_eps)
+        self.optimizer = self._optimizer or Adam(self.flat, self.adam_eps)
         self.step = Compiled(self._step, agent.options, "the loss", training=True)
-        self._adam_alone = Compiled(self._apply_adam, agent.options, "the optimiser")
+        self._adam_step = Compiled(self._apply_adam, agent.options, "the optimiser")
+
+    @property
+    def optimizer(self) -> Any:
+        """An `Adam` of rlcore's, or any optimiser of `torch.optim`."""
+        return self._optimizer
+
+    @optimizer.setter
+    def optimizer(self, optimizer: Adam | torch.optim.Optimizer) -> None:
+        self._optimizer = optimizer
+        self._is_fused = self.uses_adam and not self._has_peers
+
+    @property
+    def uses_adam(self) -> bool:
+        """Whether the optimiser is the built-in one, which is compiled."""
+        return type(self._optimizer) is Adam
 
     def upload(self, batch: Batch, rollout: Rollout | None = None) -> Any:
         """Put a batch on the device once. A network with memory needs the `rollout` behind it."""
-        agent, fields = self.agent, vars(batch)
+        if not self._is_attached:
+            raise _too_early()
+        agent = self._agent
         if agent.memory_size and rollout is not None:
-            lengths = (getattr(module, "sequence_length", None) for module in agent.model.modules())
-            batch = as_sequences(
-                batch, rollout, next(filter(None, lengths), DEFAULT_SEQUENCE_LENGTH)
-            )
+            batch = as_sequences(batch, rollout, agent.sequence_length)
+        device = agent.options.device
+        if device != "cpu":
             fields = vars(batch)
-        if (device := agent.options.device) != "cpu":
-            fields.update({name: as_tensor(x, device) for name, x in fields.items()})
+            fields.update({name: as_tensor(field, device) for name, field in fields.items()})
         return batch
 
     def minimize(
-        self, batch: Batch, terms: Terms, lr: float, minibatches: Iterable[Any] = (None,)
-    ) -> None:
+        self, batch: Batch, terms: Terms, lr: float, minibatches: Iterable[Rows] = (None,)
+    ) -> RowValues:
         """One gradient step on each of `minibatches`, which are indices, or on the whole batch.
 
-        Nothing is read back from a GPU.
+        Returns the loss's row values, for one minibatch after another. Nothing else is read back
+        from a GPU.
         """
-        if not isinstance(minibatches, list | tuple):
-            # A generator's own code runs between the steps, and may change what the loss reads.
-            for rows in minibatches:
-                self.minimize(batch, terms, lr, [rows])
-            return
-        own = type(self.optimizer) is Adam
-        at_once = own and self._setup.ranks == 1
-        terms = type(terms)(**vars(terms))
-        vars(terms)[_LR] = float(lr) if at_once else None
-        self.flat.reclaim()
-        if at_once:
-            for results in self.step.each(batch, terms, minibatches):
-                self._note(*results)
-            return
-        for rows in minibatches:
-            if own:
-                self._shared_gradient(batch, terms, rows)
-                self._adam_alone(Batch(), Terms(lr=float(lr)))
-            else:
-                self._step_with_optimizer(batch, terms, rows, lr)
+        if not self._is_attached:
+            raise _too_early()
+        if isinstance(minibatches, (list, tuple)):
+            results = self._take_steps(batch, terms, lr, minibatches)
+        else:  # a generator's own code runs between the steps, and may change what the loss reads
+            results = [self._take_steps(batch, terms, lr, [rows])[0] for rows in minibatches]
+        if not self._gives_row_values or not results:
+            return {}
+        return join_row_values([_row_values_of(result) for result in results])
 
-    def _step(self, batch: Any, terms: Any) -> tuple[Tensor, tuple[str, ...]]:
-        """Computes the gradient and, given a learning rate, applies it.
-
-        Returns the weights' squared length, the loss and its figures, stacked, and the tags.
-        """
-        lr, flat = vars(terms).pop(_LR), self.flat
-        with in_mode(self.agent.model, training=True):
-            loss, figures = self.loss(self.prepared(batch), terms)
-            wanted = [parameter for parameter in flat.parameters if parameter.requires_grad]
-            found = list(torch.autograd.grad(loss, wanted, allow_unused=True))
-        with torch.no_grad():
-            flat.reclaim()  # the loss itself may have given a parameter new data
-            gradients = [found.pop(0) if p.requires_grad else None for p in flat.parameters]
-            flat.gradient.copy_(flat.joined(gradients))
-            numbers = torch.stack([_number(figure, loss) for figure in (loss, *figures.values())])
-            if lr is not None:
-                self.optimizer.apply(self._clipped(), lr)
-            return torch.cat([flat.weights.dot(flat.weights)[None], numbers]), tuple(figures)
-
-    def measure(self, function: Callable[[Any], tuple[Tensor, ...]], batch: Batch) -> list[Any]:
+    def measure(self, function: Callable[[Any], tuple[Tensor, ...]], batch: Batch) -> list[Array]:
         """The arrays that `function` makes of a batch, prepared as for the loss. Nothing learns."""
+        if not self._is_attached:
+            raise _too_early()
         if function not in self._measures:
 
-            def measured(batch: Any, _: Any) -> tuple[Tensor, ...]:
-                with in_mode(self.agent.model, training=False):
-                    return function(self.prepared(batch))
+            def measured(batch: Batch, _: Terms) -> tuple[Tensor, ...]:
+                with in_mode(self._agent.model, training=False):
+                    prepare(batch, self._agent.normalizer)
+                    return function(batch)
 
-            options = self.agent.options
+            options = self._agent.options
             self._measures[function] = Compiled(measured, options, "the estimates", by_row=True)
         return [on_host(result) for result in self._measures[function](batch, Terms())]
 
-    def prepared(self, batch: Any) -> Any:
-        """Tensors as a loss gets them: with `inputs`, and any sequences laid end to end."""
-        fields = vars(batch)
-        if "restart" in fields:
-            memory, restart = fields.pop("memory"), fields.pop("restart")
-            fields.update({name: field.flatten(0, 1) for name, field in fields.items()})
-            batch.inputs = Sequences(self.agent.normalizer(batch.obs), memory, restart)
-        elif "obs" in fields:
-            batch.inputs = self.agent.normalizer(batch.obs)
-        if "next_obs" in fields:
-            batch.next_inputs = self.agent.normalizer(batch.next_obs)
-        return batch
-
-    def _clipped(self) -> Tensor:
-        gradient = self.flat.gradient
-        if self.max_grad_norm == math.inf:
-            return gradient
-        length = gradient.dot(gradient).sqrt()  # `norm` rounds badly on long vectors
-        return gradient * (self.max_grad_norm / length).clamp(max=1)
-
-    def _apply_adam(self, _: Any, terms: Any) -> tuple[()]:
-        self.optimizer.apply(self._clipped(), terms.lr)
-        return ()
-
-    def _shared_gradient(self, batch: Batch, terms: Terms, rows: Any) -> Any:
-        """Leave the mean of all processes' gradients in `flat.gradient`, and return the loss."""
-        figures, tags = self.step(batch, terms, rows)
-        self._note(figures, tags)
-        if self._setup.ranks > 1 and self._setup.all_reduce:
-            self._setup.all_reduce(self.flat.gradient.div_(self._setup.ranks))
-        return figures[1]
-
-    def _step_with_optimizer(self, batch: Batch, terms: Terms, rows: Any, lr: float) -> None:
-        def closure() -> Tensor:
-            loss = self._shared_gradient(batch, terms, rows)
-            self.flat.gradient.copy_(self._clipped())
-            self.flat.attach_gradients()
-            return torch.as_tensor(loss)
-
-        given = [(group, group["lr"]) for group in self.optimizer.param_groups]
-        for group, rate in given:
-            group["lr"] = rate * lr / self._base_lr if self._base_lr else rate
-        try:
-            self.optimizer.step(closure)
-        finally:
-            for group, rate in given:
-                group["lr"] = rate
-
-    def _note(self, figures: Any, tags: tuple[str, ...]) -> None:
-        self._last = figures, tags
-        total, count = self._totals.get(tags, (None, 0))
-        self._totals[tags] = total + figures if count else figures, count + 1
-
     def latest(self, tag: str) -> float:
-        """One figure of the last step, averaged over the processes, or NaN if the loss gave none.
+        """One metric of the last step, averaged over the processes, or NaN if the loss gave none.
 
         On a GPU this waits for it.
         """
-        figures, tags = self._last
-        if tag not in tags:
+        if self._last is None or tag not in self._last.tags:
             return math.nan
-        return float(self.agent.all_gather(np.array([float(figures[2 + tags.index(tag)])])).mean())
-
-    def is_finite(self) -> bool:
-        """A step that is applied apart from its gradient leaves the weights still to be checked."""
-        self.flat.reclaim()
-        if type(self.optimizer) is not Adam or self._setup.ranks > 1:
-            return math.isfinite(self.flat.weights.dot(self.flat.weights))
-        return self._last is None or math.isfinite(self._last[0][0])
+        own = np.array([self._last.metrics[tag]])
+        return float(self._agent.all_gather(own).mean())
 
     def metrics(self) -> dict[str, float]:
-        """The figures' means, each over the steps since the last call that reported it."""
-        sums: dict[str, Any] = {}
-        for tags, (totals, count) in self._totals.items():
-            for tag, total in zip(tags, totals.tolist()[2:], strict=True):
-                sums[tag] = sums.get(tag, 0) + np.array([total, count])
-        self._totals = {}
-        return {tag: float(total / count) for tag, (total, count) in sums.items()}
+        """Each metric's mean over the steps that reported it since the last call."""
+        return self._means.take()
+
+    def is_finite(self) -> bool:
+        self.flat.reclaim()
+        if not self._is_fused:  # so the weights have changed since the last report
+            return math.isfinite(self.flat.weights.dot(self.flat.weights))
+        return self._last is None or math.isfinite(self._last.squared_weights)
 
     def state_dict(self) -> State:
-        state = self.optimizer.state_dict()
+        state = self._optimizer.state_dict()
         if "state" in state:  # `torch.optim` numbers its parameters, and stored keys are text
             state = state | {"state": {str(number): x for number, x in state["state"].items()}}
         return state | {"compiled": self.step.state_dict()}
@@ -220,11 +167,127 @@ class Learner:
         state = dict(state)
         self.step.load_state_dict(state.pop("compiled"))
         if "state" in state:
-            state = state | {"state": {int(number): x for number, x in state["state"].items()}}
-        self.optimizer.load_state_dict(state)
+            state["state"] = {int(number): x for number, x in state["state"].items()}
+        self._optimizer.load_state_dict(state)
+
+    def _take_steps(
+        self, batch: Batch, terms: Terms, lr: float, minibatches: Sequence[Rows]
+    ) -> list[Results]:
+        """Returns what `_step` did for each minibatch."""
+        self.flat.reclaim()
+        if self._is_fused:
+            self._optimizer.set_lr(lr)
+            results = self.step.each(batch, terms, minibatches)
+            for result in results:
+                self._keep_report(result)
+            return results
+        if self.uses_adam:
+            return [self._step_with_peers(batch, terms, lr, rows) for rows in minibatches]
+        return [self._step_with_optimizer(batch, terms, lr, rows) for rows in minibatches]
+
+    def _step(self, batch: Batch, terms: Terms) -> Results:
+        """What is compiled: the loss, its gradient and, where they are fused, Adam's step.
+
+        Returns the report's numbers and the row values, and then the names of each.
+        """
+        flat = self.flat
+        with in_mode(self._agent.model, training=True):
+            prepare(batch, self._agent.normalizer)
+            result = _checked(self.loss(batch, terms))
+            trainable = [parameter for parameter in flat.parameters if parameter.requires_grad]
+            gradients = torch.autograd.grad(result.loss, trainable, allow_unused=True)
+        with torch.no_grad():
+            flat.reclaim()  # the loss itself may have given a parameter new data
+            flat.set_gradient(gradients)
+            if self._is_fused:
+                self._optimizer.apply(self._clipped_gradient())
+            numbers = StepReport.stack(flat.weights, result.loss, result.metrics)
+            row_values = result.row_values or {}
+            columns = [values.detach() for values in row_values.values()]
+            return numbers, *columns, tuple(result.metrics), tuple(row_values)
+
+    def _clipped_gradient(self) -> Tensor:
+        gradient = self.flat.gradient
+        if self.max_grad_norm == math.inf:
+            return gradient
+        length = gradient.dot(gradient).sqrt()  # `norm` rounds badly on long vectors
+        return gradient * (self.max_grad_norm / length).clamp(max=1)
+
+    def _step_with_peers(self, batch: Batch, terms: Terms, lr: float, rows: Rows) -> Results:
+        result = self._find_gradient(batch, terms, rows)
+        self._optimizer.set_lr(lr)
+        self._adam_step(Batch(), Terms())
+        return result
+
+    def _apply_adam(self, _batch: Batch, _terms: Terms) -> Results:
+        self._optimizer.apply(self._clipped_gradient())
+        return ()
+
+    def _step_with_optimizer(self, batch: Batch, terms: Terms, lr: float, rows: Rows) -> Results:
+        results = []
+
+        def closure() -> Tensor:
+            results.append(self._find_gradient(batch, terms, rows))
+            self.flat.gradient.copy_(self._clipped_gradient())
+            self.flat.attach_gradients()
+            assert self._last is not None
+            return self._last.loss
+
+        given = [(group, group["lr"]) for group in self._optimizer.param_groups]
+        if self._base_lr:
+            for group, rate in given:
+                group["lr"] = rate * lr / self._base_lr
+        try:
+            self._optimizer.step(closure)
+        finally:
+            for group, rate in given:
+                group["lr"] = rate
+        return results[0]  # an optimiser such as L-BFGS goes on to try other weights
+
+    def _find_gradient(self, batch: Batch, terms: Terms, rows: Rows) -> Results:
+        """Leaves the mean of all processes' gradients in `flat.gradient`."""
+        result = self.step(batch, terms, rows)
+        self._keep_report(result)
+        if self._has_peers and self._setup.all_reduce:
+            self._setup.all_reduce(self.flat.gradient.div_(self._setup.ranks))
+        return result
+
+    def _keep_report(self, result: Results) -> None:
+        numbers, *columns, tags, _names = result
+        self._gives_row_values = bool(columns)
+        self._last = StepReport(numbers, tags)
+        self._means.add(self._last)
 
 
-def _number(figure: Any, loss: Tensor) -> Tensor:
-    if not isinstance(figure, Tensor):
-        return loss.new_full((), figure)
-    return figure.float().mean() if figure.ndim else figure
+def _checked(returned: Any) -> LossResult:
+    is_tuple = isinstance(returned, tuple) and len(returned) in (2, 3)
+    if not is_tuple or not all(isinstance(part, dict) for part in returned[1:]):
+        raise RlcoreError(
+            "A loss must return `loss, metrics` or `loss, metrics, row_values`, where `metrics` "
+            "and `row_values` are dicts. For no metrics, return `loss, {}`."
+        )
+    result = LossResult(*returned)
+    for name, values in (result.row_values or {}).items():
+        if not isinstance(values, Tensor) or not values.ndim:
+            raise RlcoreError(
+                f"The loss's row value {name!r} must be a tensor with a row for each row of the "
+                "minibatch. A single number belongs among the metrics."
+            )
+    return result
+
+
+def join_row_values(pieces: list[RowValues]) -> RowValues:
+    """The row values of several steps, one step's after another's."""
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _row_values_of(result: Results) -> RowValues:
+    _numbers, *columns, _tags, names = result
+    return dict(zip(names, map(on_host, columns), strict=True))
+
+
+def _too_early() -> RlcoreError:
+    return RlcoreError(
+        "A Learner works only once `start` has returned, and only if `start` made it an attribute "
+        "of the algorithm. To train before the first rollout, do so in the first `collect`."
+    )

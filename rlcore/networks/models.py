@@ -1,6 +1,7 @@
 """What learns: the networks of an algorithm, and how their outputs become actions and values.
 
-Every model has `act`, `value` and `probabilities`, on the inputs that the normaliser makes.
+Every model has `act` and `value`, and one with discrete actions has `probabilities`. They take the
+inputs that the normaliser makes. docs/extending/model.md gives the whole contract.
 `noise` [B, C + H] holds a standard normal number for each continuous value, then a uniform one
 for each head. Without it, the model acts greedily.
 """
@@ -10,7 +11,6 @@ import dataclasses
 import torch
 from torch import Tensor, nn
 
-from rlcore.errors import RlcoreError
 from rlcore.functional import distributions
 from rlcore.functional.heads import best_legal, dueling, each_head, one_hot, sum_chosen
 from rlcore.interfaces import ActionLayout, ObservationLayout
@@ -46,9 +46,12 @@ class ActorCritic(nn.Module):
         self, inputs: Inputs | Sequences, mask: Tensor, action: Tensor
     ) -> tuple[Tensor, ...]:
         """The action's log-probability, the policy's entropy and the value, each [B]."""
-        return *self.judge(self.actor(inputs), mask, action), self.critic(inputs).squeeze(1)
+        log_prob, entropy = self.evaluate_actions(self.actor(inputs), mask, action)
+        return log_prob, entropy, self.critic(inputs).squeeze(1)
 
-    def judge(self, scores: Tensor, mask: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+    def evaluate_actions(
+        self, scores: Tensor, mask: Tensor, action: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The action's log-probability and the policy's entropy, from the actor's scores."""
         if not self.continuous:
             return distributions.categorical(scores, mask, action, self.heads)
@@ -99,8 +102,12 @@ class QNetwork(Network):
         temperature: float | None = None,
     ) -> None:
         width = sum(actions.heads)
-        super().__init__(observations, make_torso, width + dueling + bool(temperature), 0.1)
-        _require_no_memory(self, "DQN")
+        outputs = width
+        if dueling:
+            outputs += 1  # the state's value
+        if temperature:
+            outputs += 1  # the soft value
+        super().__init__(observations, make_torso, outputs, 0.1)
         self.heads, self.dueling, self.temperature = actions.heads, dueling, temperature
         if temperature:
             self.logits = Network(observations, make_torso, width, 0.01)
@@ -112,7 +119,9 @@ class QNetwork(Network):
         """Q [B, M], and the last output [B], which means nothing without a temperature."""
         outputs = super().forward(inputs)
         q = outputs[:, :-1] if self.temperature else outputs
-        return dueling(q[:, -1:], q[:, :-1], self.heads) if self.dueling else q, outputs[:, -1]
+        if self.dueling:
+            q = dueling(q[:, -1:], q[:, :-1], self.heads)
+        return q, outputs[:, -1]
 
     def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
         if self.temperature:
@@ -164,7 +173,6 @@ class SoftActorCritic(nn.Module):
     ) -> None:
         super().__init__()
         self.actor = Network(observations, make_torso, 2 * actions.continuous, 0.01)
-        _require_no_memory(self.actor, "SAC")
         self.critics = TwinCritics(observations, actions.continuous, make_torso)
 
     def sample(self, inputs: Inputs, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -192,12 +200,3 @@ def _choose(
     log_probs = distributions.log_softmax(logits, mask, heads)
     action = distributions.sample_categorical(log_probs.exp(), uniform, heads)
     return action, sum_chosen(log_probs, action, heads)
-
-
-def _require_no_memory(network: Network, algorithm: str) -> None:
-    if network.memory_size:
-        raise RlcoreError(
-            f"{algorithm} cannot train a network with memory. Use algo=ppo, a2c or reinforce. Or, "
-            "on a Gymnasium env, show it the last few observations: network=auto "
-            "'env.wrappers=[{_target_: FrameStackObservation, stack_size: 4}]'"
-        )

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ObservationLayout
+from rlcore.networks.modes import in_mode
 from rlcore.networks.normalizers import Inputs
 from rlcore.networks.torsos import orthogonal
 
@@ -98,15 +99,9 @@ class Network(nn.Module):
         return memory[..., self.memory_start : self.memory_start + self.memory_size]
 
 
-@contextlib.contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
+def evaluating(module: nn.Module) -> contextlib.AbstractContextManager[None]:
     """Within the block, dropout is off and batch norm uses its running statistics."""
-    training = module.training
-    module.eval()
-    try:
-        yield
-    finally:
-        module.train(training)
+    return in_mode(module, training=False)
 
 
 @contextlib.contextmanager

@@ -32,8 +32,11 @@ class ObservationNormalizer(nn.Module):
     """Standardises numbers, makes categories one-hot, and scales images to 0..1.
 
     Beyond `STANDARD_DEVIATIONS` a number levels off, by `TAIL` more at most, so that extreme values
-    stay bounded and yet distinct. A `coarse` one clips there, reads numbers as float32, and scales
-    images by their declared bounds.
+    stay bounded and yet distinct.
+
+    An agent's weights fit only the inputs that it was trained on. Some saved agents were trained on
+    `coarse` ones: numbers clipped there and read as float32, and images scaled by their declared
+    bounds. No new normaliser is coarse.
     """
 
     scaling: Tensor  # [3, numbers]: the mean, what float32 rounds off it, and 1 / deviation
@@ -92,7 +95,8 @@ class ObservationNormalizer(nn.Module):
 
     def scaled(self, *images: Tensor) -> list[Tensor]:
         """Float images [B, C, H, W], from their own units to 0..1."""
-        ranges, scaled = self.ranges.split(_scale_counts(self.layout), 1), []
+        ranges = self.ranges.split(_scale_counts(self.layout), 1)
+        scaled = []
         for image, own, layout in zip(images, ranges, self.layout.images, strict=True):
             low, span = own.reshape(2, *layout.scales)
             scaled.append((image - low) / span)
@@ -105,15 +109,15 @@ class ObservationNormalizer(nn.Module):
         if not self.enabled:
             return
         layout, statistics = self.layout, self.running_statistics
-        columns = rows = obs.reshape(-1, obs.shape[-1])
+        rows = obs.reshape(-1, obs.shape[-1])
+        columns = rows
         if layout.images:
             columns = rows[:, : 4 * layout.columns].copy().view(np.float32)
             if not self.coarse:
                 statistics.widen(all_gather(_extremes(rows, layout)))
                 self._update_ranges()
         if layout.numbers:
-            statistics.absorb(all_gather(columns), layout.precise and not self.coarse)
-            self.scaling.copy_(statistics.scaling)
+            self._update_scaling(all_gather(columns))
 
     def never_varied(self) -> Array:
         """Which numbers [numbers] have had one value so far, and so have no scale of their own."""
@@ -131,13 +135,21 @@ class ObservationNormalizer(nn.Module):
     def hold_at(self, moments: Moments) -> None:
         """Standardise numbers by `moments` instead of those that are held."""
         self.running_statistics.held = moments
-        self.scaling.copy_(_scaling(moments))
+        self.scaling.copy_(torch.from_numpy(_scaling(moments)))
+
+    def _update_scaling(self, columns: Array) -> None:
+        scaling = self.scaling
+        on_host = scaling.numpy() if scaling.is_cpu else np.empty(scaling.shape, np.float32)
+        self.running_statistics.absorb(columns, self.layout.precise and not self.coarse, on_host)
+        if not scaling.is_cpu:
+            scaling.copy_(torch.from_numpy(on_host))
 
     def _update_ranges(self) -> None:
         statistics = self.running_statistics
         ranges = statistics.ranges(self.layout)
         if statistics.held is not None:
-            low, span = present = self.ranges.cpu().numpy()
+            present = self.ranges.cpu().numpy()
+            low, span = present
             least, greatest = (statistics.extremes - low) / span
             fits = (least >= LEAST_PIXEL) & (greatest <= GREATEST_PIXEL)
             ranges = np.where(fits, present, ranges)
@@ -167,16 +179,16 @@ class _Statistics:
         self.count = 0
         self.mean = np.zeros(layout.numbers)
         self.squares = np.zeros(layout.numbers)  # the sum of squared deviations
-        self.scaling = torch.zeros(3, layout.numbers)
         self.extremes = np.array([[np.inf], [-np.inf]]).repeat(sum(_scale_counts(layout)), 1)
         self.held: Moments | None = None  # to standardise by, in place of the running ones
 
-    def absorb(self, columns: Array, precise: bool) -> None:
+    def absorb(self, columns: Array, precise: bool, scaling: Array) -> None:
+        """Take in columns [B, C], and fill `scaling` [3, numbers]."""
         remainders = columns.shape[1] - len(self.mean) if precise else 0
-        _absorb(columns, remainders, self.count, self.mean, self.squares, self.scaling.numpy())
+        _absorb(columns, remainders, self.count, self.mean, self.squares, scaling)
         self.count += len(columns)
         if self.held is not None:
-            self.scaling.copy_(_scaling(_giving_way(self.held, self.moments())))
+            scaling[...] = _scaling(_giving_way(self.held, self.moments()))
 
     def moments(self) -> Moments:
         return Moments(self.mean.copy(), np.sqrt(self.squares / self.count))
@@ -201,9 +213,9 @@ def _giving_way(held: Moments, seen: Moments) -> Moments:
     return Moments(held.mean + share * (seen.mean - held.mean), held.std + share * widening)
 
 
-def _scaling(moments: Moments) -> Tensor:
+def _scaling(moments: Moments) -> Array:
     rounded = moments.mean.astype(np.float32)
-    return torch.from_numpy(np.stack([rounded, moments.mean - rounded, 1 / moments.std]))
+    return np.stack([rounded, moments.mean - rounded, 1 / moments.std])
 
 
 def _scale_counts(layout: ObservationLayout) -> list[int]:
@@ -212,10 +224,14 @@ def _scale_counts(layout: ObservationLayout) -> list[int]:
 
 def _extremes(rows: Array, layout: ObservationLayout) -> Array:
     """The least and the greatest value for each of the images' scales, [2, scales]."""
-    start, parts = 4 * layout.columns, []
+    start = 4 * layout.columns
+    parts = []
     for image, count in zip(layout.images, _scale_counts(layout), strict=True):
-        pixels = rows[:, start : (start := start + image.nbytes)].view(image.dtype)
-        parts.append([f(f(pixels, 0).reshape(count, -1), 1) for f in (np.min, np.max)])
+        pixels = rows[:, start : start + image.nbytes].view(image.dtype)
+        least = pixels.min(0).reshape(count, -1).min(1)
+        greatest = pixels.max(0).reshape(count, -1).max(1)
+        parts.append([least, greatest])
+        start += image.nbytes
     return np.concatenate(parts, axis=1).astype(np.float64)
 
 

@@ -102,7 +102,10 @@ class GRU(nn.Module):
         self.cell = nn.GRUCell(width, memory_size)
         for name, parameter in self.cell.named_parameters():
             for gate in parameter.data.chunk(3):
-                nn.init.orthogonal_(gate) if "weight" in name else nn.init.zeros_(gate)
+                if "weight" in name:
+                    nn.init.orthogonal_(gate)
+                else:
+                    nn.init.zeros_(gate)
 
     def forward(self, features: Tensor, *images: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.encoder(features, *images)
@@ -132,7 +135,8 @@ def _convolutions(
                 f"network.convolutions: a kernel of {kernel} does not fit the "
                 f"{sides[0]}x{sides[1]} that is left of the {image.shape} image."
             )
-        if pad and any(missing := [(kernel - side) % stride for side in sides]):
+        missing = [(kernel - side) % stride for side in sides]
+        if pad and any(missing):
             layers.append(nn.ZeroPad2d((0, missing[1], 0, missing[0])))
             sides = [side + more for side, more in zip(sides, missing, strict=True)]
         convolution = orthogonal(nn.Conv2d(channels, size, kernel, stride))

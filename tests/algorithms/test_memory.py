@@ -14,6 +14,7 @@ import rlcore
 from rlcore import play_episode
 from rlcore.app.config.compose import compose_config
 from rlcore.errors import RlcoreError
+from rlcore.learners.batches import prepare
 from rlcore.runs.run import Run
 from tests.helpers import train, update
 
@@ -117,7 +118,7 @@ def test_an_update_replays_the_policy_and_the_values_that_were_played(build, set
     batch.value = estimates.value.astype(np.float32)
     batch = algorithm.learner.upload(batch, rollout)
     vars(batch).update({name: torch.as_tensor(field) for name, field in vars(batch).items()})
-    batch = algorithm.learner.prepared(batch)
+    prepare(batch, run.agent.normalizer)
 
     log_prob, _, value = model(batch.inputs, batch.mask, batch.action)
     assert len(value) >= rollout.reward.size

@@ -5,6 +5,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 from torch import distributions
 
 import rlcore
+from rlcore.algorithms.attributes.keeper import AttributeKeeper
 from rlcore.errors import RlcoreError
 from rlcore.functional.distributions import sample_squashed
 from tests.helpers import Steady, assert_same, charts_of, rollout_of, train, update
@@ -140,10 +141,13 @@ def test_exploration_lasts_over_several_steps(build, compiled):
 def test_by_default_it_lasts_only_where_rewards_say_nothing_of_the_state(build, env, lasts):
     settings, factory = ("", env) if callable(env) else (env, None)
     run = build("algo=sac num_envs=8 algo.rollout_steps=200", settings, factory=factory)
-    run.algorithm.absorb(run.algorithm.collect(run.collector, 0))
-    state = run.algorithm.state_dict()
     resumed = build("algo=sac num_envs=8 algo.rollout_steps=200", settings, factory=factory)
-    resumed.algorithm.load_state_dict(state)
+    keepers = [
+        AttributeKeeper(one.algorithm, one.setup, lambda text: False, print)
+        for one in (run, resumed)
+    ]
+    run.algorithm.absorb(run.algorithm.collect(run.collector, 0))
+    keepers[1].load_state_dict(keepers[0].state_dict())
     action = resumed.algorithm.collect(resumed.collector, 1600).action[20:, :, 0]
     correlation = np.corrcoef(action[1:].ravel(), action[:-1].ravel())[0, 1]
     assert correlation == pytest.approx(0.9 * lasts, abs=0.1)

@@ -29,8 +29,7 @@ def test_an_update_reads_nothing_back_and_mixes_no_devices(build, pair):
     algorithm, rollout = build_algorithm(run.config), run.collector.steps(8)
     estimates = run.algorithm.estimate(run.algorithm.absorb(rollout))
     setup = dataclasses.replace(run.setup, device="meta", compiled="auto")
-    algorithm.start(algorithm.build_agent(setup), setup)
-    algorithm.adopt_modules(setup)
+    algorithm.begin_training(algorithm.build_agent(setup), setup)
     algorithm.estimate = lambda _: estimates  # which acts, and so has to read
     algorithm.update(algorithm.absorb(rollout), 0)
     with pytest.raises(NotImplementedError, match="meta"):  # the figures are there, still unread

@@ -81,8 +81,8 @@ def test_a_change_to_the_batch_reaches_a_device(build, monkeypatch, change):
             build_algorithm(run.config),
             dataclasses.replace(run.setup, device=device),
         )
-        algorithm.start(agent := algorithm.build_agent(setup), setup)
-        algorithm.adopt_modules(setup)
+        agent = algorithm.build_agent(setup)
+        algorithm.begin_training(agent, setup)
         agent.before_update(rollout := run.collector.steps(10))
         algorithm.update(rollout, 0)
         ends.append(weights_of(agent))

@@ -253,12 +253,16 @@ def test_a_large_array_that_never_changes_is_checked_and_not_stored(tmp_path, mo
     assert "self.data is not what `start` made" in RunFolder(tmp_path).log_file.read_text()
 
 
+class Deep(ByHand):
+    def prepare(self):
+        super().prepare()
+        self.deep = {"controller": Controller((torch.ones(2),))}
+
+
 def test_tensors_are_moved_to_the_device_and_stay_the_same_objects(build):
-    run = build(*settings_of(ByHand))
+    run = build(*settings_of(Deep))
     algorithm, setup = build_algorithm(run.config), dataclasses.replace(run.setup, device="meta")
-    algorithm.start(algorithm.build_agent(setup), setup)
-    algorithm.deep = {"controller": Controller((torch.ones(2),))}
-    algorithm.adopt_modules(setup)
+    algorithm.begin_training(algorithm.build_agent(setup), setup)
     assert algorithm.deep["controller"].coefficient[0].is_meta and algorithm.log_alpha.is_meta
     assert algorithm.optimizer.param_groups[0]["params"][-1] is algorithm.log_alpha
 

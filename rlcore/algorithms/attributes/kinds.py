@@ -6,7 +6,7 @@ import logging
 import random
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from types import MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
@@ -81,26 +81,10 @@ def is_constant(value: Any) -> bool:
     return isinstance(value, _CONSTANTS + PARTS_OF_THE_RUN)
 
 
-def unsaved_names(algorithm: Any) -> set[str]:
-    return {name for cls in type(algorithm).__mro__ for name in vars(cls).get("unsaved", ())}
-
-
-def tensors_in(value: Any, classes: Classes, seen: set[int]) -> Iterator[Tensor]:
-    """Those that it holds, at any depth. An optimiser places its own."""
-    if type(value) in PLAIN or id(value) in seen:
-        return
-    seen.add(id(value))
-    kind = None if isinstance(value, tuple) else kind_of(value, classes)
-    if kind is STATEFUL and classes.is_users(type(value)):
-        kind = OBJECT
-    if kind is TENSOR:
-        yield value
-    elif isinstance(value, tuple):
-        for part in value:
-            yield from tensors_in(part, classes, seen)
-    elif kind in (MAPPING, SEQUENCE, OBJECT, MODULE, USERS_MODULE):
-        for part in kind.parts(value).values():
-            yield from tensors_in(part, classes, seen)
+def saved_attributes(algorithm: object) -> dict[str, Any]:
+    """All but those that its classes list as `unsaved`."""
+    unsaved = {name for cls in type(algorithm).__mro__ for name in vars(cls).get("unsaved", ())}
+    return {name: value for name, value in vars(algorithm).items() if name not in unsaved}
 
 
 def can_be_made_blank(cls: type, classes: Classes) -> bool:

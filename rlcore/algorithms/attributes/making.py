@@ -17,10 +17,19 @@ from rlcore.algorithms.attributes import kinds
 from rlcore.algorithms.attributes.classes import class_name
 from rlcore.algorithms.attributes.kinds import Kind
 from rlcore.algorithms.attributes.origins import Origins, design_of
+from rlcore.interfaces import Extras
 
 Recipe = tuple[Any, ...]
 
-_CONTAINERS = dict, list, set, collections.OrderedDict, collections.Counter, collections.deque
+_CONTAINERS = (
+    dict,
+    list,
+    set,
+    collections.OrderedDict,
+    collections.Counter,
+    collections.deque,
+    Extras,
+)
 _GENERATORS = random.Random, np.random.RandomState
 # Those that may be called with no argument, as the factory of a `defaultdict` is.
 _BLANKS = {class_name(cls): cls for cls in (*_CONTAINERS, *_GENERATORS, int, float)}

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlcore.algorithms import holdings
 from rlcore.algorithms.attributes import kinds
 from rlcore.algorithms.attributes.classes import Classes, class_name, package_of
 from rlcore.algorithms.attributes.kinds import Kind
+from rlcore.algorithms.holdings import Holdings
 from rlcore.interfaces import Setup
 
 ROOT = "self"
@@ -47,9 +47,8 @@ class Origins:
             if not isinstance(value, kinds.VALUES):
                 self._add(value, f"{ROOT}.setup.{name}", None)
         self.model = self._survey(_model(algorithm), f"{ROOT}.agent.model")
-        for name, value in vars(algorithm).items():
-            if name not in kinds.unsaved_names(algorithm):
-                root.parts[name] = self._survey(value, f"{ROOT}.{name}")
+        for name, value in kinds.saved_attributes(algorithm).items():
+            root.parts[name] = self._survey(value, f"{ROOT}.{name}")
 
     def of(self, value: Any) -> Origin | None:
         origin = self._by_id.get(id(value))
@@ -161,7 +160,7 @@ def _model(algorithm: Any) -> nn.Module | None:
 
 
 def _weights(algorithm: Any) -> dict[str, Tensor]:
-    weights = holdings.own_modules(algorithm).state_dict(prefix="own.", keep_vars=True)
+    weights = Holdings(algorithm).modules.state_dict(prefix="own.", keep_vars=True)
     if isinstance(model := _model(algorithm), nn.Module):
         weights |= model.state_dict(prefix="model.", keep_vars=True)
     return {key: value for key, value in weights.items() if isinstance(value, Tensor)}

@@ -1,5 +1,6 @@
 """Brings an algorithm's attributes from what `start` left to what a `Description` recorded."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +97,7 @@ class _Restorer:
             case "complex", real, imaginary:
                 return complex(real, imaginary)
             case "named", name, items:
-                return tuple.__new__(self.origins.classes.require(name), map(self._decoded, items))
+                return _named_tuple(self.origins.classes.require(name), map(self._decoded, items))
             case tag, items if tag in _COLLECTIONS:
                 return _COLLECTIONS[tag]([self._decoded(item) for item in items])
         raise _MissingError
@@ -124,6 +125,13 @@ class _Restorer:
             target[common] = data.view(target.dtype)[common]
         else:
             target[common].copy_(data[common])
+
+
+def _named_tuple(cls: Any, items: Iterable[Any]) -> Any:
+    """Without running its own code. Fields that it has gained since take their defaults."""
+    values = list(items)
+    gained = [name for name in cls._fields[len(values) :] if name in cls._field_defaults]
+    return tuple.__new__(cls, [*values, *(cls._field_defaults[name] for name in gained)])
 
 
 def _present_parts(value: Any, kind: kinds.Kind) -> kinds.Parts:

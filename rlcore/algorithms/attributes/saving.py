@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlcore.algorithms import holdings
 from rlcore.algorithms.attributes import kinds, making
 from rlcore.algorithms.attributes.making import UnsavableError
 from rlcore.algorithms.attributes.origins import ROOT, Origin, Origins, digest, hooks_of, part_path
+from rlcore.algorithms.holdings import Holdings
 from rlcore.interfaces import State
 
 LARGE_BYTES = 1 << 24  # from here, what has not changed is left to `start`, as a data set is
@@ -37,9 +37,10 @@ class Description:
         self.unsaved: dict[str, str] = {}
         self.has_gaps = False  # whether training has made something that resuming cannot
         self._origins, self._is_secret = origins, is_secret
-        self._left_alone = {*saved_by_hand, *kinds.unsaved_names(algorithm)}
+        # Sorted, as a resumed run may have set them in another order.
+        self._attribute_names = sorted(kinds.saved_attributes(algorithm).keys() - saved_by_hand)
         self._saved_elsewhere = origins.weights_saved_elsewhere()
-        self._stepped_by_hand = set(map(id, holdings.optimised_by_hand(algorithm)))
+        self._stepped_by_hand = set(map(id, Holdings(algorithm).stepped_by_hand))
         self._visited: set[str] = set()
         self._numbers: dict[int, int] = {}  # of the newer objects, by id
         self._alive: list[Any] = []  # those objects, or their ids could be given out again
@@ -73,8 +74,8 @@ class Description:
     def _changes(self, origin: Origin, parts: kinds.Parts) -> State:
         assert origin.kind is not None
         gone = [key for key in origin.parts if key not in parts]
-        if origin.path == ROOT:  # sorted, as a resumed run may have set them in another order
-            parts = {name: parts[name] for name in sorted(parts.keys() - self._left_alone)}
+        if origin.path == ROOT:
+            parts = {name: parts[name] for name in self._attribute_names}
         values: list[Any] = []
         for index, (key, part) in enumerate(parts.items()):
             if key in origin.parts and self._origins.is_as_it_was(part, origin.parts[key]):

@@ -29,10 +29,10 @@ def migrate_checkpoint(saved: dict[str, Any], version: int) -> None:
 
 def complete_checkpoint(saved: Mapping[str, Any], fresh: Callable[[], dict[str, Any]]) -> None:
     """Fill in what an old format left out, from the `fresh` state of the algorithm that resumes."""
-    if saved["format"] == 1:
-        from rlcore.storage.migrations.learning import complete_format_1
+    if saved["format"] < 4:
+        from rlcore.storage.migrations.learning import complete
 
-        complete_format_1(saved["training"]["algorithm"], fresh())
+        complete(saved, fresh())
 
 
 def _parts() -> list[ModuleType]:
