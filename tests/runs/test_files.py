@@ -23,7 +23,7 @@ from rlcore.storage.outputs import writable
 from rlcore.untrusted.imports import as_data, saved_runs_in
 from tests.helpers import config_of, train
 
-SHORT = "algo=a2c env=cartpole total_steps=64"
+SHORT = "algo=a2c env=cartpole total_steps=64 compiled=false"
 
 
 @pytest.fixture(scope="module")
