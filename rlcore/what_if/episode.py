@@ -57,7 +57,7 @@ class Episode:
                     break
             self.last_state = (env.endings if ended else env.states)[0].copy()
         self.states = np.array([moment.state for moment in self._moments])
-        self.rollout = Rollout(*map(np.concatenate, zip(*steps, strict=True)))
+        self.rollout = Rollout._make(map(np.concatenate, zip(*steps, strict=True)))
 
     def __len__(self) -> int:
         return len(self.states)
