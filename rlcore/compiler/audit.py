@@ -6,7 +6,7 @@ It catches what the guards missed, and faults in the kernels.
 import dataclasses
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,12 +17,22 @@ from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on
 from rlcore.compiler.variant import Variant
 
 # Besides the first call of each recording. Some are odd, since two kinds of call may take turns.
-EARLY_CALLS, PERIOD = (4, 16, 65, 256, 1025), 2047
+EARLY_CALLS = (4, 16, 65, 256, 1025)
+PERIOD = 2047
 TOLERANCE = 1e-3  # of a result, or of the change to a tensor
 ROUNDING = 1e-6  # of a tensor that is changed
 NEGLIGIBLE = 1e-4  # in a result, which may be what is left of long sums near 1, as a KL estimate is
-NUDGE, NUDGES, MARGIN = 1e-5, 3, 4
+NUDGE = 1e-5  # of each input, to see what rounding alone could do
+NUDGES = 3  # random directions, each taken both ways
+MARGIN = 4  # times the most that a nudge moved an outcome
 FEW = 32  # a result of up to this many numbers is compared one by one
+
+Size = Array | float  # one for each number of a small result, or else one for all
+
+
+class Verdict(NamedTuple):
+    results: Results  # those that stand
+    agreed: bool
 
 
 def is_due(calls: int) -> bool:
@@ -42,20 +52,23 @@ class Outcome:
     def numbers(self) -> list[Array]:
         """The results that are tensors, and then the changes to tensors."""
         pairs = zip(self.after.values, self.before.values, strict=True)
-        return [*map(_floats, self.arrays), *(_floats(new) - _floats(old) for new, old in pairs)]
+        changes = [_floats(new) - _floats(old) for new, old in pairs]
+        return [*map(_floats, self.arrays), *changes]
 
-    def sizes(self, numbers: list[Array]) -> list[Any]:
+    def sizes(self, numbers: list[Array]) -> list[Size]:
         """Of arrays like `self.numbers`. Each number of a small result has a scale of its own."""
         results, changes = numbers[: len(self.arrays)], numbers[len(self.arrays) :]
-        sizes = [np.abs(_finite_part(x)) if x.size <= FEW else _norm(x) for x in results]
+        sizes: list[Size] = [
+            np.abs(_finite_part(x)) if x.size <= FEW else _norm(x) for x in results
+        ]
         return [*sizes, *map(_norm, changes)]
 
-    def gaps(self, other: "Outcome") -> list[Any]:
+    def gaps(self, other: "Outcome") -> list[Size]:
         return self.sizes(list(map(np.subtract, self.numbers, other.numbers)))
 
 
-def audited(variant: Variant, call: Invocation, threads: int) -> tuple[Results, bool] | None:
-    """The results and whether the two agreed, or None if the variant's branches do not hold.
+def audited(variant: Variant[Any], call: Invocation, threads: int) -> Verdict | None:
+    """None if the variant's branches do not hold.
 
     If they agree, the compiled call stands, so that an audit changes no bit of a run.
     """
@@ -75,17 +88,19 @@ def audited(variant: Variant, call: Invocation, threads: int) -> tuple[Results, 
             agreed = spreads is None or _close(ours, theirs, spreads)
     standing = ours if agreed else theirs
     standing.after.restore()
-    return standing.results, agreed
+    return Verdict(standing.results, agreed)
 
 
-def _compiled(variant: Variant, call: Invocation, threads: int, before: Snapshot) -> Outcome | None:
+def _compiled(
+    variant: Variant[Any], call: Invocation, threads: int, before: Snapshot
+) -> Outcome | None:
     variant.bind(call.batch, call.terms)
     results = variant.run(call.rows, threads)
     return None if results is None else Outcome(results, before)
 
 
 def _alike_in_form(ours: Outcome, theirs: Outcome) -> bool:
-    def form(outcome: Outcome) -> list[Any]:
+    def form(outcome: Outcome) -> list[object]:
         generators = [state.numpy().tobytes() for state in outcome.after.generators]
         return [outcome.others, generators, [array.shape for array in outcome.arrays]]
 
@@ -94,11 +109,12 @@ def _alike_in_form(ours: Outcome, theirs: Outcome) -> bool:
 
 def _equal(ours: Outcome, theirs: Outcome) -> bool:
     """A CUDA graph runs PyTorch's own kernels, so this spares it a copy to the CPU."""
-    own, other = ([*outcome.arrays, *outcome.after.values] for outcome in (ours, theirs))
+    own = [*ours.arrays, *ours.after.values]
+    other = [*theirs.arrays, *theirs.after.values]
     return all(map(torch.equal, own, other))
 
 
-def _close(ours: Outcome, theirs: Outcome, spreads: list[Any] | None = None) -> bool:
+def _close(ours: Outcome, theirs: Outcome, spreads: list[Size] | None = None) -> bool:
     if _finite(ours) != _finite(theirs):
         return False
     floors = [NEGLIGIBLE] * len(theirs.arrays)
@@ -115,14 +131,16 @@ def _finite(outcome: Outcome) -> list[bool]:
     return [np.isfinite(values).all() for values in outcome.numbers]
 
 
-def _sensitivity(variant: Variant, call: Invocation, threads: int, ours: Outcome) -> Any:
+def _sensitivity(
+    variant: Variant[Any], call: Invocation, threads: int, ours: Outcome
+) -> list[Size] | None:
     """How far a little more than rounding moves each outcome, or None if it turns a branch.
 
     Rounding alone may tip an argmax, a clip or a ReLU, and that is no fault of either side.
     """
     tensors = [x for x in variant.held if x.is_floating_point() and x.is_contiguous()]
     original = Snapshot([*tensors, *variant.written], call.device)
-    spreads: list[Any] = [0.0] * len(ours.numbers)
+    spreads: list[Size] = [0.0] * len(ours.numbers)
     for seed in range(NUDGES):
         for size in (NUDGE, -NUDGE):
             rng = np.random.default_rng(seed)
@@ -149,7 +167,7 @@ def _nudged(tensor: Tensor, size: float, rng: np.random.Generator) -> Tensor:
     return torch.where(tensor == tensor.round(), tensor, tensor * (1 + size * noise))
 
 
-def _floats(values: Any) -> Array:
+def _floats(values: Tensor) -> Array:
     return on_host(values).astype(np.float32, copy=False)
 
 

@@ -6,9 +6,13 @@ It counts calls and never seconds, so that one seed gives one run.
 from rlcore.interfaces import State
 
 # In calls: each compiled call saves about what one call takes in PyTorch.
-RECORDING, COMPILING, MOST_DEBT = 16, 1000, 250
-# A function soon runs out of forms, so a few more cost nothing. It does not run out of sizes.
-FREE_FORMS, FORMS_PER_SIZE = 6, 6
+RECORDING = 16
+COMPILING = 1000
+MOST_DEBT = 250
+# A form is one piece of machine code for a function, such as one side of a branch. A function soon
+# runs out of those, so a few cost nothing. It does not run out of sizes, so each counts as several.
+FREE_FORMS = 6
+FORMS_PER_SIZE = 6
 
 
 class Budget:
@@ -38,5 +42,6 @@ class Budget:
 
     def load_state_dict(self, state: State) -> None:
         """What was changing then is taken to have changed again, as it would in an unbroken run."""
-        self._paid_at, self.forms = self.calls + state["debt"], state["forms"]
+        self._paid_at = self.calls + state["debt"]
+        self.forms = state["forms"]
         self.resumed_in_debt = self.debt > 0

@@ -13,13 +13,15 @@ _DIGEST = hashlib.sha256().digest_size
 
 def cached(source: str, build: Callable[[], bytes]) -> bytes:
     """What `build` returns, which must depend on `source` alone."""
-    if (folder := cache_folder()) is None:
+    folder = cache_folder()
+    if folder is None:
         return build()
     file = folder / f"{hashlib.sha256(source.encode()).hexdigest()}.o"
     with contextlib.suppress(OSError):
         stored = file.read_bytes()
-        if stored[:_DIGEST] == hashlib.sha256(stored[_DIGEST:]).digest():
-            return stored[_DIGEST:]
+        digest, code = stored[:_DIGEST], stored[_DIGEST:]
+        if digest == hashlib.sha256(code).digest():
+            return code
     code = build()
     with contextlib.suppress(OSError):
         file.write_bytes(hashlib.sha256(code).digest() + code)

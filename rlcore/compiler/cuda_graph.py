@@ -11,18 +11,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rlcore.compiler.capture.aten import Args, Kwargs, Operation, schema_of
+from rlcore.compiler.capture.dry_run import dry_run, without_collecting
 from rlcore.compiler.capture.journal import Journal
-from rlcore.compiler.capture.rehearsal import rehearse, without_collecting
-from rlcore.compiler.graph.graph import Unsupported
-from rlcore.compiler.guards.obstacles import refuse
-from rlcore.compiler.invocation import Invocation, as_indices, as_tensor
+from rlcore.compiler.fallback import Unsupported
+from rlcore.compiler.guards.refusal import refuse
+from rlcore.compiler.invocation import Array, Invocation, Rows, as_indices, as_tensor
 from rlcore.compiler.variant import Variant
 
 # A graph is for one batch size and keeps its memory, so further sizes have to prove common.
-SIGHTINGS, MOST_SIZES = 8, 4
+SIGHTINGS = 8
+MOST_SIZES = 4
 
 
-class GraphCapturer:
+class CudaGraphBackend:
     """A function of whole rollouts is not worth a graph's memory, as it is seldom called."""
 
     def __init__(self, whole_rollouts: bool) -> None:
@@ -38,19 +40,19 @@ class GraphCapturer:
         common = self._sightings[count] >= SIGHTINGS and len(self._sizes) < MOST_SIZES
         return not self._sizes or count in self._sizes or common
 
-    def capture(self, call: Invocation, block: int) -> Variant:
+    def compile(self, call: Invocation, block: int) -> "Variant[GraphProgram]":
         count = call.count
         self._sizes.add(count)
-        # The rehearsal also warms the libraries up, which has to be on the capturing stream.
+        # The dry run also warms the libraries up, which has to be on the capturing stream.
         try:
             with _on_side_stream(call.device):
-                rehearsal = rehearse(call, _GpuJournal)
+                recording = dry_run(call, _GpuJournal)
                 program = GraphProgram(call)
-            return Variant(program, rehearsal, range(count, count + 1))
+            return Variant(program, recording, range(count, count + 1))
         except Unsupported as error:
-            obstacle = type(error)(*error.args)
+            without_traceback = type(error)(*error.args)
         gc.collect()  # or the abandoned call would keep the parameters tied to that stream
-        raise obstacle
+        raise without_traceback
 
 
 class _GpuJournal(Journal):
@@ -59,7 +61,7 @@ class _GpuJournal(Journal):
     def __init__(self, columns: dict[str, Tensor], scalars: dict[str, Tensor]) -> None:
         super().__init__([*columns.values(), *scalars.values()])
 
-    def dispatch(self, operation: Any, args: Any, kwargs: Any) -> Any:
+    def dispatch(self, operation: Operation, args: Args, kwargs: Kwargs) -> Any:
         if operation is torch.ops.aten.lift_fresh.default and args[0].is_cuda:
             refuse("a copy from the CPU", "make that tensor once, outside, or use torch.full")
         try:
@@ -70,7 +72,7 @@ class _GpuJournal(Journal):
                 raise
             advice = "choose with torch.where, and give a distribution validate_args=False"
             refuse(f"a wait for the GPU, in {operation},", advice)
-        random = torch.Tag.nondeterministic_seeded in operation.tags
+        random = schema_of(operation).is_random
         on_cpu = isinstance(result, Tensor) and result.is_cpu
         moved = on_cpu and any(isinstance(x, Tensor) and x.is_cuda for x in args)
         if moved or (random and on_cpu) or any(tensor.is_cpu for tensor in self.held()):
@@ -108,21 +110,20 @@ class GraphProgram:
                     self._graph.capture_end()
         self._outputs = [result.detach() for result in results if isinstance(result, Tensor)]
 
-    def bind(self, columns: Sequence[Any], scalars: list[float]) -> None:
+    def bind(self, columns: Sequence[Array | Tensor], scalars: list[float]) -> None:
         self._columns = [as_tensor(column, self._device) for column in columns]
         if scalars != self._numbers:
             for tensor, number in zip(self._scalars, scalars, strict=True):
                 tensor.fill_(number)
             self._numbers = scalars
 
-    def run(self, rows: Any, threads: int) -> list[Tensor]:
-        if rows is not None:
-            rows = as_indices(rows, self._device)
+    def run(self, rows: Rows, threads: int) -> list[Tensor]:
+        indices = None if rows is None else as_indices(rows, self._device)
         for column, own in zip(self._columns, self._inputs, strict=True):
-            if rows is None:
+            if indices is None:
                 own.copy_(column)
             else:
-                torch.index_select(column, 0, rows, out=own)
+                torch.index_select(column, 0, indices, out=own)
         self._graph.replay()
         return [output.clone() for output in self._outputs]
 

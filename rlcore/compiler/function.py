@@ -9,15 +9,16 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from rlcore.compiler import audit, notices
 from rlcore.compiler.budget import Budget
-from rlcore.compiler.capture.rehearsal import Failed
+from rlcore.compiler.capture.dry_run import Failed
 from rlcore.compiler.capture.snapshot import Snapshot
-from rlcore.compiler.cpu.backend import Capturer
+from rlcore.compiler.cpu.backend import CpuBackend
 from rlcore.compiler.cpu.cost import block_size
-from rlcore.compiler.cuda_graph import GraphCapturer
-from rlcore.compiler.graph.graph import Unsupported
-from rlcore.compiler.invocation import Invocation, Results
+from rlcore.compiler.cpu.program import Program
+from rlcore.compiler.cuda_graph import CudaGraphBackend
+from rlcore.compiler.fallback import Unsupported
+from rlcore.compiler.invocation import Invocation, Results, Rows
 from rlcore.compiler.variant import Variant
-from rlcore.compiler.variants import Variants
+from rlcore.compiler.variant_cache import VariantCache
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
 
@@ -52,14 +53,14 @@ class Compiled:
         self.training = training
         self._block_for = functools.partial(block_size, coarse=by_row, few_rows=few_rows)
         self.reason: str | None = None  # why it runs in PyTorch, if it does
-        self.variants = Variants(self._block_for)
+        self.variants = VariantCache(self._block_for)
         self.budget = Budget()
         on_gpu = options.device.startswith("cuda")
-        self._capturer = (
-            GraphCapturer(whole_rollouts=by_row and not few_rows)
-            if on_gpu
-            else Capturer(by_row, options.threads, forced=options.compiled is True)
-        )
+        self._backend: CpuBackend | CudaGraphBackend
+        if on_gpu:
+            self._backend = CudaGraphBackend(whole_rollouts=by_row and not few_rows)
+        else:
+            self._backend = CpuBackend(by_row, options.threads, forced=options.compiled is True)
         self._may_stand_alone = not on_gpu
         if options.compiled is False:
             self.reason = "compiled=false"
@@ -77,13 +78,15 @@ class Compiled:
         """A copy records afresh, because code holds the addresses of the original's tensors."""
         return Compiled, self._definition
 
-    def __call__(self, batch: Any, terms: Any, rows: Any = None) -> Results:
+    def __call__(self, batch: Any, terms: Any, rows: Rows = None) -> Results:
         """`rows` are indices that pick a minibatch out of the batch."""
         return self.each(batch, terms, (rows,))[0]
 
-    def each(self, batch: Any, terms: Any, minibatches: Sequence[Any]) -> list[Results]:
+    def each(self, batch: Any, terms: Any, minibatches: Sequence[Rows]) -> list[Results]:
         """A call for each minibatch. No other code runs in between, so one check serves for all."""
-        everything, variant, size = [], None, None
+        everything = []
+        variant = None  # it was checked and bound for a minibatch of this size
+        size = None
         for rows in minibatches:
             if self.reason:
                 everything.append(self._invocation(batch, terms, rows).in_pytorch())
@@ -91,17 +94,24 @@ class Compiled:
             self.budget.calls += 1
             if variant is None or rows is None or len(rows) != size:
                 size = None if rows is None else len(rows)
-                if variant := self.variants.ready(batch, terms, rows):
+                variant = self.variants.ready(batch, terms, rows)
+                if variant:
                     variant.bind(batch, terms)
-            due = audit.is_due(self.budget.calls)
-            results = variant.run(rows, self.options.threads) if variant and not due else None
+            results = None
+            if variant and audit.is_due(self.budget.calls):
+                results = self._audited(variant, self._invocation(batch, terms, rows))
+                variant = None  # the audit ran the user's code, and may have bound other inputs
+            elif variant:
+                results = variant.run(rows, self.options.threads)
             if results is None:
-                call = self._invocation(batch, terms, rows)
-                results, variant = self._with_care(call, variant if due else None), None
+                results = self._record_and_run(self._invocation(batch, terms, rows))
+                variant = None
             everything.append(results)
         return everything
 
-    def standalone(self, batch: Any, terms: Any, renew: Callable[[], None]) -> Variant | None:
+    def standalone(
+        self, batch: Any, terms: Any, renew: Callable[[], None]
+    ) -> Variant[Program] | None:
         """The variant for inputs like these, if other machine code can call it.
 
         Nothing is drawn or changed. `renew` fills the batch with real rows, when those are needed.
@@ -139,44 +149,44 @@ class Compiled:
             self.reason = state["reason"]
             self.budget.load_state_dict(state)
 
-    def _invocation(self, batch: Any, terms: Any, rows: Any) -> Invocation:
+    def _invocation(self, batch: Any, terms: Any, rows: Rows) -> Invocation:
         return Invocation(self.function, batch, terms, rows, self.options.device, self.training)
 
-    def _with_care(self, call: Invocation, variant: Variant | None) -> Results:
-        """Audit `variant`, or else record the function and audit that, or else use PyTorch."""
-        if variant and (results := self._audited(variant, call)) is not None:
-            return results
+    def _record_and_run(self, call: Invocation) -> Results:
+        """Record the function and audit its first call, or else use PyTorch."""
         failure = None
         try:
             variant = self._record(call)
         except Failed as error:
             variant, failure = None, str(error)
-        if variant and (results := self._audited(variant, call)) is not None:
+        results = self._audited(variant, call) if variant else None
+        if results is not None:
             return results
         results = call.in_pytorch()
         if failure:  # or else PyTorch would have raised it too
             self._give_up(f"has {failure}")
         return results
 
-    def _audited(self, variant: Variant, call: Invocation) -> Results | None:
-        outcome = audit.audited(variant, call, self.options.threads)
-        if outcome is None:
+    def _audited(self, variant: Variant[Any], call: Invocation) -> Results | None:
+        """None, with nothing changed, if the variant's branches do not hold."""
+        verdict = audit.audited(variant, call, self.options.threads)
+        if verdict is None:
             return None
-        results, agreed = outcome
-        if not agreed:
+        if not verdict.agreed:
             self._give_up(f"differed from PyTorch in the audit{notices.at_this_step()}")
-        return results
+        return verdict.results
 
-    def _record(self, call: Invocation) -> Variant | None:
+    def _record(self, call: Invocation) -> Variant[Any] | None:
+        """None if this call, or else the whole function, is left to PyTorch."""
         count = call.count
-        kind = self.variants.kind_of(call.batch, call.terms, count)
-        if kind is None:
+        signature = self.variants.signature_of(call.batch, call.terms, count)
+        if signature is None:
             self._give_up("has a term that is no number; pass a float, or put it in the batch")
             return None
         is_empty = bool(vars(call.batch)) and not count
-        if is_empty or not self._capturer.is_worthwhile(count):
+        if is_empty or not self._backend.is_worthwhile(count):
             return None
-        cause = self.variants.why_again(kind, count)
+        cause = self.variants.why_again(signature, count)
         if self.budget.resumed_in_debt:
             cause = "values that keep changing; put them among the terms"
         if cause and self.budget.spent:
@@ -186,13 +196,13 @@ class Compiled:
         lock = global_compiler_lock._lock if self.variants.kept else global_compiler_lock
         try:
             with lock, notices.announced_if_slow(self.name):
-                variant = self._capturer.capture(call, self._block_for(count))
+                variant = self._backend.compile(call, self._block_for(count))
         except Failed:
             raise
-        except Unsupported as obstacle:
-            self._give_up(f"has {obstacle}")
+        except Unsupported as reason:
+            self._give_up(f"has {reason}")
             return None
-        forms = self.variants.keep(variant, kind, count)
+        forms = self.variants.keep(variant, signature, count)
         if cause:
             self.budget.charge(forms)
         return variant
@@ -206,5 +216,5 @@ class Compiled:
         self.reason = reason
 
 
-def _stands_alone(variant: Variant) -> bool:
+def _stands_alone(variant: Variant[Program]) -> bool:
     return variant.program.self_contained and not variant.written

@@ -11,6 +11,7 @@ from torch import Tensor
 from rlcore.errors import RlcoreError
 
 Array = np.ndarray
+Rows = Array | Tensor | None  # the indices of a minibatch, or None for the whole batch
 Results = tuple[Any, ...]
 REAL: Any = (float, np.floating)  # the terms that become tensors
 
@@ -20,7 +21,7 @@ class Invocation:
     function: Callable[[Any, Any], Results]
     batch: Any
     terms: Any
-    rows: Any  # the indices of a minibatch, or None for the whole batch
+    rows: Rows
     device: str
     training: bool
 
@@ -49,25 +50,28 @@ class Invocation:
         return tuple(on_host(x) if isinstance(x, Tensor) and x.is_cpu else x for x in results)
 
 
-def count_rows(batch: Any, rows: Any) -> int:
+def count_rows(batch: object, rows: Rows) -> int:
     lengths = {name: len(column) for name, column in vars(batch).items()}
     if len(set(lengths.values())) > 1:
         sizes = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
         raise RlcoreError(f"The fields of a batch must have equally many rows, but {sizes}.")
-    return max(lengths.values(), default=0) if rows is None else len(rows)
+    if rows is not None:
+        return len(rows)
+    return max(lengths.values(), default=0)
 
 
-def as_tensor(array: Any, device: str) -> Tensor:
+def as_tensor(array: Array | Tensor, device: str) -> Tensor:
     """NumPy computes in float64, and networks in float32."""
     if not isinstance(array, Tensor):
         array = torch.from_numpy(array if array.flags.carray else array.copy())
-    array = array.float() if array.dtype is torch.float64 else array
+    if array.dtype is torch.float64:
+        array = array.float()
     return array if device == "cpu" else array.to(device)
 
 
-def as_indices(rows: Any, device: str) -> Tensor:
+def as_indices(rows: Array | Tensor, device: str) -> Tensor:
     return as_tensor(rows if isinstance(rows, Tensor) else np.asarray(rows), device)
 
 
-def on_host(result: Any) -> Array:
-    return result if type(result) is Array else result.numpy(force=True)
+def on_host(result: Array | Tensor) -> Array:
+    return result if isinstance(result, Array) else result.numpy(force=True)

@@ -14,6 +14,12 @@ HOST = llvm.get_host_cpu_name()
 _CPU = _NAMED or HOST
 _FEATURES = _NAMED_FEATURES or ("" if _NAMED else llvm.get_host_cpu_features().flatten())
 X86 = llvm.get_process_triple().startswith("x86_64")
+_WIDE_SUM = """
+define <16 x float> @double(<16 x float> %x) {
+  %sum = fadd <16 x float> %x, %x
+  ret <16 x float> %sum
+}
+"""
 
 
 def _target() -> llvm.TargetMachine:
@@ -23,11 +29,12 @@ def _target() -> llvm.TargetMachine:
 
 def _vector_registers() -> tuple[int, int]:
     """How many floats a register holds and how many there are, from the code for a wide sum."""
-    text = "define <16 x float> @f(<16 x float> %x) {\n%y = fadd <16 x float> %x, %x\n"
-    assembly = _target().emit_assembly(llvm.parse_assembly(text + "ret <16 x float> %y\n}"))
-    return (
-        (16, 32) if "zmm" in assembly else (8, 16) if "ymm" in assembly else (4, 16 if X86 else 32)
-    )
+    assembly = _target().emit_assembly(llvm.parse_assembly(_WIDE_SUM))
+    if "zmm" in assembly:  # AVX-512
+        return 16, 32
+    if "ymm" in assembly:  # AVX
+        return 8, 16
+    return (4, 16) if X86 else (4, 32)
 
 
 LANES, REGISTERS = _vector_registers()

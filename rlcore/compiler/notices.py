@@ -4,34 +4,41 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 PATIENCE = 3.0  # seconds of compiling that may pass in silence
 
-_run: contextvars.ContextVar[tuple[Callable[[str], None], Callable[[], int]] | None]
-_run = contextvars.ContextVar("run", default=None)
+
+class _Listener(NamedTuple):
+    say: Callable[[str], None]
+    steps: Callable[[], int]
+
+
+_listener: contextvars.ContextVar[_Listener | None] = contextvars.ContextVar("run", default=None)
 
 
 @contextlib.contextmanager
 def listening(say: Callable[[str], None], steps: Callable[[], int]) -> Iterator[None]:
-    token = _run.set((say, steps))
+    token = _listener.set(_Listener(say, steps))
     try:
         yield
     finally:
-        _run.reset(token)
+        _listener.reset(token)
 
 
 def at_this_step() -> str:
-    run = _run.get()
-    return f" at step {run[1]():,}" if run else ""
+    listener = _listener.get()
+    return f" at step {listener.steps():,}" if listener else ""
 
 
 @contextlib.contextmanager
 def announced_if_slow(name: str) -> Iterator[None]:
-    if (run := _run.get()) is None:
+    listener = _listener.get()
+    if listener is None:
         yield
         return
     message = f"Still compiling {name}. Later runs reuse the code, and compiled=false does without."
-    timer = threading.Timer(PATIENCE, run[0], [message])
+    timer = threading.Timer(PATIENCE, listener.say, [message])
     timer.start()
     try:
         yield

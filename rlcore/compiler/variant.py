@@ -1,43 +1,68 @@
 """A function as it was recorded for one kind of input, with all that has to hold for it."""
 
-from dataclasses import InitVar, dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
 from torch import Tensor
 
-from rlcore.compiler.capture.rehearsal import Rehearsal
+from rlcore.compiler.capture.dry_run import DryRun
 from rlcore.compiler.guards.checker import Checker
-from rlcore.compiler.invocation import REAL, Array, Results
+from rlcore.compiler.invocation import REAL, Array, Results, Rows
 
 ANY_SIZE = range(1, 2**62)
 
 
-@dataclass
-class Variant:
-    program: Any  # a `Program` on the CPU, or a `GraphProgram` on a GPU
-    rehearsal: InitVar[Rehearsal[Any]]
-    sizes: range  # of the batches for which it is known to hold
-    by_row: bool = False  # each row's results depend on that row alone, however many there are
-    # Copies that the program reads in a layout that suits it, each with its original.
-    mirrors: list[tuple[Array, Array]] = field(default_factory=list)
+class Runnable(Protocol):
+    """What a backend makes of a function: machine code with its memory, or a CUDA graph."""
 
-    def __post_init__(self, rehearsal: Rehearsal[Any]) -> None:
-        journal = rehearsal.journal
-        self.holds = Checker(rehearsal.guards.expectations.values())
-        self.reads_size_at = next((place for place, _ in rehearsal.sizes_read), "")
-        self.held, self.written = journal.held(), journal.written()
+    @property
+    def code(self) -> object:
+        """What had to be built for it. Programs that share it were compiled only once."""
+
+    def bind(self, columns: Sequence[Array | Tensor], scalars: list[float]) -> None: ...
+
+    def run(self, rows: Rows, threads: int) -> Sequence[Array | Tensor] | None: ...
+
+
+P = TypeVar("P", bound=Runnable)
+
+
+class Variant(Generic[P]):
+    """It is known to hold for batches of these `sizes`, as long as `holds()` says so.
+
+    `by_row` if each row's results depend on that row alone, however many there are. `mirrors` are
+    copies that the program reads in a layout that suits it, each with its original.
+    """
+
+    def __init__(
+        self,
+        program: P,
+        recording: DryRun[Any],
+        sizes: range,
+        by_row: bool = False,
+        mirrors: Sequence[tuple[Array, Array]] = (),
+    ) -> None:
+        self.program = program
+        self.sizes = sizes
+        self.by_row = by_row
+        self.mirrors = mirrors
+        self.holds = Checker(recording.guards.expectations.values())
+        self.reads_size_at = next((place for place, _ in recording.sizes_read), "")
+        journal = recording.journal
+        self.held: list[Tensor] = journal.held()
+        self.written: list[Tensor] = journal.written()
         self.others = tuple(result for result in journal.results if not isinstance(result, Tensor))
 
     def refresh(self) -> None:
         for mirror, original in self.mirrors:
             mirror[...] = original
 
-    def bind(self, batch: Any, terms: Any) -> None:
+    def bind(self, batch: object, terms: object) -> None:
         self.refresh()
-        scalars = [term for term in vars(terms).values() if isinstance(term, REAL)]
+        scalars: list[Any] = [term for term in vars(terms).values() if isinstance(term, REAL)]
         self.program.bind([*vars(batch).values()], scalars)
 
-    def run(self, rows: Any, threads: int) -> Results | None:
+    def run(self, rows: Rows, threads: int) -> Results | None:
         """None, with nothing changed, if a recorded branch or a bound does not hold."""
         arrays = self.program.run(rows, threads)
         return None if arrays is None else (*arrays, *self.others)

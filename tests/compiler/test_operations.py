@@ -14,6 +14,8 @@ from torch.nn import functional as F
 
 from rlcore.compiler.cpu.cost import FEW_ROWS
 from rlcore.compiler.function import Compiled, Options
+from rlcore.compiler.graph.operations import OPERATIONS
+from rlcore.compiler.graph.operations.table import Lowering
 from rlcore.errors import RlcoreError
 from tests.compiler.compare import assert_agree
 
@@ -241,12 +243,12 @@ def test_a_view_that_is_read_before_and_after_its_tensor_changes_is_left_to_pyto
 def test_a_counter_goes_on_past_what_float32_can_count():
     count = torch.tensor(2**24 - 3)
     function = Compiled(lambda batch, terms: (count.add_(1) % 2,), Options(), "it")
-    obstacles = [
+    reasons = [
         function(SimpleNamespace(), SimpleNamespace()) and function.fallback_reason
         for _ in range(8)
     ]
     assert count == 2**24 + 5
-    assert not obstacles[1] and "integers" in obstacles[-1]
+    assert not reasons[1] and "integers" in reasons[-1]
 
 
 @pytest.mark.parametrize("cpu", ["haswell", "generic"])
@@ -277,3 +279,12 @@ def test_a_scatter_into_some_rows_of_a_matrix_is_refused_and_not_spread_over_all
 
     with pytest.raises(RlcoreError, match="a scatter into a part of a tensor"):
         assert_agree(first_row_only, x=normal(20, 3, 7), i=np.arange(20) % 7)
+
+
+def test_each_lowering_names_its_arguments_as_pytorch_does():
+    assert "negative_slope" in OPERATIONS["leaky_relu"].parameters
+    for name, lowering in OPERATIONS.items():
+        assert hasattr(torch.ops.aten, name) and isinstance(lowering.parameters, set)
+    misspelt = Lowering(lambda x, decimal=0: x, ("round",))
+    with pytest.raises(NameError, match="round has no argument named decimal"):
+        misspelt.lower(None, {"self": None, "decimals": 2})

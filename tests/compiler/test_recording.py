@@ -200,13 +200,13 @@ def test_a_long_compilation_says_so(tmp_path, monkeypatch):
 
 def test_training_time_counts_all_recording_after_the_first(tmp_path, monkeypatch):
     """Each piece of machine code for the loss takes an hour, on a clock that is moved by hand."""
-    hours, clock, original = [], time.perf_counter, backend.Capturer.capture
+    hours, clock, original = [], time.perf_counter, backend.CpuBackend.compile
 
     def slowly(self, call, block):
         hours.extend([3600] * call.training)
         return original(self, call, block)
 
-    monkeypatch.setattr(backend.Capturer, "capture", slowly)
+    monkeypatch.setattr(backend.CpuBackend, "compile", slowly)
     monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(hours))
     monkeypatch.setattr(Edited, "between", lambda self, n: setattr(self, "weight", 0.7 * n))
     monkeypatch.setattr(Edited, "extra", lambda self, batch, value: self.weight * value.mean())

@@ -1,11 +1,13 @@
 """Random numbers. PyTorch draws them before the code runs, as it would have drawn them within."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
+
+from rlcore.compiler.capture.aten import Operation
+from rlcore.compiler.capture.trace import Call
 
 # The operations whose numbers depend on no tensor's values.
 DRAWS = {
@@ -20,23 +22,25 @@ DRAWS = {
 }
 
 
-def draw(operation: Any, arguments: Any, shape: tuple[int, ...], dtype: str) -> Tensor:
+def draw(call: Call, shape: tuple[int, ...], dtype: str) -> Tensor:
     """Repeat a recorded draw, for a batch of another size."""
     blank = {"self": torch.empty(shape, dtype=getattr(torch, dtype)), "size": shape}
-    return operation(**{name: blank.get(name, value) for name, value in arguments})
+    return call.operation(**{name: blank.get(name, value) for name, value in call.arguments})
 
 
-def _normal(mean: Tensor, std: Tensor, generator: Any = None) -> Tensor | None:
+def _normal(mean: Tensor, std: Tensor, generator: Generator | None = None) -> Tensor | None:
     shape = np.broadcast_shapes(mean.shape, std.shape)
     return None if generator else mean.new_empty(shape).normal_() * std + mean
 
 
-def _normal_around(mean: Tensor, std: float = 1.0, generator: Any = None) -> Tensor | None:
+def _normal_around(
+    mean: Tensor, std: float = 1.0, generator: Generator | None = None
+) -> Tensor | None:
     return None if generator else mean.new_empty(mean.shape).normal_(0, std) + mean
 
 
 def _multinomial(
-    weights: Tensor, count: int, replacement: bool = False, generator: Any = None
+    weights: Tensor, count: int, replacement: bool = False, generator: Generator | None = None
 ) -> Tensor | None:
     if count != 1 or generator:
         return None
@@ -44,7 +48,8 @@ def _multinomial(
 
 
 # Samplers in terms of those draws. They take the same numbers as PyTorch's own, to the same result.
-SAMPLERS: dict[Any, Callable[..., Tensor | None]] = {
+# Each returns None for a form that it does not cover.
+SAMPLERS: dict[Operation, Callable[..., Tensor | None]] = {
     torch.ops.aten.normal.Tensor_Tensor: _normal,
     torch.ops.aten.normal.Tensor_float: _normal_around,
     torch.ops.aten.multinomial.default: _multinomial,

@@ -1,36 +1,17 @@
 """Notes which lasting tensors a call reads and changes, so that it can be undone and repeated."""
 
-import functools
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from rlcore.compiler.guards.obstacles import refuse
+from rlcore.compiler.capture.aten import Args, Kwargs, Operation, schema_of
+from rlcore.compiler.guards.refusal import refuse
 
 _CHANGED_QUIETLY = ("running_mean", "running_var")  # a batch norm's schema does not own up to these
-
-
-class Schema(NamedTuple):
-    defaults: dict[str, Any]  # for each argument, in their order
-    written: list[str]
-    makes_tensors: bool  # or else it returns a view, or an argument that it changed
-
-    def named(self, args: Any, kwargs: Any) -> dict[str, Any]:
-        """All the arguments of a call, by name."""
-        return self.defaults | dict(zip(self.defaults, args, strict=False)) | kwargs
-
-
-@functools.cache
-def schema_of(operation: Any) -> Schema:
-    arguments, returns = operation._schema.arguments, operation._schema.returns
-    return Schema(
-        {argument.name: argument.default_value for argument in arguments},
-        [one.name for one in arguments if one.alias_info and one.alias_info.is_write],
-        not any(returned.alias_info for returned in returns),
-    )
+_FROM_NUMBERS = torch.ops.aten.lift_fresh.default
 
 
 class Journal(TorchDispatchMode):
@@ -42,29 +23,31 @@ class Journal(TorchDispatchMode):
         self.place: Callable[[], str] = str  # says which line is running
         self._own = {address_of(tensor) for tensor in inputs}
         self._borrowed: dict[int, tuple[Tensor, Tensor]] = {}  # NumPy's memory, and a copy of it
-        self._held: dict[Any, Tensor] = {}
-        self._before: dict[Any, tuple[Tensor, Tensor]] = {}
+        self._held: dict[Hashable, Tensor] = {}
+        self._before: dict[Hashable, tuple[Tensor, Tensor]] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or else PyTorch imports its own compiler, which takes a second
 
     def __torch_dispatch__(
-        self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
+        self, operation: Operation, types: object, args: Args = (), kwargs: Kwargs | None = None
     ) -> Any:
         with torch._C.DisableTorchFunction():  # our own calls are no part of the function
             return self.dispatch(operation, args, kwargs or {})
 
-    def dispatch(self, operation: Any, args: Any, kwargs: Any) -> Any:
+    def dispatch(self, operation: Operation, args: Args, kwargs: Kwargs) -> Any:
+        """A subclass does its own work around `perform`."""
         return self.perform(operation, args, kwargs)
 
-    def perform(self, operation: Any, args: Any, kwargs: Any) -> Any:
-        if operation is torch.ops.aten.lift_fresh.default:
+    def perform(self, operation: Operation, args: Args, kwargs: Kwargs) -> Any:
+        if operation is _FROM_NUMBERS:
             self._take_in(args[0])
         schema = schema_of(operation)
         for name, value in schema.named(args, kwargs).items():
             for tensor in _tensors(value):
-                self._note(tensor, name in schema.written or name in _CHANGED_QUIETLY, operation)
+                changes = name in schema.written or name in _CHANGED_QUIETLY
+                self._note(tensor, changes, operation)
         result = operation(*args, **kwargs)
         if schema.makes_tensors:
             self._own.update(map(address_of, _tensors(result)))
@@ -90,7 +73,7 @@ class Journal(TorchDispatchMode):
         if not tensor.untyped_storage().resizable():
             self._borrowed[address_of(tensor)] = tensor.detach(), tensor.detach().clone()
 
-    def _note(self, tensor: Tensor, changes: bool, operation: Any) -> None:
+    def _note(self, tensor: Tensor, changes: bool, operation: Operation) -> None:
         address = address_of(tensor)
         if address in self._borrowed and (changes or not torch.equal(*self._borrowed[address])):
             refuse("a change to memory that a tensor shares with NumPy", "clone the tensor")
@@ -98,7 +81,7 @@ class Journal(TorchDispatchMode):
             return
         if changes and (torch.Tag.inplace_view in operation.tags or "set_" in str(operation)):
             refuse(f"the operation {operation} on a lasting tensor", "make a new tensor")
-        key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
+        key = view_key(tensor)
         if key not in self._held:
             self._held[key] = tensor.data
         if changes and key not in self._before:
@@ -111,6 +94,14 @@ def address_of(tensor: Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
 
 
-def _tensors(value: Any) -> list[Tensor]:
-    items = value if isinstance(value, list | tuple) else [value]
-    return [item for item in items if isinstance(item, Tensor)]
+def view_key(tensor: Tensor) -> Hashable:
+    """Alike for all tensors that show the same memory in the same way."""
+    return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
+
+
+def _tensors(value: object) -> list[Tensor]:
+    if isinstance(value, Tensor):
+        return [value]
+    if isinstance(value, list | tuple):
+        return [item for item in value if isinstance(item, Tensor)]
+    return []

@@ -3,23 +3,24 @@
 import contextlib
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlcore.compiler.capture.record import Recorder
-from rlcore.compiler.capture.rehearsal import Rehearsal, rehearse
-from rlcore.compiler.capture.trace import Comparison, Formula, Trace
+from rlcore.compiler.capture.comparison import Comparison
+from rlcore.compiler.capture.dry_run import DryRun, dry_run
+from rlcore.compiler.capture.recorder import Recorder
+from rlcore.compiler.capture.trace import Formula, Trace
 from rlcore.compiler.cpu.code import Code
 from rlcore.compiler.cpu.cost import FEW_ROWS, Work
 from rlcore.compiler.cpu.program import Program
-from rlcore.compiler.cpu.schedule import reachable
-from rlcore.compiler.graph.graph import Unsupported
+from rlcore.compiler.fallback import USE_OTHER_OPERATIONS, Unsupported, fallback_reason
 from rlcore.compiler.graph.lower import lower
-from rlcore.compiler.guards.obstacles import USE_OTHER_OPERATIONS, described
-from rlcore.compiler.invocation import Invocation
+from rlcore.compiler.graph.operations import OPERATIONS
+from rlcore.compiler.invocation import Array, Invocation
 from rlcore.compiler.variant import ANY_SIZE, Variant
 
 MOST_PLANS = 16
@@ -37,35 +38,39 @@ class Plan(NamedTuple):
     by_row: bool
 
 
-class Capturer:
+class CpuBackend:
     """`by_row` if the function is likely to treat each row apart, and to meet many batch sizes."""
 
     def __init__(self, by_row: bool, threads: int, forced: bool) -> None:
         self.by_row, self.threads, self.forced = by_row, threads, forced
-        self._plans: dict[Any, Plan] = {}  # by the trace for their own batch size
+        self._plans: dict[Hashable, Plan] = {}  # by the trace for their own batch size
 
     def is_worthwhile(self, count: int) -> bool:
         """Always, since a call in PyTorch would round otherwise, and so depend on earlier ones."""
         return True
 
-    def capture(self, call: Invocation, block: int) -> Variant:
+    def compile(self, call: Invocation, block: int) -> Variant[Program]:
         """`block` is 0 to compile for exactly this many rows."""
-        first, count = rehearse(call, Recorder), call.count
-        recorder, comparison = first.journal, Comparison(count, count)
-        exact = comparison.trace(recorder, recorder)
-        plan = self._plans.get((exact, first.sizes_read))
-        if plan is None or len(plan.formulas) != len(comparison.formulas):
-            plan = Plan(exact, comparison.formulas, 1, range(count, count + 1), False)
-            for size in self._second_sizes(count, block):
-                with contextlib.suppress(Unsupported):
-                    plan = self._generalised(plan, call, first, block, size)
-                    break
-            self._plans[exact, first.sizes_read] = plan
+        count = call.count
+        first = dry_run(call, functools.partial(Recorder, supported=OPERATIONS))
+        with_itself = Comparison(count, count)
+        trace = with_itself.trace(first.journal, first.journal)
+        exact = Plan(trace, with_itself.formulas, 1, range(count, count + 1), by_row=False)
+        key = trace, first.sizes_read
+        plan = self._plans.get(key)
+        if plan and len(plan.formulas) == len(exact.formulas):  # only the numbers are new
+            plan = plan._replace(formulas=_refitted(plan.formulas, exact.formulas, count))
+        else:
+            plan = self._plans[key] = self._new_plan(exact, call, first, block)
             if len(self._plans) > MOST_PLANS:
                 del self._plans[next(iter(self._plans))]
-        else:
-            plan = plan._replace(formulas=_refitted(plan.formulas, comparison.formulas, count))
         return self._variant(plan, first, count)
+
+    def _new_plan(self, exact: Plan, call: Invocation, first: DryRun[Recorder], block: int) -> Plan:
+        for size in self._second_sizes(call.count, block):
+            with contextlib.suppress(Unsupported):
+                return self._generalised(exact, call, first, block, size)
+        return exact
 
     def _second_sizes(self, count: int, block: int) -> list[int]:
         """What is the same at two sizes holds between them, so a far one spares later work."""
@@ -74,49 +79,48 @@ class Capturer:
         return [2 * count, count + 1] if block else []
 
     def _generalised(
-        self, exact: Plan, call: Invocation, first: Rehearsal[Recorder], block: int, size: int
+        self, exact: Plan, call: Invocation, first: DryRun[Recorder], block: int, size: int
     ) -> Plan:
         """A second recording, of another size, shows the batch axis."""
         count = call.count
         rows = np.resize(np.arange(count) if call.rows is None else call.rows, size)
-        same_branches = functools.partial(Recorder, branches=first.journal.branches)
-        second = rehearse(dataclasses.replace(call, rows=rows), same_branches, first.guards)
+        same_branches = functools.partial(
+            Recorder, supported=OPERATIONS, branches=first.journal.branches
+        )
+        second = dry_run(dataclasses.replace(call, rows=rows), same_branches, first.guards)
         comparison = Comparison(count, size)
         trace = comparison.trace(first.journal, second.journal)
-        mixes_rows = _analysed(_without_draws(trace))[1]
+        mixes_rows = _work_of(_without_draws(trace)).mixes_rows
         reads_the_size = first.sizes_read != second.sizes_read  # so it may do otherwise at a third
         by_row = self.by_row and not mixes_rows and not reads_the_size
         if not block:
             return exact._replace(by_row=by_row)
         if reads_the_size:
             sizes = exact.sizes
+        elif by_row:
+            sizes = ANY_SIZE
         else:
-            sizes = ANY_SIZE if by_row else range(2, max(count, size) + 1)
+            sizes = range(2, max(count, size) + 1)
         return Plan(trace, comparison.formulas, block, sizes, by_row)
 
-    def _variant(self, plan: Plan, rehearsal: Rehearsal[Recorder], count: int) -> Variant:
-        trace, recorder = plan.trace, rehearsal.journal
+    def _variant(self, plan: Plan, recording: DryRun[Recorder], count: int) -> Variant[Program]:
+        trace, recorder = plan.trace, recording.journal
         try:
-            work = _analysed(_without_draws(trace))[0]
+            work = _work_of(_without_draws(trace))
         except Unsupported as error:
             place = "" if error.call is None else recorder.places[error.call]
-            raise Unsupported(described(str(error), place, USE_OTHER_OPERATIONS)) from None
+            raise Unsupported(fallback_reason(str(error), place, USE_OTHER_OPERATIONS)) from None
         if not self.forced and work.suits_pytorch(count, len(trace.calls), self.threads):
             raise Unsupported("so much arithmetic that PyTorch is faster")
         numbers = [source.value.number for source in trace.sources if source.kind == "tensor"]
         tensors = {number: recorder.tensors[number].detach() for number in numbers}
         mirrors = []
         if plan.block == 1 and count in FEW_ROWS and not recorder.written():
-            originals = dict(tensors)
-            trace = _with_matrices_transposed(trace, tensors)
-            mirrors = [
-                (tensors[number].numpy(), original.numpy())
-                for number, original in originals.items()
-                if tensors[number] is not original
-            ]
+            mirrors = _mirror_matrices(tensors)
+            trace = _with_strides_of(tensors, trace)
         code = _code(_without_draws(trace), plan.block)
         program = Program(code, trace, work, plan.formulas, tensors)
-        return Variant(program, rehearsal, plan.sizes, plan.by_row, mirrors)
+        return Variant(program, recording, plan.sizes, plan.by_row, mirrors)
 
 
 def _refitted(earlier: list[Formula], numbers: list[Formula], count: int) -> list[Formula]:
@@ -127,32 +131,36 @@ def _refitted(earlier: list[Formula], numbers: list[Formula], count: int) -> lis
     ]
 
 
-def _with_matrices_transposed(trace: Trace, tensors: dict[int, Tensor]) -> Trace:
+def _mirror_matrices(tensors: dict[int, Tensor]) -> list[tuple[Array, Array]]:
     """For a few rows, vectors run along a layer's outputs, which should then lie side by side.
 
-    It puts copies that are laid out so in `tensors`.
+    It puts copies that are laid out so in `tensors`, and returns each with its original.
     """
+    mirrors = []
+    for number, matrix in tensors.items():
+        if matrix.ndim == 2 and matrix.numel() in _WORTH_A_COPY:
+            tensors[number] = torch.empty(matrix.shape[::-1], dtype=matrix.dtype).T
+            mirrors.append((tensors[number].numpy(), matrix.numpy()))
+    return mirrors
+
+
+def _with_strides_of(tensors: dict[int, Tensor], trace: Trace) -> Trace:
     sources = list(trace.sources)
     for index, source in enumerate(sources):
-        matrix = tensors.get(source.value.number)
-        if matrix is not None and matrix.ndim == 2 and matrix.numel() in _WORTH_A_COPY:
-            tensors[source.value.number] = torch.empty(matrix.shape[::-1], dtype=matrix.dtype).T
+        if source.kind == "tensor":
             sources[index] = source._replace(strides=tensors[source.value.number].stride())
     return trace._replace(sources=tuple(sources))
 
 
 def _without_draws(trace: Trace) -> Trace:
     """How numbers are drawn is nothing to the code, so a new rate of dropout needs none."""
-    sources = (s._replace(name=None) if s.kind == "draw" else s for s in trace.sources)
+    sources = (source._replace(draw=None) if source.draw else source for source in trace.sources)
     return trace._replace(sources=tuple(sources))
 
 
 @functools.lru_cache(64)
-def _analysed(trace: Trace) -> tuple[Work, bool]:
-    """Its arithmetic, and whether one row affects another row's results."""
-    graph = lower(trace)
-    nodes = reachable([node for node, _ in graph.writes])
-    return Work(graph), any(node.kind.startswith("batch") for node in nodes)
+def _work_of(trace: Trace) -> Work:
+    return Work(lower(trace))
 
 
 @functools.lru_cache(64)

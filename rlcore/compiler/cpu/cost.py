@@ -5,9 +5,9 @@ import sys
 
 import torch
 
-from rlcore.compiler.cpu.kernels import TILE_VECTORS
-from rlcore.compiler.cpu.schedule import Graph
-from rlcore.compiler.graph.graph import Node, reachable
+from rlcore.compiler.cpu.kernels.writer import TILE_VECTORS
+from rlcore.compiler.graph.graph import Graph
+from rlcore.compiler.graph.nodes import Node
 from rlcore.compiler.machine import HOST, LANES
 
 FEW_ROWS = [n for n in (2, 4, 8) if n < LANES]  # vectors can run along the features instead
@@ -23,7 +23,8 @@ LARGEST_MATRIX = 512 * 512 * LANES // 4  # past it, PyTorch gains by blocking fo
 # The rest is in the time of one vector's multiply-add, for each element.
 STREAMED = 0.75  # an element that PyTorch reads or writes
 FUSED = 2 / LANES  # an elementwise instruction of ours
-INDEXED, TRANSPOSED = 2, 1
+INDEXED = 2
+TRANSPOSED = 1
 # The C library takes one number at a time. This is how much longer that takes than PyTorch does.
 LIBRARY_CALLS = {"sin": 40, "cos": 40, "log10": 20, "pow": 2, "fmod": 80}
 
@@ -37,7 +38,9 @@ def block_size(rows: int, coarse: bool, few_rows: bool) -> int:
         return LANES
     if coarse or vectors > 2 * TILE_VECTORS:
         return TILE_VECTORS * LANES
-    return LANES * (vectors // 2 if vectors > TILE_VECTORS and vectors % 2 == 0 else vectors)
+    if vectors > TILE_VECTORS and vectors % 2 == 0:
+        return vectors // 2 * LANES  # two blocks, with no row to spare
+    return vectors * LANES
 
 
 class Work:
@@ -45,46 +48,51 @@ class Work:
 
     def __init__(self, graph: Graph) -> None:
         self.each_row = self.once = 0
-        nodes = reachable([node for node, _ in graph.writes])
+        nodes = graph.nodes()
+        self.mixes_rows = any(node.is_total for node in nodes)  # one row affects another's results
         self._traffic = graph.traffic
         self._other_each_row = sum(_other_work(node) for node in nodes if node.varies)
         self._other_once = sum(_other_work(node) for node in nodes if not node.varies)
         for node in nodes:
             if node.kind == "batch_product":
-                self.each_row += math.prod(node.shape) * node.args[0].shape[1]
+                self.each_row += node.size * node.args[0].shape[1]
             elif node.kind == "reduce" and node.varies:
-                self.each_row += math.prod(node.args[0].shape)
+                self.each_row += node.args[0].size
             elif node.kind == "reduce":
-                self.once += math.prod(node.args[0].shape)
+                self.once += node.args[0].size
         tables = {node.args[0] for node in nodes if node.kind == "take"}
-        matrices = (math.prod(x.shape) for x in graph.sources.keys() - tables if len(x.shape) > 1)
+        matrices = (x.size for x in graph.sources.keys() - tables if len(x.shape) > 1)
         self.largest_matrix = max(matrices, default=0)
 
     def parts(self, rows: int) -> int:
         """Into how many pieces the rows are cut for threads: 1, 2, 4 or 8."""
         shares = self.each_row * rows // WORTH_A_THREAD
-        return 1 if shares < 2 else min(2 ** (shares.bit_length() // 2), MAX_PARTS)
+        if shares < 2:
+            return 1
+        return min(2 ** (shares.bit_length() // 2), MAX_PARTS)
 
     def suits_pytorch(self, rows: int, operations: int, threads: int) -> bool:
         each_row = self.each_row / LANES + self._other_each_row
         ours = each_row * rows / min(threads, self.parts(rows))
         ours += self.once / LANES + self._other_once
         theirs = (self.each_row * rows + self.once) / PYTORCH_LANES
-        theirs += STREAMED * (self._traffic[0] * rows + self._traffic[1])
+        theirs += STREAMED * (self._traffic.each_row * rows + self._traffic.once)
         theirs /= min(threads, torch.get_num_threads())
         return self.largest_matrix > LARGEST_MATRIX or ours > theirs + DISPATCH * operations
 
 
 def _other_work(node: Node) -> float:
     """The time of what is not a sum of products, which `Work` counts apart."""
-    size = math.prod(node.shape)
+    size = node.size
     if node.kind == "take":
         return size * INDEXED
     if node.kind == "put":
-        return size * FUSED + math.prod(node.args[0].shape) * INDEXED
+        return size * FUSED + node.args[0].size * INDEXED
     if node.kind == "row_major" or (node.kind == "source" and node.varies):
         return size * TRANSPOSED
     if node.kind == "map" and node.detail in LIBRARY_CALLS:
         return size * LIBRARY_CALLS[node.detail]
     is_product = node.detail == "mul" and all(arg.kind == "view" for arg in node.args)
-    return size * FUSED if node.kind in ("map", "concat", "scan") and not is_product else 0
+    if node.kind in ("map", "concat", "scan") and not is_product:
+        return size * FUSED
+    return 0

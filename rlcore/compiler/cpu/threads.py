@@ -7,8 +7,9 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
+import llvmlite.binding as llvm
 from numba.core.compiler_lock import global_compiler_lock
 
 from rlcore.compiler import machine
@@ -74,6 +75,25 @@ define void @post(ptr %board, i64 %count) {
 """
 
 
+class _Board(ctypes.Structure):
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in ("untaken", "running", "function", "table", "spans", "offer_the_core")
+    )
+
+
+class _Native(NamedTuple):
+    work: Callable[[object, bool], None]
+    post: Callable[[object, int], None]
+    engine: llvm.ExecutionEngine  # keeps them alive
+
+
+def spans_of(spans: Sequence[tuple[int, ...]]) -> ctypes.Array[Any]:
+    """An array [parts, 3] of the last arguments of each call."""
+    array_type: Any = ctypes.c_int64 * 3 * len(spans)
+    return array_type(*spans)
+
+
 class Crew:
     """Shares out the parts of a gradient step or of a rollout.
 
@@ -83,22 +103,22 @@ class Crew:
     """
 
     def __init__(self) -> None:
-        self._board = (ctypes.c_int64 * 6)()
+        self._board = _Board()
         if sys.platform == "win32":
             offer = ctypes.windll.kernel32.SwitchToThread
         else:
             offer = ctypes.CDLL(None).sched_yield
-        self._board[5] = ctypes.cast(offer, ctypes.c_void_p).value or 0
+        self._board.offer_the_core = ctypes.cast(offer, ctypes.c_void_p).value or 0
         self._helpers: list[Future[None]] = []
 
-    def run(self, function: int, table: int, spans: Any, threads: int) -> None:
-        """Call `function(table, *span)` for each of `spans`, a ctypes array [parts, 3]."""
-        (work, post, _), board = _native(), self._board
-        board[2:5] = [function, table, ctypes.addressof(spans)]
+    def run(self, function: int, table: int, spans: ctypes.Array[Any], threads: int) -> None:
+        """Call `function(table, *span)` for each of `spans`, which `spans_of` makes."""
+        native, board = _native(), self._board
+        board.function, board.table, board.spans = function, table, ctypes.addressof(spans)
         self._helpers = [helper for helper in self._helpers if not helper.done()]
         for _ in range(len(self._helpers) + 1, min(threads, len(spans))):
-            self._helpers.append(_pool(os.getpid()).submit(work, board, False))
-        post(board, len(spans))
+            self._helpers.append(_pool(os.getpid()).submit(native.work, ctypes.byref(board), False))
+        native.post(ctypes.byref(board), len(spans))
 
 
 def crew() -> Crew:
@@ -110,7 +130,8 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
     """Make all the calls, on up to `threads` threads. It suits calls of a millisecond or more."""
     if len(calls) == 1:
         return calls[0](*arguments)
-    waiting, failures = dict(enumerate(calls)), []
+    waiting = dict(enumerate(calls))
+    failures = []
 
     def part(_: int, index: int, *unused: int) -> int:
         try:
@@ -119,9 +140,8 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
             failures.append(failure)
         return 0
 
-    array: Any = ctypes.c_int64 * 3 * len(calls)
     function = ctypes.cast(ENTRY(part), ctypes.c_void_p)
-    crew().run(function.value or 0, 0, array(*[(index,) for index in waiting]), threads)
+    crew().run(function.value or 0, 0, spans_of([(index,) for index in waiting]), threads)
     if failures:
         raise failures[0]
     for call in waiting.values():  # Ctrl-C can land before the `try`
@@ -140,12 +160,10 @@ def _crew(process: int, thread: int) -> Crew:
 
 
 @functools.cache
-def _native() -> tuple[Any, Any, Any]:
-    """`work`, `post`, and the engine that keeps them alive."""
+def _native() -> _Native:
     with global_compiler_lock:  # numba's, because LLVM is not safe for threads
         engine = machine.load(_WORK)
-    work, post = (
-        ctypes.CFUNCTYPE(None, ctypes.c_void_p, kind)(engine.get_function_address(name))
-        for name, kind in (("work", ctypes.c_bool), ("post", ctypes.c_int64))
-    )
-    return work, post, engine
+    work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)
+    post = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+    address_of = engine.get_function_address
+    return _Native(work(address_of("work")), post(address_of("post")), engine)

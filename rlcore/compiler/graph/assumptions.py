@@ -5,9 +5,10 @@ That is each recorded branch, each index's range, and that no integer outgrows f
 
 import functools
 
-from rlcore.compiler.graph import graph
+from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph.bounds import LARGEST_EXACT
-from rlcore.compiler.graph.graph import Node, Operand, apply
+from rlcore.compiler.graph.nodes import Node, Operand, apply, as_node, reachable, where
+from rlcore.compiler.graph.primitives import reduce, reshape
 
 _ARITHMETIC = ("add", "sub", "mul", "pow")
 
@@ -17,16 +18,16 @@ class Assumptions:
         self._conditions: list[Node] = []
 
     def all_hold(self) -> Node:
-        return functools.reduce(Node.__mul__, self._conditions or [graph.node(1)])
+        return functools.reduce(Node.__mul__, self._conditions or [as_node(1)])
 
     def require(self, condition: Node) -> None:
         """Every element of `condition` is true."""
-        everywhere = graph.reduce("min", condition, None)
-        self._conditions.append(graph.reshape(everywhere, (), None))
+        everywhere = reduce("min", condition, None)
+        self._conditions.append(reshape(everywhere, (), None))
 
     def within(self, value: Operand, low: float, high: float, whole: bool = True) -> Node:
         """Returns the node. If it is `whole`, later checks can rely on this one."""
-        x = graph.node(value)
+        x = as_node(value)
         least, greatest = x.bounds or (low - 1, high + 1)
         if least < low or greatest > high:
             self.require((x >= low) * (x <= high))
@@ -42,15 +43,15 @@ class Assumptions:
         self.within(index, -size if from_end else 0, size - 1)
         if not from_end or (index.bounds and index.bounds[0] >= 0):
             return index
-        return graph.where(index < 0, index + size, index)
+        return where(index < 0, index + size, index)
 
     def exact_steps(self, result: Node, since: int) -> None:
         """No step towards `result` rounds, of those whose `order` is later than `since`."""
-        for step in graph.reachable([result], since):
+        for step in reachable([result], since):
             if step.kind == "map" and step.detail in _ARITHMETIC:
                 self.exact(step, whole=False)
             elif step.kind == "batch_product":
-                raise graph.Unsupported("a product of integer matrices over the batch")
+                raise Unsupported("a product of integer matrices over the batch")
             elif _is_sum(step) and not _is_small(step):
                 # The sum of the magnitudes bounds every partial sum.
                 magnitudes = apply("abs", step.args[0]), *step.args[1:]
@@ -73,7 +74,7 @@ class Assumptions:
 
 def _is_sum(node: Node) -> bool:
     if node.kind == "reduce":
-        return node.detail[0] == "add"
+        return node.detail.operation == "add"
     if node.kind == "batch_reduce":
         return node.detail == "add"
     return node.kind in ("scan", "put", "batch_put")

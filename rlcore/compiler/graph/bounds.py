@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rlcore.compiler.graph.graph import Node
+    from rlcore.compiler.graph.nodes import Node
 
 Bounds = tuple[float, float]  # the least and the greatest
 LARGEST_EXACT = 2**24 - 1  # float32 holds every integer up to here, and rounds no other to one
@@ -29,13 +29,17 @@ def bounds_of(node: Node) -> Bounds | None:
         return 0, LARGEST_EXACT
     if name in ("lt", "le", "eq", "ne"):
         return 0, 1
-    values = node.args[1:] if name == "where" else node.args[:1] if name == "take" else node.args
+    values = node.args
+    if name == "where":
+        values = values[1:]  # without the condition
+    elif name == "take":
+        values = values[:1]  # without the index
     known = [value.bounds for value in values if value.bounds]
     if not known or len(known) < len(values):
         return None
     lows, highs = zip(*known, strict=True)
-    if name == "reduce" and node.detail[0] == "add":
-        count = math.prod(values[0].shape[axis] for axis in node.detail[1])
+    if name == "reduce" and node.detail.operation == "add":
+        count = math.prod(values[0].shape[axis] for axis in node.detail.axes)
         ends = [lows[0] * count, highs[0] * count]
     elif name == "scan":
         count = node.shape[node.detail]

@@ -1,198 +1,207 @@
-"""Turns a trace into a graph, in which nothing changes in place.
-
-Slot 0 holds the scalar inputs and then the constants. Each source has the next slot, and then
-each result.
-"""
+"""Turns a trace into a graph, in which nothing changes in place."""
 
 import functools
 import math
-from types import SimpleNamespace
 from typing import Any
 
-from rlcore.compiler.capture.record import ASSUME, Call, Value, is_view, name_of
-from rlcore.compiler.capture.trace import Constant, Trace
-from rlcore.compiler.cpu.schedule import Graph, Place, contiguous
-from rlcore.compiler.graph import graph
+from rlcore.compiler.capture.aten import schema_of
+from rlcore.compiler.capture.trace import BATCH_SIZE, BRANCH, Call, Constant, Source, Trace, Value
+from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph.assumptions import Assumptions
 from rlcore.compiler.graph.bounds import OF_TYPE
-from rlcore.compiler.graph.graph import Node, Unsupported, apply, reachable
-from rlcore.compiler.graph.operations import INVERSES, OPERATIONS
+from rlcore.compiler.graph.graph import NUMBERS, Graph, Place, Traffic, contiguous
+from rlcore.compiler.graph.nodes import BETWEEN_ROWS, Node, apply, as_node, expand, reachable
+from rlcore.compiler.graph.operations import OPERATIONS, Context, written_through
+from rlcore.compiler.graph.primitives import reshape
 
-_WIDE = ("int32", "int64")
-
-
-class _Arguments(SimpleNamespace):
-    def __getattr__(self, name: str) -> None:
-        """Another overload of the operation has this argument."""
+_WIDE = ("int32", "int64")  # these can hold more than float32 does
 
 
 @functools.lru_cache(1)  # a trace is lowered to be judged, and again to be compiled
 def lower(trace: Trace) -> Graph:
-    return _Lowering(trace).graph
+    return _Lowering(trace).graph()
 
 
 class _Lowering:
     def __init__(self, trace: Trace) -> None:
+        self.trace = trace
         self.sources: dict[Node, Place] = {}
-        self.nodes: dict[int, Node] = {}
+        self.nodes: dict[int, Node] = {}  # what each value holds now, by its number
         self.views: dict[int, tuple[Call, int]] = {}  # read afresh, as their bases may change
-        self.scalars = [s.value.number for s in trace.sources if s.kind == "scalar"]
-        self.rows = self._argument(Constant(0))
+        self.scalars = [source.value.number for source in trace.sources if source.kind == "scalar"]
+        self.rows = self._argument(BATCH_SIZE)
         self.assume = Assumptions()
-        self.traffic = [0, 0]
-        for slot, (value, kind, strides, _) in enumerate(trace.sources, 1):
-            place = (
-                Place(0, self.scalars.index(value.number), ())
-                if kind == "scalar"
-                else _place(slot, value, strides)
-            )
-            self.nodes[value.number] = self._source(value, place)
+
+    def graph(self) -> Graph:
+        for slot, source in enumerate(self.trace.sources, NUMBERS + 1):
+            place = self._place_of_source(slot, source)
+            self.nodes[source.value.number] = self._source(source.value, place)
         original = dict(self.nodes)
-        for index, call in enumerate(trace.calls):
+        for index, call in enumerate(self.trace.calls):
             try:
                 self._call(call)
             except Unsupported as error:
                 error.call = index
                 raise
-
-        slots = enumerate(trace.results, 1 + len(trace.sources))
-        writes = [(self._read(value), _place(slot, value)) for slot, value in slots]
-        for value, kind, *_ in trace.sources:
-            before, after = original[value.number], self.nodes[value.number]
-            if after is not before and kind == "tensor":
-                writes.append((after, self.sources[before]))
-            elif after is not before and kind != "draw":
-                raise Unsupported("changing an input in place")
-        writes = [(node, place) for node, place in writes if math.prod(node.shape)]
+        writes = self._writes(original)
         for node, place in writes:
             if place.dtype in _WIDE:
                 self.assume.exact(node)
         assumed = self.assume.all_hold()
-        if any(n.kind == "row_numbers" for n in reachable([assumed, *(n for n, _ in writes)])):
+        nodes = reachable([assumed, *(node for node, _ in writes)])
+        if any(node.kind == "row_numbers" for node in nodes):
             raise Unsupported("arithmetic on the numbers of the rows")
-        each_row, once = self.traffic
-        self.graph = Graph(self.sources, writes, assumed, (each_row, once))
+        return Graph(self.sources, writes, assumed, _traffic(self.trace))
+
+    def _place_of_source(self, slot: int, source: Source) -> Place:
+        if source.kind == "scalar":
+            return Place(NUMBERS, self.scalars.index(source.value.number), ())
+        return _place(slot, source.value, source.strides)
 
     def _source(self, value: Value, place: Place) -> Node:
         if not math.prod(value.shape):
-            return graph.expand(0, value.shape, value.axis)
+            return _zeros(value)
         node = Node("source", (), value.shape, value.axis, varies=value.axis is not None)
         node.bounds = OF_TYPE.get(value.dtype)
         self.sources[node] = place
         return node
 
+    def _writes(self, original: dict[int, Node]) -> list[tuple[Node, Place]]:
+        """The results, and the sources that no longer hold their `original` nodes."""
+        slots = enumerate(self.trace.results, NUMBERS + 1 + len(self.trace.sources))
+        writes = [(self._read(value), _place(slot, value)) for slot, value in slots]
+        for source in self.trace.sources:
+            before, after = original[source.value.number], self.nodes[source.value.number]
+            if after is before or source.kind == "draw":
+                continue
+            if source.kind != "tensor":
+                raise Unsupported("changing an input in place")
+            writes.append((after, self.sources[before]))
+        return [(node, place) for node, place in writes if node.size]
+
     def _call(self, call: Call) -> None:
-        name = name_of(call.operation)
-        if name == ASSUME:
-            self.assume.require(apply("eq", self._arguments(call).self, call.outputs[0]))
-        elif is_view(call.operation):
-            self.views |= {value.number: (call, i) for i, value in enumerate(call.outputs)}
+        if call.name == BRANCH:
+            condition, (answer,) = self._arguments(call)["self"], call.outputs
+            self.assume.require(apply("eq", condition, answer))
+        elif schema_of(call.operation).is_view:
+            for index, value in enumerate(call.outputs):
+                self.views[value.number] = call, index
         else:
-            for value in [*_operands(call), *call.outputs]:
-                if isinstance(value, Value):
-                    self.traffic[value.axis is None] += math.prod(value.shape)
+            # A lowering may leave out the last results, which only PyTorch's own kernels read.
             for value, node in zip(call.outputs, self._results(call), strict=False):
                 if value is not None:
                     self._write(value, node)
 
     def _results(self, call: Call) -> list[Node]:
-        name, outputs = name_of(call.operation), call.outputs
+        outputs = call.outputs
         if all(value is None or not math.prod(value.shape) for value in outputs):
-            return [value and graph.expand(0, value.shape, value.axis) for value in outputs]
-        if name.startswith("bitwise") and outputs[0].dtype != "bool":
-            raise Unsupported(f"{name} on integers")
-        arguments, computes = self._arguments(call), not is_view(call.operation)
+            return [value and _zeros(value) for value in outputs]
+        if call.name.startswith("bitwise") and outputs[0].dtype != "bool":
+            raise Unsupported(f"{call.name} on integers")
+        arguments = self._arguments(call)
+        computes = not schema_of(call.operation).is_view
         if computes:
             self._require_exact_operands(call, arguments)
-        since = graph.node(0).order
-        try:
-            results = OPERATIONS[name](arguments)
-        except (TypeError, AttributeError, IndexError) as error:  # arguments that it did not expect
-            raise Unsupported(f"an unusual form of {call.operation}") from error
-        nodes = results if isinstance(results, list) else [results]
-        for i, value in enumerate(outputs[: len(nodes)]):
+        since = as_node(0).order  # each node that the operation makes comes later
+        nodes = OPERATIONS[call.name].lower(self._context(call), arguments)
+        for index, value in enumerate(outputs[: len(nodes)]):
             if value is None:
                 continue
+            node = nodes[index]
             if computes and value.dtype != "float32":
                 if value.dtype != "bool":
-                    self.assume.exact_steps(nodes[i], since)
-                nodes[i] = self.assume.cast(nodes[i], value.dtype)
-            nodes[i] = _fitted(nodes[i], value)
+                    self.assume.exact_steps(node, since)
+                node = self.assume.cast(node, value.dtype)
+            nodes[index] = _fitted(node, value)
         return nodes
 
-    def _require_exact_operands(self, call: Call, arguments: _Arguments) -> None:
+    def _require_exact_operands(self, call: Call, arguments: dict[str, Any]) -> None:
         """An integer may round as it is loaded only if PyTorch, too, goes on in float32."""
-        results = {value.dtype for value in call.outputs if value}
-        if results == {"float32"}:
+        result_types = {value.dtype for value in call.outputs if value}
+        if result_types == {"float32"}:
             return
-        tensors = [item for item in _operands(call) if isinstance(item, Value)]
-        types = {value.dtype for value in tensors if value.shape} or {v.dtype for v in tensors}
-        in_bytes = types - {"bool"} == {"uint8"}  # PyTorch wraps the other operand around first
+        in_bytes = _computes_in_bytes(call)
         for name, given in call.arguments:
-            nodes = getattr(arguments, name)
-            pairs = zip(given, nodes, strict=True) if type(given) is tuple else [(given, nodes)]
-            for item, node in pairs:
-                integers = isinstance(item, Value) and item.dtype in _WIDE
-                number = isinstance(item, Constant) or item == -1
-                if in_bytes and name in ("other", "min", "max") and (integers or number):
-                    self.assume.within(node, 0, 255, whole=integers)
-                elif integers or (number and results != {"bool"}):
-                    self.assume.exact(node, whole=integers)
+            nodes = arguments[name] if type(given) is tuple else [arguments[name]]
+            for item, node in zip(_items(given), nodes, strict=True):
+                is_integers = isinstance(item, Value) and item.dtype in _WIDE
+                is_number = isinstance(item, Constant) or item == -1
+                if in_bytes and name in ("other", "min", "max") and (is_integers or is_number):
+                    self.assume.within(node, 0, 255, whole=is_integers)
+                elif is_integers or (is_number and result_types != {"bool"}):
+                    self.assume.exact(node, whole=is_integers)
 
-    def _arguments(self, call: Call) -> _Arguments:
-        arguments = {name: self._argument(item) for name, item in call.arguments}
-        kinds = {name: _dtype(item) for name, item in call.arguments}
-        return _Arguments(
-            **arguments,
-            kinds=kinds,
-            out=call.outputs[0],
-            outs=call.outputs,
-            rows=self.rows,
-            assume=self.assume,
-        )
+    def _context(self, call: Call) -> Context:
+        return Context(call, self.rows, self.assume)
+
+    def _arguments(self, call: Call) -> dict[str, Any]:
+        return {name: self._argument(item) for name, item in call.arguments}
 
     def _argument(self, item: Any) -> Any:
+        """`item`, with nodes in place of its values and constants."""
         if isinstance(item, Value):
             return self._read(item)
         if isinstance(item, Constant):
-            place = Place(0, len(self.scalars) + item.position, ())
+            place = Place(NUMBERS, len(self.scalars) + item.position, ())
             return self._source(Value(0, (), "float32"), place)
-        return [self._argument(part) for part in item] if isinstance(item, tuple) else item
+        if isinstance(item, tuple):
+            return [self._argument(part) for part in item]
+        return item
 
     def _read(self, value: Value) -> Node:
         if value.number in self.views:
             call, index = self.views[value.number]
             return self._results(call)[index]
-        return self.nodes.get(value.number) or graph.expand(0, value.shape, value.axis)
+        return self.nodes.get(value.number) or _zeros(value)
 
     def _write(self, value: Value, node: Node) -> None:
+        """A change to a view is a change to its base."""
         if value.number not in self.views:
             self.nodes[value.number] = node
             return
-        call = self.views[value.number][0]
-        name, arguments = name_of(call.operation), self._arguments(call)
-        if name not in INVERSES:
-            raise Unsupported(f"changing a tensor in place through {name}")
-        self._write(call.arguments[0][1], INVERSES[name](arguments.self, node, arguments))
+        call, _ = self.views[value.number]
+        _, base = call.arguments[0]
+        self._write(base, written_through(call.name, self._arguments(call), node))
 
 
-def _dtype(item: Any) -> Any:
-    return [_dtype(part) for part in item] if type(item) is tuple else getattr(item, "dtype", None)
+def _zeros(value: Value) -> Node:
+    return expand(0, value.shape, value.axis)
 
 
-def _operands(call: Call) -> list[Any]:
-    """Its arguments, with those of any list one by one."""
-    lists = (item if type(item) is tuple else (item,) for _, item in call.arguments)
-    return [item for items in lists for item in items]
+def _items(argument: Any) -> tuple[Any, ...]:
+    return argument if type(argument) is tuple else (argument,)
+
+
+def _tensor_operands(call: Call) -> list[Value]:
+    items = (item for _, argument in call.arguments for item in _items(argument))
+    return [item for item in items if isinstance(item, Value)]
+
+
+def _computes_in_bytes(call: Call) -> bool:
+    """Then PyTorch wraps the other operand around first. A scalar gives way to other tensors."""
+    tensors = _tensor_operands(call)
+    deciding = [value for value in tensors if value.shape] or tensors
+    return {value.dtype for value in deciding} - {"bool"} == {"uint8"}
+
+
+def _traffic(trace: Trace) -> Traffic:
+    values = []
+    for call in trace.calls:
+        if call.name != BRANCH and not schema_of(call.operation).is_view:
+            values += [*_tensor_operands(call), *filter(None, call.outputs)]
+    return Traffic(
+        each_row=sum(math.prod(value.shape) for value in values if value.axis is not None),
+        once=sum(math.prod(value.shape) for value in values if value.axis is None),
+    )
 
 
 def _fitted(node: Node, value: Value) -> Node:
     """Drop reduced axes, and refuse a result whose batch axis is not where PyTorch has it."""
-    if math.prod(node.shape) != math.prod(value.shape) and len(node.shape) <= len(value.shape):
-        node = graph.expand(node, value.shape, node.axis and value.axis)
+    if node.size != math.prod(value.shape) and len(node.shape) <= len(value.shape):
+        node = expand(node, value.shape, node.axis and value.axis)
     if node.axis is not None and len(node.shape) == len(value.shape) and node.axis != value.axis:
-        raise Unsupported("an operation between different rows of the batch")
-    return graph.reshape(node, value.shape, value.axis)
+        raise Unsupported(BETWEEN_ROWS)
+    return reshape(node, value.shape, value.axis)
 
 
 def _place(slot: int, value: Value, strides: tuple[int, ...] = ()) -> Place:

@@ -2,68 +2,30 @@
 
 import collections
 import ctypes
-import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlcore.compiler import machine
 from rlcore.compiler.guards.expectations import (
     Contents,
+    Entry,
     Expectation,
     Form,
     Names,
     Reading,
-    Row,
     first_broken,
 )
+from rlcore.compiler.guards.native_checks import Row, native_checks, python_api
 
-# Returns the first row of a table for which function(object, key) is not what is expected, or
-# `last`. The functions are from Python's C interface. A loop in Python takes four times as long.
-_CHECK = """
-define ptr @check(ptr %first, ptr %last) {
-entry:
-  br label %loop
-loop:
-  %at = phi ptr [%first, %entry], [%next, %more]
-  %ended = icmp eq ptr %at, %last
-  br i1 %ended, label %done, label %ask
-ask:
-  %row = load [5 x ptr], ptr %at
-  %function = extractvalue [5 x ptr] %row, 0
-  %object = extractvalue [5 x ptr] %row, 1
-  %key = extractvalue [5 x ptr] %row, 2
-  %expected = extractvalue [5 x ptr] %row, 3
-  %release = extractvalue [5 x ptr] %row, 4
-  %found = call ptr %function(ptr %object, ptr %key)
-  %borrowed = icmp eq ptr %release, null
-  br i1 %borrowed, label %compare, label %give_back
-give_back:
-  call void %release(ptr %found)
-  br label %compare
-compare:
-  %same = icmp eq ptr %found, %expected
-  br i1 %same, label %more, label %done
-more:
-  %next = getelementptr [5 x ptr], ptr %at, i64 1
-  br label %loop
-done:
-  ret ptr %at
-}
-
-define ptr @word_at(ptr %address, ptr %unused) {
-  %word = load ptr, ptr %address
-  ret ptr %word
-}
-"""
 _WORD = ctypes.sizeof(ctypes.c_void_p)
-_ROW_BYTES, _EXPECTED = 5 * _WORD, 3
+_ROW_BYTES = len(Row._fields) * _WORD
 # Up to Python 3.12, the fourth word of a dict is a version that each change moves (PEP 509).
-_HAS_VERSIONS, _VERSION_AT = sys.version_info < (3, 13) and _WORD == 8, 3 * _WORD
+HAS_VERSIONS = sys.version_info < (3, 13) and _WORD == 8
+_VERSION_AT = 3 * _WORD
 
 
 class Checker:
@@ -71,31 +33,31 @@ class Checker:
 
     def __init__(self, expectations: Iterable[Expectation]) -> None:
         self._all = list(expectations)
-        self._check, word_at, _ = _native()
-        self._forms = [one for one in self._all if isinstance(one, Form)]
-        self._tensors = tuple(form.tensor for form in self._forms)
-        self._same_forms = _forms_test(self._tensors)
-
-        by_dict, others = _grouped(one for one in self._all if not isinstance(one, Form))
-        rows: list[Row] = [
-            (word_at, id(group[0].space) + _VERSION_AT, 0, 0, 0) for group in by_dict
-        ]
-        self._behind = list(by_dict)  # each row
-        self._versions = len(rows)
+        self._check = native_checks().check
+        self._dicts, others = _by_whole_dict(self._all)
+        # The table starts with a row for each of those dicts.
+        rows = [whole.failing_row() for whole in self._dicts]
+        self._behind_row: dict[int, Expectation] = {}  # for the rows after them
+        self._forms: list[Form] = []
         self._slow: list[Expectation] = []
         readings = collections.defaultdict(list)
         for expectation in others:
-            if isinstance(expectation, Reading):
+            if isinstance(expectation, Form):
+                self._forms.append(expectation)
+            elif isinstance(expectation, Reading):
                 readings[expectation.read].append(expectation)
             elif own_rows := expectation.rows():
-                rows += own_rows
-                self._behind += [[expectation]] * len(own_rows)
+                for row in own_rows:
+                    self._behind_row[len(rows)] = expectation
+                    rows.append(row)
             else:
                 self._slow.append(expectation)
         self._readings = [
             (read, [one.target for one in group], [one.value for one in group])
             for read, group in readings.items()
         ]
+        self._tensors = tuple(form.tensor for form in self._forms)
+        self._same_forms = _forms_test(self._tensors)
         self._table = np.array(rows, np.uintp)
         self._first = self._table.ctypes.data
         self._last = self._first + self._table.nbytes
@@ -121,39 +83,72 @@ class Checker:
 
     def _holds_after_all(self, row: int) -> bool:
         """An equal number in place of another is no change, and nor is an unread attribute."""
-        if row >= self._versions:
-            return not first_broken(self._behind[row])
-        version = ctypes.c_uint64.from_address(int(self._table[row, 1])).value
-        if first_broken(self._behind[row]):
+        if row in self._behind_row:
+            return self._behind_row[row].holds()
+        renewed = self._dicts[row].renewed_row()
+        if renewed is None:
             return False
-        self._table[row, _EXPECTED] = version
+        self._table[row] = renewed
         return True
 
 
-def _grouped(
-    expectations: Iterable[Expectation],
-) -> tuple[list[list[Expectation]], list[Expectation]]:
-    """Those on each dict that is watched as a whole, and all others."""
-    others = list(expectations)
-    if not _HAS_VERSIONS:
-        return [], others
-    whole = [one for one in others if isinstance(one, Names | Contents) and one.space is not None]
-    groups: dict[int, list[Expectation]] = {id(one.space): [] for one in whole}
-    for expectation in others:
-        groups.get(id(expectation.space), []).append(expectation)
-    return list(groups.values()), [one for one in others if id(one.space) not in groups]
+class _WholeDict:
+    """All the expectations on one dict. One row shows that it is as it was when they last held."""
+
+    def __init__(self, space: dict[Any, Any]) -> None:
+        self.space = space
+        self.expectations: list[Expectation] = []
+        self._alive: object = None  # what the row points at
+
+    def failing_row(self) -> Row:
+        """To start with, so that the first check looks at the expectations themselves."""
+        return Row(python_api("PyDict_Size"), id(self.space), 0, sys.maxsize)
+
+    def renewed_row(self) -> Row | None:
+        """The row for the dict as it is now, or None if an expectation is broken."""
+        row, alive = self._by_version() if HAS_VERSIONS else self._by_items()
+        if first_broken(self.expectations):
+            return None
+        self._alive = alive
+        return row
+
+    def _by_version(self) -> tuple[Row, object]:
+        address = id(self.space) + _VERSION_AT
+        version = ctypes.c_uint64.from_address(address).value
+        return Row(native_checks().word_at, address, 0, version), None
+
+    def _by_items(self) -> tuple[Row, object]:
+        """Every key counts, since a new one may come while an old one goes."""
+        reads_all = any(isinstance(one, Contents) for one in self.expectations)
+        keys_read = {one.key for one in self.expectations if isinstance(one, Entry)}
+        addresses, listed = [python_api("PyDict_Next")], []
+        for key, value in dict.items(self.space):
+            is_read = reads_all or key in keys_read
+            addresses += [id(key), id(value) if is_read else 0]
+            listed += [key, value] if is_read else [key]  # so that no other object gets its address
+        listing = (ctypes.c_size_t * (len(addresses) + 1))(*addresses)
+        own = id(self.space)
+        row = Row(native_checks().same_items, own, ctypes.addressof(listing), own)
+        return row, (listing, listed)
 
 
-def _forms_test(tensors: tuple[Tensor, ...]) -> Any:
+def _by_whole_dict(expectations: list[Expectation]) -> tuple[list[_WholeDict], list[Expectation]]:
+    """The dicts that are watched as a whole, and the expectations that concern none of them."""
+    dicts = {
+        id(one.space): _WholeDict(one.space)
+        for one in expectations
+        if isinstance(one, Names | Contents) and one.space is not None
+    }
+    others = []
+    for expectation in expectations:
+        if whole := dicts.get(id(expectation.space)):
+            whole.expectations.append(expectation)
+        else:
+            others.append(expectation)
+    return list(dicts.values()), others
+
+
+def _forms_test(tensors: tuple[Tensor, ...]) -> Callable[..., bool]:
     """PyTorch's own test of their shapes, strides, types and `requires_grad`, in one call."""
     guards: Any = torch._C._dynamo.guards
     return guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
-
-
-@functools.cache
-def _native() -> tuple[Any, int, Any]:
-    """The check, which keeps the interpreter's lock, `word_at`, and what keeps them alive."""
-    engine = machine.load(_CHECK)
-    signature = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_size_t, ctypes.c_size_t)
-    check = signature(engine.get_function_address("check"))
-    return check, engine.get_function_address("word_at"), engine

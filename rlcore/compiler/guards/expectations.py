@@ -2,31 +2,25 @@
 
 import collections
 import contextlib
-import ctypes
-import functools
 import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from torch import Tensor
+
+from rlcore.compiler.guards.native_checks import Row, python_api
 
 ABSENT = object()
 _COMPARED = (int, float, str, bytes, np.generic)  # by value; all else by identity
 
-Row = tuple[int, int, int, int, int]  # function, object, key, expected, and how to release it
 
-
-@functools.cache
-def _c(name: str) -> int:
-    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
-
-
-def _address(value: Any) -> int:
+def _address(value: object) -> int:
     return 0 if value is ABSENT else id(value)
 
 
-def _same(now: Any, before: Any) -> bool:
+def _same(now: object, before: object) -> bool:
     if now is before:
         return True
     return isinstance(before, _COMPARED) and type(now) is type(before) and bool(now == before)
@@ -44,7 +38,7 @@ class Expectation(ABC):
 
     name = ""  # of the variable or attribute, for the log
     place = ""  # where it was first read
-    space: Any = None  # a dict, if it is bound to hold while that is not changed
+    space: dict[Any, Any] | None = None  # it is bound to hold while this dict is not changed
 
     @abstractmethod
     def holds(self) -> bool: ...
@@ -60,8 +54,11 @@ class Expectation(ABC):
 class Entry(Expectation):
     """One global, or one attribute in an object's or a class's dict. It may be absent."""
 
+    space: dict[str, Any]
+
     def __init__(self, owner: Any, key: str) -> None:
-        self.owner, self.key, self.space = owner, key, namespace_of(owner)
+        self.owner, self.key = owner, key
+        self.space = namespace_of(owner)
         self.value = self.space.get(key, ABSENT)
 
     def holds(self) -> bool:
@@ -71,12 +68,14 @@ class Entry(Expectation):
         _assign(self.owner, self.key, self.value)
 
     def rows(self) -> list[Row]:
-        lookup = _c("PyDict_GetItemWithError")
-        return [(lookup, id(self.space), id(self.key), _address(self.value), 0)]
+        lookup = python_api("PyDict_GetItemWithError")
+        return [Row(lookup, id(self.space), id(self.key), _address(self.value))]
 
 
 class Names(Expectation):
     """That an object or a class has gained no attribute, which might hide an inherited one."""
+
+    space: dict[str, Any]
 
     def __init__(self, owner: Any) -> None:
         self.owner, self.space = owner, namespace_of(owner)
@@ -89,9 +88,6 @@ class Names(Expectation):
     def restore(self) -> None:
         for key in self.space.keys() - self.keys:
             _assign(self.owner, key, ABSENT)
-
-    def rows(self) -> list[Row]:
-        return [(_c("PyDict_Size"), id(self.space), 0, len(self.keys), 0)]
 
 
 def _assign(owner: Any, key: str, value: Any) -> None:
@@ -130,11 +126,13 @@ class Field(Expectation):
     def rows(self) -> list[Row] | None:
         if self.value is ABSENT:
             return None
-        direct = {"__class__": "PyObject_Type", "__dict__": "PyObject_GenericGetDict"}
-        if self.key in direct:
-            return [(_c(direct[self.key]), id(self.owner), 0, id(self.value), _c("Py_DecRef"))]
-        lookup = _c("PyObject_GenericGetAttr")
-        return [(lookup, id(self.owner), id(self.key), id(self.value), _c("Py_DecRef"))]
+        if self.key == "__class__":
+            lookup, key = python_api("PyObject_Type"), 0
+        elif self.key == "__dict__":
+            lookup, key = python_api("PyObject_GenericGetDict"), 0
+        else:
+            lookup, key = python_api("PyObject_GenericGetAttr"), id(self.key)
+        return [Row(lookup, id(self.owner), key, id(self.value), python_api("Py_DecRef"))]
 
 
 class Contents(Expectation):
@@ -168,19 +166,15 @@ class Contents(Expectation):
             self.base.extend(self.container, self.items)
 
     def rows(self) -> list[Row] | None:
-        own, items = id(self.container), self.items
-        if isinstance(self.container, dict):
-            size, lookup = _c("PyDict_Size"), _c("PyDict_GetItemWithError")
-            pairs = list(zip(map(id, items[::2]), items[1::2], strict=True))
-        elif self.base is list:
-            size, lookup = _c("PyList_Size"), _c("PyList_GetItem")
-            pairs = list(enumerate(items))
-        elif self.base is set and not items:
-            size, lookup, pairs = _c("PySet_Size"), 0, []
-        else:
+        """A dict needs none, since the checker takes it as a whole."""
+        own = id(self.container)
+        if self.base is set and not self.items:
+            return [Row(python_api("PySet_Size"), own, 0, 0)]
+        if self.base is not list:
             return None
-        entries = [(lookup, own, key, id(value), 0) for key, value in pairs]
-        return [(size, own, 0, len(pairs), 0), *entries]
+        lookup = python_api("PyList_GetItem")
+        items = [Row(lookup, own, index, id(item)) for index, item in enumerate(self.items)]
+        return [Row(python_api("PyList_Size"), own, 0, len(items)), *items]
 
 
 class Numbers(Expectation):
@@ -190,7 +184,7 @@ class Numbers(Expectation):
         self.array, self.copy = array, array.copy()
         self.value = self._read()
 
-    def _read(self) -> Any:
+    def _read(self) -> tuple[tuple[int, ...], np.dtype, bytes]:
         return self.array.shape, self.array.dtype, self.array.tobytes()
 
     def holds(self) -> bool:
@@ -204,9 +198,11 @@ class Numbers(Expectation):
 class Form(Expectation):
     """A tensor's shape, strides and type, and once it `matters`, whether it requires a gradient."""
 
-    def __init__(self, tensor: Any) -> None:
-        self.tensor, self.value = tensor, (tensor.shape, tensor.stride(), tensor.dtype)
-        self.requires_grad, self.matters = tensor.requires_grad, False
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+        self.value = tensor.shape, tensor.stride(), tensor.dtype
+        self.requires_grad = tensor.requires_grad
+        self.matters = False
 
     def holds(self) -> bool:
         tensor = self.tensor
@@ -222,7 +218,8 @@ class Reading(Expectation):
     """That `read(target)` stays equal to what it first gave."""
 
     def __init__(self, target: Any, read: Callable[[Any], Any]) -> None:
-        self.target, self.read, self.value = target, read, read(target)
+        self.target, self.read = target, read
+        self.value = read(target)
         self.space = target if type(target) is dict else None
 
     def holds(self) -> bool:
@@ -233,4 +230,7 @@ class Reading(Expectation):
 
 
 def first_broken(expectations: Iterable[Expectation]) -> Expectation | None:
-    return next((expectation for expectation in expectations if not expectation.holds()), None)
+    for expectation in expectations:
+        if not expectation.holds():
+            return expectation
+    return None

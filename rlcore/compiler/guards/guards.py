@@ -12,13 +12,14 @@ import sys
 import types
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlcore.compiler.fallback import PASS_IT_IN
 from rlcore.compiler.guards import kinds
 from rlcore.compiler.guards.expectations import (
     ABSENT,
@@ -32,7 +33,9 @@ from rlcore.compiler.guards.expectations import (
     Reading,
     namespace_of,
 )
-from rlcore.compiler.guards.obstacles import PASS_IT_IN, refuse
+from rlcore.compiler.guards.refusal import refuse
+
+E = TypeVar("E", bound=Expectation)
 
 MAX_WATCHED = 20_000  # items of a container; past this, checking would cost what compiling saves
 _UNKNOWN = object()
@@ -47,14 +50,14 @@ class Guards:
         self.place = ""  # of the line that is about to run
         self.interrupted = False  # then they may have reached what they went on to refuse
         self.assignments: dict[str, str] = {}  # for each name, the place where it was last set
-        self.expectations: dict[Any, Expectation] = {}
+        self.expectations: dict[Hashable, Expectation] = {}
         self.storages: set[int] = set()  # the addresses of the memory of the tensors in use
         self._reached: dict[int, Any] = {}
         self._loose: set[int] = set()
         self._owners: list[Any] = []  # the loose objects and the classes, which have attributes
         self._names = set(_CALLED_NATIVELY)  # those that are watched on all of `_owners`
         self._traced_names: set[str] = set()  # those of them that are not only a library's
-        self._functions: dict[types.CodeType, list[Any]] = defaultdict(list)
+        self._functions: dict[types.CodeType, list[types.FunctionType]] = defaultdict(list)
         self._entered: set[types.CodeType] = set()
         self._nested: set[types.CodeType] = set()
         self._label = "PyTorch's settings"  # or the name that was last followed
@@ -62,7 +65,7 @@ class Guards:
         for table in _GLOBAL_HOOKS:
             self.reach(table)
 
-    def has_reached(self, item: Any) -> bool:
+    def has_reached(self, item: object) -> bool:
         return id(item) in self._reached
 
     def enter(self, code: types.CodeType) -> bool:
@@ -95,12 +98,15 @@ class Guards:
 
     def mention(self, names: Iterable[str], traced: bool = True) -> None:
         """These attributes may be read of any loose object, by `traced` code or by a library."""
-        if fresh := set(names) - (self._traced_names if traced else self._names):
-            self._names |= fresh
-            if traced:
-                self._traced_names |= fresh
-            for owner in list(self._owners):
-                self._watch_names(owner, fresh)
+        known = self._traced_names if traced else self._names
+        fresh = set(names) - known
+        if not fresh:
+            return
+        self._names |= fresh
+        if traced:
+            self._traced_names |= fresh
+        for owner in list(self._owners):
+            self._watch_names(owner, fresh)
 
     def use(self, tensor: Tensor, gradients: bool) -> None:
         """PyTorch is about to be given `tensor`. `gradients` if it matters whether it has any."""
@@ -112,7 +118,7 @@ class Guards:
         self.storages.add(tensor.untyped_storage().data_ptr())
         self._expect(Reading, tensor, Tensor.data_ptr)
         self._label = "Tensor.shape or requires_grad"
-        form: Any = self._expect(Form, tensor)
+        form = self._expect(Form, tensor)
         form.matters |= gradients
         if gradients and tensor.requires_grad:
             self._label = "Tensor.register_hook"
@@ -134,9 +140,7 @@ class Guards:
             if item.__code__ in self._entered:
                 self._watch_function(item)
         elif kind in kinds.WRAPPERS:
-            for name in kinds.WRAPPERS[kind]:
-                part = getattr(item, name)
-                self.reach(part) if name == "__self__" else self.loosen(part)
+            self._reach_wrapper(item)
         elif kind is types.BuiltinFunctionType:
             self._reach_native_function(item)
         elif kind in kinds.DESCRIPTORS:
@@ -164,7 +168,15 @@ class Guards:
         elif not kinds.is_bare(item):
             self._add_owner(item)
 
-    def _reach_native_function(self, function: Any) -> None:
+    def _reach_wrapper(self, wrapper: object) -> None:
+        for name in kinds.WRAPPERS[type(wrapper)]:
+            part = getattr(wrapper, name)
+            if name == "__self__":  # the method will read it through a variable
+                self.reach(part)
+            else:
+                self.loosen(part)
+
+    def _reach_native_function(self, function: types.BuiltinFunctionType) -> None:
         owner = function.__self__
         if owner is None or isinstance(owner, types.ModuleType):
             kinds.require_pure(function)
@@ -190,8 +202,8 @@ class Guards:
         if not kinds.is_native(kind):
             self._expect(Field, item, "__class__")
             self.reach(kind)
-        if kind.__dictoffset__ and not kinds.is_native(kind):
-            self._expect(Field, item, "__dict__")
+            if kind.__dictoffset__:
+                self._expect(Field, item, "__dict__")
         self._label = label
         if isinstance(item, kinds.CONTAINERS):
             self._reach_container(item)
@@ -204,24 +216,23 @@ class Guards:
 
     def _reach_container(self, container: Any) -> None:
         self._require_small(len(container))
-        contents: Any = self._expect(Contents, container)
+        contents = self._expect(Contents, container)
         if isinstance(container, dict) and len(container) > 1:
             self._expect(Reading, container, list)
         for item in contents.items:
             self.loosen(item)
 
-    def _watch_function(self, function: Any) -> None:
+    def _watch_function(self, function: types.FunctionType) -> None:
         """Its closure and its defaults become the variables of its frame."""
         self._expect(Field, function, "__code__")
         if function.__code__.co_argcount:
             self._field(function, "__defaults__")
         if function.__code__.co_kwonlyargcount:
             self._field(function, "__kwdefaults__")
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
+        cells = function.__closure__ or ()
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
             self._label = name
-            contents: Any = self._expect(Field, cell, "cell_contents")
+            contents = self._expect(Field, cell, "cell_contents")
             self.reach(contents.value)
 
     def _attribute(self, owner: Any, name: str) -> Any:
@@ -242,21 +253,22 @@ class Guards:
         if is_class or not kind.__dictoffset__:
             return _UNKNOWN
         value = self._entry(owner.__dict__, name)
-        if value is ABSENT or any(hasattr(type(one), "__set__") for one in inherited):
+        is_overridden = any(hasattr(type(one), "__set__") for one in inherited)  # as by a property
+        if value is ABSENT or is_overridden:
             return _UNKNOWN
         return value
 
     def _add_owner(self, owner: Any) -> None:
         self._owners.append(owner)
-        if isinstance(owner, type) or type(owner).__dictoffset__:
-            self._expect(Names, _with_attributes(owner))
+        if _has_a_namespace(owner):
+            self._expect(Names, _holder_of_attributes(owner))
         self._watch_names(owner, self._names)
 
     def _watch_names(self, owner: Any, names: set[str]) -> None:
         if owner is torch or owner is np:  # what the libraries read of themselves is trusted
             names = names & self._traced_names
-        if isinstance(owner, type) or type(owner).__dictoffset__:
-            holder = _with_attributes(owner)
+        if _has_a_namespace(owner):
+            holder = _holder_of_attributes(owner)
             for name in sorted((namespace_of(holder).keys() & names) - kinds.IDLE_ATTRIBUTES):
                 self._entry(holder, name, self.loosen)
         for name in kinds.slots_of(owner) & names:
@@ -269,22 +281,25 @@ class Guards:
 
     def _entry(self, holder: Any, name: str, take: Callable[[Any], None] | None = None) -> Any:
         self._label = name
-        entry: Any = self._expect(Entry, holder, name)
+        entry = self._expect(Entry, holder, name)
         (take or self.reach)(entry.value)
         return entry.space.get(name, ABSENT)
 
     def _field(self, owner: Any, name: str) -> Any:
-        field: Any = self._expect(Field, owner, name)
+        field = self._expect(Field, owner, name)
         self.loosen(field.value)
         return field.value
 
-    def _expect(self, kind: Callable[..., Expectation], target: Any, *detail: Any) -> Expectation:
+    def _expect(self, kind: Callable[..., E], target: object, *detail: Hashable) -> E:
+        """The expectation `kind(target, *detail)`, which is made when it is first asked for."""
         key = kind, id(target), *detail
         if key not in self.expectations:
+            # Python finds an interned name by its address alone.
             detail = tuple(sys.intern(x) if type(x) is str else x for x in detail)
-            self.expectations[key] = expectation = kind(target, *detail)
+            expectation = kind(target, *detail)
             expectation.name, expectation.place = self._label, self.place
-        return self.expectations[key]
+            self.expectations[key] = expectation
+        return cast(E, self.expectations[key])
 
     def _require_small(self, count: int) -> None:
         if count > MAX_WATCHED:
@@ -299,13 +314,17 @@ def _is_immutable(kind: type) -> bool:
     return issubclass(kind, kinds.IMMUTABLE) and kinds.is_native(kind)
 
 
-def _with_attributes(owner: Any) -> Any:
+def _has_a_namespace(owner: object) -> bool:
+    return isinstance(owner, type) or bool(type(owner).__dictoffset__)
+
+
+def _holder_of_attributes(owner: object) -> type | dict[str, Any]:
     return owner if isinstance(owner, type) else owner.__dict__
 
 
-def _referent(reference: Any) -> int:
+def _referent(reference: weakref.ref[Any]) -> int:
     return id(reference())
 
 
-def _settings(device: str) -> Any:
+def _settings(device: str) -> tuple[torch.dtype, bool, bool]:
     return torch.get_default_dtype(), torch.is_autocast_enabled(device), torch.is_anomaly_enabled()

@@ -16,15 +16,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlcore.compiler.guards.obstacles import DRAW_IN_PYTORCH, PASS_IT_IN, RETURN_IT, refuse
+from rlcore.compiler.fallback import DRAW_IN_PYTORCH, PASS_IT_IN, RETURN_IT
+from rlcore.compiler.guards.refusal import refuse
 
+_SLOT = types.MemberDescriptorType
+_NUMPY_FUNCTION = type(np.sum)
+_NAMED_TUPLE_FIELD = type(vars(collections.namedtuple("_", "field"))["field"])
 # Nothing in these can change.
 IMMUTABLE = (
     *(bool, int, float, complex, str, bytes, range, slice, type(None), type(...)),
     *(type(NotImplemented), re.Pattern, types.GenericAlias, types.UnionType),
     *(np.number, np.bool_, np.str_, np.dtype, np.finfo, np.iinfo),
     *(torch.dtype, torch.device, torch.layout, torch.memory_format, torch.finfo, torch.iinfo),
-    *(np.ufunc, type(np.sum), type(collections.namedtuple("_", "field").field)),  # type: ignore[attr-defined]
+    *(np.ufunc, _NUMPY_FUNCTION, _NAMED_TUPLE_FIELD),
 )
 CONTAINERS = (dict, list, set, collections.deque)
 TENSORS = (torch.Tensor, torch.nn.Parameter)
@@ -66,13 +70,13 @@ _IMPURE = {
 }
 _PURE_IN_PYTORCH = {torch.is_grad_enabled, torch.get_default_dtype, torch.is_autocast_enabled}
 # The parts of the libraries that may be called: they read only their arguments.
-TRUSTED_MODULES = re.compile(
+_TRUSTED_MODULES = re.compile(
     r"torch(\.(nn|distributions|autograd|amp|functional|overrides|_tensor|_VF|_jit_internal"
     r"|utils\._contextlib|utils\._pytree|_library\.simple_registry)(\..*)?)?"
     r"|numpy\.(_core|linalg|lib(?!\._npyio))(\..*)?"
     r"|contextlib|abc"
 )
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8  # among a class's `__flags__`
 
 
 def is_native(kind: type) -> bool:
@@ -84,10 +88,15 @@ def is_native(kind: type) -> bool:
 
 def is_of_a_library(kind: type) -> bool:
     """Such a class is taken to stay as it is."""
-    return is_native(kind) or bool(TRUSTED_MODULES.fullmatch(str(kind.__module__)))
+    return is_native(kind) or is_trusted(str(kind.__module__))
 
 
-def require_open(item: Any) -> None:
+@functools.cache
+def is_trusted(module: str) -> bool:
+    return bool(_TRUSTED_MODULES.fullmatch(module))
+
+
+def require_open(item: object) -> None:
     """Refuse an object that may hold more than its items and attributes."""
     for kind in type(item).__mro__:
         if is_native(kind) and kind not in _OPEN_BASES:
@@ -122,24 +131,26 @@ def has_untraced_methods(kind: type) -> bool:
     return not is_native(kind) and is_of_a_library(kind) and kind not in (abc.ABC, typing.Generic)
 
 
-def is_bare(item: Any) -> bool:
+def is_bare(item: object) -> bool:
     """Whether an object has no attributes of its own, and no inherited ones to hide."""
     if is_native(type(item)) or type(item) in TENSORS:
         return not (type(item).__dictoffset__ and item.__dict__)
     return False
 
 
-def slots_of(item: Any) -> frozenset[str]:
+def slots_of(item: object) -> frozenset[str]:
     kind: Any = type(item)
-    return _slots(kind)
+    return _slots_of_class(kind)
 
 
 @functools.lru_cache(1024)
-def _slots(kind: type) -> frozenset[str]:
-    classes = [one for one in kind.__mro__ if not is_native(one)]
-    attributes = [pair for one in classes for pair in vars(one).items()]
-    return frozenset(name for name, x in attributes if type(x) is types.MemberDescriptorType)
+def _slots_of_class(kind: type) -> frozenset[str]:
+    slots = set()
+    for base in kind.__mro__:
+        if not is_native(base):
+            slots |= {name for name, x in vars(base).items() if type(x) is _SLOT}
+    return frozenset(slots)
 
 
-def mapping_behind(proxy: Any) -> Any:
+def mapping_behind(proxy: types.MappingProxyType[Any, Any]) -> object:
     return gc.get_referents(proxy)[0]

@@ -13,7 +13,7 @@ import torch
 import typing_extensions
 
 
-class Author(enum.Enum):
+class Author(enum.IntEnum):
     COMPILER = enum.auto()
     RLCORE = enum.auto()
     LIBRARY = enum.auto()  # PyTorch or NumPy
@@ -22,6 +22,7 @@ class Author(enum.Enum):
     USER = enum.auto()
 
 
+_STARTS_THE_FUNCTION = "rlcore.compiler.capture.dry_run"
 # The first that holds a file decides, and installed packages may lie within Python's folder.
 _FOLDERS = (
     (Path(__file__).parents[1], Author.COMPILER),
@@ -56,14 +57,21 @@ def place_of(frame: FrameType | None) -> str:
 
 def best_place(lines: Iterable[tuple[FrameType, int]]) -> str:
     """Of lines from the innermost outwards: the user's first, or a package's, or rlcore's."""
-    places: dict[Author, str] = {}
-    for frame, number in lines:
-        places.setdefault(author_of(frame), f"{_short(frame.f_code.co_filename)}:{number}")
-    return places.get(Author.USER) or places.get(Author.PACKAGE) or places.get(Author.RLCORE, "")
+    innermost: dict[Author, tuple[FrameType, int]] = {}
+    for line in lines:
+        author = author_of(line[0])
+        innermost.setdefault(author, line)
+        if author is Author.USER:
+            break
+    for author in (Author.USER, Author.PACKAGE, Author.RLCORE):
+        if author in innermost:
+            frame, number = innermost[author]
+            return f"{_short(frame.f_code.co_filename)}:{number}"
+    return ""
 
 
 def _callers(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
-    while frame and frame.f_globals.get("__name__") != "rlcore.compiler.capture.rehearsal":
+    while frame and frame.f_globals.get("__name__") != _STARTS_THE_FUNCTION:
         yield frame, frame.f_lineno
         frame = frame.f_back
 

@@ -1,15 +1,16 @@
 """Sees each call into PyTorch, and refuses those by which a tensor's values could reach Python."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from rlcore.compiler.fallback import KEEP_TENSORS
 from rlcore.compiler.guards.guards import Guards
-from rlcore.compiler.guards.obstacles import KEEP_TENSORS, refuse
+from rlcore.compiler.guards.refusal import refuse
 from rlcore.compiler.guards.sources import Author, author_of
 
 _SIZES = {"shape", "size", "__len__", "numel", "nelement", "nbytes", "stride"}
@@ -33,7 +34,7 @@ class TensorUses(TorchFunctionMode):
     def __init__(self, guards: Guards) -> None:
         super().__init__()
         self.guards = guards
-        self.sizes: list[tuple[str, Any]] = []  # that the user's code read, with the places
+        self.sizes: list[tuple[str, object]] = []  # that the user's code read, with the places
         self._active = True  # PyTorch leaves the mode while it makes a call
 
     def __torch_function__(
@@ -61,7 +62,7 @@ class TensorUses(TorchFunctionMode):
 
         return leave
 
-    def _before(self, function: Any, args: Any, kwargs: Any) -> str:
+    def _before(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
         """Returns the name of the function, or of the attribute that it gets or sets."""
         name = function.__name__
         sets = name in ("__set__", "__delete__")
@@ -71,8 +72,8 @@ class TensorUses(TorchFunctionMode):
         gradients = torch.is_grad_enabled() or name.startswith("requires_grad")
         for tensor in _tensors_in(arguments):
             self.guards.use(tensor, gradients)
-        lasting = bool(args) and self.guards.has_reached(args[0])
-        if lasting and (name in _ALTERING or (sets and name != "requires_grad")):
+        alters = name in _ALTERING or (sets and name != "requires_grad")
+        if alters and args and self.guards.has_reached(args[0]):
             what = f"an assignment to .{name}" if sets else f"a call of .{name}()"
             refuse(what, "change the tensor with copy_, or do it in `update`")
         if name == "backward":
@@ -83,7 +84,7 @@ class TensorUses(TorchFunctionMode):
             refuse(f"tensors taken as numbers by {name}", "use torch.stack, or plain numbers")
         return name
 
-    def _after(self, name: str, args: Any, result: Any) -> None:
+    def _after(self, name: str, args: Sequence[Any], result: object) -> None:
         if name in _SIZES and _caller() not in (Author.LIBRARY, Author.RLCORE):
             self.sizes.append((self.guards.place, result))
         watched = name == "data_ptr" and self.guards.has_reached(args[0])
@@ -97,15 +98,16 @@ def _hides_a_read(name: str, arguments: list[Any]) -> bool:
         return any(map(_lists_a_tensor, arguments))
     if name in ("__getitem__", "__setitem__"):
         index = arguments[1]
-        return any(map(_lists_a_tensor, index if type(index) is tuple else [index]))
-    return name == "tensor_split" and any(_tensors_in([x]) for x in arguments[1:])
+        along_each_axis = index if type(index) is tuple else [index]
+        return any(map(_lists_a_tensor, along_each_axis))
+    return name == "tensor_split" and bool(_tensors_in(arguments[1:]))
 
 
-def _lists_a_tensor(data: Any) -> bool:
+def _lists_a_tensor(data: object) -> bool:
     return isinstance(data, list | tuple) and bool(_tensors_in(data))
 
 
-def _tensors_in(items: Any) -> list[Tensor]:
+def _tensors_in(items: Iterable[object]) -> list[Tensor]:
     found = []
     for item in items:
         if isinstance(item, Tensor):
@@ -115,7 +117,7 @@ def _tensors_in(items: Any) -> list[Tensor]:
     return found
 
 
-def _holds_only_tensors(result: Any) -> bool:
+def _holds_only_tensors(result: object) -> bool:
     if isinstance(result, list | tuple):
         return all(map(_holds_only_tensors, result))
     return result is None or result is NotImplemented or isinstance(result, Tensor)
@@ -123,7 +125,7 @@ def _holds_only_tensors(result: Any) -> bool:
 
 def _caller() -> Author:
     """Who asked. `len(x)` passes through Python code of PyTorch's on its way here."""
-    frame = sys._getframe(3)
+    frame = sys._getframe(3)  # past `_after` and `__torch_function__`
     while frame.f_back and frame.f_code.co_name in ("handle_torch_function", "__len__"):
         if author_of(frame) is not Author.LIBRARY:
             break

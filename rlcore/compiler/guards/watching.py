@@ -4,17 +4,21 @@ import builtins
 import contextlib
 import signal
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
 import torch
 
+from rlcore.compiler.fallback import PASS_IT_IN
 from rlcore.compiler.guards.guards import Guards
-from rlcore.compiler.guards.kinds import HOOK_TABLES, TRUSTED_MODULES, advice_on
-from rlcore.compiler.guards.obstacles import PASS_IT_IN, refuse
-from rlcore.compiler.guards.reads import lines_of
+from rlcore.compiler.guards.kinds import HOOK_TABLES, advice_on, is_trusted
+from rlcore.compiler.guards.reads import Line, lines_of
+from rlcore.compiler.guards.refusal import refuse
 from rlcore.compiler.guards.sources import Author, author_of, place_of
+
+Tracer = Callable[[FrameType, str, Any], Any]  # as `sys.settrace` takes
 
 # A tracer does not see the arguments of these, so stand-ins take their place for the while.
 _BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "vars")
@@ -35,11 +39,12 @@ class Watcher:
         self._busy = False  # the guards are at work, and their own lookups are no part of it either
         self._exits: dict[FrameType, Callable[[], None]] = {}
         self._mentioned: set[CodeType] = set()
+        self._read_of_shared: dict[str, set[str]] = defaultdict(set)  # attributes, by variable
         self._tracer = self._on_call
         self._originals = {name: builtins.__dict__[name] for name in _BY_NAME}
         self._stand_ins = {name: self._stand_in(x) for name, x in self._originals.items()}
         handlers = map(signal.getsignal, signal.valid_signals())
-        self._handlers = {getattr(handler, "__code__", None) for handler in handlers}
+        self._signal_handlers = {getattr(handler, "__code__", None) for handler in handlers}
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -55,7 +60,7 @@ class Watcher:
             for leave in reversed(self._exits.values()):
                 leave()
 
-    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
         if self._muted:
             return None
         self._busy = True
@@ -64,18 +69,20 @@ class Watcher:
         finally:
             self._busy = False
 
-    def _enter(self, frame: FrameType) -> Any:
+    def _enter(self, frame: FrameType) -> Tracer | None:
         """Returns the frame's own tracer, if it needs one."""
         author, code = author_of(frame), frame.f_code
         module = str(frame.f_globals.get("__name__"))
         if author is Author.COMPILER:
-            return None if code.co_name in _CALLS_ON else self._mute(frame, from_pytorch_too=False)
-        if code in self._handlers or module.startswith("importlib"):
+            if code.co_name in _CALLS_ON:
+                return None
+            return self._mute(frame, from_pytorch_too=False)
+        if code in self._signal_handlers or module.startswith("importlib"):
             return self._mute(frame, from_pytorch_too=True)
         known = self.guards.enter(code)
         if author in (Author.LIBRARY, Author.PYTHON):
             from_a_library = frame.f_back is not None and frame.f_back.f_trace is None
-            if from_a_library or TRUSTED_MODULES.fullmatch(module):
+            if from_a_library or is_trusted(module):
                 self._trust(frame)
                 return None
             if author is Author.LIBRARY:
@@ -87,6 +94,7 @@ class Watcher:
         return self._on_traced
 
     def _trust(self, frame: FrameType) -> None:
+        """A library may read any name that its code holds, on any loose object."""
         code, names = frame.f_code, frame.f_code.co_names
         if code is _MODULE_CALL:
             # Tables of hooks are most of what there is to check, so only this module's are taken.
@@ -97,9 +105,11 @@ class Watcher:
             self._mentioned.add(code)
             self.guards.mention(names, traced=False)
 
-    def _mute(self, frame: FrameType, from_pytorch_too: bool) -> Any:
+    def _mute(self, frame: FrameType, from_pytorch_too: bool) -> Tracer:
+        """Watch nothing until `frame` returns."""
         builtins.__dict__.update(self._originals)
-        self._muted, frame.f_trace_lines = contextlib.ExitStack(), False
+        frame.f_trace_lines = False
+        self._muted = contextlib.ExitStack()
         if from_pytorch_too:
             self._muted.enter_context(torch._C.DisableTorchFunction())
             self._muted.enter_context(torch._C._DisableTorchDispatch())
@@ -110,13 +120,13 @@ class Watcher:
             self._muted.close()
         self._muted = None
 
-    def _on_muted(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_muted(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
         if event == "return" and self._muted:
             self._unmute()
             builtins.__dict__.update(self._stand_ins)
         return self._on_muted
 
-    def _on_traced(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_traced(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
         self._busy = True
         try:
             if event == "line":
@@ -134,20 +144,35 @@ class Watcher:
         if line.refusal:
             what, advice = line.refusal
             refuse(what, advice if author_of(frame) is Author.USER else PASS_IT_IN)
-        guards.place, variables = place_of(frame), frame.f_locals
-        guards.assignments.update(dict.fromkeys(line.sets, guards.place))
+        guards.place = place_of(frame)
+        for name in line.sets:
+            guards.assignments[name] = guards.place
+        variables = frame.f_locals
         for read in line.reads:
             if read.scope == "global":
                 owner = guards.read_global(frame, read.variable)
+            elif read.scope == "local":
+                owner = variables.get(read.variable)
             else:
-                owner = variables.get(read.variable) if read.scope else None
+                owner = None
             guards.follow(owner, read.attributes, read.escapes)
+        self._follow_shared_variables(line)
+
+    def _follow_shared_variables(self, line: Line) -> None:
+        """A closure may rebind a variable while another function is half-way through a line."""
+        for variable in line.rebinds:
+            self.guards.mention(self._read_of_shared[variable])
+        for read in line.reads:
+            if read.is_shared:
+                self._read_of_shared[read.variable].update(read.attributes)
 
     def _stand_in(self, original: Callable[..., Any]) -> Callable[..., Any]:
         def stand_in(*arguments: Any) -> Any:
             if sys.gettrace() is self._tracer and not (self._muted or self._busy):
                 self._before_lookup(*arguments)
-            return original(*arguments) if arguments else sys._getframe(1).f_locals  # as vars()
+            if not arguments:  # `vars()` would give the variables of this frame
+                return sys._getframe(1).f_locals
+            return original(*arguments)
 
         return stand_in
 

@@ -4,17 +4,16 @@ import contextlib
 import gc
 import traceback
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from rlcore.compiler.capture.journal import Journal, address_of
 from rlcore.compiler.capture.snapshot import Snapshot
-from rlcore.compiler.graph.graph import Unsupported
-from rlcore.compiler.guards.expectations import first_broken
+from rlcore.compiler.fallback import PASS_IT_IN, RETURN_IT, Unsupported, fallback_reason
 from rlcore.compiler.guards.guards import Guards
-from rlcore.compiler.guards.obstacles import PASS_IT_IN, RETURN_IT, described, stopping_at_obstacles
+from rlcore.compiler.guards.refusal import stopping_at_a_refusal
 from rlcore.compiler.guards.sources import best_place
 from rlcore.compiler.guards.tensor_uses import TensorUses
 from rlcore.compiler.guards.watching import Watcher
@@ -27,33 +26,37 @@ class Failed(Unsupported):
     """The function raised an error. If it is the user's own, PyTorch will raise it again."""
 
 
-class Rehearsal(NamedTuple, Generic[J]):
+class DryRun(NamedTuple, Generic[J]):
     journal: J
     guards: Guards
-    sizes_read: tuple[tuple[str, Any], ...]  # by the user's code, which may have branched on them
+    sizes_read: tuple[
+        tuple[str, object], ...
+    ]  # by the user's code, which may have branched on them
 
 
-def rehearse(
+def dry_run(
     call: Invocation,
     make_journal: Callable[[dict[str, Tensor], dict[str, Tensor]], J],
     guards: Guards | None = None,
-) -> Rehearsal[J]:
-    """`make_journal` gets the columns and the scalars. Raises `Unsupported` at an obstacle.
+) -> DryRun[J]:
+    """`make_journal` gets the columns and the scalars. Raises `Unsupported` if it is refused.
 
-    The `guards` of an earlier rehearsal spare it the work of reaching the same values again.
+    The `guards` of an earlier run spare it the work of reaching the same values again.
     """
     batch, terms = call.arguments()
     if guards is None or guards.interrupted:
         guards = Guards(call.device)
-    guards.interrupted, generators = True, Snapshot([], call.device)
+    guards.interrupted = True  # until the end, where it is cleared
+    generators = Snapshot([], call.device)
     uses = TensorUses(guards)
     scalars = {name: term for name, term in vars(terms).items() if isinstance(term, Tensor)}
-    with contextlib.ExitStack() as undoing, _reporting_errors(), stopping_at_obstacles():
+    side_effects: list[str] = []
+    with contextlib.ExitStack() as undoing, _reporting_errors(), stopping_at_a_refusal():
         journal = make_journal(dict(vars(batch)), scalars)
         journal.place = lambda: guards.place
         undoing.callback(generators.restore)
         undoing.callback(journal.undo)
-        undoing.callback(_put_back, guards)
+        undoing.callback(lambda: side_effects.extend(_put_back(guards)))
         for start in (call.function, type(batch), type(terms)):
             guards.loosen(start)
         with (
@@ -65,20 +68,26 @@ def rehearse(
             Watcher(guards, uses.resumed).watching(),
         ):
             journal.results = call.function(batch, terms)
-        if changed := first_broken(guards.expectations.values()):
-            what = f"a side effect in Python, on `{changed.name}`"
-            place = guards.assignments.get(changed.name, changed.place)
-            raise Unsupported(described(what, place, RETURN_IT))
-        if any(address_of(tensor) not in guards.storages for tensor in journal.held()):
-            raise Unsupported(described("a tensor that the guards could not trace", "", PASS_IT_IN))
+        is_traced = all(address_of(tensor) in guards.storages for tensor in journal.held())
+    if side_effects:
+        raise Unsupported(side_effects[0])
+    if not is_traced:
+        what = "a tensor that the guards could not trace"
+        raise Unsupported(fallback_reason(what, "", PASS_IT_IN))
     guards.interrupted = False
-    return Rehearsal(journal, guards, tuple(uses.sizes))
+    return DryRun(journal, guards, tuple(uses.sizes))
 
 
-def _put_back(guards: Guards) -> None:
+def _put_back(guards: Guards) -> list[str]:
+    """Undo each change to Python's state, and return it as a fallback reason."""
+    reasons = []
     for expectation in guards.expectations.values():
         if not expectation.holds():
+            what = f"a side effect in Python, on `{expectation.name}`"
+            place = guards.assignments.get(expectation.name, expectation.place)
+            reasons.append(fallback_reason(what, place, RETURN_IT))
             expectation.restore()
+    return reasons
 
 
 @contextlib.contextmanager
@@ -88,10 +97,10 @@ def _reporting_errors() -> Iterator[None]:
     except Unsupported:
         raise
     except Exception as error:
-        lines: Any = reversed(list(traceback.walk_tb(error.__traceback__)))
+        lines = reversed(list(traceback.walk_tb(error.__traceback__)))
         message = str(error).strip().partition("\n")[0]
         what = f"code that fails only when it is recorded ({message:.200})"
-        raise Failed(described(what, best_place(lines), "write it another way")) from error
+        raise Failed(fallback_reason(what, best_place(lines), "write it another way")) from error
 
 
 @contextlib.contextmanager

@@ -21,8 +21,8 @@ class Writer:
         self.cost = 0  # roughly the instructions that the function will execute
         self.known: dict[object, str] = {}  # values that need not be computed again here
         self._names = itertools.count()
-        self._block = "entry"
-        self._repeats = 1
+        self._label = "entry"  # of the basic block that is being written
+        self._repeats = 1  # how often it will run
 
     def vector(self, element: str = "float") -> str:
         return f"<{self.width} x {element}>"
@@ -51,20 +51,24 @@ class Writer:
         carried: Sequence[str] = (),
     ) -> Sequence[str]:
         """Run `body(i, *carried)` at least once. It returns the next `carried` vectors."""
-        fixed = isinstance(start, int) and isinstance(stop, int)
-        repeats = math.ceil((int(stop) - int(start)) / step) if fixed else 1
-        label, before, outer = f"loop{next(self._names)}", self._block, dict(self.known)
+        is_fixed = isinstance(start, int) and isinstance(stop, int)
+        repeats = math.ceil((int(stop) - int(start)) / step) if is_fixed else 1
+        label = f"loop{next(self._names)}"
+        label_before, known_before = self._label, dict(self.known)
         self.lines += [f"br label %{label}", f"{label}:"]
-        self._block, first = label, len(self.lines)
-        names = [self.let(f"phi {kind}") for kind in ("i64", *[self.vector()] * len(carried))]
+        self._label, first_phi = label, len(self.lines)
+        counter = self.let("phi i64")
+        vectors = [self.let(f"phi {self.vector()}") for _ in carried]
         self._repeats *= repeats
-        results = body(*names) or ()
-        following = self.let(f"add nsw i64 {names[0]}, {step}")
+        results = body(counter, *vectors) or ()
+        following = self.let(f"add nsw i64 {counter}, {step}")
         more = self.let(f"icmp slt i64 {following}, {stop}")
-        for line, pair in enumerate(zip((start, *carried), (following, *results), strict=True)):
-            self.lines[first + line] += f" [{pair[0]}, %{before}], [{pair[1]}, %{self._block}]"
+        # Only now is it known what each phi gets from the end of the body.
+        incoming = zip((start, *carried), (following, *results), strict=True)
+        for line, (at_first, later) in enumerate(incoming, first_phi):
+            self.lines[line] += f" [{at_first}, %{label_before}], [{later}, %{self._label}]"
         self.lines += [f"br i1 {more}, label %{label}, label %{label}.end", f"{label}.end:"]
-        self._block, self.known = f"{label}.end", outer
+        self._label, self.known = f"{label}.end", known_before
         self._repeats //= repeats
         return results
 
@@ -89,7 +93,7 @@ class Writer:
             for i in range(self.width):
                 one = self.let(f"load {element}, ptr {self.offset(pointer, i * stride, element)}")
                 value = self.let(f"insertelement {kind} {value}, {element} {one}, i32 {i}")
-        return self._as_floats(value, element)
+        return self._to_float(value, element)
 
     def gather(self, pointer: str, offsets: str, dtype: str) -> str:
         """Each lane is the element that its lane of the i32 `offsets` is on from `pointer`."""
@@ -104,9 +108,9 @@ class Writer:
             f"call {kind} {function}({pointers} {each}, i32 1, {every}, {kind} poison)"
         )
         self.cost += self._repeats * self.width
-        return self._as_floats(value, element)
+        return self._to_float(value, element)
 
-    def _as_floats(self, value: str, element: str) -> str:
+    def _to_float(self, value: str, element: str) -> str:
         if element == "float":
             return value
         conversion = "uitofp" if element == "i8" else "sitofp"
@@ -116,9 +120,8 @@ class Writer:
         element = ELEMENTS[dtype]
         kind = self.vector(element)
         if element != "float":
-            value = self.let(
-                f"fpto{'u' if element == 'i8' else 's'}i {self.vector()} {value} to {kind}"
-            )
+            conversion = "fptoui" if element == "i8" else "fptosi"
+            value = self.let(f"{conversion} {self.vector()} {value} to {kind}")
         if stride == 1:
             return self.do(f"store {kind} {value}, ptr {pointer}, align 1")
         for i in range(self.width):
@@ -127,10 +130,9 @@ class Writer:
 
     def constant(self, *values: float | str, element: str = "float") -> str:
         """One value for every lane, or one for each."""
-        if element == "float":
-            values = tuple(struct.pack(">d", np.float32(value)).hex() for value in values)
-        prefix = "0x" * (element == "float")
-        lanes = [f"{element} {prefix}{value}" for value in values] * (self.width // len(values))
+        if element == "float":  # LLVM takes a float as the bits of the equal double
+            values = tuple("0x" + struct.pack(">d", np.float32(value)).hex() for value in values)
+        lanes = [f"{element} {value}" for value in values] * (self.width // len(values))
         return f"<{', '.join(lanes)}>"
 
     def splat(self, scalar: str, element: str = "float") -> str:
@@ -142,8 +144,14 @@ class Writer:
 
     def shuffle(self, first: str, second: str, lanes: Sequence[int]) -> str:
         """The chosen lanes of two vectors joined end to end."""
-        mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
+        numbers = ", ".join(f"i32 {lane}" for lane in lanes)
+        mask = f"<{len(lanes)} x i32> <{numbers}>"
         return self.let(f"shufflevector {self.vector()} {first}, {self.vector()} {second}, {mask}")
+
+    def least(self, a: Integer, b: Integer) -> str:
+        """Of two i64s."""
+        is_less = self.let(f"icmp slt i64 {a}, {b}")
+        return self.let(f"select i1 {is_less}, i64 {a}, i64 {b}")
 
     def binary(self, name: str, a: float | str, b: float | str) -> str:
         return self.pure(f"{name} {self.vector()} {self.operand(a)}, {self.operand(b)}")

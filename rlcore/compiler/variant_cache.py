@@ -1,56 +1,59 @@
 """A function's variants: which of them fits a call, and what has changed if none does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlcore.compiler.budget import FORMS_PER_SIZE
-from rlcore.compiler.guards.obstacles import described
-from rlcore.compiler.invocation import REAL, count_rows
+from rlcore.compiler.fallback import fallback_reason
+from rlcore.compiler.invocation import REAL, Rows, count_rows
 from rlcore.compiler.variant import Variant
 
-MOST_VARIANTS, MOST_FAMILIES = 64, 32
+MOST_VARIANTS = 64
+MOST_FAMILIES = 32
 _SETTINGS = (bool, np.bool_, str, type(None))
 
 
-class Kind(NamedTuple):
+class Signature(NamedTuple):
     """All that a recording freezes of its inputs, apart from their exact number of rows."""
 
-    family: tuple[Any, ...]  # the columns' forms, the settings among the terms, and the block
+    family: tuple[Hashable, ...]  # the columns' forms, the settings among the terms, and the block
     integers: tuple[int, ...]  # among the terms; unlike the rest, these may never repeat
 
 
-class Variants:
+class VariantCache:
     """`block_for(rows)` is the rows that code takes at a time, or 0 if it takes them all."""
 
     def __init__(self, block_for: Callable[[int], int]) -> None:
         self._block_for = block_for
-        self.kept: dict[tuple[Kind, int | None], Variant] = {}  # with the size, if it has only one
-        self._codes: dict[Any, list[Any]] = {}  # those made so far for each family
-        self._latest: Any = None, None  # the last call's inputs in outline, and their variant
+        # Each is kept with its batch size, if it has only one.
+        self.kept: dict[tuple[Signature, int | None], Variant[Any]] = {}
+        self._codes: dict[Hashable, list[object]] = {}  # those made so far for each family
+        self._latest: Variant[Any] | None = None
+        self._latest_outline: list[object] = []  # of its inputs; quicker to make than a signature
 
-    def ready(self, batch: Any, terms: Any, rows: Any) -> Variant | None:
+    def ready(self, batch: object, terms: object, rows: Rows) -> Variant[Any] | None:
         """The variant for these inputs, if there is one that still holds."""
         fields, coefficients = vars(batch), vars(terms)
         outline = [
-            rows is None or len(rows),
+            None if rows is None else len(rows),
             *fields,
             *coefficients,
             *[(column.shape, column.dtype) for column in fields.values()],
             *[float if isinstance(term, REAL) else term for term in coefficients.values()],
         ]
-        latest, variant = self._latest
-        if outline != latest:
+        variant = self._latest
+        if variant is None or outline != self._latest_outline:
             count = count_rows(batch, rows)
-            kind = self.kind_of(batch, terms, count)
-            variant = self._find(kind, count) if kind else None
-            self._latest = outline if variant else None, variant
+            signature = self.signature_of(batch, terms, count)
+            variant = self._find(signature, count) if signature else None
+            self._latest, self._latest_outline = variant, outline
         return variant if variant and variant.holds() else None
 
-    def kind_of(self, batch: Any, terms: Any, count: int) -> Kind | None:
+    def signature_of(self, batch: object, terms: object, count: int) -> Signature | None:
         """None if a term is of a type that a recording cannot take."""
-        family: list[Any] = [(name, x.shape[1:], x.dtype) for name, x in vars(batch).items()]
+        family: list[Hashable] = [(name, x.shape[1:], x.dtype) for name, x in vars(batch).items()]
         integers = []
         for name, term in vars(terms).items():
             if isinstance(term, _SETTINGS):
@@ -62,45 +65,53 @@ class Variants:
                 integers.append(int(term))
             else:
                 return None
-        return Kind((*family, self._block_for(count) or -count), tuple(integers))
+        block = self._block_for(count)
+        family.append(("block", block) if block else ("rows", count))
+        return Signature(tuple(family), tuple(integers))
 
-    def why_again(self, kind: Kind, count: int) -> str | None:
+    def why_again(self, signature: Signature, count: int) -> str | None:
         """What keeps changing, unless these inputs are of a new family or of a larger size."""
-        if stale := self._find(kind, count):
+        if stale := self._find(signature, count):
             if changed := stale.holds.broken():
                 what = f"`{changed.name}`, which keeps changing,"
                 advice = "put it among the terms, or in a tensor that you change in place"
-                return described(what, changed.place, advice)
+                return fallback_reason(what, changed.place, advice)
             return "a branch or a bound on a tensor that keeps changing; use torch.where"
-        if kind.family not in self._codes and len(self._codes) >= MOST_FAMILIES:
+        if signature.family not in self._codes and len(self._codes) >= MOST_FAMILIES:
             return "terms or fields that keep changing in kind; pass floats, under the same names"
-        if (kind, None) in self.kept or kind.family not in self._codes:
+        if (signature, None) in self.kept or signature.family not in self._codes:
             return None
         for (other, _), variant in self.kept.items():
-            if other == kind:
+            if other == signature:
                 what = "batches of ever other sizes, and code that holds for only one"
                 advice = "read no size, and shift or regroup no rows"
-                return described(what, variant.reads_size_at, advice)
+                return fallback_reason(what, variant.reads_size_at, advice)
         return "a whole number among its terms that keeps changing; make it a float"
 
-    def keep(self, variant: Variant, kind: Kind, count: int) -> int:
+    def keep(self, variant: Variant[Any], signature: Signature, count: int) -> int:
         """Returns how many forms its code counts as: none if it is not new, or is the first."""
-        codes, forms = self._codes.setdefault(kind.family, []), 0
-        replaced = self.kept.pop((kind, count), None)
+        codes = self._codes.setdefault(signature.family, [])
+        replaced = self.kept.pop((signature, count), None)
         has_one_size = len(variant.sizes) == 1
-        if variant.program.code not in codes:
-            if codes:
-                forms = FORMS_PER_SIZE if has_one_size and not replaced else 1
+        is_new = variant.program.code not in codes
+        if not (is_new and codes):
+            forms = 0
+        elif has_one_size and not replaced:
+            forms = FORMS_PER_SIZE
+        else:
+            forms = 1
+        if is_new:
             codes.append(variant.program.code)
-        self.kept[kind, count if has_one_size else None] = variant
+        self.kept[signature, count if has_one_size else None] = variant
         if len(self.kept) > MOST_VARIANTS:
             del self.kept[next(iter(self.kept))]
-        self._latest = None, None
+        self._latest = None
         return forms
 
     def clear(self) -> None:
-        self.kept, self._latest = {}, (None, None)
+        self.kept.clear()
+        self._latest = None
 
-    def _find(self, kind: Kind, count: int) -> Variant | None:
-        variant = self.kept.get((kind, count)) or self.kept.get((kind, None))
+    def _find(self, signature: Signature, count: int) -> Variant[Any] | None:
+        variant = self.kept.get((signature, count)) or self.kept.get((signature, None))
         return variant if variant and count in variant.sizes else None

@@ -6,11 +6,12 @@ The C library's exp, log, tanh and erf take one number at a time, so they are wr
 import math
 from collections.abc import Callable, Sequence
 
-from rlcore.compiler.cpu.assembly import Writer
+from rlcore.compiler.cpu.kernels.assembly import Writer
 
 LOG_2_HIGH, LOG_2_LOW = 0.693359375, math.log(2) - 0.693359375  # the first has few enough bits
 TINY = 2.0**-126  # the least normal float32
 ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a number's low bits
+ROUNDER_BITS, ROOT_HALF_BITS = 0x4B400000, 0x3F3504F3  # of the float32s ROUNDER and sqrt(0.5)
 
 
 def _polynomial(w: Writer, x: str, coefficients: Sequence[float]) -> str:
@@ -39,7 +40,8 @@ def _exp_parts(w: Writer, x: str) -> tuple[str, str]:
     """exp(r) - 1 and n + ROUNDER, where x = n * log(2) + r and r is small."""
     shifted = w.intrinsic("fmuladd", x, 1 / math.log(2), ROUNDER)
     n = w.binary("fsub", shifted, ROUNDER)
-    r = w.intrinsic("fmuladd", n, -LOG_2_LOW, w.intrinsic("fmuladd", n, -LOG_2_HIGH, x))
+    r = w.intrinsic("fmuladd", n, -LOG_2_HIGH, x)
+    r = w.intrinsic("fmuladd", n, -LOG_2_LOW, r)
     series = _polynomial(w, r, [1 / math.factorial(k) for k in range(1, 8)])
     return w.binary("fmul", r, series), shifted
 
@@ -65,13 +67,13 @@ def _expm1(w: Writer, x: str) -> str:
 
 def _logarithm(base: float) -> Callable[[Writer, str], str]:
     """x = m * 2 ** n with m near 1, where log(m) = 2 * atanh((m - 1) / (m + 1)) converges fast."""
-    root_half, coefficients = 0x3F3504F3, [2 / k / math.log(base) for k in (1, 3, 5, 7, 9)]
+    coefficients = [2 / k / math.log(base) for k in (1, 3, 5, 7, 9)]
 
     def logarithm(w: Writer, x: str) -> str:
         denormal = w.binary("fcmp olt", x, TINY)
         normal = w.binary("fmul", x, w.select(denormal, 2**24, 1))
-        m = _bits(w, normal, ("sub", root_half), ("and", 2**23 - 1), ("add", root_half))
-        shifted = _bits(w, normal, ("sub", root_half), ("ashr", 23), ("add", 0x4B400000))
+        m = _bits(w, normal, ("sub", ROOT_HALF_BITS), ("and", 2**23 - 1), ("add", ROOT_HALF_BITS))
+        shifted = _bits(w, normal, ("sub", ROOT_HALF_BITS), ("ashr", 23), ("add", ROUNDER_BITS))
         n = w.binary("fsub", shifted, w.select(denormal, ROUNDER + 24, ROUNDER))
         s = w.binary("fdiv", w.binary("fsub", m, 1), w.binary("fadd", m, 1))
         series = _polynomial(w, w.binary("fmul", s, s), coefficients)
@@ -114,13 +116,14 @@ def _comparison(predicate: str) -> Callable[[Writer, str, str], str]:
 
 
 def _where(w: Writer, condition: str, a: str, b: str) -> str:
-    return w.select(w.known.get(("flags", condition)) or w.binary("fcmp une", condition, 0), a, b)
+    flags = w.known.get(("flags", condition)) or w.binary("fcmp une", condition, 0)
+    return w.select(flags, a, b)
 
 
 def _extreme(predicate: str) -> Callable[[Writer, str, str], str]:
     def extreme(w: Writer, a: str, b: str) -> str:
         best = w.select(w.binary(f"fcmp {predicate}", b, a), b, a)
-        return w.select(w.binary("fcmp uno", b, b), b, best)
+        return w.select(w.binary("fcmp uno", b, b), b, best)  # NaN wins
 
     return extreme
 
