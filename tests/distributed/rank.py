@@ -73,7 +73,7 @@ def main(folder, rank):
 
     distributed.SECONDS_TO_CALL_DEAD = 5
     with second_rank_gets(signal.SIGSTOP):  # which, like a lost machine, closes no connection
-        train(folder / "frozen", WHOLE_RUN, "checkpoint_seconds=1e-9")
+        train(folder / "frozen", WHOLE_RUN, "checkpoint_seconds=1e-9 compiled=false")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """`env.extras`, from each kind of env to the rollout."""
 
-import gymnasium
+import functools
+
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 import rlcore
@@ -15,31 +15,16 @@ from rlcore.envs.lane.state import REWARD_TERMS
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Rollout
 from tests.envs.gym.test_vector import MODES, Countdown, vector_of
+from tests.envs.gym.toys import Costly
 from tests.envs.pettingzoo.toys import Scripted
 
 KEYS = "env.extras=[cost,last,pair]"
 
 
-class Costly(gymnasium.Env):
-    """Shows its step count, and costs half of that for action 1. A reset's info is a decoy."""
-
-    observation_space, action_space = Box(0, 99, (1,)), Discrete(2)
-
-    def __init__(self, length=3, change=None):
-        self.length, self.change, self.pair = length, change, np.zeros(2)
-
-    def reset(self, *, seed=None, options=None):
-        self.count, self.pair[:] = 0, -1
-        return np.zeros(1, np.float32), {"cost": -1}
-
-    def step(self, action):
-        self.count += 1
-        self.pair[:] = self.count, action
-        last = self.count == self.length
-        info = {"cost": self.count / 2 if action else 0, "last": last, "pair": self.pair}
-        if self.change and self.count == 2:
-            info = self.change(info)
-        return np.full(1, self.count, np.float32), 1.0, last, False, info
+@pytest.fixture
+def build(build):
+    """In PyTorch unless a test says otherwise, as compiling would take most of the time."""
+    return functools.partial(build, "compiled=false")
 
 
 def assert_costly(rollout):
@@ -60,7 +45,7 @@ def assert_collects(run):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_each_step_of_a_gymnasium_env_brings_its_own(build, workers):
     assert_collects(
-        build(f"env=gym env.id={__name__}:Costly num_envs=3 env.workers={workers}", KEYS)
+        build(f"env=gym env.id=tests.envs.gym.toys:Costly num_envs=3 env.workers={workers}", KEYS)
     )
 
 
@@ -152,7 +137,9 @@ def test_a_pettingzoo_player_gets_its_info_at_its_next_turn(build, side, turns):
     assert run.collector.steps(4).extras["turn"][:, 0].tolist() == turns * 2
 
 
-@pytest.mark.parametrize("keys", ["compiled=true", "compiled=false", "env.opponent=self"])
+@pytest.mark.parametrize(
+    "keys", ["compiled=true", "compiled=false", "compiled=true env.opponent=self"]
+)
 def test_lanes_reward_terms_add_up_to_its_reward(build, keys):
     terms = f"env.extras=[{','.join(reversed(REWARD_TERMS))}]"
     collector = build("algo=ppo env=lane num_envs=2", keys, terms).collector

@@ -15,6 +15,8 @@ from tests.helpers import assert_same, train
 
 HERE = Path(__file__).parent
 BRIEF = "num_envs=4 algo.rollout_steps=16 total_steps=64 algo.lr=0.03 eval.episodes=4"
+# What is checked is which weights play, and compiling a dozen agents would take most of the time.
+BRIEF += " compiled=false eval.greedy=false eval.max_episode_steps=150"
 GAMES = ["env=lane", "env=pettingzoo env.id=pettingzoo.classic.tictactoe_v3"]
 
 

@@ -88,7 +88,7 @@ def test_a_value_that_is_not_finite_is_left_out(build):
 
 @pytest.mark.parametrize("algo", ["ppo", "a2c", "reinforce", "dqn", "q_learning", "sarsa"])
 def test_every_learner_gets_the_charts(tmp_path, algo):
-    train(tmp_path, f"algo={algo} env=last_hit total_steps=1200")
+    train(tmp_path, f"algo={algo} env=last_hit total_steps=1200 compiled=false")
     assert {f"truth/{tag}" for tag in TAGS} <= set(charts_of(tmp_path).Tags()["scalars"])
 
 

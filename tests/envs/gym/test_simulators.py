@@ -23,6 +23,7 @@ from tests.envs.gym.toys import Counter
 from tests.helpers import train
 
 SHORT = "algo=a2c algo.rollout_steps=5 num_envs=4 total_steps=480 eval.times=2 eval.episodes=10"
+SHORT += " compiled=false"  # compiling would take most of so short a run
 
 
 @pytest.fixture(autouse=True)

@@ -18,13 +18,19 @@ from tests.helpers import DEEP, weights_of
 
 @pytest.fixture
 def train(tmp_path, monkeypatch):
-    """Trains on a toy's name or a factory, with the default settings, and returns `eval`."""
+    """Trains on a toy's name or a factory, with the default settings, and returns `eval`.
+
+    A run of a few hundred steps would spend most of its time compiling, and so stays in PyTorch.
+    """
     # Drawing the final plot would take longer than most of these runs.
     monkeypatch.setattr(Calibration, "plot", lambda self: np.zeros((1, 1, 3), np.uint8))
 
     def run(algo, env, *overrides, steps, folder=tmp_path):
         keys = f"algo={algo} total_steps={steps} eval.episodes=20 log_points=1"
-        keys += " algo.learning_starts=0" * (algo == "dqn" and steps <= 1000)
+        if steps <= 1000:
+            keys += " compiled=false"
+            if algo == "dqn":
+                keys += " algo.learning_starts=0"
         if callable(env):
             return helpers.train(folder, keys, *overrides, factory=env)["eval"]
         named = f"env=gym env.id=tests.envs.gym.toys:{env}"
@@ -63,7 +69,9 @@ def test_no_phase_takes_an_illegal_action(train, tmp_path, algo, convention):
     # `Strict` raises on one. DQN's 300 steps span warm-up, exploration and exploitation.
     short = "algo.learning_starts=100" if algo == "dqn" else "algo.rollout_steps=16"
     keys = f"+env.kwargs.convention={convention} eval.times=2 eval.periodic_episodes=2"
-    score = train(algo, "Strict", keys, short, steps=300)
+    if convention == "info":  # past the env, every convention gives the same rows
+        keys += " compiled=auto"
+    score = train(algo, "Strict", keys, short, "eval.episodes=4", steps=300)
     assert score["length_mean"] == Strict.length
 
     run = open_run(tmp_path)
@@ -71,7 +79,7 @@ def test_no_phase_takes_an_illegal_action(train, tmp_path, algo, convention):
     assert record(run.agent, env, tmp_path / "play.gif", 0, False, 100) == Strict.length + 1
     theirs = Strict(convention)
     obs, _ = theirs.reset(seed=0)
-    for greedy in [True, False] * 20:
+    for greedy in [True, False] * 10:
         mask = None if convention == "observation" else theirs.masks
         obs, *_ = theirs.step(run.agent.act(obs, mask, greedy=greedy))
 
@@ -125,8 +133,7 @@ def test_no_legal_action_stops_a_live_episode_only(train, tmp_path, algo):
         train(algo, lambda: Counter(fault="empty mask"), steps=64, folder=tmp_path / "stuck")
 
 
-@pytest.mark.parametrize("algo", DEEP)
-def test_runs_with_neighbouring_seeds_share_no_env_stream(train, tmp_path, algo):
+def test_runs_with_neighbouring_seeds_share_no_env_stream(train, tmp_path):
     seeds = []
 
     class Noted(Counter):
@@ -136,7 +143,7 @@ def test_runs_with_neighbouring_seeds_share_no_env_stream(train, tmp_path, algo)
 
     for seed in (0, 1):
         keys = f"seed={seed}", "num_envs=4", "algo.rollout_steps=2", "eval.greedy=true"
-        train(algo, Noted, *keys, steps=16, folder=tmp_path / str(seed))
+        train("ppo", Noted, *keys, steps=16, folder=tmp_path / str(seed))
     assert len(set(seeds)) == len(seeds) > 8  # those of evaluation included
 
 

@@ -1,5 +1,7 @@
 """Gymnasium vector envs, in each autoreset mode."""
 
+import functools
+
 import gymnasium
 import numpy as np
 import pytest
@@ -15,6 +17,12 @@ from tests.envs.gym.toys import Counter, Strict
 from tests.helpers import DEEP, Steady, train
 
 MODES = pytest.mark.parametrize("mode", list(AutoresetMode), ids=lambda mode: mode.value)
+
+
+@pytest.fixture
+def build(build):
+    """In PyTorch, as compiling would take most of the time."""
+    return functools.partial(build, "compiled=false")
 
 
 def vector_of(make, mode):

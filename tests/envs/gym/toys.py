@@ -50,6 +50,28 @@ class Counter(gymnasium.Env):
         return tuple(answer)
 
 
+class Costly(gymnasium.Env):
+    """Shows its step count, and costs half of that for action 1. A reset's info is a decoy."""
+
+    observation_space, action_space = Box(0, 99, (1,)), Discrete(2)
+
+    def __init__(self, length=3, change=None):
+        self.length, self.change, self.pair = length, change, np.zeros(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.count, self.pair[:] = 0, -1
+        return np.zeros(1, np.float32), {"cost": -1}
+
+    def step(self, action):
+        self.count += 1
+        self.pair[:] = self.count, action
+        last = self.count == self.length
+        info = {"cost": self.count / 2 if action else 0, "last": last, "pair": self.pair}
+        if self.change and self.count == 2:
+            info = self.change(info)
+        return np.full(1, self.count, np.float32), 1.0, last, False, info
+
+
 class Strict(gymnasium.Env):
     """Raises on an illegal action. Each head pays for the highest value that its mask allows.
 

@@ -54,7 +54,8 @@ def test_resume_is_exact_with_the_pool_and_the_scripts_are_charted(tmp_path, mon
 
 @pytest.mark.parametrize("algo", ["a2c", "reinforce", "dqn algo.learning_starts=600"])
 def test_any_algorithm_can_play_itself(tmp_path, algo):
-    summary = train(tmp_path, SELF_PLAY, f"algo={algo} total_steps=1000 eval.episodes=1")
+    brief = "total_steps=1000 eval.episodes=1 eval.max_episode_steps=100 eval.greedy=true"
+    summary = train(tmp_path, SELF_PLAY, f"algo={algo}", brief)
     assert summary["status"] == "finished"
     pool = read_checkpoint(RunFolder(tmp_path).last)["training"]["collector"]["env"]["opponent"]
     assert len(pool["versions"]) > 1
@@ -74,6 +75,6 @@ def test_a_saved_agent_plays_the_other_side_from_its_own_view(tmp_path):
 
 
 def test_an_agent_of_another_env_is_refused(tmp_path):
-    train(tmp_path, "algo=a2c env=cartpole total_steps=64")
+    train(tmp_path, "algo=a2c env=cartpole total_steps=64 compiled=false")
     with pytest.raises(RlcoreError, match="cannot play lane"):
         make_env("lane", 1, opponent=str(tmp_path))

@@ -23,6 +23,7 @@ TOYS = "tests.envs.pettingzoo.toys"
 BRIEF = (
     "env=pettingzoo num_envs=8 algo.rollout_steps=16 total_steps=256 env.pool.snapshot_steps=100"
 )
+BRIEF += " compiled=false"  # compiling would take most of so short a run
 CONNECT_FOUR = "env.id=pettingzoo.classic.connect_four_v3"
 
 
@@ -70,7 +71,7 @@ def test_the_agent_gets_both_seats():
 
 def test_a_simultaneous_game_is_learned_within_the_mask_of_its_infos(tmp_path):
     settings = f"env.id={TOYS} total_steps=3000 algo.lr=1e-2 eval.episodes=100 eval.greedy=true"
-    train(tmp_path, BRIEF, settings)
+    train(tmp_path, BRIEF, settings, "compiled=auto env.pool.snapshot_steps=1000")
     assert rlcore.load(tmp_path).act(0, [1, 1, 1, 0]) == 2
     assert RunFolder(tmp_path).summary()["eval"]["return_mean"] == pytest.approx(4 / 3, abs=0.25)
 

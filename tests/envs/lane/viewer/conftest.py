@@ -18,9 +18,7 @@ def make_replay(tmp_path_factory):
 
     def make(*overrides, name="run", **env_changes):
         run = tmp_path_factory.mktemp("replay") / name
-        train(
-            run, BRIEF, *overrides, "algo.learning_starts=0" * ("algo=dqn" in " ".join(overrides))
-        )
+        train(run, BRIEF, "eval.episodes=1 eval.greedy=true", *overrides)
         file = run.parent / "match.html"
         episode = play_episode(run, 0, False, **env_changes)
         with pytest.MonkeyPatch.context() as patch:
@@ -40,4 +38,4 @@ def policy(make_replay):
 @pytest.fixture(scope="package")
 def dqn(make_replay, policy):
     """Against a saved agent."""
-    return make_replay("algo=dqn", "env.side=blue", opponent=str(policy.run))
+    return make_replay("algo=dqn algo.learning_starts=0", "env.side=blue", opponent=str(policy.run))

@@ -20,20 +20,25 @@ FLAGS = [
 ]
 DESKTOP = {"viewport": {"width": 1400, "height": 900}}
 PHONE = {"viewport": {"width": 390, "height": 700}, "is_mobile": True, "has_touch": True}
-on_a_phone = pytest.mark.parametrize("visit", [PHONE], indirect=True, ids=["phone"])
+on_a_phone = pytest.mark.parametrize("visit", ["phone"], indirect=True)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 
 
 @pytest.fixture(scope="module")
-def browser():
+def devices():
+    """A browser context for each, since making one costs as much as a test."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        yield {
+            "desktop": browser.new_context(offline=True, **DESKTOP),
+            "phone": browser.new_context(offline=True, **PHONE),
+        }
 
 
 @pytest.fixture
-def visit(browser, request):
+def visit(devices, request):
     """Opens a replay, and fails the test if the page meets an error or asks for another file."""
-    page = browser.new_page(offline=True, **getattr(request, "param", DESKTOP))
+    page = devices[getattr(request, "param", "desktop")].new_page()
     errors, requests = [], []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
