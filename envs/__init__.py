@@ -1,8 +1,11 @@
 """The built-in envs. Importing this registers their Gymnasium forms, and compiles nothing."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium
+
+if TYPE_CHECKING:
+    from pettingzoo import ParallelEnv
 
 for _id, _name in (("Lane-v0", "lane"), ("LastHit-v0", "last_hit"), ("Maze-v0", "maze")):
     gymnasium.register(
@@ -14,7 +17,7 @@ for _id, _name in (("Lane-v0", "lane"), ("LastHit-v0", "last_hit"), ("Maze-v0", 
 
 def lane_parallel_env(
     render_mode: str | None = None, reward: dict[str, float] | None = None
-) -> Any:
+) -> "ParallelEnv":
     """The two-player PettingZoo form of lane. `reward` changes weights, as `env.reward` does."""
     from .lane.parallel import LaneParallelEnv
 

@@ -181,7 +181,7 @@ class Rollout(NamedTuple):
     stats: Array
     memory: Array  # [T, N, S]: what a recurrent agent remembered when it saw `obs`
     next_memory: Array  # and when it would see `next_obs`
-    extras: Any = Extras()  # `Extras`: [T, N, ...] by name, as `env.extras` asks
+    extras: Extras = Extras()  # [T, N, ...] by name, such as those that `env.extras` asks for
 
     def arrays(self) -> list[Array]:
         """All its arrays [T, N, ...], those of the extras last."""

@@ -62,7 +62,8 @@ def maze_mdp(
     table = np.zeros((len(states), len(MOVES), 3), OUTCOME)
     table["state"], table["action"], _ = np.indices(table.shape)
     table["probability"] = 1 - slip, slip / 2, slip / 2
-    table["next_state"] = reached[table["state"], (table["action"] + np.array([0, -1, 1])) % 4]
+    direction = (table["action"] + np.array([0, -1, 1])) % len(MOVES)  # ahead, left and right
+    table["next_state"] = reached[table["state"], direction]
     table["reward"] = pay[table["next_state"]]
     return FiniteMDP(
         outcomes=table.ravel(),
@@ -75,10 +76,12 @@ def maze_mdp(
 def _rows(layout: str | list[str], file: str | None) -> tuple[str, ...]:
     """The checked rows of a maze, without blank lines and the spaces around them."""
     source = file or "env.layout"
-    text = read_text(file) if file else layout if isinstance(layout, str) else "\n".join(layout)
+    given = read_text(file) if file else layout
+    text = given if isinstance(given, str) else "\n".join(given)
     rows: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
-        if not (row := line.strip()):
+        row = line.strip()
+        if not row:
             continue
         for column, mark in enumerate(row, 1):
             if mark not in "#.SGTsgt":

@@ -12,6 +12,7 @@ import numpy as np
 import yaml
 
 from rlcore.errors import RlcoreError
+from rlcore.interfaces import Array
 from rlcore.keys.types import Count
 from rlcore.tabular.mdp import FiniteMDP, Outcome
 
@@ -92,7 +93,7 @@ def _outcome(pair: tuple[int, int], node: yaml.Node, where: str, states: dict[st
     return Outcome(*pair, chance, target, reward)
 
 
-def _start(node: yaml.Node, states: dict[str, int]) -> Any:
+def _start(node: yaml.Node, states: dict[str, int]) -> int | Array:
     if isinstance(node, yaml.ScalarNode):
         return _state(_name(node, "`start`"), node, "`start`", states)
     start = np.zeros(len(states))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from rlcore.collect.info import ExtrasReader, as_numbers, missing_key, require_same_shape
+from rlcore.collect.info import ExtrasReader, as_numbers, missing_key
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 from rlcore.spaces.leaves import as_array
@@ -47,14 +47,22 @@ def batch_without_loss(env: VectorEnv, names: Sequence[str]) -> None:
 
     def add_whole(batch: dict[str, Any], info: dict[str, Any], index: int) -> dict[str, Any]:
         for name in names:
-            array = batch.get(name)
-            if name in info and isinstance(array, np.ndarray) and array.dtype != object:
-                value = as_numbers(name, info[name])
-                require_same_shape(name, array.shape[1:], value.shape)
-                batch[name] = array.astype(np.result_type(array, value), copy=False)
+            if name in info and name in batch:
+                batch[name] = _with_room_for(info[name], batch[name])
         return add_info(batch, info, index)
 
     env._add_info = add_whole  # type: ignore[method-assign, assignment]
+
+
+def _with_room_for(value: object, batch: Any) -> Any:
+    """The batch [N, ...] in a dtype that holds `value` too: that of objects if no other does."""
+    if not isinstance(batch, np.ndarray) or batch.dtype == object:
+        return batch
+    if isinstance(value, int | float | np.number | np.bool_ | np.ndarray):
+        array = np.asarray(value)
+        if array.shape == batch.shape[1:]:
+            return batch.astype(np.promote_types(batch.dtype, array.dtype), copy=False)
+    return np.fromiter(batch, object, len(batch))
 
 
 def _given(info: Mapping[str, Any], name: str, num_envs: int) -> Array:

@@ -38,7 +38,11 @@ class ExtrasReader:
         if name not in self._arrays:
             self._arrays[name] = np.zeros((self._num_envs, *values.shape[1:]), np.float32)
         array = self._arrays[name]
-        require_same_shape(name, array.shape[1:], values.shape[1:])
+        if values.shape[1:] != array.shape[1:]:
+            raise RlcoreError(
+                f"env.extras has {name}, but the shape of info[{name!r}] changed from "
+                f"{array.shape[1:]} to {values.shape[1:]}. It must be the same at every step."
+            )
         array[rows] = _as_float32(name, values)
 
 
@@ -61,14 +65,6 @@ def as_numbers(name: str, value: object) -> Array:
             "bool, or an array of them."
         )
     return numbers
-
-
-def require_same_shape(name: str, before: tuple[int, ...], now: tuple[int, ...]) -> None:
-    if before != now:
-        raise RlcoreError(
-            f"env.extras has {name}, but the shape of info[{name!r}] changed from {before} to "
-            f"{now}. It must be the same at every step."
-        )
 
 
 def _as_float32(name: str, values: Array) -> Array:

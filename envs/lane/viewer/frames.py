@@ -31,10 +31,8 @@ class Frames:
 
     def reward_terms(self) -> dict[str, Array]:
         """What each term with a weight paid the agent at each step, [T]."""
-        tally, weighted = (
-            self.teams["tally"][1:, self.side],
-            zip(REWARD_TERMS, self._weights, strict=True),
-        )
+        tally = self.teams["tally"][1:, self.side]
+        weighted = zip(REWARD_TERMS, self._weights, strict=True)
         return {term: weight * tally[term] for term, weight in weighted if weight}
 
     def events(self) -> list[dict[str, Any]]:

@@ -60,7 +60,7 @@ class Costly(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         self.count, self.pair[:] = 0, -1
-        return np.zeros(1, np.float32), {"cost": -1}
+        return np.zeros(1, np.float32), {"cost": -1, "pair": None}
 
     def step(self, action):
         self.count += 1
