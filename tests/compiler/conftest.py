@@ -29,7 +29,7 @@ def both_ways(build, monkeypatch):
         assert runs[0].metrics == pytest.approx(runs[1].metrics, rel=2e-3, abs=1e-5)
         assert runs[0].generator.equal(runs[1].generator)
         runs[0].twin = runs[1]
-        runs[0].path = runs[0].algorithm.describe_backend()
+        runs[0].backend = runs[0].algorithm.describe_backend()
         return runs[0]
 
     return train

@@ -8,9 +8,12 @@ EDITED = f"{SMALL} algo._target_={__name__}.Edited"
 
 
 class Edited(PPO):
-    """Adds `extra(batch, value)` to the loss, and calls `between(n)` before update n."""
+    """Adds `extra(batch, value)` to the loss, and calls `between(n)` before update n.
 
-    extra = between = figures = None
+    `more_metrics(value)` adds to the loss's metrics.
+    """
+
+    extra = between = more_metrics = None
 
     def update(self, rollout, steps):
         if self.between:
@@ -18,7 +21,8 @@ class Edited(PPO):
         super().update(rollout, steps)
 
     def loss(self, batch, terms):
-        loss, figures = super().loss(batch, terms)
+        loss, metrics = super().loss(batch, terms)
         value = self.agent.model.critic(batch.inputs).squeeze(1)
-        more = self.figures(value) if self.figures else {}
-        return loss + (self.extra(batch, value) if self.extra else 0), figures | more
+        more = self.more_metrics(value) if self.more_metrics else {}
+        extra = self.extra(batch, value) if self.extra else 0
+        return loss + extra, metrics | more

@@ -76,7 +76,7 @@ def test_a_faulty_kernel_never_touches_the_weights(both_ways, monkeypatch):
         return results and [1.01 * results[0], *results[1:]]
 
     monkeypatch.setattr(Program, "run", faulty)
-    assert "the loss differed from PyTorch" in both_ways().path
+    assert "the loss differed from PyTorch" in both_ways().backend
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_auditing_every_call_raises_no_alarm_and_changes_no_bit(build, monkeypat
 
 
 def test_rounding_that_tips_a_comparison_is_no_alarm():
-    """The two sides are equal but for rounding, which differs between the paths."""
+    """The two sides are equal but for rounding, which differs between the backends."""
     x = np.random.default_rng(0).normal(size=(64, 50)).astype(np.float32)
 
     def larger(batch, terms):
@@ -112,7 +112,7 @@ def test_rounding_that_tips_a_comparison_is_no_alarm():
     assert (results[0] != results[1]).any() and not ours.fallback_reason
 
 
-def test_a_figure_that_is_all_rounding_is_no_alarm():
+def test_a_metric_that_is_all_rounding_is_no_alarm():
     def kl(batch, terms):
         return ((batch.x.exp() - batch.x).mean() - 1,)
 

@@ -5,29 +5,21 @@ import torch
 from torch import nn
 
 import rlcore
-from rlcore.algorithms.ppo import PPO
 from rlcore.compiler.guards.checker import Checker
 from rlcore.runs.start import resume_run
+from tests.compiler.edited import Edited
 from tests.helpers import needs_gpu, train, update, weights_of
 
 pytestmark = needs_gpu
 SMALL = "device=cuda num_envs=4 algo.rollout_steps=16 network.hidden=[16]"
-EDITED = f"env=cartpole algo._target_={__name__}.Edited algo.minibatch_size=32 algo.epochs=2"
+EDITED = (
+    f"env=cartpole algo._target_={Edited.__module__}.Edited algo.minibatch_size=32 algo.epochs=2"
+)
 
 
-class Edited(PPO):
-    weight = 0.0
-
-    def extra(self, batch, value):
-        return 0
-
-    def update(self, rollout, steps):
-        self.weight = 0.3 * (steps // 128)
-        super().update(rollout, steps)
-
-    def loss(self, batch, terms):
-        loss, figures = super().loss(batch, terms)
-        return loss + self.extra(batch, self.agent.model.critic(batch.inputs).squeeze(1)), figures
+@pytest.fixture
+def changing_weight(monkeypatch):
+    monkeypatch.setattr(Edited, "between", lambda self, n: setattr(self, "weight", 0.3 * (n // 3)))
 
 
 class Layers(nn.Module):
@@ -49,7 +41,7 @@ class Layers(nn.Module):
 
 @pytest.fixture
 def both_ways(build):
-    """Checks that the two paths end with equal weights, and returns which `auto` took."""
+    """Checks that the two backends end with equal weights, and returns which `auto` took."""
 
     def compare(*overrides):
         ends = []
@@ -91,7 +83,7 @@ def validated(self, batch, value):
 
 
 @pytest.mark.parametrize(
-    ("extra", "path"),
+    ("extra", "backend"),
     [
         (lambda self, b, v: self.weight * v.mean(), "CUDA graph"),
         (lambda self, b, v: (v * torch.randn_like(v)).sort().values[:5].mean(), "CUDA graph"),
@@ -102,11 +94,13 @@ def validated(self, batch, value):
         (validated, "validate_args=False"),
     ],
 )
-def test_a_users_loss_is_captured_or_the_log_says_why(both_ways, monkeypatch, extra, path):
+@pytest.mark.usefixtures("changing_weight")
+def test_a_users_loss_is_captured_or_the_log_says_why(both_ways, monkeypatch, extra, backend):
     monkeypatch.setattr(Edited, "extra", extra)
-    assert path in both_ways(EDITED)
+    assert backend in both_ways(EDITED)
 
 
+@pytest.mark.usefixtures("changing_weight")
 def test_the_audit_catches_a_stale_graph(build, monkeypatch):
     monkeypatch.setattr(Edited, "extra", lambda self, batch, value: self.weight * value.mean())
     monkeypatch.setattr(Checker, "__call__", lambda self: True)

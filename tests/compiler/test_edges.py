@@ -53,8 +53,10 @@ def both_ways(function, *columns):
         return result, *(torch.autograd.grad(result.sum(), inputs) if result.requires_grad else ())
 
     batch = SimpleNamespace(**{f"x{i}": column for i, column in enumerate(columns)})
-    paths = (Compiled(with_gradients, Options(way), "it", training=True) for way in (True, False))
-    return zip(*(path(batch, SimpleNamespace()) for path in paths), strict=True)
+    backends = (
+        Compiled(with_gradients, Options(way), "it", training=True) for way in (True, False)
+    )
+    return zip(*(backend(batch, SimpleNamespace()) for backend in backends), strict=True)
 
 
 def assert_close(ours, theirs, columns, atol):

@@ -165,7 +165,7 @@ WATCHED = {
 @pytest.mark.parametrize("case", WATCHED)
 def test_it_is_watched_and_stays_compiled(both_ways, case):
     between, extra = WATCHED[case]
-    assert both_ways(between=between, extra=extra).path == "compiled"
+    assert both_ways(between=between, extra=extra).backend == "compiled"
 
 
 class Scaled(nn.Module):
@@ -227,10 +227,10 @@ REFUSED = {
 @pytest.mark.parametrize("culprit", REFUSED)
 def test_it_runs_in_pytorch_and_the_log_names_the_line(both_ways, culprit):
     between, extra = REFUSED[culprit]
-    path = both_ways(between=between, extra=extra, updates=3).path
+    backend = both_ways(between=between, extra=extra, updates=3).backend
     pattern = rf"PyTorch \(the loss has .*{culprit}.* at compiler/test_guards.py:(\d+); \w+ .+\)"
     lines, first = inspect.getsourcelines(extra)
-    assert int(re.fullmatch(pattern, path)[1]) in range(first, first + len(lines))
+    assert int(re.fullmatch(pattern, backend)[1]) in range(first, first + len(lines))
 
 
 def test_a_generator_of_minibatches_may_set_an_attribute(both_ways):
@@ -244,7 +244,7 @@ def test_a_generator_of_minibatches_may_set_an_attribute(both_ways):
         self.learner.minimize(batch, self.terms(steps), self.lr, announced())
 
     run = both_ways(update=update, extra=lambda self, batch, value: self.weight * value.mean())
-    assert run.path == "compiled"
+    assert run.backend == "compiled"
 
 
 def test_an_attribute_that_the_loss_does_not_read_may_change_freely(both_ways):
@@ -254,7 +254,7 @@ def test_an_attribute_that_the_loss_does_not_read_may_change_freely(both_ways):
         self.clip, self.mean = 0.2 / (n + 1), np.random.default_rng(n)
 
     run = both_ways(between=between)
-    assert run.path == "compiled" and run.algorithm.learner.step.budget.debt == 0
+    assert run.backend == "compiled" and run.algorithm.learner.step.budget.debt == 0
 
 
 class Gain(nn.Module):

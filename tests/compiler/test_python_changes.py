@@ -164,7 +164,7 @@ COMPILED = {
 @pytest.mark.parametrize("case", COMPILED)
 def test_it_stays_compiled_with(both_ways, case):
     between, extra = COMPILED[case]
-    assert both_ways(between=between, extra=extra).path == "compiled"
+    assert both_ways(between=between, extra=extra).backend == "compiled"
 
 
 def count_calls(self, batch, value):
@@ -215,26 +215,28 @@ IN_PYTORCH = {
 
 @pytest.mark.parametrize("reason", IN_PYTORCH)
 def test_it_falls_to_pytorch_and_says_why(both_ways, capsys, reason):
-    path = both_ways(extra=IN_PYTORCH[reason]).path
-    assert path.startswith("PyTorch (the loss has") and reason in path
+    backend = both_ways(extra=IN_PYTORCH[reason]).backend
+    assert backend.startswith("PyTorch (the loss has") and reason in backend
     assert capsys.readouterr().out.count("a step") == (reason == "print") * 2 * 16
 
 
-def test_figures_may_be_floats_and_may_come_and_go(both_ways):
-    def figures(self, value):
+def test_metrics_may_be_floats_and_may_come_and_go(both_ways):
+    def more_metrics(self, value):
         return {"mine/weight": self.weight} | ({"mine/value": value.mean()} if self.n % 2 else {})
 
-    run = both_ways(between=attribute, figures=figures)
-    assert run.path == "compiled" and run.metrics["mine/weight"] == pytest.approx(0.7 * 1.5)
+    run = both_ways(between=attribute, more_metrics=more_metrics)
+    assert run.backend == "compiled" and run.metrics["mine/weight"] == pytest.approx(0.7 * 1.5)
     assert "mine/value" in run.metrics
 
 
 @pytest.mark.parametrize(
-    ("kind", "path"),
+    ("kind", "backend"),
     [("dropout", "compiled"), ("batch_norm", "batch_norm"), ("convolution", "aten.convolution")],
 )
-def test_a_layer_that_depends_on_the_mode_or_is_unknown(both_ways, kind, path):
-    assert path in both_ways(f"network._target_={__name__}.Noisy", f"+network.kind={kind}").path
+def test_a_layer_that_depends_on_the_mode_or_is_unknown(both_ways, kind, backend):
+    assert (
+        backend in both_ways(f"network._target_={__name__}.Noisy", f"+network.kind={kind}").backend
+    )
 
 
 def test_batches_that_vary_in_size(both_ways, monkeypatch):
@@ -244,7 +246,7 @@ def test_batches_that_vary_in_size(both_ways, monkeypatch):
     monkeypatch.setattr(
         Edited, "collect", lambda _, collector, steps: collector.steps((9, 12, 10, 15)[steps // 40])
     )
-    assert both_ways("algo.minibatch_size=30", extra=extra).path == "compiled"
+    assert both_ways("algo.minibatch_size=30", extra=extra).backend == "compiled"
 
 
 def test_an_edit_to_acting_is_what_runs(both_ways, monkeypatch):
@@ -259,7 +261,7 @@ def test_an_edit_to_the_normaliser_is_what_runs_even_halfway(both_ways, monkeypa
         edited = (lambda self, obs: 5 * call(self, obs).flip(1)) if n in (1, 2) else call
         monkeypatch.setattr(ObservationNormalizer, "__call__", edited)
 
-    assert both_ways(between=between).path == "compiled"
+    assert both_ways(between=between).backend == "compiled"
 
 
 def test_an_optimiser_that_is_assigned_is_what_steps(both_ways):
@@ -268,29 +270,29 @@ def test_an_optimiser_that_is_assigned_is_what_steps(both_ways):
             self.learner.optimizer = torch.optim.SGD(self.parameters(), lr=0.3, momentum=0.5)
 
     run = both_ways(between=between)
-    assert run.path.startswith("compiled") and run.algorithm.learner.optimizer.state
+    assert run.backend.startswith("compiled") and run.algorithm.learner.optimizer.state
 
 
 def test_a_value_that_changes_at_every_step_goes_to_pytorch_in_the_end(both_ways, build):
     between, extra = COMPILED["an attribute"]
     run = both_ways("algo.epochs=1 algo.lr=1e-4", between=between, extra=extra, updates=50)
-    assert "`weight`, which keeps changing, at compiler/test_python_changes.py" in run.path
+    assert "`weight`, which keeps changing, at compiler/test_python_changes.py" in run.backend
     resumed = build(EDITED)
     resumed.algorithm.load_state_dict(run.algorithm.state_dict())
     update(resumed)
-    assert resumed.algorithm.describe_backend() == run.path
+    assert resumed.algorithm.describe_backend() == run.backend
 
 
-@pytest.mark.parametrize(("term", "path"), [(np.float32(0.5), "compiled"), ([0.5], "PyTorch")])
-def test_a_term_of_ones_own(both_ways, term, path):
+@pytest.mark.parametrize(("term", "backend"), [(np.float32(0.5), "compiled"), ([0.5], "PyTorch")])
+def test_a_term_of_ones_own(both_ways, term, backend):
     def terms(self, steps):
         return PolicyTerms(**vars(PPO.terms(self, steps)), mine=term)
 
     def loss(self, batch, terms):
-        loss, figures = PPO.loss(self, batch, terms)
-        return loss * (terms.mine[0] if path == "PyTorch" else terms.mine), figures
+        loss, metrics = PPO.loss(self, batch, terms)
+        return loss * (terms.mine[0] if backend == "PyTorch" else terms.mine), metrics
 
-    assert both_ways(terms=terms, loss=loss).path.startswith(path)
+    assert both_ways(terms=terms, loss=loss).backend.startswith(backend)
 
 
 def test_stray_finalisers_are_no_part_of_a_loss(both_ways):
@@ -305,7 +307,7 @@ def test_stray_finalisers_are_no_part_of_a_loss(both_ways):
 
     thresholds = gc.get_threshold()
     try:
-        assert both_ways(between=between, updates=1).path == "compiled"
+        assert both_ways(between=between, updates=1).backend == "compiled"
     finally:
         gc.set_threshold(*thresholds)
 

@@ -179,6 +179,24 @@ def test_a_change_is_seen(spelling):
     assert not function.fallback_reason
 
 
+@pytest.mark.parametrize(
+    ("part", "value"),
+    [
+        ("__defaults__", (1.7,)),
+        ("__kwdefaults__", {"factor": 2}),
+        ("__code__", (lambda holder, weight=0, *, factor=0: -weight).__code__),
+    ],
+)
+def test_a_change_to_a_function_itself_is_seen(part, value):
+    def read(holder, weight=0.7, *, factor=1):
+        return factor * weight
+
+    call, _ = compiled(read, None)
+    call(), call()
+    setattr(read, part, value)
+    assert call() == pytest.approx(read(None)) != 0.7
+
+
 @pytest.fixture(params=sorted({False, checker.HAS_VERSIONS}))
 def with_and_without_dict_versions(request, monkeypatch):
     monkeypatch.setattr(checker, "HAS_VERSIONS", request.param)

@@ -36,7 +36,7 @@ SIZED = {
 
 @pytest.mark.parametrize("case", SIZED)
 def test_code_for_one_batch_size_never_hears_of_another(both_ways, case):
-    assert both_ways(extra=SIZED[case], updates=2).path == "compiled"
+    assert both_ways(extra=SIZED[case], updates=2).backend == "compiled"
 
 
 def log_when_it_drifts(self, batch, value):
@@ -70,7 +70,7 @@ def test_what_only_a_recording_cannot_do_runs_in_pytorch(both_ways):
         direction = torch.ones_like(batch.inputs)
         return torch.func.jvp(self.agent.model.critic, (batch.inputs,), (direction,))[1].mean()
 
-    assert both_ways(extra=slope, updates=2).path.startswith("PyTorch")
+    assert both_ways(extra=slope, updates=2).backend.startswith("PyTorch")
 
 
 def test_the_users_own_error_is_raised_as_it_is(build, monkeypatch):
@@ -93,7 +93,7 @@ def test_a_signal_during_a_recording_is_handled_once(both_ways):
     try:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(backend.Recorder, "dispatch", dispatch)
-            assert both_ways(updates=1).path == "compiled"
+            assert both_ways(updates=1).backend == "compiled"
     finally:
         signal.signal(signal.SIGINT, before)
     assert len(received) == 1
@@ -121,7 +121,7 @@ def test_the_model_is_in_training_mode_within_the_loss_alone(both_ways):
         return {True: 0.0}[self.agent.model.critic.training]
 
     run = both_ways(batch=batch, extra=extra)
-    assert run.path == "compiled"
+    assert run.backend == "compiled"
     assert run.algorithm.modes == run.twin.algorithm.modes == [False] * 4
 
 
@@ -175,7 +175,7 @@ def test_a_counter_among_the_terms_is_not_recorded_for_ever(both_ways, compilati
         return PolicyTerms(**vars(PPO.terms(self, steps)), step=steps)
 
     run = both_ways("algo.epochs=1 algo.lr=1e-4", terms=terms, updates=30)
-    assert "a whole number among its terms" in run.path
+    assert "a whole number among its terms" in run.backend
     assert len(compilations) < 25 and not run.algorithm.learner.step.variants.kept
 
 
@@ -188,7 +188,7 @@ def test_ever_other_sizes_are_not_compiled_for_ever(both_ways, compilations):
 
     settings = "algo.epochs=1 algo.minibatch_size=100"
     run = both_ways(settings, collect=collect, extra=smoothness, updates=8)
-    assert "batches of ever other sizes" in run.path
+    assert "batches of ever other sizes" in run.backend
     assert len(set(compilations)) <= 6  # three for the loss, and the rest for acting and values
 
 

@@ -5,6 +5,7 @@ import contextlib
 import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,12 @@ from rlcore.compiler.guards.native_checks import Row, python_api
 
 ABSENT = object()
 _COMPARED = (int, float, str, bytes, np.generic)  # by value; all else by identity
+# Several times as fast as looking the attribute up. Each gives null for None.
+_OF_A_FUNCTION = {
+    "__code__": "PyFunction_GetCode",
+    "__defaults__": "PyFunction_GetDefaults",
+    "__kwdefaults__": "PyFunction_GetKwDefaults",
+}
 
 
 def _address(value: object) -> int:
@@ -126,6 +133,9 @@ class Field(Expectation):
     def rows(self) -> list[Row] | None:
         if self.value is ABSENT:
             return None
+        if type(self.owner) is FunctionType and self.key in _OF_A_FUNCTION:
+            expected = 0 if self.value is None else id(self.value)
+            return [Row(python_api(_OF_A_FUNCTION[self.key]), id(self.owner), 0, expected)]
         if self.key == "__class__":
             lookup, key = python_api("PyObject_Type"), 0
         elif self.key == "__dict__":
