@@ -4,10 +4,11 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 from rlcore.native.jit import cache_folder
 
-FILES_KEPT = 500  # of some 50 kB each
+FILES_KEPT = 2000  # of some 15 kB each; the tests alone make several hundred
 _DIGEST = hashlib.sha256().digest_size
 
 
@@ -25,6 +26,14 @@ def cached(source: str, build: Callable[[], bytes]) -> bytes:
     code = build()
     with contextlib.suppress(OSError):
         file.write_bytes(hashlib.sha256(code).digest() + code)
-        for old in sorted(folder.glob("*.o"), key=os.path.getmtime)[:-FILES_KEPT]:
-            old.unlink()
+        _make_room(folder)
     return code
+
+
+def _make_room(folder: Path) -> None:
+    """The older half goes at once, so that the files' ages are seldom looked up."""
+    files = list(folder.glob("*.o"))
+    if len(files) > FILES_KEPT:
+        files.sort(key=os.path.getmtime)
+        for old in files[: len(files) // 2]:
+            old.unlink()

@@ -21,7 +21,7 @@ def test_code_is_built_once_and_again_if_its_file_is_damaged(folder, damage):
 
 def test_the_cache_stays_small_and_may_be_missing(folder, monkeypatch):
     monkeypatch.setattr(cache, "FILES_KEPT", 3)
-    for source in "abcde":
+    for source in "abcdefg":
         cache.cached(source, bytes)
     assert len(list(folder.iterdir())) == 3
     monkeypatch.setattr(cache, "cache_folder", lambda: folder / "missing")
