@@ -1,7 +1,7 @@
 BIN := .venv/bin
-FITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null
+FITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null
 # The first of these that fits builds .venv. Choose another with make PYTHON=/path/to/python.
-PYTHON ?= python3 python3.13 python3.12 python3.11 python
+PYTHON ?= python3 python3.13 python3.12 python3.11 python3.14 python
 
 .PHONY: train test kernels lint speed gpu
 
@@ -33,7 +33,7 @@ gpu: .venv/installed
 	@if ! { $(BIN)/python $(FITS) && test -x $(BIN)/pip; }; then \
 	    for python in $(PYTHON); do $$python $(FITS) && break; python=; done; \
 	    test -n "$$python" || { \
-	        echo "rlcore needs Python 3.11, 3.12 or 3.13. Install one, or name it: make PYTHON=..." >&2; \
+	        echo "rlcore needs Python 3.11 to 3.14. Install one, or name it: make PYTHON=..." >&2; \
 	        exit 1; }; \
 	    $(BIN)/python $(FITS) || rm -rf .venv; \
 	    echo "$$python -m venv .venv"; $$python -m venv .venv; \

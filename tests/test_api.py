@@ -1,16 +1,21 @@
 """`rlcore.train`."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
+import torch
 
 import rlcore
 from rlcore.algorithms.a2c import A2C
 from rlcore.algorithms.dqn import DQN
 from rlcore.app.config.compose import compose_config
 from rlcore.storage.folder import RunFolder
+from tests.helpers import weights_of
 from tests.sweeps.toys import Fragile
 
-QUICK = {"eval": {"episodes": 2, "times": 0}, "log_points": 1, "threads": 1}
+QUICK = {"eval": {"episodes": 2, "times": 0}, "log_points": 1, "threads": 1, "compiled": False}
 
 
 class MyDQN(DQN):
@@ -28,7 +33,7 @@ def test_it_makes_the_run_that_the_command_would(tmp_path):
         **QUICK,
     )
     typed = "env=cartpole algo.lr=0.01 network.hidden=[8] gamma=0.5 total_steps=512"
-    quick = "eval.episodes=2 eval.times=0 log_points=1 threads=1"
+    quick = "eval.episodes=2 eval.times=0 log_points=1 threads=1 compiled=false"
     assert RunFolder(tmp_path).config() == compose_config(f"{typed} {quick}".split())
     assert agent.value(np.ones(4)) == rlcore.load(tmp_path).value(np.ones(4))
 
@@ -54,6 +59,7 @@ def test_ctrl_c_saves_a_run_on_a_factory_and_resume_finishes_it(tmp_path):
     [
         ({"env": Fragile()}, "lambda"),
         ({"algo": Fragile}, "env=MyEnv"),
+        ({"init": 3}, "a run folder, a file or an agent"),
         ({"env_factory": Fragile}, "nearest real one is env"),
         ({"overrides": {"env.kwargs.thing": object()}}, "cannot be stored"),
     ],
@@ -81,6 +87,27 @@ def test_init_brings_its_network_and_hooks_attach(tmp_path):
     assert steps == [agent.summary["steps"]] and {"loss/value", "eval/return"} <= tags
     with pytest.raises(rlcore.RlcoreError, match=r"cannot change on resume.*init="):
         rlcore.train(resume=tmp_path / "a", gamma=0.5)
+
+
+def test_an_agent_as_init_is_kept_in_the_new_run_and_a_refused_run_leaves_nothing(tmp_path):
+    keys = {"total_steps": 16, "num_envs": 2, "quiet": True, **QUICK}
+    first = rlcore.train("a2c", "cartpole", network={"hidden": [5]}, run_dir=tmp_path / "a", **keys)
+    with torch.no_grad():
+        for weight in first.model.parameters():
+            weight += 1  # so that only the object has these weights
+    shutil.rmtree(tmp_path / "a")
+    with pytest.raises(rlcore.RlcoreError, match="observation space"):
+        rlcore.train("a2c", "acrobot", init=first, run_dir=tmp_path / "b", **keys)
+    assert not list(tmp_path.iterdir())
+
+    algo = {"name": "a2c", "lr": 1e-9}
+    second = rlcore.train(algo, "cartpole", init=first, run_dir=tmp_path / "b", **keys)
+    with pytest.raises(rlcore.RlcoreError, match="already holds a run"):
+        rlcore.train("a2c", "cartpole", init=second, run_dir=tmp_path / "b", **keys)
+    kept = Path(RunFolder(tmp_path / "b").config()["init"])
+    assert kept.is_relative_to(tmp_path / "b")
+    assert torch.equal(weights_of(rlcore.load(kept)), weights_of(first))
+    assert torch.allclose(weights_of(second)[-5:], weights_of(first)[-5:], atol=1e-4)
 
 
 class Mine(A2C):

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from rlcore.keys.defaults import CONFIG_DIR
+from rlcore.keys.defaults import CONFIG_DIR, DEFAULT_CHOICES
 
 _TRAIN = """\
 Train an agent.
@@ -17,6 +17,7 @@ Choices (the default first). Each pair of algo and env brings its tuned settings
   algo      {algo}
   env       {env}
   network   {network}
+A class of your own is a choice too, as in algo=my_module.MyAlgo or network=my_module.MyNet.
 
 Keys
   gamma                the discount, 0 to 1 (algo.gamma is the same key)
@@ -56,7 +57,7 @@ Keys, with their defaults. env.KEY=VALUE changes the run's env.
 
 def train_help(train: str) -> str:
     choices = {}
-    for group, default in {"algo": "ppo", "env": "lane", "network": "auto"}.items():
+    for group, default in DEFAULT_CHOICES.items():
         names = sorted(file.stem for file in (CONFIG_DIR / group).glob("*.yaml"))
         listed = ", ".join(sorted(names, key=lambda name: name != default))
         choices[group] = ("\n" + " " * 12).join(textwrap.wrap(listed, 84))

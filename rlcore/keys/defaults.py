@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 CONFIG_DIR = (
     _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 )
+DEFAULT_CHOICES = {"algo": "ppo", "env": "lane", "network": "auto"}  # as configs/train.yaml has
 
 
 def default_keys(group: str, name: str) -> dict[str, Any]:

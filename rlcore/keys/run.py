@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from rlcore.keys.types import Count, Fraction, Natural, Positive, Real
 
+PARTS = ("algo", "env", "network")  # each is a class, with keys of its own
 HOOKS = ("on_evaluation", "on_charts")
 # The keys that say where a run takes place and who is told, and not what it learns.
 PLACEMENT = ("device", "threads", "compiled", "checkpoint_seconds", "quiet", *HOOKS)

@@ -1,4 +1,4 @@
-"""Finds the keys that a class takes, from its constructor."""
+"""Finds the keys that a class takes, and their defaults, from its constructor."""
 
 import dataclasses
 import functools
@@ -53,3 +53,21 @@ def _hints(cls: Any) -> dict[str, Any]:
 
 def _dataclass(target: type, fields: dict[str, Any]) -> type:
     return dataclasses.make_dataclass(target.__name__, fields.values(), kw_only=True)
+
+
+def inherited_defaults(target: type) -> dict[str, Any]:
+    """The defaults of the dataclass fields that a class has from rlcore's, and has not replaced."""
+    if not dataclasses.is_dataclass(target):
+        return {}
+    parents = [cls for cls in target.__mro__ if cls.__module__.startswith("rlcore.")]
+    ours = [f for cls in filter(dataclasses.is_dataclass, parents) for f in dataclasses.fields(cls)]
+    defaults = {
+        field.name: field.default
+        for field in dataclasses.fields(target)
+        if field in ours and field.init and field.default is not dataclasses.MISSING
+    }
+    for cls in target.__mro__:
+        if "__init__" in vars(cls) and "__dataclass_fields__" not in vars(cls):  # written by hand
+            for name in inspect.signature(vars(cls)["__init__"]).parameters:
+                defaults.pop(name, None)
+    return defaults

@@ -114,7 +114,8 @@ def _reason(fault: Any) -> str:
         return "smaller"
     if fault["type"] in ("dataclass_type", "dict_type"):
         return "a group of keys"
-    if fault["type"] == "list_type":
+    wants_sequence = fault.get("ctx", {}).get("class") == "Sequence"
+    if fault["type"] in ("list_type", "sequence_str") or wants_sequence:
         return "a list, in square brackets"
     text = fault["msg"].removeprefix("Value error, ").removeprefix("Input should be ")
     text = text.split(", unable to")[0].split(", got a")[0]

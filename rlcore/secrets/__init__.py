@@ -1,6 +1,13 @@
 """Keeps passwords and tokens out of everything that a run writes."""
 
+from rlcore.secrets.environment import (
+    as_template,
+    value_as_template,
+    with_references,
+    with_secrets_marked,
+)
 from rlcore.secrets.finding import (
+    LEAST_SECRET_NUMBER,
     WITHHELD,
     Secret,
     marked,
@@ -16,8 +23,10 @@ from rlcore.secrets.finding import (
 )
 
 __all__ = [
+    "LEAST_SECRET_NUMBER",
     "WITHHELD",
     "Secret",
+    "as_template",
     "marked",
     "marked_as_in",
     "redacted",
@@ -25,6 +34,9 @@ __all__ = [
     "secret_finder",
     "secrets",
     "unmarked",
+    "value_as_template",
+    "with_references",
+    "with_secrets_marked",
     "with_values",
     "withheld",
     "without_secrets",

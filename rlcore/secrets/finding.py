@@ -1,4 +1,4 @@
-"""Keeps passwords and tokens out of everything that a run writes."""
+"""Tells which values of a config are secrets, and takes them out of configs and texts."""
 
 import contextlib
 import copy
@@ -8,6 +8,8 @@ from typing import Any
 
 from rlcore.errors import RlcoreError
 from rlcore.keys.tree import Tree, assign, map_leaves, value_at
+
+KeyPath = tuple[Any, ...]
 
 WITHHELD = "???"  # Hydra's mark for a value that must be given
 LEAST_SECRET_NUMBER = 1000  # a PIN has four digits
@@ -65,7 +67,7 @@ def marked(value: Any, sources: Iterable[str] = ()) -> Any:
 def marked_as_in(stored: Tree, tree: Tree) -> Tree:
     """A copy of `tree` in which each value is a `Secret` if `stored` withholds its key."""
     tree = copy.deepcopy(tree)
-    for (*parents, last), value in _find(stored, ()):
+    for (*parents, last), value in secret_paths(stored):
         if value == WITHHELD:
             with contextlib.suppress(LookupError, TypeError):  # `tree` has no such key
                 node = value_at(tree, parents)
@@ -82,9 +84,14 @@ def unmarked(value: Any) -> Any:
     return map_leaves(value, plain)
 
 
+def secret_paths(tree: Tree) -> list[tuple[KeyPath, Any]]:
+    """Each secret value, with the keys and list indices that lead to it."""
+    return list(_find(tree, ()))
+
+
 def secrets(tree: Tree) -> dict[str, Any]:
     """The secret values by dotted key, whether they are present or withheld."""
-    return {".".join(map(str, path)): value for path, value in _find(tree, ())}
+    return {".".join(map(str, path)): value for path, value in secret_paths(tree)}
 
 
 def withheld(tree: Tree) -> list[str]:
@@ -94,7 +101,7 @@ def withheld(tree: Tree) -> list[str]:
 def without_secrets(tree: Tree) -> Tree:
     """A copy that is safe to store."""
     tree = copy.deepcopy(tree)
-    for (*parents, last), _ in list(_find(tree, ())):
+    for (*parents, last), _ in secret_paths(tree):
         value_at(tree, parents)[last] = WITHHELD
     return tree
 
@@ -135,7 +142,7 @@ def _pattern(tree: Tree) -> re.Pattern[str]:
     return re.compile("|".join(options) or "(?!)")
 
 
-def _find(value: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+def _find(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
     if path and _is_secret(str(path[-1]), value):
         yield path, value
     elif isinstance(value, dict | list):

@@ -1,1 +1,1 @@
-"""Runs the jobs of a multirun, and reports what they show."""
+"""Runs planned jobs through Hydra's launchers, carries them on, and reports on their folders."""

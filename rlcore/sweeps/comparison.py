@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from rlcore.evaluation.table import figure as shown_figure
+from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Outcome
 from rlcore.sweeps.groups import RETURN, Group
-from rlcore.sweeps.plan import describe
 from rlcore.sweeps.statistics import ALPHA, p_values
 
 WIN_RATE = "win_rate"
@@ -64,7 +64,7 @@ def cautions_on(swept: list[str], score: str, finished: list[Outcome]) -> list[s
     steps = [o.summary["steps"] for o in finished if not o.summary.get("stopped_by")]
     budgets = {outcome.job.config.get("total_steps") for outcome in finished}
     if steps and max(steps) > 1.1 * min(steps) and "total_steps" not in swept:
-        advice = " Type total_steps to give them equal budgets." * (len(budgets) > 1)
+        advice = " Type total_steps to give them equal budgets." if len(budgets) > 1 else ""
         cautions.append(f"Jobs trained for {min(steps):,} to {max(steps):,} steps.{advice}")
     return cautions
 

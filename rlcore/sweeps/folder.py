@@ -1,7 +1,6 @@
 """A sweep's folder: the list of its jobs, and what became of each."""
 
-import shlex
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -12,10 +11,12 @@ from rlcore.keys.tree import Tree
 from rlcore.runs.shell import command_line
 from rlcore.secrets import without_secrets
 from rlcore.storage.folder import RunFolder, replacing, require_inside
-from rlcore.storage.migrations import migrate_config
+from rlcore.storage.migrations.sweeps import migrate_manifest
+from rlcore.untrusted.imports import add_data
 from rlcore.untrusted.places import SWEEP_MANIFEST, holds_sweep
 
-FORMAT = 3
+FORMAT = 4
+_STORED = ("name", "swept", "config", "inputs", "rerun_of")  # the fields of a job
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
@@ -27,8 +28,11 @@ class Job:
     config: Tree
     inputs: dict[str, str] = field(default_factory=dict)  # a hash of each file that a key names
     rerun_of: str | None = None  # in a search, the trial that it repeats on a fresh seed
+    # The rest come from the present command, and are not stored.
+    given: set[str] = field(default_factory=set)  # the dotted keys that the user set
+    variables: dict[str, str] = field(default_factory=dict)  # Hydra's `hydra.job.env_set`
     # The keys and strings that it took from the stored sweep, and not from the user.
-    untyped: list[tuple[str, str]] = field(default_factory=list)
+    untyped: set[tuple[str, str]] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -51,19 +55,22 @@ class SweepFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = path / SWEEP_MANIFEST
+        self.study_file = path / "study.log"  # Optuna's record of a search
         self.stop_file = path / ".stop"  # how Ctrl-C reaches jobs in other processes and machines
 
     def holds_sweep(self) -> bool:
         return holds_sweep(self.path)
 
     def read(self) -> Manifest:
+        add_data(self.path)
         require_inside(self.path)
         try:
             stored = yaml.load(self.manifest.read_bytes(), _Loader)
-            jobs = [Job(**job) for job in stored["jobs"]]
-            if stored.pop("format", 1) == 1:
-                stored |= {"command": shlex.split(stored["command"]), "first_format": 1}
-                jobs = list(map(self._from_format_1, jobs))
+            if stored.get("format", 1) > FORMAT:
+                raise RlcoreError(f"{self.manifest} is from a later release. Upgrade rlcore.")
+            migrate_manifest(stored, self._config_of_run)
+            stored.pop("format", None)
+            jobs = [Job(**{k: job[k] for k in _STORED if k in job}) for job in stored["jobs"]]
             for job in jobs:
                 self.run(job)
             if not jobs or not all({"algo", "env"} <= job.config.keys() for job in jobs):
@@ -72,12 +79,9 @@ class SweepFolder:
         except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
             raise RlcoreError(f"{self.manifest} is damaged: it should list the jobs.") from None
 
-    def _from_format_1(self, job: Job) -> Job:
-        """It held the names of an env's files, and the job's run holds their contents."""
-        migrate_config(job.config)
-        if self.run(job).config_file.exists():
-            return replace(job, config=job.config | {"env": self.run(job).config()["env"]})
-        return job
+    def _config_of_run(self, name: str) -> Tree | None:
+        run = self.run(Job(name, {}, {}))
+        return run.config() if run.config_file.exists() else None
 
     def write(self, manifest: Manifest) -> None:
         stored = {"format": FORMAT, **vars(manifest), "jobs": list(map(_stored, manifest.jobs))}
@@ -101,7 +105,10 @@ class SweepFolder:
 
     def has_ended(self, job: Job) -> bool:
         """Whether its latest attempt has. The error of an earlier one is removed beforehand."""
-        return self.error_file(job).exists() or self.outcome(job).status == "finished"
+        return self.error_file(job).exists() or self.is_finished(job)
+
+    def is_finished(self, job: Job) -> bool:
+        return self.outcome(job).status == "finished"
 
     def outcome(self, job: Job) -> Outcome:
         run = self.run(job)
@@ -122,7 +129,7 @@ class SweepFolder:
 
 def _stored(job: Job) -> Tree:
     fields = vars(job) | {"config": without_secrets(job.config)}
-    return {key: value for key, value in fields.items() if value or key == "swept"}
+    return {key: fields[key] for key in _STORED if fields[key] or key == "swept"}
 
 
 def write_whole(file: Path, text: str) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from rlcore.evaluation.intervals import mean_interval
 from rlcore.interfaces import Array
+from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Outcome
-from rlcore.sweeps.plan import describe
 
 RETURN = "return_mean"
 _NOT_FIGURES = ("episodes", "episodes_cut")

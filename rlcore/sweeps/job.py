@@ -1,4 +1,4 @@
-"""Runs one job of a sweep, in whichever process Hydra's launcher chose."""
+"""One job of a sweep, in whichever process Hydra's launcher chose: it starts, resumes or skips."""
 
 import contextlib
 import gc
@@ -8,43 +8,67 @@ import signal
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.app.config.compose import Composer
-from rlcore.app.config.composition import resolved, unresolved
-from rlcore.app.config.environment import with_secrets_marked
-from rlcore.app.config.locations import runs_among
-from rlcore.app.config.overrides import parse_settings
-from rlcore.app.config.sweepers import is_ours
 from rlcore.errors import RlcoreError
-from rlcore.secrets import marked_as_in, redacted, secrets, with_values, withheld
+from rlcore.keys.tree import Tree
+from rlcore.secrets import redacted, with_secrets_marked
 from rlcore.sweeps import workers
 from rlcore.sweeps.folder import Job, SweepFolder, write_whole
 from rlcore.sweeps.signals import watching_signals
-from rlcore.untrusted.imports import as_data
+from rlcore.untrusted.imports import as_data, data_in_use
+
+SUBMITIT = ("local", "slurm")  # kinds of launcher
 
 
-def run_job(cfg: DictConfig) -> float:
-    """Start the job or carry it on. Returns its score, or NaN if it was stopped."""
-    node = HydraConfig.get()
-    folder = SweepFolder(Path(node.runtime.cwd if node.job.chdir else "", node.sweep.dir))
-    if folder.stop_file.exists():
-        with contextlib.suppress(OSError):
-            Path(node.runtime.output_dir).rmdir()
-        return math.nan
-    saved = runs_among(Composer.of_job(node).files.settings.values())
-    with workers.BUSY, as_data(folder.path, *saved):
-        job = _planned(folder, cfg) if is_ours(node.sweeper) else _from_plug_in(folder, cfg)
-        if "submitit" in node.launcher._target_:
-            _attempt_under_submitit(folder, job)
-        elif _attempt(folder, job, workers.ORPHANED.is_set) == "interrupted":
-            folder.stop_file.touch()
-    outcome = folder.outcome(job)
-    return outcome.summary["eval"]["return_mean"] if outcome.status == "finished" else math.nan
+def checked_already(cfg: DictConfig) -> Tree:
+    """The config of a job that was planned. Only its secrets are references."""
+    config, template = (OmegaConf.to_container(cfg, resolve=resolve) for resolve in (True, False))
+    assert isinstance(config, dict) and isinstance(template, dict)
+    return with_secrets_marked(config, template)  # type: ignore[arg-type]
+
+
+@dataclass
+class JobTask:
+    """What Hydra calls for each job. It is made in the sweep's process, and sent to the jobs'."""
+
+    path: Path  # the sweep's folder, which is absolute since a job may change directory
+    launcher: str  # its kind
+    read_config: Callable[[DictConfig], Tree] = checked_already
+    may_resume: bool = True
+    gpus: tuple[str, ...] = ()  # for the workers to share out
+    untyped: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # by the job's name
+    sweep_process: int = field(default_factory=os.getpid)
+    data: list[Path] = field(default_factory=data_in_use)
+
+    def __call__(self, cfg: DictConfig) -> float:
+        """Returns the job's score, or NaN if it was stopped."""
+        folder, node = SweepFolder(self.path), HydraConfig.get()
+        is_elsewhere = os.getpid() != self.sweep_process
+        if self.launcher == "joblib" and is_elsewhere:
+            workers.start_worker(self.sweep_process, self.path, self.gpus)
+        if folder.stop_file.exists():
+            with contextlib.suppress(OSError):
+                Path(node.runtime.output_dir).rmdir()
+            if self.launcher == "basic":
+                raise KeyboardInterrupt  # or else Hydra would go through all that are left
+            return math.nan
+
+        with workers.BUSY, as_data(self.path, *self.data):
+            name = str(node.sweep.subdir)
+            job = Job(name, {}, self.read_config(cfg), untyped=self.untyped.get(name, set()))
+            if self.launcher in SUBMITIT:
+                _attempt_under_submitit(folder, job)
+            elif folder.run(job).holds_run() and not self.may_resume:
+                raise RlcoreError(f"{folder.run(job).path} already holds a run.")
+            elif _attempt(folder, job, workers.ORPHANED.is_set) == "interrupted":
+                folder.stop_file.touch()
+        outcome = folder.outcome(job)
+        return outcome.summary["eval"]["return_mean"] if outcome.status == "finished" else math.nan
 
 
 def record_failure(folder: SweepFolder, job: Job, error: BaseException) -> str:
@@ -56,31 +80,11 @@ def record_failure(folder: SweepFolder, job: Job, error: BaseException) -> str:
     return message
 
 
-def _planned(folder: SweepFolder, cfg: DictConfig) -> Job:
-    """As it was checked when the sweep began, even if the user's files have changed since."""
-    job = next(j for j in folder.read().jobs if j.name == HydraConfig.get().sweep.subdir)
-    keys = withheld(job.config)
-    given = resolved(cfg, {key.partition(".")[0] for key in keys})
-    now = secrets(marked_as_in(job.config, with_secrets_marked(given, unresolved(cfg))))
-    return replace(job, config=with_values(job.config, {key: now[key] for key in keys}))
-
-
-def _from_plug_in(folder: SweepFolder, cfg: DictConfig) -> Job:
-    node = HydraConfig.get()
-    settings = parse_settings(OmegaConf.to_container(node.overrides.task))  # type: ignore[arg-type]
-    with contextlib.chdir(node.runtime.cwd):
-        composition = Composer.of_job(node).compose(settings)
-    job = Job(str(node.sweep.subdir), {}, composition.config(cfg))
-    if folder.run(job).holds_run() and "submitit" not in node.launcher._target_:
-        raise RlcoreError(f"{folder.run(job).path} already holds a run.")
-    return job
-
-
 def _attempt(folder: SweepFolder, job: Job, signalled: Callable[[], bool]) -> str:
     from rlcore.runs.hooks import Hooks
     from rlcore.runs.start import carry_on_run, train_run
 
-    if folder.outcome(job).status == "finished":  # a cluster may requeue a job as it ends
+    if folder.is_finished(job):  # a cluster may requeue a job as it ends
         return "finished"
     next_look, stop = 0.0, False
 
@@ -93,8 +97,7 @@ def _attempt(folder: SweepFolder, job: Job, signalled: Callable[[], bool]) -> st
     run, hooks = folder.run(job), Hooks(interrupt=interrupt)
     try:
         start = carry_on_run if run.holds_run() else train_run
-        untyped = [(key, text) for key, text in job.untyped]  # YAML has no tuples
-        return start(job.config, run.path, quiet=True, hooks=hooks, untyped=untyped)["status"]
+        return start(job.config, run.path, quiet=True, hooks=hooks, untyped=job.untyped)["status"]
     except KeyboardInterrupt:  # before it had anything to save, or for the second time
         return "interrupted"
     except (Exception, SystemExit) as error:  # a user's env may call sys.exit

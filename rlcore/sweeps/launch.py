@@ -1,111 +1,135 @@
-"""Hands jobs to Hydra's launcher, which it first fits to the cores and GPUs that there are."""
+"""Has Hydra's basic sweeper and the chosen launcher run jobs that have been planned.
 
-import copy
-import os
+Each job's finished config is written as an option of the config group `job`, and Hydra sweeps that
+group. So jobs may differ in any way, and each trains on exactly what was checked.
+"""
+
+import shutil
 import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from hydra.core.plugins import Plugins
-from hydra.core.utils import JobStatus
-from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.app.config.overrides import Setting, literal
-from rlcore.sweeps.folder import SweepFolder
-from rlcore.sweeps.job import record_failure
-from rlcore.sweeps.plan import Planned
+from rlcore.errors import writing
+from rlcore.keys.spelling import literal, spelled
+from rlcore.secrets import as_template
+from rlcore.sweeps.folder import Job, SweepFolder, write_whole
+from rlcore.sweeps.job import JobTask, record_failure
 from rlcore.sweeps.progress import SweepProgress
-from rlcore.sweeps.workers import start_worker, visible_gpus
+from rlcore.sweeps.workers import visible_gpus
 
 REQUEUES_ON_TIMEOUT = 20
-# Hydra cannot withdraw a job, so after Ctrl-C each of a batch must start only to return.
-_JOBS_PER_WORKER = 25
+# Hydra composes all of a batch before it starts one, and after Ctrl-C each must start to return.
+_BATCH_PER_WORKER = 25
+_ON_THIS_MACHINE = ("basic", "joblib")
+
+
+@dataclass
+class HydraSetup:
+    """The user's choice of Hydra's own keys."""
+
+    multirun: Callable[[JobTask, list[str]], None]  # runs Hydra with these arguments as well
+    launcher: str  # its kind, such as `basic`, `joblib`, `local` or `slurm`
+    launcher_keys: DictConfig
+    typed: set[str]  # the keys that the user set
 
 
 class Launcher:
-    """`jobs` are samples of those to come, and at most `waiting` of them are ready at once."""
+    """`samples` are like the jobs to come, of which at most `ready` wait at once."""
 
     def __init__(
-        self,
-        context: HydraContext,
-        task: TaskFunction,
-        root: DictConfig,
-        folder: SweepFolder,
-        jobs: list[Planned],
-        waiting: int,
+        self, folder: SweepFolder, hydra: HydraSetup, samples: list[Job], ready: int
     ) -> None:
         from joblib import cpu_count  # it heeds affinity masks and container quotas
 
-        fitted = copy.deepcopy(root)  # Hydra 1.4 wants the jobs' config to stay as it was
-        keys, configs = fitted.hydra.launcher, [plan.job.config for plan in jobs]
-        self.folder, self.kind = folder, launcher_kind(root)
-        OmegaConf.set_readonly(keys, False)
-        asked = max((c["threads"] for c in configs if c["threads"] != "auto"), default=1)
-        self.workers = 1 if self.kind == "basic" else max(waiting, 1)
-        if self.kind == "slurm":
-            keys.cpus_per_task = keys.cpus_per_task or asked
-            # From Slurm 22.05, srun does not take that from the job.
-            keys.setup = [f"export SRUN_CPUS_PER_TASK={keys.cpus_per_task}", *(keys.setup or [])]
-            if "max_num_timeout=" not in str(root.hydra.overrides.hydra):  # the plugin's is 0
-                keys.max_num_timeout = keys.max_num_timeout or REQUEUES_ON_TIMEOUT
+        self.folder, self.hydra, self.kind = folder, hydra, hydra.launcher
+        asked = [job.config["threads"] for job in samples if job.config["threads"] != "auto"]
+        self._threads_asked = max(asked, default=1)
+        self.workers = 1 if self.kind == "basic" else max(ready, 1)
         if self.kind == "joblib":
-            fitting = keys.n_jobs if keys.n_jobs > 0 else cpu_count() // asked
-            self.workers = keys.n_jobs = max(1, min(self.workers, fitting))
-            keys.batch_size = "1"
-        self._parallel = self.kind in ("joblib", "local") and self.workers > 1
-        self._threads = min(2, max(1, cpu_count() // self.workers))
-        plugin: Any = Plugins.instance().instantiate_launcher(context, task, fitted)
-        self._plugin = plugin
-        plugin.setup(hydra_context=context, task_function=task, config=root)
-        if self.kind == "joblib" and self._parallel:
-            devices = {config["device"] for config in configs} - {"cpu"}
-            gpus = visible_gpus() if devices and devices <= {"auto", "cuda"} else []
-            setup = (os.getpid(), folder.path.resolve(), gpus)
-            plugin.joblib.update(initializer=start_worker, initargs=setup)
+            n_jobs = hydra.launcher_keys.n_jobs
+            fitting = n_jobs if n_jobs > 0 else cpu_count() // self._threads_asked
+            self.workers = max(1, min(self.workers, fitting))
+        self._shares_cores = self.kind in ("joblib", "local") and self.workers > 1
+        self._threads_each = min(2, max(1, cpu_count() // self.workers))
+        devices = {job.config["device"] for job in samples} - {"cpu"}
+        shares_gpus = self.kind == "joblib" and self.workers > 1 and devices <= {"auto", "cuda"}
+        self._gpus = visible_gpus() if devices and shares_gpus else ()
 
-    def fitted(self, plan: Planned) -> Planned:
+    def fitted(self, job: Job) -> Job:
         """With `threads: auto` as its share of this machine's cores."""
-        if not self._parallel or plan.job.config["threads"] != "auto":
-            return plan
-        return plan.with_job(config=plan.job.config | {"threads": self._threads})
+        if not self._shares_cores or job.config["threads"] != "auto":
+            return job
+        return replace(job, config=job.config | {"threads": self._threads_each})
 
-    def run(self, waiting: dict[int, Planned], progress: SweepProgress) -> None:
-        """Run jobs, given by their place in the folder's list, and wait for them."""
-        for plan in waiting.values():
-            self.folder.error_file(plan.job).unlink(missing_ok=True)
-        progress.watch([plan.job for plan in waiting.values()])
-        size = self.workers * (_JOBS_PER_WORKER if self.kind == "joblib" and self._parallel else 1)
-        left = list(waiting)
+    def run(self, jobs: list[Job], progress: SweepProgress) -> None:
+        """Run the jobs, and wait for them."""
+        for job in jobs:
+            self.folder.error_file(job).unlink(missing_ok=True)
+        progress.watch(jobs)
+        size = self.workers * _BATCH_PER_WORKER if self.kind in _ON_THIS_MACHINE else self.workers
+        left = jobs
         while left and not self.folder.stop_file.exists():
             batch, left = left[:size], left[size:]
-            if not (error := self._send(batch, waiting)) or self.folder.stop_file.exists():
+            error = self._send(batch)
+            unended = [job for job in batch if not self.folder.has_ended(job)]
+            if not error or not unended or self.folder.stop_file.exists():
                 continue
-            if self.kind not in ("basic", "joblib"):
+            if self.kind not in _ON_THIS_MACHINE:
                 reason = " ".join(str(error).split())[:500]
                 print(f"The launcher gave up: {reason}\nIts jobs may carry on.", file=sys.stderr)
                 return
             # Under joblib one dead process ends them all. Alone, a job takes only itself down.
-            batch = [number for number in batch if not self.folder.has_ended(waiting[number].job)]
-            left = batch[self.workers :] + left  # jobs start in order
-            for number in batch[: self.workers]:
-                if error := self._send([number], waiting):
-                    record_failure(self.folder, waiting[number].job, error)
+            were_running, waiting = unended[: self.workers], unended[self.workers :]
+            left = waiting + left
+            for job in were_running:
+                error = self._send([job])
+                if error and not self.folder.has_ended(job):
+                    record_failure(self.folder, job, error)
 
-    def _send(self, numbers: list[int], plans: dict[int, Planned]) -> Exception | None:
-        overrides = [
-            [*plan.overrides, Setting("hydra.sweep.subdir", literal(plan.job.name)).argument()]
-            for plan in map(plans.__getitem__, numbers)
-        ]
+    def _send(self, jobs: list[Job]) -> Exception | None:
+        """Returns what Hydra raised: the first job's error, or the launcher's."""
+        path = self.folder.path.resolve()
+        with writing(path):
+            group = Path(tempfile.mkdtemp(prefix=".jobs-", dir=path), "job")  # which nodes can see
+        names = [f"number_{number}" for number in range(len(jobs))]
+        for name, job in zip(names, jobs, strict=True):
+            write_whole(group / f"{name}.yaml", _as_option(job))
+        untyped = {job.name: job.untyped for job in jobs if job.untyped}
+        task = JobTask(path, self.kind, gpus=self._gpus, untyped=untyped)
+        arguments = [f"hydra.launcher.{key}={spelled(v)}" for key, v in self._fitted_keys().items()]
+        arguments += [f"+job={','.join(names)}", f"--config-dir={group.parent}", "--multirun"]
         try:
-            returns = self._plugin.launch(overrides, initial_job_idx=numbers[0])
-            for number, job in zip(numbers, returns or [], strict=False):
-                if job.status is JobStatus.FAILED and not self.folder.has_ended(plans[number].job):
-                    _ = job.return_value  # raises what the job could not record itself
+            self.hydra.multirun(task, arguments)
         except Exception as error:
             return error
+        finally:
+            # A cluster's jobs outlive this process, and read their file again when requeued.
+            if self.kind in _ON_THIS_MACHINE or all(map(self.folder.has_ended, jobs)):
+                shutil.rmtree(group.parent, ignore_errors=True)
         return None
 
+    def _fitted_keys(self) -> dict[str, Any]:
+        if self.kind == "joblib":
+            return {"n_jobs": self.workers, "batch_size": "1"}
+        if self.kind != "slurm":
+            return {}
+        keys = self.hydra.launcher_keys
+        cpus = keys.cpus_per_task or self._threads_asked
+        # From Slurm 22.05, srun does not take that from the job.
+        written: Any = OmegaConf.to_container(keys, resolve=False)  # which may read a secret
+        setup = [f"export SRUN_CPUS_PER_TASK={cpus}", *(written["setup"] or [])]
+        fitted = {"cpus_per_task": cpus, "setup": setup}
+        if "hydra.launcher.max_num_timeout" not in self.hydra.typed:  # the plug-in's default is 0
+            fitted["max_num_timeout"] = keys.max_num_timeout or REQUEUES_ON_TIMEOUT
+        return fitted
 
-def launcher_kind(root: DictConfig) -> str:
-    """Such as `basic`, `joblib`, `local` or `slurm`."""
-    return root.hydra.launcher._target_.rpartition(".")[2].removesuffix("Launcher").lower()
+
+def _as_option(job: Job) -> str:
+    hydra = {"sweep": {"subdir": literal(job.name)}, "job": {"env_set": job.variables}}
+    keys = OmegaConf.create(as_template(job.config) | {"hydra": hydra})
+    return "# @package _global_\n" + OmegaConf.to_yaml(keys)

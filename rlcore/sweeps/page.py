@@ -8,15 +8,14 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from rlcore.app.config.output import pair_name
-from rlcore.app.config.overrides import shown
 from rlcore.evaluation.table import figure, number
 from rlcore.interfaces import Array
+from rlcore.keys.naming import pair_name
+from rlcore.keys.spelling import describe, shown
 from rlcore.runs.shell import command_line
 from rlcore.sweeps.comparison import title
 from rlcore.sweeps.folder import Manifest, Outcome
 from rlcore.sweeps.groups import Curve, Estimate, Group, figures
-from rlcore.sweeps.plan import describe
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes extend them.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f7f7f")
@@ -32,7 +31,8 @@ class Axis:
     def __init__(
         self, values: Iterable[float], upward: bool = False, ticks: int = 4, tight: bool = False
     ) -> None:
-        low, high = min(values := list(values)), max(values)
+        values = list(values)
+        low, high = min(values), max(values)
         if math.isclose(low, high, abs_tol=1e-12):
             low, high = (0.0, 1.0) if low == 0 else (low - abs(low) / 10, high + abs(high) / 10)
         unit = 10.0 ** math.floor(math.log10((high - low) / ticks))

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from rlcore.evaluation.table import number
+from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Job, Outcome, SweepFolder
 from rlcore.sweeps.groups import RETURN, figures
-from rlcore.sweeps.plan import describe
 
 
 class SweepProgress:
@@ -39,7 +39,7 @@ class SweepProgress:
 
     @contextlib.contextmanager
     def showing(self) -> Iterator["SweepProgress"]:
-        earlier = f", {self.done} finished already" * (self.done > 0)
+        earlier = f", {self.done} finished already" if self.done else ""
         self._say(f"Sweep of {self.total} jobs{earlier}, in {self.folder.path}")
         ended = threading.Event()
 

@@ -4,14 +4,13 @@ import math
 import re
 from dataclasses import dataclass
 
-from rlcore.app.config.overrides import Setting
 from rlcore.evaluation.table import figure
+from rlcore.keys.spelling import describe, spelled
 from rlcore.runs.shell import command_line
 from rlcore.secrets import WITHHELD
 from rlcore.sweeps.comparison import cautions_on, scores_to_rank, title
 from rlcore.sweeps.folder import Manifest, Outcome, SweepFolder
 from rlcore.sweeps.groups import RETURN, Group, figures
-from rlcore.sweeps.plan import describe
 
 _ONLY_FOR_SWEEPS = re.compile(r"-m$|--multirun$|\+*hydra[./](sweep|launcher|mode|run\.dir)")
 
@@ -32,7 +31,8 @@ class Ranking:
 
 def score_name(trials: list[Outcome]) -> str:
     names = [name for trial in trials for name in figures(trial)]
-    return next(iter(scores_to_rank(list(trials[0].job.swept), names) if trials else []), RETURN)
+    scores = scores_to_rank(list(trials[0].job.swept), names) if trials else []
+    return scores[0] if scores else RETURN
 
 
 def score_of(trial: Outcome, name: str) -> float:
@@ -62,9 +62,10 @@ def rank(folder: SweepFolder, manifest: Manifest, outcomes: list[Outcome]) -> Ra
     verdict = f"The best of {len(trials)} trials is {best.job.name}: {describe(best.job.swept)}. "
     if found := reruns.estimate(name):
         bounds = " to ".join(figure(name, bound) for bound in found.interval or ())
-        seeds = f"{len(found.seeds)} fresh seed{'s' * (len(found.seeds) > 1)}"
+        seeds = "1 fresh seed" if len(found.seeds) == 1 else f"{len(found.seeds)} fresh seeds"
         verdict += f"On {seeds} its {title(name)} is {figure(name, found.mean)}"
-        verdict += f" (95% interval {bounds})" * bool(bounds)
+        if bounds:
+            verdict += f" (95% interval {bounds})"
         verdict += f". Expect that: luck helps a trial to win, and this one won with {own}."
     else:
         verdict += f"Its {title(name)}, {own}, owes something to luck: no fresh seed has tested it."
@@ -82,6 +83,6 @@ def _repeating(folder: SweepFolder, manifest: Manifest, best: Outcome) -> str:
     values = best.job.swept | {"threads": best.job.config["threads"]}
     if values["threads"] == "auto":
         del values["threads"]
-    replaced = (*values, *["algo.gamma"] * ("gamma" in values))
+    replaced = [*values, "algo.gamma"] if "gamma" in values else list(values)
     words = [word for word in words if word.lstrip("+").partition("=")[0] not in replaced]
-    return command_line([*words, *(Setting(*pair).argument() for pair in values.items())])
+    return command_line([*words, *(f"{key}={spelled(value)}" for key, value in values.items())])

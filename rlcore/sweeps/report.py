@@ -9,13 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rlcore.app.config.overrides import shown
 from rlcore.evaluation.table import figure
+from rlcore.keys.spelling import describe, shown
 from rlcore.sweeps.comparison import Comparison, compare, title
 from rlcore.sweeps.folder import Outcome, SweepFolder, write_whole
 from rlcore.sweeps.groups import Group, figures, group_over_seeds
 from rlcore.sweeps.page import interval_text, render_page
-from rlcore.sweeps.plan import describe
 from rlcore.sweeps.ranking import Ranking, rank
 
 WIDTH = 100

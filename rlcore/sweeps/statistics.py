@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy import special
 
 from rlcore.interfaces import Array
 
@@ -36,12 +35,12 @@ def p_values(settings: list[Array]) -> list[float | None]:
 
 
 def _welch(first: Array, second: Array) -> float:
-    gap = abs(first.mean() - second.mean())
-    if np.ptp(first) == np.ptp(second) == 0:
+    if np.ptp(first) == np.ptp(second) == 0:  # for which the test is not defined
         return float(first[0] == second[0])
-    errors = np.array([seeds.var(ddof=1) / len(seeds) for seeds in (first, second)])
-    freedom = errors.sum() ** 2 / (errors**2 / [len(first) - 1, len(second) - 1]).sum()
-    return float(2 * special.stdtr(freedom, -gap / math.sqrt(errors.sum())))
+    from scipy import stats  # which is slow to import, and needless for a single seed
+
+    summaries = [(seeds.mean(), seeds.std(ddof=1), len(seeds)) for seeds in (first, second)]
+    return float(stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=False).pvalue)
 
 
 def _chance_if_equal(settings: list[Array]) -> float:

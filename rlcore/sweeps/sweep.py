@@ -1,94 +1,104 @@
-"""What surrounds Hydra's multirun: the folder's lock, Ctrl-C, and the report."""
+"""What surrounds any sweep's jobs: the folder's lock and manifest, Ctrl-C, and the report."""
 
 import contextlib
 import signal
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from hydra.core.plugins import Plugins
+from omegaconf import DictConfig
 
-from rlcore.app.config.built_in import PARTS
-from rlcore.app.config.compose import choosing_preset
-from rlcore.app.config.composition import Composition
-from rlcore.app.config.overrides import Setting
-from rlcore.app.config.sweepers import PACKAGE, is_ours
 from rlcore.errors import RlcoreError
-from rlcore.keys.tree import differing_keys, flattened
+from rlcore.keys.run import PARTS
+from rlcore.keys.tree import Tree, differing_keys, flattened
 from rlcore.storage.folder import RunFolder, require_inside
 from rlcore.sweeps.folder import Job, Manifest, SweepFolder
+from rlcore.sweeps.job import JobTask
 from rlcore.sweeps.report import write_report
-from rlcore.sweeps.search import OptunaSweeper
 from rlcore.sweeps.signals import handling
-from rlcore.sweeps.sweepers import FolderSweeper, GridSweeper
-from rlcore.untrusted.imports import as_data
+from rlcore.sweeps.workers import stop_workers
+from rlcore.untrusted.imports import add_data
 
 
-def run_sweep(
-    path: Path, command: list[str], ours: bool, quiet: bool, multirun: Callable[[], None]
-) -> str:
-    """Returns `finished`, `failed` or `interrupted`. `ours` is false for another's sweeper."""
-    folder, FolderSweeper.command = SweepFolder(path), command
-    sys.modules[PACKAGE] = sys.modules[__name__]
-    for sweeper in (GridSweeper, OptunaSweeper):
-        Plugins.instance().register(sweeper)
-    require_inside(path)
-    if not ours and folder.holds_sweep():
-        raise RlcoreError(f"{path} holds a sweep, which this sweeper cannot carry on.")
+class Sweep:
+    """`command` is what the user typed, without its secrets."""
 
-    def stop(*_: Any) -> None:
-        folder.stop_file.touch()
+    def __init__(self, path: Path, command: list[str], launcher: str, quiet: bool) -> None:
+        self.folder = SweepFolder(path)
+        self.command, self.launcher, self.quiet = command, launcher, quiet
+        self.before = Manifest([])  # what the folder held
+
+    def run(self, run_jobs: Callable[[], None]) -> str:
+        """Returns `finished`, `failed` or `interrupted`."""
+        status = self._run(run_jobs)
+        if status != "finished" and self.folder.holds_sweep():
+            print(f"To run the jobs that are left: {self.folder.command_to_continue()}")
+        return status
+
+    def run_for_plug_in(
+        self, multirun: Callable[[JobTask], None], read_config: Callable[[DictConfig], Tree]
+    ) -> str:
+        """As `run`, where another's sweeper chooses the jobs. They are listed afterwards."""
+        path = self.folder.path
+        if self.folder.holds_sweep():
+            raise RlcoreError(f"{path} holds a sweep, which this sweeper cannot carry on.")
+
+        def run_jobs() -> None:
+            try:
+                multirun(JobTask(path.resolve(), self.launcher, read_config, may_resume=False))
+            finally:
+                if jobs := _jobs_found(path):
+                    self.save(jobs)
+
+        return self._run(run_jobs)
+
+    def save(self, jobs: list[Job], search: dict[str, str] | None = None) -> None:
+        if len({self.folder.run(job).path for job in jobs}) < len(jobs):
+            raise RlcoreError("hydra.sweep.subdir must give each job a folder of its own.")
+        self.folder.write(replace(self.before, command=self.command, jobs=jobs, search=search))
+
+    def _run(self, run_jobs: Callable[[], None]) -> str:
+        folder = self.folder
+        add_data(folder.path)
+        require_inside(folder.path)
+        with self._locked():
+            if folder.holds_sweep():
+                self.before = folder.read()
+            folder.stop_file.unlink(missing_ok=True)
+            try:
+                with handling(self._stop, signal.SIGINT, signal.SIGTERM):
+                    run_jobs()
+            except KeyboardInterrupt:
+                folder.stop_file.touch()
+            if self.launcher == "joblib":
+                stop_workers()
+            outcomes = write_report(folder, self.quiet) if folder.holds_sweep() else []
+            if folder.stop_file.exists():
+                return "interrupted"
+        return "finished" if all(o.status == "finished" for o in outcomes) else "failed"
+
+    def _stop(self, *_: Any) -> None:
+        self.folder.stop_file.touch()
         signal.signal(signal.SIGINT, signal.default_int_handler)
         print("\nSaving and stopping every job. Ctrl-C again not to wait.", file=sys.stderr)
 
-    with _locked(folder), as_data(path):
-        folder.stop_file.unlink(missing_ok=True)
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        folder, file = self.folder, self.folder.path / ".lock"
         try:
-            with handling(stop, signal.SIGINT, signal.SIGTERM):
-                multirun()
-        except KeyboardInterrupt:
-            folder.stop_file.touch()
-        if not ours and (jobs := _jobs_found(path)):
-            folder.write(Manifest(command, jobs))
-        if not folder.holds_sweep():
-            return "interrupted" if folder.stop_file.exists() else "finished"
-        statuses = {outcome.status for outcome in write_report(folder, quiet)}
-    if statuses == {"finished"} and not folder.stop_file.exists():
-        return "finished"
-    if ours:
-        print(f"To run the jobs that are left: {folder.command_to_continue()}")
-    return "interrupted" if folder.stop_file.exists() else "failed"
-
-
-def settings_for_sweeper(samples: list[Composition]) -> list[Setting]:
-    """What Hydra must be told as well, for the sweeper that was chosen."""
-    node = samples[0].cfg.hydra
-    if is_ours(node.sweeper):
-        parallel = (node.sweeper.get("n_jobs") or 1) > 1
-        in_turn = node.runtime.choices["hydra/launcher"] == "basic"
-        return [Setting("hydra/launcher", "joblib")] if parallel and in_turn else []
-    presets = {sample.preset for sample in samples}
-    if len(presets) > 1:
-        raise RlcoreError("These jobs differ in their preset: with this sweeper, type one preset.")
-    return choosing_preset(preset) if (preset := presets.pop()) else []
-
-
-@contextlib.contextmanager
-def _locked(folder: SweepFolder) -> Iterator[None]:
-    file = folder.path / ".lock"
-    try:
-        lock = FileLock(file).acquire(timeout=0)
-    except Timeout:
-        raise RlcoreError(f"Another process is running the sweep in {folder.path}.") from None
-    try:
-        with lock:
-            yield
-    finally:
-        if not folder.holds_sweep():  # it was refused
-            for leftover in (file, folder.stop_file):
-                leftover.unlink(missing_ok=True)
+            lock = FileLock(file).acquire(timeout=0)
+        except Timeout:
+            raise RlcoreError(f"Another process is running the sweep in {folder.path}.") from None
+        try:
+            with lock:
+                yield
+        finally:
+            if not folder.holds_sweep():  # it was refused
+                for leftover in (file, folder.stop_file):
+                    leftover.unlink(missing_ok=True)
 
 
 def _jobs_found(path: Path) -> list[Job]:

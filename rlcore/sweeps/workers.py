@@ -1,6 +1,7 @@
 """Sets up each process of a parallel sweep, before its first job."""
 
 import contextlib
+import functools
 import itertools
 import os
 import signal
@@ -16,8 +17,9 @@ ORPHANED = threading.Event()
 _claims: list[BaseFileLock] = []
 
 
-def start_worker(sweep: int, folder: Path, gpus: list[str]) -> None:
-    """`sweep` is the id of the process that waits for the jobs."""
+@functools.cache
+def start_worker(sweep: int, folder: Path, gpus: tuple[str, ...]) -> None:
+    """Each job calls it, and it acts once. `sweep` is the id of the process that waits for them."""
     # These reach idle workers too, and joblib kills them all, unsaved, if one dies.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
@@ -26,15 +28,22 @@ def start_worker(sweep: int, folder: Path, gpus: list[str]) -> None:
     threading.Thread(target=_end_with, args=(sweep,), daemon=True).start()
 
 
-def visible_gpus() -> list[str]:
+def stop_workers() -> None:
+    """joblib would keep them for minutes, with their GPUs and this sweep's environment."""
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor(reuse=True).shutdown()
+
+
+def visible_gpus() -> tuple[str, ...]:
     """As CUDA_VISIBLE_DEVICES names them."""
     import torch
 
     count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return listed.split(",")[:count] if listed else [str(index) for index in range(count)]
+    return tuple(listed.split(",")[:count] if listed else map(str, range(count)))
 
 
-def claim_gpu(folder: Path, gpus: list[str]) -> str:
+def claim_gpu(folder: Path, gpus: tuple[str, ...]) -> str:
     """One of those with the fewest workers. The claim lasts as long as the process."""
     for place in itertools.count():
         lock = FileLock(folder / f".worker-{place}.lock", thread_local=False)

@@ -12,6 +12,7 @@ from rlcore.app.train import train
 from rlcore.errors import RlcoreError
 
 QUICK = "env=cartpole total_steps=512 eval.episodes=3 eval.times=0 log_points=1 threads=1"
+QUICK += " compiled=false"
 
 
 @pytest.fixture(scope="module")

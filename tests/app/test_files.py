@@ -41,7 +41,7 @@ def experiment():
         EXPERIMENT.encode("utf-16"),
         EXPERIMENT.replace("dqn", "DQN").replace("cartpole", "CartPole"),
         EXPERIMENT.replace(": ", ":\u00a0").replace("  ", "\u00a0\u00a0"),
-        EXPERIMENT.replace("[32]", "[032]") + "seed: 000",
+        EXPERIMENT + "seed: 000",
         "algo: {name: DQN, lr: 0.002}\nalgo.lr: 2E-3\nenv: cartpole\nnetwork.hidden: [32]\neval:",
         "defaults:\n- algo: dqn\n- override /env: cartpole\n- _self_\n"
         "algo: {lr: 0.002}\nnetwork.hidden: [32]",
@@ -63,19 +63,19 @@ def test_group_files_beat_their_built_in_namesakes_and_the_preset(shown):
     assert shown("--config-dir c env=tough", files) == [expected]
 
 
-def test_numbers_in_a_file_are_decimal(shown):
-    lines = "seed: 010", "gamma: 1.000", "env: ALE/Pong-v5", "env.kwargs: {scale: 2.500}"
+def test_three_decimals_are_a_fraction_where_the_key_takes_one(shown):
+    lines = "gamma: 1.000", "env: ALE/Pong-v5", "env.kwargs: {scale: 2.500}"
     files = {"n.yaml": "\n".join([*lines, "preset: atari/ppo"])}
     (config,) = shown("--config-name n", files)
-    assert (config["seed"], config["gamma"]) == (10, 1)
+    assert config["gamma"] == 1
     assert (config["env"]["id"], config["env"]["kwargs"]) == ("ALE/Pong-v5", {"scale": 2.5})
     assert config["total_steps"] == 10_000_000
 
 
 def test_a_preset_of_the_users_changes_ours_or_is_for_one_value_of_an_env_key(shown):
     files = {
-        "c/preset/ppo_lane.yaml": "truth: false",
-        "c/preset/lane_hard/ppo.yaml": "defaults: [ppo_lane, _self_]\nlog_points: 7",
+        "c/preset/lane/ppo.yaml": "truth: false",
+        "c/preset/lane_hard/ppo.yaml": "defaults: [/preset/lane/ppo, _self_]\nlog_points: 7",
     }
     normal, hard, itself = shown("--config-dir c -m env.opponent=normal,hard,self", files)
     assert normal == compose_config(["truth=false"])
@@ -131,6 +131,28 @@ def test_a_file_is_never_passed_over_in_silence(shown):
         shown("--config-dir configs algo=dqn", {})
     with pytest.raises(RlcoreError, match="add --config-dir configs"):
         shown("env=mine", {"configs/env/mine.yaml": "defaults: [lane]"})
+    with pytest.raises(RlcoreError, match=r"move c/preset/ppo_gym.yaml to preset/gym/ppo.yaml"):
+        shown("--config-dir c env=CartPole-v1", {"c/preset/ppo_gym.yaml": "seed: 1"})
+
+
+def test_a_choice_builds_on_another_of_the_users_and_gets_each_ones_preset(shown):
+    files = {
+        "c/algo/mine.yaml": "defaults: [sac]\nlr: 0.125\ntau: 0.5",
+        "c/algo/more.yaml": "defaults: [mine]\ntau: 0.25",
+        "c/preset/pendulum/mine.yaml": "log_points: 7\nnetwork: mlp",
+    }
+    typed = "algo=sac env=pendulum algo.lr=0.125 algo.tau=0.25 log_points=7 network=mlp"
+    expected = compose_config(typed.split())
+    expected["algo"]["name"] = "more"
+    assert shown("--config-dir c algo=more env=pendulum", files) == [expected]
+
+
+def test_a_launcher_of_the_users_is_found(tmp_path, capsys):
+    (tmp_path / "hydra" / "launcher").mkdir(parents=True)
+    (tmp_path / "hydra" / "launcher" / "three.yaml").write_text("defaults: [joblib]\nn_jobs: 3")
+    typed = f"-m -cd {tmp_path} hydra/launcher=three --cfg hydra -p hydra.launcher.n_jobs"
+    assert train(typed.split()) == 0
+    assert capsys.readouterr().out.strip() == "3"
 
 
 @pytest.mark.parametrize(
@@ -146,7 +168,9 @@ def test_a_file_is_never_passed_over_in_silence(shown):
         ("network.hidden: [1.000]", "could mean 1 or 1_000"),
         ("network:\n  hidden: [1,024]", "line 2: .*no comma"),
         ("algo.lr: 0.1\nalgo: {lr: 0.2}", "sets algo.lr twice"),
-        ("checkpoint_seconds: 1:30", "should be a number"),
+        ("checkpoint_seconds: 1:30", "line 1: .*base 60"),
+        ("seed: 010", "line 1: .*Write 10"),
+        ("defaults: [nothing]", "names nothing, which is no config file"),
         ("defaults: [other]", "name each other"),
         ("# größer".encode("cp1252"), "UTF-8"),
         ("a: &a [1, *a]", "too many"),

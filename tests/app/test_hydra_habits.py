@@ -2,18 +2,15 @@
 
 import json
 import logging
-import shlex
 import sys
 from pathlib import Path
 
-import hydra
 import pytest
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 
-import rlcore
-from rlcore.app.config.compose import VERSION, compose_config
+from rlcore.app.config import compose
 from rlcore.app.evaluate import evaluate
 from rlcore.app.train import train
 from rlcore.errors import RlcoreError
@@ -38,12 +35,12 @@ def elsewhere(tmp_path, monkeypatch):
     ("command", "typed", "text"),
     [
         (train, "--info defaults env=Maze algo=dqn", "preset/maze/dqn"),
-        (train, "env=maze --info searchpath", "yours://"),
+        (train, "--info env=maze", "preset/maze/ppo"),
         (train, "--cfg hydra -m hydra/launcher=joblib", "JoblibLauncher"),
         (train, "--cfg hydra -p hydra.job.chdir hydra.job.chdir=true", "True"),
         (train, "--cfg all env=CartPole-v1", "id: CartPole-v1"),
         (train, "--cfg job -p algo.lr algo.lr=1e-2", "0.01\n"),
-        (train, "--hydra-help", "hydra/sweeper: basic, grid, optuna"),
+        (train, "--hydra-help", "hydra/sweeper: basic, optuna"),
         (evaluate, "--cfg job env.opponent=hard", "opponent: hard"),
     ],
 )
@@ -128,32 +125,22 @@ def test_hydras_own_files_hold_no_secret():
     assert not [name for name, data in files.items() if b"in-a-file" in data or b"typed-in" in data]
 
 
-@pytest.mark.parametrize(
-    ("defaults", "same"),
-    [("[train, _self_]", ""), ("[algo: ppo, env: lane, _self_]", "preset=none")],
-)
-def test_the_users_own_app_reuses_our_groups(tmp_path, monkeypatch, defaults, same):
-    conf = f"defaults: {defaults}\nhydra: {{searchpath: [pkg://rlcore.configs]}}\nmine: {{a: 1}}"
-    (tmp_path / "app.yaml").write_text(f"{conf}\nseed: 4")
-    trained = []
+def test_a_run_is_composed_once_and_validated_once_and_its_callbacks_are_called(monkeypatch):
+    calls = []
 
-    def train_run(config, *_, **__):
-        trained.append(config)
-        return {"status": "interrupted"}
+    def counted(module, name):
+        function = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, **k: calls.append(name) or function(*a, **k))
 
-    @hydra.main(config_path=str(tmp_path), config_name="app", **VERSION)
-    def app(cfg):
-        with pytest.raises(KeyboardInterrupt):
-            rlcore.train(cfg)
-        with pytest.raises(RlcoreError, match="nearest real one is gamma"):
-            rlcore.train(type(cfg)({**cfg, "gama": 0.5}))
-        assert hydra.compose("app").mine.a == 1
-
-    typed = "env=maze algo=a2c algo.lr=0.5"
-    monkeypatch.setattr("rlcore.runs.start.train_run", train_run)
-    monkeypatch.setattr(sys, "argv", ["app.py", *shlex.split(typed)])
-    app()
-    assert trained == [compose_config(f"{typed} seed=4 {same}".split())]
+    counted(type(compose.loader()), "load_configuration")
+    counted(compose, "validate")
+    callback = "+hydra.callbacks.mine._target_=tests.app.hydra_parts.Recorder"
+    assert train([*WITNESS.split(), callback]) == 0
+    assert calls == ["load_configuration", "validate"]
+    assert [seen for seen in SEEN if isinstance(seen, tuple)] == [
+        ("start", 0),
+        ("end", "COMPLETED"),
+    ]
 
 
 def test_nothing_uses_hydras_private_modules(request):

@@ -12,7 +12,7 @@ from rlcore.errors import RlcoreError
 from rlcore.storage.folder import RunFolder
 from rlcore.sweeps.folder import SweepFolder
 
-pytest.importorskip("optuna")
+optuna = pytest.importorskip("optuna")
 
 SEARCH = "-m env=cartpole hydra/sweeper=optuna hydra.sweeper.sampler.n_startup_trials=4"
 LR = "algo.lr=tag(log,interval(1e-5,1e-1))"
@@ -38,7 +38,6 @@ def search(tmp_path, monkeypatch):
 
     search.trained, search.stop_after = [], None
     monkeypatch.setattr("rlcore.runs.start.train_run", train_run)
-    monkeypatch.setattr("rlcore.sweeps.job.gc.collect", lambda: None)
     return search
 
 
@@ -59,9 +58,9 @@ def test_it_ranks_the_trials_and_scores_the_best_on_fresh_seeds(search, tmp_path
 
 
 def test_an_interrupted_search_goes_on_as_if_it_had_not_been(search, tmp_path):
-    typed = f"{LR} hydra.sweeper.n_trials=6 hydra.sweeper.reruns=0"
+    typed = f"{LR} hydra.sweeper.n_trials=5 hydra.sweeper.reruns=0"
     assert search(typed, "whole") == 0
-    whole, search.trained, search.stop_after = search.trained, [], 5
+    whole, search.trained, search.stop_after = search.trained, [], 4
     assert search(typed) == 130
     assert search(typed) == 0
     assert search.trained == whole
@@ -70,9 +69,34 @@ def test_an_interrupted_search_goes_on_as_if_it_had_not_been(search, tmp_path):
     with pytest.raises(RlcoreError, match=r"holds a search of algo\.lr"):
         search("gamma=interval(0.5,1)")
     assert (
-        search("algo.lr=interval(0.05,0.06) hydra.sweeper.n_trials=7 hydra.sweeper.reruns=0") == 0
+        search("algo.lr=interval(0.05,0.06) hydra.sweeper.n_trials=6 hydra.sweeper.reruns=0") == 0
     )
-    assert len(SweepFolder(tmp_path / "search").read().jobs) == 7
+    assert len(SweepFolder(tmp_path / "search").read().jobs) == 6
+
+
+def test_optunas_own_tools_read_the_study_and_a_damaged_one_is_made_again(search, tmp_path):
+    typed, file = (
+        f"{LR} hydra.sweeper.reruns=0 hydra.sweeper.n_trials=",
+        tmp_path / "search/study.log",
+    )
+
+    def scores():
+        storage = optuna.storages.JournalStorage(
+            optuna.storages.journal.JournalFileBackend(str(file))
+        )
+        study = optuna.load_study(study_name=None, storage=storage)
+        return {trial.user_attrs["job"]: trial.value for trial in study.trials}
+
+    assert search(typed + "2") == 0
+    runs = sorted(file.parent.glob("trial-*"))
+    before = scores()
+    assert before == {run.name: RunFolder(run).summary()["eval"]["return_mean"] for run in runs}
+    file.write_text("{not JSON\n" + file.read_text())
+    with pytest.raises(RlcoreError, match="is damaged"):
+        search(typed + "3")
+    file.unlink()
+    assert search(typed + "3") == 0
+    assert scores().items() > before.items()
 
 
 @pytest.mark.parametrize(

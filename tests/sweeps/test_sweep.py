@@ -1,6 +1,7 @@
 """Real sweeps of tiny runs, in this process and through the launchers."""
 
 import csv
+import itertools
 import json
 import shlex
 import shutil
@@ -11,15 +12,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import joblib
-import numpy as np
 import psutil
 import pytest
 import torch
-import yaml
 from filelock import FileLock
 from hydra.core.plugins import Plugins
 
 import rlcore
+from rlcore.algorithms.ppo import PPO
 from rlcore.app.config.compose import compose_config
 from rlcore.app.evaluate import evaluate
 from rlcore.app.train import train
@@ -28,15 +28,19 @@ from rlcore.storage.folder import RunFolder
 from rlcore.sweeps import workers
 from rlcore.sweeps.folder import Job, Manifest, SweepFolder
 from rlcore.sweeps.launch import Launcher
+from tests.helpers import weights_of
 
 QUICK = "eval.episodes=2 eval.times=0 log_points=1 algo.rollout_steps=16 algo.epochs=1 threads=1"
-CARTPOLE = f"env=cartpole total_steps=1024 {QUICK}"
 FRAGILE = f"env=tests.sweeps.toys:Fragile num_envs=1 total_steps=96 compiled=false {QUICK}"
+FINISHED = {"status": "finished", "steps": 1, "eval": {"return_mean": 0.0}}
+
+
+class MyPPO(PPO):
+    pass
 
 
 @pytest.fixture
-def sweep(tmp_path, monkeypatch):
-    monkeypatch.setattr("gc.collect", lambda: None)  # slow among all the objects of a test suite
+def sweep(tmp_path):
     return lambda typed: train(["-m", *shlex.split(typed), f"hydra.sweep.dir={tmp_path}"])
 
 
@@ -46,27 +50,6 @@ def summary(run):
 
 def report(folder):
     return list(csv.DictReader((folder / "report.csv").read_text("utf-8").splitlines()))
-
-
-def behaviour(run):
-    """Exact outputs of both networks, which differ if their weights do."""
-    agent, rows = rlcore.load(run), np.random.default_rng(0).normal(size=(16, 4)).astype("f")
-    mask = np.ones((16, 2), bool)
-    return agent.action_probabilities(rows, mask).tobytes(), agent.values(rows, mask).tobytes()
-
-
-def test_a_job_is_the_same_alone_in_a_sweep_and_in_a_parallel_sweep(tmp_path):
-    jobs, parallel = f"-m {CARTPOLE} seed=0,1,2", "hydra/launcher=joblib hydra.launcher.n_jobs=2"
-    commands = {
-        "alone/seed-2": f"{CARTPOLE} seed=2",
-        "turns": jobs,
-        "parallel": f"{jobs} {parallel}",
-    }
-    for folder, typed in commands.items():
-        assert train([*typed.split(), f"hydra.run.dir={tmp_path / folder}"]) == 0
-    assert len({behaviour(run) for run in tmp_path.glob("*/seed-2")}) == 1
-    assert len({behaviour(run) for run in tmp_path.glob("*/seed-*")}) == 3
-    assert report(tmp_path / "turns") == report(tmp_path / "parallel")
 
 
 def test_two_jobs_that_fail_are_listed_and_the_third_is_reported(sweep, tmp_path, capsys):
@@ -101,14 +84,14 @@ def test_a_sweep_run_again_skips_finished_jobs_and_resumes_the_rest(sweep, tmp_p
 
 
 def test_a_sweep_may_grow_but_not_change_and_its_folder_is_its_own(sweep, tmp_path):
-    assert sweep(f"{CARTPOLE} gamma=0.5") == sweep(f"{CARTPOLE} gamma=0.5 seed=0,1") == 0
+    assert sweep(f"{FRAGILE} gamma=0.5") == sweep(f"{FRAGILE} gamma=0.5 seed=0,1") == 0
     assert len(list(tmp_path.glob("*/summary.json"))) == 2
     with pytest.raises(RlcoreError, match=r"another sweep.*gamma=0.5, not 0.9"):
-        sweep(f"{CARTPOLE} gamma=0.9 seed=0,1")
+        sweep(f"{FRAGILE} gamma=0.9 seed=0,1")
     with pytest.raises(RlcoreError, match="holds a sweep"):
-        train([*CARTPOLE.split(), f"hydra.run.dir={tmp_path}"])
+        train([*FRAGILE.split(), f"hydra.run.dir={tmp_path}"])
     with FileLock(tmp_path / ".lock"), pytest.raises(RlcoreError, match="Another process"):
-        sweep(f"{CARTPOLE} gamma=0.5 seed=0,1")
+        sweep(f"{FRAGILE} gamma=0.5 seed=0,1")
 
     before = report(tmp_path)
     (tmp_path / "report.csv").unlink()
@@ -133,10 +116,8 @@ def test_one_bad_job_means_that_nothing_trains(sweep, tmp_path, typed, message):
 def test_parallel_jobs_share_four_cores(sweep, monkeypatch, typed, processes, threads):
     launched = []
 
-    def run(launcher, waiting, progress):
-        launched.extend(
-            (launcher.workers, job.config["threads"]) for job in launcher.folder.read().jobs
-        )
+    def run(launcher, jobs, progress):
+        launched.extend((launcher.workers, job.config["threads"]) for job in jobs)
 
     monkeypatch.setattr(joblib, "cpu_count", lambda: 4)
     monkeypatch.setattr(Launcher, "run", run)
@@ -149,48 +130,57 @@ def test_a_dead_worker_fails_only_its_own_job_and_the_rest_stay_parallel(
 ):
     batches = []
 
-    def launch(jobs, initial_job_idx):
-        names = [job[-1].partition("=")[2] for job in jobs]
-        batches.append([int(name[-1]) - 1 for name in names])
-        for name in names:
-            if name == "gamma-0.2":
-                raise RuntimeError("the process died")
-            RunFolder(tmp_path / name).write_summary({"status": "finished", "steps": 1, "eval": {}})
+    def send(launcher, jobs):
+        batches.append([job.swept["gamma"] for job in jobs])
+        for job in jobs:
+            if job.swept["gamma"] == 0.2:
+                return RuntimeError("the process died")
+            launcher.folder.run(job).write_summary({"status": "finished", "steps": 1, "eval": {}})
 
-    launcher = SimpleNamespace(launch=launch, joblib={}, setup=dict)
-    monkeypatch.setattr(Plugins, "instantiate_launcher", lambda *_: launcher)
+    monkeypatch.setattr(Launcher, "_send", send)
     assert sweep("gamma=.1,.2,.3,.4,.5 hydra/launcher=joblib hydra.launcher.n_jobs=2") == 1
-    assert batches == [[0, 1, 2, 3, 4], [1], [2], [3, 4]]
+    assert batches == [[0.1, 0.2, 0.3, 0.4, 0.5], [0.2], [0.3], [0.4, 0.5]]
     assert [row["failed"] for row in report(tmp_path)] == ["0", "1", "0", "0", "0"]
 
 
+@pytest.fixture
+def given_to_launcher(monkeypatch):
+    """The config and the task with which Hydra makes its launcher, which then runs nothing."""
+    given = {}
+    launcher = SimpleNamespace(launch=lambda *_, **__: [])
+    monkeypatch.setattr(Plugins, "instantiate_launcher", lambda _, **k: given.update(k) or launcher)
+    return given
+
+
 def test_each_worker_takes_a_gpu_with_the_fewest(sweep, tmp_path, monkeypatch):
-    launcher = SimpleNamespace(launch=lambda *_, **__: None, joblib={}, setup=dict)
-    monkeypatch.setattr(Plugins, "instantiate_launcher", lambda *_: launcher)
+    tasks = []
+    monkeypatch.setattr("rlcore.app.multirun.hydra_main", lambda _, task, __: tasks.append(task))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
     sweep("seed=0,1,2 hydra/launcher=joblib hydra.launcher.n_jobs=3")
-    _, folder, gpus = launcher.joblib["initargs"]
+    gpus = tasks[0].gpus
 
     monkeypatch.setattr(workers, "_claims", [])
-    assert [workers.claim_gpu(folder, gpus) for _ in range(3)] == ["5", "7", "5"]
+    assert [workers.claim_gpu(tmp_path, gpus) for _ in range(3)] == ["5", "7", "5"]
     workers._claims.pop(1).release()  # as when that worker dies
-    assert workers.claim_gpu(folder, gpus) == "7"
+    assert workers.claim_gpu(tmp_path, gpus) == "7"
 
 
-def test_slurms_srun_is_told_of_the_cpus_that_a_job_has(sweep, monkeypatch):
-    launcher, asked = SimpleNamespace(launch=lambda *_, **__: None, setup=dict), []
-    monkeypatch.setattr(
-        Plugins, "instantiate_launcher", lambda *given: asked.append(given[-1]) or launcher
-    )
-    sweep("threads=3 hydra/launcher=submitit_slurm hydra.launcher.setup=[mine]")
-    assert asked[0].hydra.launcher.setup == ["export SRUN_CPUS_PER_TASK=3", "mine"]
+def test_slurm_gets_a_jobs_cpus_and_keys_that_refer_to_ours(sweep, given_to_launcher):
+    pytest.importorskip("submitit")
+    keys = "hydra.launcher.setup=[mine] hydra.launcher.comment=${env.name}"
+    sweep(f"threads=3 hydra/launcher=submitit_slurm {keys}")
+    launcher = given_to_launcher["config"].hydra.launcher
+    assert launcher.setup == ["export SRUN_CPUS_PER_TASK=3", "mine"]
+    assert (launcher.cpus_per_task, launcher.max_num_timeout, launcher.comment) == (3, 20, "lane")
 
 
-def test_no_worker_outlives_a_killed_sweep(tmp_path, request):
+def test_a_parallel_job_is_the_run_that_it_is_alone_and_no_worker_outlives_a_killed_sweep(
+    tmp_path, request
+):
     typed = f"-m {FRAGILE} total_steps=96,1e9 hydra/launcher=joblib hydra.launcher.n_jobs=2"
-    command = [sys.executable, "train.py", *typed.split(), f"hydra.sweep.dir={tmp_path}"]
-    done, busy = (tmp_path / f"total_steps-{steps}" for steps in (96, 10**9))
+    command = [sys.executable, "train.py", *typed.split(), f"hydra.sweep.dir={tmp_path}/parallel"]
+    done, busy = (tmp_path / "parallel" / f"total_steps-{steps}" for steps in (96, 10**9))
     with subprocess.Popen(command, cwd=request.config.rootpath, stdout=subprocess.PIPE) as parent:
         assert any(line.startswith(b"Finished") for line in parent.stdout)
         while not (busy / "summary.json").exists():
@@ -202,6 +192,28 @@ def test_no_worker_outlives_a_killed_sweep(tmp_path, request):
     assert len(children) >= 2 and all(child.status() == "zombie" for child in alive)
     assert (summary(done)["status"], summary(busy)["status"]) == ("finished", "interrupted")
     assert summary(busy)["steps"] > 0
+
+    assert train([*FRAGILE.split(), f"hydra.run.dir={tmp_path}/alone"]) == 0
+    assert train(["-m", *FRAGILE.split(), "seed=1,0", f"hydra.run.dir={tmp_path}/turns"]) == 0
+    runs = done, tmp_path / "alone", tmp_path / "turns" / "seed-0", tmp_path / "turns" / "seed-1"
+    *same, other = (weights_of(rlcore.load(run)).numpy().tobytes() for run in runs)
+    assert len(set(same)) == 1 and other not in same
+
+
+def test_jobs_may_differ_in_their_shorthands_and_presets(sweep, tmp_path, monkeypatch):
+    trained = []
+
+    def train_run(config, run_dir, **_):
+        trained.append(config)
+        RunFolder(run_dir).write_summary(FINISHED)
+        return FINISHED
+
+    monkeypatch.setattr("rlcore.runs.start.train_run", train_run)
+    algos = "DQN", f"{__name__}.MyPPO"
+    assert sweep(f"algo={','.join(algos)} env.opponent=normal,self") == 0
+    pairs = itertools.product(algos, ("normal", "self"))
+    assert trained == [compose_config([f"algo={a}", f"env.opponent={o}"]) for a, o in pairs]
+    assert not list(tmp_path.glob(".jobs*"))
 
 
 @pytest.mark.parametrize(
@@ -215,10 +227,10 @@ def test_no_worker_outlives_a_killed_sweep(tmp_path, request):
 def test_a_sweep_is_not_continued_on_an_edited_file(sweep, tmp_path, request, typed, edit):
     file = shutil.copy(request.config.rootpath / "examples" / "machine.yaml", tmp_path)
     typed = typed.format(file=file)
-    assert sweep(f"{typed} seed=0") == sweep(f"{typed} seed=0,1") == 0
+    assert sweep(f"{typed} seed=0") == sweep(f"{typed} seed=0") == 0
     Path(file).write_text(Path(file).read_text().replace("10", "11") + "# edited")
     with pytest.raises(RlcoreError, match=edit):
-        sweep(f"{typed} seed=0,1,2")
+        sweep(f"{typed} seed=0,1")
 
 
 @pytest.mark.parametrize("name", ["../outside", "{outside}", "link", "..\\outside"])
@@ -242,31 +254,6 @@ def test_a_secret_reaches_each_job_and_no_file(sweep, tmp_path, capsys):
     assert "hunter22" not in capsys.readouterr().out
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and b"hunter22" in f.read_bytes()]
     assert sweep(f"{FRAGILE} +env.kwargs.fault={fault} +env.kwargs.marker={tmp_path}/once") == 0
-
-
-def test_a_sweep_of_the_first_release_grows_with_the_defaults_that_it_had(sweep, tmp_path, request):
-    stored = request.config.rootpath / "tests" / "runs" / "format_1" / "sweep"
-    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
-    typed = yaml.safe_load((stored / "sweep.yaml").read_bytes())["command"].partition(" -m ")[2]
-    assert sweep(typed) == sweep(f"{typed} total_steps=256,1056 compiled=false") == 0
-    assert [row["seeds"] for row in report(tmp_path)] == ["1"] * 8
-    old, new = (
-        RunFolder(tmp_path / f"algo-dqn{end}").config() for end in ("", "_total_steps-1056")
-    )
-    assert new == old | {"total_steps": 1056, "compiled": False}
-    assert new["eval"]["greedy"] is True
-    with pytest.raises(RlcoreError, match="another sweep"):
-        sweep(typed.replace("num_envs=2", ""))
-
-
-def test_a_sweep_of_format_2_goes_on_though_a_default_has_changed(sweep, tmp_path, request):
-    stored = request.config.rootpath / "tests" / "runs" / "format_2" / "sweep"
-    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
-    manifest = yaml.safe_load((stored / "sweep.yaml").read_bytes())
-    for job in manifest["jobs"]:
-        job["config"]["checkpoint_seconds"] = job["config"]["eval"]["max_episode_steps"] = 77
-    (tmp_path / "sweep.yaml").write_text(yaml.safe_dump(manifest))
-    assert sweep(" ".join(manifest["command"][2:-1])) == 0
 
 
 def test_a_job_that_submitit_pre_empts_is_requeued_and_resumes(

@@ -2,14 +2,15 @@
 
 import functools
 
+import yaml
 from hydra.core.config_store import ConfigStore
 
-from rlcore.app.config.reading import read_file
 from rlcore.keys.defaults import CONFIG_DIR
+from rlcore.keys.run import PARTS
 from rlcore.keys.tree import Tree
 
-PARTS = ("algo", "env", "network")
 GROUPS = (*PARTS, "preset")
+BLANK = "blank"  # the option with no keys, for a class or a file that builds on no built-in one
 # The envs that use their family's folder of presets, wherever their own has no file.
 FAMILIES = {"mdp": ("cliff_walking", "frozen_lake", "last_hit", "maze", "taxi")}
 
@@ -18,8 +19,10 @@ FAMILIES = {"mdp": ("cliff_walking", "frozen_lake", "last_hit", "maze", "taxi")}
 def options(group: str) -> list[str]:
     """Such as `ppo` for algo, and `lane/ppo` for preset."""
     folder = CONFIG_DIR / group
-    files = [file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml")]
-    return sorted([*files, *(_borrowed_presets() if group == "preset" else ())])
+    names = [file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml")]
+    if group == "preset":
+        names += _borrowed_presets()
+    return sorted(names)
 
 
 @functools.cache
@@ -27,7 +30,29 @@ def built_in(group: str, name: str) -> Tree:
     """The keys of an option's file. Empty if there is no such option."""
     if group == "preset" and name in _borrowed_presets():
         return {"defaults": [f"/preset/{_borrowed_presets()[name]}"]}
-    return read_file(CONFIG_DIR / group / f"{name}.yaml")[0] if name in options(group) else {}
+    if name not in options(group):
+        return {}
+    return yaml.safe_load((CONFIG_DIR / group / f"{name}.yaml").read_bytes()) or {}
+
+
+def presets_beneath(name: str) -> list[str]:
+    """Those that a built-in preset includes, as `maze/ppo` does `mdp/ppo`."""
+    entries = built_in("preset", name).get("defaults", [])
+    return [entry.removeprefix("/preset/") for entry in entries if entry != "_self_"]
+
+
+def owners(part: str, key: str) -> list[str]:
+    """The built-in choices that have this key."""
+    return [name for name in options(part) if key in built_in(part, name)]
+
+
+def choice_beneath(part: str, cls: type) -> str | None:
+    """The built-in choice whose class is the nearest that `cls` derives from."""
+    by_class = {built_in(part, name)["_target_"]: name for name in options(part)}
+    for parent in cls.__mro__:
+        if name := by_class.get(f"{parent.__module__}.{parent.__qualname__}"):
+            return name
+    return None
 
 
 @functools.cache

@@ -1,156 +1,181 @@
-"""Has Hydra compose a config. Lowest first: built-in files, preset, user's files, what is typed."""
+"""Has Hydra compose the built-in files with the plain overrides."""
 
+import contextlib
 import copy
 import functools
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import hydra
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.plugins import Plugins
-from hydra.errors import HydraException
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import env_override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from rlcore.app.config.built_in import GROUPS, PARTS, options, register_families
-from rlcore.app.config.composition import HYDRA_LOCK, Composition
-from rlcore.app.config.faults import explaining, no_such_option
-from rlcore.app.config.files import UserFiles
-from rlcore.app.config.locations import locate
-from rlcore.app.config.overrides import Setting, parse_settings
-from rlcore.app.config.sweepers import register_sweepers
-from rlcore.errors import RlcoreError
+from rlcore.app.config.built_in import BLANK, register_families
+from rlcore.app.config.faults import explaining
+from rlcore.app.config.interpolation import resolved, template_of
+from rlcore.app.config.overrides import Override, parse_overrides
+from rlcore.app.config.shorthands import PlainOverrides, expand, with_prefix
+from rlcore.app.config.user_files import SEARCH_PATH, UserFiles
+from rlcore.app.config.validate import validate
 from rlcore.keys.defaults import CONFIG_DIR
-from rlcore.keys.tree import merged, nested
+from rlcore.keys.run import PARTS
+from rlcore.keys.search import SearchKeys
+from rlcore.keys.tree import Tree
+from rlcore.secrets import value_as_template
 
 # Hydra 1.3 warns without this argument, and 1.4 with it.
 VERSION: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__ < "1.4" else {}
 APP = "train_app"
-_OVERLAY = "yours/preset"  # follows the choice of preset, which Hydra 1.4 cannot interpolate
+_HYDRA_LOCK = threading.RLock()  # Hydra's state is global
 
 
-def compose_config(overrides: list[str]) -> dict[str, Any]:
+def compose_config(overrides: list[str]) -> Tree:
     """The validated config that `train.py` would make of these `key=value` arguments."""
-    settings = parse_settings(overrides)
-    return Composer.of(settings).compose(settings).config()
+    typed = parse_overrides(overrides)
+    return compose(typed, UserFiles.named_by(typed)).config()
 
 
-class Composer:
-    """Composes `configs/train_app.yaml` with these files of the user's."""
+def compose(typed: list[Override], files: UserFiles) -> "Composed":
+    plain = expand(typed, files)
+    plugins = [o.argument() for o in plain.keys if o.key.startswith("hydra/")]
+    with explaining(lambda: _load([*plugins, *_search_path(plain, files)])):
+        cfg = _load(_arguments(plain, files))
+    # What a job will know, for the interpolations that refer to it.
+    cfg.hydra.job.num, cfg.hydra.job.id = 0, "0"
+    cfg.hydra.runtime.output_dir = "${hydra.runtime.cwd}/${hydra.run.dir}"
+    _record_as_typed(cfg, typed)
+    return Composed(cfg, plain, files)
 
-    def __init__(self, files: UserFiles) -> None:
-        self.files = files
 
-    @classmethod
-    def of(
-        cls, settings: list[Setting], config_dirs: Iterable[Any] = (), config_name: Any = None
-    ) -> "Composer":
-        """`config_dirs` hold the user's config groups; `config_name` is a file of settings."""
-        searched = [setting.value for setting in settings if setting.key == "hydra.searchpath"]
-        return cls(UserFiles.of(*locate(config_dirs, searched, config_name)))
+@dataclass
+class Composed:
+    cfg: DictConfig  # Hydra's, with its `hydra` node
+    plain: PlainOverrides
+    files: UserFiles
 
-    @classmethod
-    def of_job(cls, hydra_node: Any) -> "Composer":
-        """The one that was used for a config, in this process or in another."""
-        (source,) = (s for s in hydra_node.runtime.config_sources if s.schema == "yours")
-        return cls(UserFiles(source.provider, f"yours://{source.path}"))
+    def config(self) -> Tree:
+        """The validated config, as plain data."""
+        # A library that validation imports may read the job's environment variables.
+        with self.as_job(), env_override(resolved(self.cfg.hydra.job.env_set)):
+            return validate(self.cfg, self.plain, self.files.runs, self.cfg.hydra.job)
 
-    def compose(self, settings: list[Setting]) -> Composition:
-        settings = [setting for setting in settings if setting.key != _OVERLAY]
-        settings += [Setting(_OVERLAY, s.value) for s in settings if s.key == "preset"]
-        plugins = [setting for setting in settings if setting.key.startswith("hydra/")]
-        with explaining(self.files, lambda: self._load(plugins)):
+    def arguments(self) -> list[str]:
+        """The overrides from which Hydra composes it."""
+        return _arguments(self.plain, self.files)
+
+    def hydra_arguments(self, leaving_out: str) -> list[str]:
+        """Those for Hydra's own keys that do not match the pattern, with no use of ours left."""
+        arguments = _search_path(self.plain, self.files)
+        for override in self.plain.keys:
+            if not override.is_hydras or re.match(leaving_out, override.key):
+                continue
+            if _refers_to_keys(override.value):
+                with self.as_job():
+                    value = resolved(OmegaConf.create({"value": override.value}, parent=self.cfg))
+                override = override.with_value(self._safe(value["value"]))
+            arguments.append(with_prefix(override).argument())
+        return arguments
+
+    def environment(self) -> dict[str, str]:
+        """`hydra.job.env_set` with no use of our keys left, which Hydra 1.3 cannot resolve."""
+        written = template_of(self.cfg.hydra.job.env_set)
+        with self.as_job():
+            values = resolved(self.cfg.hydra.job.env_set)
+        return {
+            name: self._safe(values[name]) if re.search(r"\$\{(?!oc\.)", text) else text
+            for name, text in written.items()
+        }
+
+    def with_numbers(self, typed: list[Override]) -> "Composed":
+        """For a command that differs only in numbers. It shares `cfg`, as composing is slow."""
+        plain = expand(typed, self.files)
+        for override in typed:
+            if override.is_number:
+                OmegaConf.update(self.cfg, override.key, override.value, force_add=True)
+        _record_as_typed(self.cfg, typed)
+        return replace(self, plain=plain)
+
+    @contextlib.contextmanager
+    def as_job(self) -> Iterator[None]:
+        """Let `${hydra:...}` refer to this config."""
+        with _HYDRA_LOCK:
+            outer = HydraConfig.instance().cfg
+            HydraConfig.instance().set_config(self.cfg)
             try:
-                cfg = self._load(settings)
-            except HydraException:  # validation checks every key, so a `+` need not be right
-                cfg = self._load(settings := self.forced(settings))
-            if preset := self._special_preset(cfg, settings):
-                cfg = self._load(settings := [*settings, *choosing_preset(preset)])
-            documents = [d for path in self._paths(settings) for d in self.files.documents(path)]
-        choices = cfg.hydra.runtime.choices
-        typed = [nested(s.key, s.value) for s in settings if s.key not in (*GROUPS, _OVERLAY)]
-        typed += [{s.key: s.value} for s in settings if isinstance(s.value, dict)]
-        given = merged(*(document.keys for document in documents), *typed)
-        files = [document.file for document in documents if document.file]
-        bases = {part: self.files.lineage(part, choices[part])[-1] for part in PARTS}
-        for part in (part for part in PARTS if choices[part] == bases[part] in options(part)):
-            label = given.get(part, {}).get("name", choices[part])
-            if label != choices[part] and "_target_" not in given[part]:
-                # Otherwise `algo.name=dqn` would train PPO, and call it DQN.
-                raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={label}.")
-        preset = next((s.value for s in settings if s.key == "preset"), None)
-        # What a job will know, for the interpolations that refer to it.
-        cfg.hydra.job.num, cfg.hydra.job.id = 0, "0"
-        cfg.hydra.runtime.output_dir = "${hydra.runtime.cwd}/${hydra.run.dir}"
-        return Composition(cfg, settings, given, list(dict.fromkeys(files)), bases, preset)
+                yield
+            finally:
+                HydraConfig.instance().cfg = outer
+                OmegaConf.set_readonly(self.cfg.hydra, False)
 
-    def arguments(self, settings: list[Setting]) -> list[str]:
-        """The overrides to give Hydra."""
-        path = Setting("hydra.searchpath", [self.files.full_path()])
-        return [s.argument() for s in settings if s.key != path.key] + [path.argument()]
-
-    def forced(self, settings: list[Setting]) -> list[Setting]:
-        """With a prefix that makes Hydra take each key, whether or not the config has it."""
-
-        def prefix(setting: Setting) -> str:
-            key, kept = setting.key, setting.prefix
-            if kept == "~" or key == _OVERLAY or (key.startswith("hydra") and key.count(".") < 3):
-                return kept
-            if key in GROUPS and not isinstance(setting.value, dict):
-                return ""
-            return "+" if key not in GROUPS and self.files.is_group(key) else "++"
-
-        return [replace(setting, prefix=prefix(setting)) for setting in settings]
-
-    def _load(self, settings: list[Setting]) -> DictConfig:
-        with HYDRA_LOCK:
-            return loader().load_configuration(APP, self.arguments(settings), RunMode.RUN)
-
-    def _paths(self, settings: list[Setting]) -> list[str]:
-        """Those of Hydra's defaults list, which takes time to work out."""
-        if not (self.files.folders or self.files.settings):
-            return []
-        tree = loader().compute_defaults_list(APP, self.arguments(settings), RunMode.RUN)
-        return [entry.config_path for entry in tree.defaults]
-
-    def _special_preset(self, cfg: DictConfig, settings: list[Setting]) -> str | None:
-        """A folder of presets such as `lane_self` is for the env with a key of that value."""
-        env, algo = (cfg.hydra.runtime.choices[key] for key in ("env", "algo"))
-        preset = cfg.hydra.runtime.choices.get("preset", f"{env}/{algo}")
-        if preset != f"{env}/{algo}" or any(setting.key == "preset" for setting in settings):
-            if not self.files.has_preset(preset):
-                raise RlcoreError(no_such_option(self.files, "preset", preset))
-            return None
-        keys: Any = OmegaConf.to_container(cfg.env) if OmegaConf.is_dict(cfg.env) else {}
-        values = [
-            v for v in keys.values() if isinstance(v, str) and re.fullmatch(r"[\w-]{1,80}", v)
-        ]
-        names = [f"{e}_{value}/{algo}" for e in self.files.lineage("env", env) for value in values]
-        return next(filter(self.files.has_preset, names), None)
-
-
-def choosing_preset(name: str) -> list[Setting]:
-    return [Setting("preset", name), Setting(_OVERLAY, name)]
+    def _safe(self, value: Any) -> Any:
+        return value_as_template(value, template_of(self.cfg))
 
 
 @functools.cache
 def loader() -> ConfigLoader:
     """Hydra's loader of our configs. A Hydra app that we are called from is left as it was."""
-    with HYDRA_LOCK:
-        Plugins.instance().register(UserFiles)
-        register_families()
-        register_sweepers()
+    with _HYDRA_LOCK:
         outer = GlobalHydra.instance()
-        GlobalHydra.set_instance(fresh := copy.copy(outer))
+        fresh = copy.copy(outer)
+        GlobalHydra.set_instance(fresh)
         fresh.clear()
         base = hydra.version.getbase() if VERSION and outer.is_initialized() else None
         try:
             hydra.initialize_config_dir(str(CONFIG_DIR), **VERSION)
+            _register_options()
             return fresh.config_loader()
         finally:
             GlobalHydra.set_instance(outer)
             if base:
                 hydra.version.setbase(str(base))
+
+
+def _register_options() -> None:
+    register_families()
+    store = ConfigStore.instance()
+    store.store("optuna", SearchKeys, "hydra/sweeper", provider="rlcore")
+    for part in PARTS:
+        store.store(BLANK, {}, part, provider="rlcore")
+
+
+def _load(arguments: list[str]) -> DictConfig:
+    with _HYDRA_LOCK:
+        return loader().load_configuration(APP, arguments, RunMode.RUN)
+
+
+def _arguments(plain: PlainOverrides, files: UserFiles) -> list[str]:
+    search_path = _search_path(plain, files)
+    if search_path:  # where Hydra must not find a preset that is among the overrides already
+        search_path.append(f"preset={plain.choices['preset']}")
+    return [*plain.arguments(), *search_path]
+
+
+def _search_path(plain: PlainOverrides, files: UserFiles) -> list[str]:
+    """Hydra reads the user's folders only for files of its own groups, such as a launcher's."""
+    if not any(o.key.startswith("hydra/") and files.options(o.key) for o in plain.keys):
+        return []
+    folders = [f"file://{folder.resolve()}" for folder in files.folders]
+    return [Override(SEARCH_PATH, folders).argument()]
+
+
+def _refers_to_keys(value: Any) -> bool:
+    return bool(re.search(r"\$\{(?!oc\.|hydra[.:]|now:)", str(value)))
+
+
+def _record_as_typed(cfg: DictConfig, typed: list[Override]) -> None:
+    """Hydra names folders after its overrides, and those should be the user's own words."""
+    job = cfg.hydra.job
+    ours = [override.without_secrets() for override in typed if not override.is_hydras]
+    cfg.hydra.overrides.task = [override.argument() for override in ours]
+    if VERSION:  # Hydra 1.4 works the name out when it is asked for
+        style = job.config.override_dirname
+        words = sorted(o.argument() for o in ours if o.key not in style.exclude_keys)
+        job.override_dirname = style.item_sep.join(words).replace("=", style.kv_sep)

@@ -1,25 +1,27 @@
 """Checks what is typed beside `resume=RUN_DIR` against the run's stored config."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 from omegaconf import OmegaConf
 
-from rlcore.app.config.built_in import GROUPS, PARTS
-from rlcore.app.config.composition import resolved
-from rlcore.app.config.environment import with_secrets_marked
-from rlcore.app.config.files import loosely
-from rlcore.app.config.overrides import Setting, spelled
+from rlcore.app.config.built_in import GROUPS
+from rlcore.app.config.choices import loosely
+from rlcore.app.config.interpolation import resolved
+from rlcore.app.config.overrides import Override
+from rlcore.app.config.validate import may_be_secret
 from rlcore.errors import RlcoreError
-from rlcore.keys.run import CHANGEABLE, HOOKS, RunSettings
+from rlcore.keys.run import CHANGEABLE, HOOKS, PARTS, RunSettings
+from rlcore.keys.spelling import spelled
 from rlcore.keys.tree import Tree, flattened
 from rlcore.keys.validation import unknown_key, validated
-from rlcore.secrets import with_values, withheld
+from rlcore.secrets import with_secrets_marked, with_values, withheld
 from rlcore.storage.folder import RunFolder
 from rlcore.untrusted.arguments import passed_on
 
 
-def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
+def resume_changes(run_dir: Path, overrides: list[Override]) -> Tree:
     """The validated changes. A value that the run has already may be typed again."""
     if not RunFolder(run_dir).holds_run():
         problem = "is not a run folder" if run_dir.exists() else "does not exist"
@@ -27,7 +29,7 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
     stored = RunFolder(run_dir).config()
     leaves = flattened(stored)
     leaves |= {part: leaves.get(f"{part}.name") for part in PARTS}
-    written = _by_leaf(settings, stored)
+    written = _by_leaf(overrides, stored)
     typed = {key: _from_environment(key, value) for key, value in written.items()}
     changes = {}
     for key, value in typed.items():
@@ -46,26 +48,36 @@ def resume_changes(run_dir: Path, settings: list[Setting]) -> Tree:
                 f"{key} cannot change on resume: the run has {key}={spelled(leaves[key])}. "
                 f"To train on with other settings, start a new run with init={run_dir}."
             )
-    # A hook is typed whole, so that no part of it comes from the run's folder.
-    config = with_values(stored | dict.fromkeys(HOOKS), changes)
-    hooks = {key: value for key, value in written.items() if key.partition(".")[0] in HOOKS}
-    checked = with_secrets_marked(validated(RunSettings, config), with_values({}, hooks))
-    named = {key.partition(".")[0] for key in changes} & set(CHANGEABLE)
     secrets = {key: changes[key] for key in changes if key in withheld(stored)}
-    # A path that is typed again is the user's own, so the run may write there.
+    return _retyped_paths(stored, typed) | secrets | _validated(stored, changes, written)
+
+
+def _validated(stored: Tree, changes: Tree, written: Tree) -> Tree:
+    """The top-level keys that change, each whole."""
+    # A hook is typed whole, so that no part of it comes from the run's folder.
+    config = validated(RunSettings, with_values(stored | dict.fromkeys(HOOKS), changes))
+    hooks = {key: value for key, value in written.items() if key.partition(".")[0] in HOOKS}
+    could_be = functools.partial(may_be_secret, config)
+    config = with_secrets_marked(config, with_values({}, hooks), could_be)
+    named = {key.partition(".")[0] for key in changes} & set(CHANGEABLE)
+    return {key: config[key] for key in named}
+
+
+def _retyped_paths(stored: Tree, typed: Tree) -> Tree:
+    """A path that is typed again is the user's own, so the run may write there."""
+    leaves = flattened(stored)
     passed = [f"{key}." for key, _ in passed_on(stored)]
-    again = [key for key in typed.keys() - GROUPS if any(p.startswith(f"{key}.") for p in passed)]
-    retyped = {key: leaves[key] for key in again if key in leaves}
-    return retyped | secrets | {key: checked[key] for key in named}
+    again = [key for key in typed if any(path.startswith(f"{key}.") for path in passed)]
+    return {key: leaves[key] for key in again if key in leaves}
 
 
-def _by_leaf(settings: list[Setting], stored: Tree) -> Tree:
+def _by_leaf(overrides: list[Override], stored: Tree) -> Tree:
     """The values by dotted key. A hook or a secret stays whole."""
     whole = {*HOOKS, *withheld(stored)}
     typed: Tree = {}
-    for setting in settings:
-        value = {setting.key: setting.value}
-        typed |= value if setting.key in whole else flattened(value)
+    for override in overrides:
+        value = {override.key: override.value}
+        typed |= value if override.key in whole else flattened(value)
     return typed
 
 

@@ -1,78 +1,94 @@
-"""Reads a file that holds whatever could be typed, as `--config-name` and presets do."""
+"""Turns the keys of a user's file into the overrides that could have been typed instead."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from rlcore.app.config.built_in import GROUPS, PARTS, built_in, options
-from rlcore.app.config.locations import is_run_config_file
-from rlcore.app.config.overrides import literal
-from rlcore.app.config.reading import read_file
+from rlcore.app.config.built_in import built_in, options
+from rlcore.app.config.overrides import Override
+from rlcore.app.config.yaml_file import YamlFile, read_yaml
 from rlcore.errors import RlcoreError
-from rlcore.keys.run import HOOKS
+from rlcore.keys.run import HOOKS, PARTS
+from rlcore.keys.spelling import literal
 from rlcore.keys.tree import Tree, map_leaves
 from rlcore.storage.folder import RunFolder
 from rlcore.storage.migrations import migrate_config
 
-GYMNASIUM_ID = re.compile(r":|-v\d+$")
+_HEADINGS = (*PARTS, "eval", "normalize", "hydra")  # these may have nothing under them
+_NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)  # what can be a part of a dotted key
 
 
-def read_settings(file: Path) -> tuple[Tree, str | None]:
-    """As `read_file`, with every way of choosing turned into Hydra's `override /algo: dqn`."""
-    keys, package = _read_run(file) if is_run_config_file(file) else read_file(file)
-    if package not in (None, "_global_") or not isinstance(keys.get("defaults") or [], list):
-        return keys, package
-    migrate_config(keys)
-    for heading in ("eval", "normalize", "hydra"):
-        if keys.get(heading) is None:  # it may have nothing under it
-            keys.pop(heading, None)
-    includes, choices = [], {}
-    for entry in keys.pop("defaults", None) or []:
-        if not isinstance(entry, dict):
-            includes += [] if entry in ("train", "/train", "train.yaml") else [entry]
-            continue
-        for head, option in entry.items():
-            group = head.split()[-1].lstrip("/")
-            if group not in GROUPS and not group.startswith("hydra/"):
-                includes.append({head: option})
-            elif not head.startswith("optional "):
-                choices[group] = "none" if group == "preset" and option is None else option
-    if isinstance(keys.get("hydra"), dict):
-        keys["hydra"].pop("searchpath", None)  # its folders are among the user's already
-    choices |= _pop_choices(keys)
-    # In a file, Hydra 1.4 takes a choice with a slash for a group of its own.
-    if "/" in (env := str(choices.get("env"))) and GYMNASIUM_ID.search(env):
-        choices["env"], keys["env"] = "gym", {"id": env, **keys.get("env", {})}
-    if "preset" in choices:
-        name = "_".join(reversed(str(choices["preset"]).rsplit("/", 1)))
-        choices |= {"preset": name, "yours/preset": name}
-    overrides = [{f"override /{group}": option} for group, option in choices.items()]
-    return {"defaults": includes + overrides, **keys}, package
+@dataclass
+class SettingsFile:
+    overrides: list[Override]
+    defaults: list[Any]  # Hydra's defaults list
+    package: str | None
 
 
-def _pop_choices(keys: Tree) -> dict[str, str]:
-    """Take out what chooses a file, as `algo: dqn` and `algo: {name: dqn}` do."""
-    choices = {key: keys.pop(key) for key in list(keys) if key.startswith("hydra/")}
-    if "preset" in keys:
-        choices["preset"] = str(keys.pop("preset") or "none")
+def read_settings(file: Path, group: str | None = None) -> SettingsFile:
+    """The keys of a file of the `group` algo, say, are within `algo` unless it names a package."""
+    content = _read_run(file) if is_run_config_file(file) else read_yaml(file)
+    keys = content.keys
+    defaults = keys.pop("defaults", None) or []
+    if not isinstance(defaults, list):
+        raise RlcoreError(f"In {file}, defaults should be a list, as in `defaults: [{defaults}]`.")
+    package = content.package or group
+    prefix = "" if package in (None, "_global_") else f"{package}."
+    migrate_config(keys)  # it may be a copy of a run's config
+
+    values: Tree = {}
+    for name, written in keys.items():
+        for key, value in _by_dotted_key(f"{prefix}{name}", written):
+            key = "gamma" if key == "algo.gamma" else key
+            if (key, value) == ("gamma", "${gamma}") or (key in _HEADINGS and value in (None, {})):
+                continue
+            if values.setdefault(key, value) != value:
+                raise RlcoreError(f"{file} sets {key} twice, to {values[key]} and to {value}.")
     for part in PARTS:
-        node = keys.pop(part, None)
-        if isinstance(node, str):
-            choices[part] = node
-        elif isinstance(node, dict):
-            keys[part] = node = dict(node)
-            name, target = node.get("name"), node.get("_target_")
-            if name and (not target or name in options(part)):  # otherwise it is only a label
-                choices[part] = str(node.pop("name"))
-                if target == built_in(part, choices[part]).get("_target_"):
-                    node.pop("_target_", None)
-        elif node is not None:
-            raise RlcoreError(f"{part} should be a name or a group of keys, not {node}.")
-    return choices
+        if part != group:
+            _choose_by_name(values, part)
+    overrides = [
+        Override(key, value, thousands=content.thousands.get(key.removeprefix(prefix)))
+        for key, value in values.items()
+    ]
+    return SettingsFile(overrides, defaults, content.package)
 
 
-def _read_run(file: Path) -> tuple[Tree, None]:
+def is_run_config_file(file: Path) -> bool:
+    run = RunFolder(file.parent)
+    return file == run.config_file and (run.summary_file.exists() or run.last.exists())
+
+
+def _read_run(file: Path) -> YamlFile:
     """A run may be a stranger's, so its config can neither reach Hydra nor run code."""
     keys = RunFolder(file.parent).config()
-    if foreign := [key for key in keys if re.match("hydra|defaults|preset", str(key))]:
-        raise RlcoreError(f"{file} is part of a run, and a run's config has no {foreign[0]}.")
-    return map_leaves({key: keys[key] for key in keys if key not in HOOKS}, literal), None
+    for key in keys:
+        if not _NAME.fullmatch(str(key)) or key in ("hydra", "defaults", "preset"):
+            raise RlcoreError(f"{file} is part of a run, and a run's config has no {key}.")
+    return YamlFile(map_leaves({key: keys[key] for key in keys if key not in HOOKS}, literal))
+
+
+def _by_dotted_key(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A dict whose keys could not be typed as a path stays whole."""
+    if not isinstance(value, dict) or not value:
+        yield key, value
+        return
+    is_ours = "." not in key or key.startswith("hydra.")  # so that `reward.kill: 1` works in env
+    names = [part for name in value for part in (str(name).split(".") if is_ours else [name])]
+    if not all(isinstance(name, str) and _NAME.fullmatch(name) for name in names):
+        yield key, value
+        return
+    for name, item in value.items():
+        yield from _by_dotted_key(f"{key}.{name}", item)
+
+
+def _choose_by_name(values: Tree, part: str) -> None:
+    """`algo: {name: dqn}` is `algo: dqn`. Beside a class of the user's, a name is only a label."""
+    name, target = values.get(f"{part}.name"), values.get(f"{part}._target_")
+    if not name or (target and name not in options(part)):
+        return
+    values[part] = str(values.pop(f"{part}.name"))
+    if target == built_in(part, values[part]).get("_target_"):
+        values.pop(f"{part}._target_", None)

@@ -11,11 +11,12 @@ from pathlib import Path
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlcore.app.config.built_in import built_in
-from rlcore.app.config.composition import Composition, unresolved
-from rlcore.app.config.overrides import Setting
+from rlcore.app.config.compose import Composed
+from rlcore.app.config.interpolation import template_of
 from rlcore.distributed import is_first_rank, join_ranks
 from rlcore.errors import RlcoreError
+from rlcore.keys.naming import pair_name
+from rlcore.keys.spelling import literal
 from rlcore.keys.tree import Tree, value_at
 from rlcore.runs.restarts import Launch
 from rlcore.secrets import WITHHELD, redacted
@@ -23,39 +24,22 @@ from rlcore.storage.folder import RunFolder
 from rlcore.untrusted.places import holds_sweep
 
 
-def slug(text: str, length: int = 60) -> str:
-    """Text that can be part of a folder's name, and be typed back with no quotes."""
-    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:length]
+def name_job(composed: Composed, configs: list[Tree]) -> str:
+    """Fill in `hydra.job.name: auto`, and return the name."""
+    job = composed.cfg.hydra.job
+    if job.name == "auto":
+        job.name = pair_name(configs)
+    return job.name
 
 
-def pair_name(configs: list[Tree]) -> str:
-    """Such as `ppo_lane`, leaving out whichever of the two differs among the configs."""
-    algos = {config["algo"]["name"] for config in configs}
-    envs = {_env_name(config["env"]) for config in configs}
-    return "_".join(slug(names.pop()) for names in (algos, envs) if len(names) == 1) or "mixed"
-
-
-def _env_name(env: Tree) -> str:
-    """Those choices that take any env are named after its id."""
-    is_general = built_in("env", env["name"]).get("id", "") is None
-    return re.split(r"[:.]", env["id"])[-1] if is_general and env.get("id") else env["name"]
-
-
-def name_job(composition: Composition, configs: list[Tree]) -> Setting:
-    """Fill in `hydra.job.name: auto`."""
-    job = composition.cfg.hydra.job
-    job.name = pair_name(configs) if job.name == "auto" else job.name
-    return Setting("hydra.job.name", job.name)
-
-
-def folder_setting(composition: Composition, key: str, config: Tree) -> Path:
+def folder_named_by(composed: Composed, key: str, config: Tree) -> Path:
     """The value of a key such as `hydra.run.dir`, which may refer to any other."""
     try:
-        with composition.as_job():
-            text = str(OmegaConf.select(composition.cfg, key, throw_on_missing=True))
+        with composed.as_job():
+            text = str(OmegaConf.select(composed.cfg, key, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise RlcoreError(f"{key}: {str(error).splitlines()[0]}.") from None
-    template = str(value_at(unresolved(composition.cfg), key.split(".")))
+    template = str(value_at(template_of(composed.cfg), key.split(".")))
     folder = Path()
     for name in Path(text).expanduser().parts:
         # A secret such as a user's name may also stand in the path by chance.
@@ -65,7 +49,7 @@ def folder_setting(composition: Composition, key: str, config: Tree) -> Path:
 
 
 @contextlib.contextmanager
-def output_folder(composition: Composition, kind: str, config: Tree) -> Iterator[Path]:
+def output_folder(composed: Composed, kind: str, config: Tree) -> Iterator[Path]:
     """Create `hydra.<kind>.dir`, and remove it if it stays empty, as after a refusal.
 
     A folder that is named after the time is never shared with another.
@@ -73,52 +57,60 @@ def output_folder(composition: Composition, kind: str, config: Tree) -> Iterator
     if not is_first_rank():  # the others write nothing
         yield Path()
         return
-    folder = folder_setting(composition, f"hydra.{kind}.dir", config)
-    timed = _is_timed(composition, kind)
+    folder = folder_named_by(composed, f"hydra.{kind}.dir", config)
+    timed = _is_timed(composed, kind)
     new_parents = list(itertools.takewhile(lambda path: not path.exists(), folder.parents))
-    new = timed or not folder.exists()
+    is_new = timed or not folder.exists()
     try:
         folder = _make_unique(folder) if timed else folder
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RlcoreError(f"Cannot create the folder {folder}: {error.strerror}.") from None
-    if holds_sweep(folder) if kind == "run" else RunFolder(folder).holds_run():
-        other = "sweep" if kind == "run" else "run"
-        raise RlcoreError(f"{folder} holds a {other}. Give the {kind} a folder of its own.")
+    if kind == "run" and holds_sweep(folder):
+        raise RlcoreError(f"{folder} holds a sweep. Give the run a folder of its own.")
+    if kind == "sweep" and RunFolder(folder).holds_run():
+        raise RlcoreError(f"{folder} holds a run. Give the sweep a folder of its own.")
     try:
         yield folder
     finally:
-        with contextlib.suppress(OSError):
-            for path in [folder, *new_parents] * new:
-                path.rmdir()
+        if is_new:
+            with contextlib.suppress(OSError):
+                for path in (folder, *new_parents):
+                    path.rmdir()
 
 
 @contextlib.contextmanager
-def run_folder(composition: Composition, config: Tree) -> Iterator[tuple[Path, bool]]:
+def run_folder(composed: Composed, config: Tree) -> Iterator[tuple[Path, bool]]:
     """A run's folder, and whether the same command began the run there before a restart."""
     launch = Launch(config)
-    earlier = (
-        launch.earlier_attempt(_folders_like(composition, config)) if is_first_rank() else None
-    )
+    earlier = launch.earlier_attempt(_folders_like(composed, config)) if is_first_rank() else None
     if earlier := join_ranks().from_first(earlier):
         yield earlier, True
         return
-    with output_folder(composition, "run", config) as folder, launch.marking(folder):
+    with output_folder(composed, "run", config) as folder, launch.marking(folder):
         yield folder, False
 
 
-def _folders_like(composition: Composition, config: Tree) -> Iterator[Path]:
+def config_in_folder(composed: Composed, config: Tree, folder: Path) -> Tree:
+    """Tell Hydra's config where the output goes. Only a `config` that refers to that changes."""
+    composed.cfg.hydra.runtime.output_dir = literal(str(folder.resolve()))
+    template = template_of(composed.cfg)
+    written = [template, template.pop("hydra")["job"]["env_set"]]
+    return composed.config() if re.search(r"\$\{hydra[.:]", str(written)) else config
+
+
+def _folders_like(composed: Composed, config: Tree) -> Iterator[Path]:
     """Those that `hydra.run.dir` may have named at any time."""
-    folder = folder_setting(composition, "hydra.run.dir", config)
-    if not _is_timed(composition, "run"):
+    folder = folder_named_by(composed, "hydra.run.dir", config)
+    if not _is_timed(composed, "run"):
         yield folder
         return
     pattern = re.sub(r"\d+", "*", glob.escape(str(folder)) + "0")  # `_make_unique` adds a number
     yield from map(Path, glob.glob(pattern))  # noqa: PTH207  (Path's takes no absolute pattern)
 
 
-def _is_timed(composition: Composition, kind: str) -> bool:
-    return "${now:" in str(unresolved(composition.cfg.hydra[kind]))
+def _is_timed(composed: Composed, kind: str) -> bool:
+    return "${now:" in str(template_of(composed.cfg.hydra[kind]))
 
 
 def _make_unique(folder: Path) -> Path:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rlcore.keys.tree import Tree, merged
 from rlcore.storage.folder import RunFolder
+from rlcore.untrusted.imports import add_data
 
 
 def for_saved_agent(config: Tree, given: Tree, chose_network: bool) -> tuple[Tree, Tree]:
@@ -16,11 +17,13 @@ def for_saved_agent(config: Tree, given: Tree, chose_network: bool) -> tuple[Tre
     if folder and folder.config_file.exists() and path.exists():
         saved = folder.config()
     else:
+        add_data(path)  # before PyTorch tries its optional imports
         from rlcore.runs.loading import checkpoint_at, read_run
 
         saved = read_run(checkpoint_at(path), None)["config"]
     own_class = chose_network or "_target_" in given.get("network", {})
-    for key in ("normalize",) if own_class else ("normalize", "network"):
+    inherited = ["normalize"] if own_class else ["normalize", "network"]
+    for key in inherited:
         if isinstance(saved.get(key), dict) and isinstance(config[key], dict):
             kept = {name: config[key][name] for name in config[key].keys() & given.get(key, {})}
             node = {key: merged(saved[key], kept)}

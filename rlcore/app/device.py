@@ -17,5 +17,6 @@ def check_device(device: str) -> None:
         raise RlcoreError(f"device={device} needs a GPU, and this PyTorch is built without CUDA.")
     import torch
 
-    if int(device.partition(":")[2] or 0) >= (count := torch.cuda.device_count()):
+    count = torch.cuda.device_count()
+    if int(device.partition(":")[2] or 0) >= count:
         raise RlcoreError(f"device={device} is not available: PyTorch finds {count} CUDA GPUs.")

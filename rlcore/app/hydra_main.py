@@ -1,4 +1,4 @@
-"""Hands a command to Hydra, and turns its faults into one line."""
+"""Hands arguments to `@hydra.main`, and turns its faults into one line."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import env_override
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from rlcore.app.config.compose import VERSION
@@ -17,7 +18,7 @@ from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR
 
 
-def run_app(config_name: str, task: Callable[[DictConfig], Any], arguments: list[str]) -> None:
+def hydra_main(config_name: str, task: Callable[[DictConfig], Any], arguments: list[str]) -> None:
     """Hydra composes the config, and runs `task` once or for each job of a sweep."""
 
     @hydra.main(config_path=str(CONFIG_DIR), config_name=config_name, **VERSION)
@@ -26,7 +27,7 @@ def run_app(config_name: str, task: Callable[[DictConfig], Any], arguments: list
             return task(cfg)
         except RlcoreError as error:
             job = HydraConfig.get()
-            if job.callbacks or job.mode is hydra.types.RunMode.MULTIRUN:
+            if job.callbacks or job.mode is RunMode.MULTIRUN:
                 raise
             raise SystemExit(error) from None  # which Hydra adds no lines to
 

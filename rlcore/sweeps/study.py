@@ -1,0 +1,133 @@
+"""Optuna's side of a search: the space, the sampler, and its record of the trials."""
+
+import contextlib
+import functools
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlcore.errors import RlcoreError
+from rlcore.keys.search import SamplerKeys
+from rlcore.keys.spelling import spelled
+
+try:
+    import optuna
+except ImportError:
+    raise RlcoreError("hydra/sweeper=optuna needs `pip install optuna`.") from None
+
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.trial import TrialState
+
+Values = dict[str, Any]  # of the searched keys
+
+
+@dataclass(frozen=True)
+class Range:
+    """What a search may try for one key."""
+
+    text: str  # as it was typed
+    values: list[Any]
+    is_numeric: bool  # whether it reaches from the first of the values to the last
+    step: float | None
+    log: bool
+
+
+class Study:
+    """`example` holds a validated value of each key, which tells whether it is an integer."""
+
+    def __init__(self, file: Path, ranges: dict[str, Range], example: Values) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._file, self._ranges = file, ranges
+        self._space = {key: _distribution(key, ranges[key], example[key]) for key in ranges}
+
+    @functools.cached_property
+    def _study(self) -> optuna.Study:
+        """Optuna fixes a study's ranges, so each change of them has its own in the same file."""
+        name = hashlib.sha256(repr(sorted(self._space.items())).encode()).hexdigest()[:8]
+        # The sweep has the folder's lock, so any lock on this file is one that a kill left.
+        self._file.with_name(f"{self._file.name}.lock").unlink(missing_ok=True)
+        backend = JournalFileBackend(str(self._file), JournalFileOpenLock(str(self._file)))
+        try:
+            return optuna.create_study(
+                storage=JournalStorage(backend),
+                study_name=f"search-{name}",
+                direction="maximize",
+                load_if_exists=True,
+            )
+        except (AssertionError, LookupError, TypeError, ValueError):
+            raise RlcoreError(
+                f"{self._file} is damaged. Remove it, and the search makes it again from its jobs."
+            ) from None
+
+    def start_round(self, keys: SamplerKeys, trials_so_far: int) -> None:
+        """The sampler is seeded for each round, so that an interruption changes no suggestion."""
+        self._study.sampler = optuna.samplers.TPESampler(
+            seed=(keys.seed * 100_003 + trials_so_far) % 2**32,
+            n_startup_trials=keys.n_startup_trials,
+            multivariate=True,
+            constant_liar=True,
+        )
+
+    def ask(self) -> tuple[optuna.Trial, Values]:
+        trial = self._study.ask(self._space)
+        return trial, {key: self._value(key, drawn) for key, drawn in trial.params.items()}
+
+    def assign(self, trial: optuna.Trial, job: str) -> None:
+        trial.set_user_attr("job", job)
+
+    def withdraw(self, trial: optuna.Trial, is_impossible: bool) -> None:
+        """For a suggestion that is not run. The sampler learns to avoid an impossible one."""
+        if is_impossible:
+            self._study.tell(trial, -math.inf)
+        else:
+            self._study.tell(trial, state=TrialState.FAIL)
+
+    def record(self, results: dict[str, tuple[Values, float]]) -> None:
+        """Tell it the values and the score of each job that has ended, by the job's name."""
+        known = set()
+        for trial in self._study.get_trials(deepcopy=False):
+            job = trial.user_attrs.get("job")
+            if trial.state is not TrialState.RUNNING:
+                known.add((job, trial.value))
+            elif job in results:
+                self._study.tell(trial.number, results[job][1])
+                known.add((job, results[job][1]))
+            else:  # it was asked for just before a kill
+                self._study.tell(trial.number, state=TrialState.FAIL)
+        for job, (values, score) in results.items():
+            if (job, score) not in known:  # it ran under other ranges, or failed and was run again
+                self._add(job, values, score)
+
+    def _add(self, job: str, values: Values, score: float) -> None:
+        params = {k: v if self._ranges[k].is_numeric else spelled(v) for k, v in values.items()}
+        with contextlib.suppress(ValueError):  # it lies outside a range that has been narrowed
+            trial = optuna.trial.create_trial(
+                params=params, distributions=self._space, value=score, user_attrs={"job": job}
+            )
+            self._study.add_trial(trial)
+
+    def _value(self, key: str, drawn: Any) -> Any:
+        if isinstance(drawn, str):
+            return next(value for value in self._ranges[key].values if spelled(value) == drawn)
+        bounds = self._space[key]
+        scale = min(abs(drawn), bounds.high - bounds.low)
+        if not isinstance(drawn, float) or not scale:
+            return drawn
+        digits = 12 if bounds.step else 2 - math.floor(math.log10(scale))  # three, to be readable
+        return min(max(round(drawn, digits), bounds.low), bounds.high)
+
+
+def _distribution(key: str, searched: Range, example: Any) -> Any:
+    if not searched.is_numeric:
+        return CategoricalDistribution([spelled(value) for value in searched.values])
+    low, high = sorted((searched.values[0], searched.values[-1]))
+    if searched.log and low <= 0:
+        raise RlcoreError(f"{key}={searched.text}: a range on a log scale must lie above 0.")
+    step = abs(searched.step) if searched.step and not searched.log else None
+    if isinstance(example, int):
+        return IntDistribution(int(low), int(high), searched.log, int(step or 1))
+    return FloatDistribution(low, high, searched.log, step)

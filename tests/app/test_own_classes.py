@@ -1,0 +1,70 @@
+"""`algo=my_module.MyAlgo`."""
+
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from rlcore.algorithms.ppo import PPO
+from rlcore.algorithms.sac import SAC
+from rlcore.app.config.compose import compose_config
+from rlcore.app.train import train
+from rlcore.errors import RlcoreError
+
+
+@dataclass(kw_only=True)
+class Penalised(PPO):
+    penalty: float
+    epochs: int = 7
+
+
+class Softer(SAC):
+    pass
+
+
+class HandWritten(PPO):
+    def __init__(self, lr: float = 0.5, **keys):
+        super().__init__(lr=lr, **keys)
+
+
+def compose(typed):
+    return compose_config(typed.split())
+
+
+def named(cls):
+    return {"name": cls.__name__, "_target_": f"{__name__}.{cls.__name__}"}
+
+
+def test_a_subclass_has_its_parents_keys_and_presets():
+    expected = compose("algo=sac env=pendulum")
+    expected["algo"] |= named(Softer)
+    assert compose(f"algo={__name__}.Softer env=pendulum") == expected
+
+
+@pytest.mark.parametrize("typed", ["algo={} algo.penalty=2", "algo._target_={} +algo.penalty=2"])
+def test_a_new_field_is_a_key_and_a_default_of_the_class_beats_the_preset(typed):
+    expected = compose("env=cartpole")
+    expected["algo"] |= named(Penalised) | {"penalty": 2.0}
+    del expected["algo"]["epochs"]
+    assert compose(f"env=cartpole {typed.format(named(Penalised)['_target_'])}") == expected
+
+
+def test_a_default_in_a_constructor_beats_the_preset_too():
+    algo = compose(f"algo={__name__}.HandWritten")["algo"]
+    assert "lr" not in algo and algo["rollout_steps"] == compose("")["algo"]["rollout_steps"]
+
+
+def test_a_settings_file_may_name_it(tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text(f"algo: {__name__}.Penalised\nalgo.penalty: 2")
+    train(["-cn", str(tmp_path / "mine.yaml"), "--cfg", "job"])
+    expected = compose(f"algo={__name__}.Penalised algo.penalty=2")
+    assert yaml.safe_load(capsys.readouterr().out) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [("", "algo.penalty needs a value"), ("algo.penalti=2", "nearest real one is algo.penalty")],
+)
+def test_its_keys_are_checked(typed, message):
+    with pytest.raises(RlcoreError, match=message):
+        compose(f"algo={__name__}.Penalised {typed}")
