@@ -100,3 +100,12 @@ class Steady(gymnasium.Env):
         self.steps += 1
         over = self.steps == self.length
         return np.ones(1, np.float32), 1.0, over and self.terminates, over, {}
+
+
+class Dial(Steady):
+    action_space = Box(2, 6, (1,))
+
+
+def steady_for(algo):
+    """`Steady`, with actions that the algorithm can take."""
+    return Dial if algo == "sac" else Steady

@@ -35,7 +35,10 @@ class NeuralAgent(Agent):
         observations, actions = self.observations.layout, self.actions.layout
         require_one_hot_fits(observations)
         model = build_model(observations, actions, setup.make_torso)
-        _require_methods(model)
+        if not hasattr(model, "act"):
+            raise _lacks(model, "act(inputs, mask, memory, noise)")
+        if not hasattr(model, "value"):
+            raise _lacks(model, "value(inputs, mask, memory)")
         normalizer = ObservationNormalizer(observations, setup.normalize_observations)
         self.policy = Policy(normalizer, model, actions).to(setup.device).eval()
         self.scaler = RewardScaler(
@@ -118,8 +121,11 @@ class NeuralAgent(Agent):
     def action_probabilities(
         self, obs: Array, mask: Array, greedy: bool = False, memory: Array | None = None
     ) -> Array:
-        if greedy:
+        has_own = hasattr(self.model, "probabilities")
+        if greedy or (self.value_based and not has_own):
             return super().action_probabilities(obs, mask, greedy, memory)
+        if not has_own:
+            raise _lacks(self.model, "probabilities(inputs, mask, memory)")
         heads = self.split(self._ask("probabilities", obs, mask, memory).astype(np.float64))
         return np.concatenate([head / head.sum(1, keepdims=True) for head in heads], axis=1)
 
@@ -202,11 +208,8 @@ class NeuralAgent(Agent):
         )
 
 
-def _require_methods(model: nn.Module) -> None:
-    """Or else a run would fail only later, and far from the cause."""
-    for name, arguments in (("act", "mask, memory, noise"), ("value", "mask, memory")):
-        if not callable(getattr(model, name, None)):
-            raise RlcoreError(
-                f"build_model returned a {type(model).__name__}, which has no method "
-                f"{name}(inputs, {arguments}). docs/extending/model.md says what a model needs."
-            )
+def _lacks(model: nn.Module, method: str) -> RlcoreError:
+    return RlcoreError(
+        f"The model {type(model).__name__} has no method {method}. "
+        "docs/extending/model.md says what a model needs."
+    )

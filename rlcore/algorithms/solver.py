@@ -47,13 +47,17 @@ class Solver(Algorithm):
         count = 1 + self.iterations // 10
         # `total_steps` never cuts a solver short: its last update goes on to the end.
         is_last = steps + count * collector.env.num_envs >= self.total_steps
-        self._iterate(np.inf if is_last else count if steps else 0)
+        if is_last:
+            self._iterate(np.inf)
+        elif steps > 0:  # the first update shows the iteration that `start` took
+            self._iterate(count)
         self.converged = self.solution.optimal
         return collector.steps(count)
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over every legal action in every state, each counted once."""
-        states, actions = pairs = np.nonzero(self.mdp.legal)
+        pairs = np.nonzero(self.mdp.legal)
+        states, actions = pairs
         q, values = self.agent.q[pairs], self.agent.q.max(axis=1)
         target = q_from_v(self.mdp, values, self.agent.gamma)[pairs]
         return Estimates(states[:, None], actions[:, None], q - values[states], q, target)
@@ -63,7 +67,10 @@ class Solver(Algorithm):
 
     def _iterate(self, count: float) -> None:
         stop = self.iterations + count
-        while self.iterations < stop and (solution := next(self._solutions, None)):
+        while self.iterations < stop:
+            solution = next(self._solutions, None)
+            if solution is None:
+                break
             self.solution = solution
             self.iterations += 1
         self.agent.q[...] = self.solution.q

@@ -148,17 +148,26 @@ class QNetwork(Network):
         return q, best_legal(self.logits(inputs) if self.temperature else q, mask, self.heads)
 
 
+class ActionCritic(Network):
+    """An estimate of Q(s, a), for actions of `width` continuous values."""
+
+    def __init__(self, observations: ObservationLayout, width: int, make_torso: MakeTorso) -> None:
+        super().__init__(_wider(observations, width), make_torso, 1, 0.1)
+
+    def forward(self, inputs: Inputs, action: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(_with_action(inputs, action)).squeeze(1)
+
+
 class TwinCritics(nn.Module):
-    """Two estimates of Q(s, a). Each torso sees the action as the first of its features."""
+    """Two estimates of Q(s, a), each as an `ActionCritic` gives it."""
 
     def __init__(self, observations: ObservationLayout, width: int, make_torso: MakeTorso) -> None:
         super().__init__()
-        layout = dataclasses.replace(observations, numbers=observations.numbers + width)
-        self.first, self.second = (Network(layout, make_torso, 1, 0.1) for _ in range(2))
+        self.first = Network(_wider(observations, width), make_torso, 1, 0.1)
+        self.second = Network(_wider(observations, width), make_torso, 1, 0.1)
 
     def forward(self, inputs: Inputs, action: Tensor) -> tuple[Tensor, Tensor]:
-        features, *images = inputs if isinstance(inputs, tuple) else (inputs,)
-        joined = torch.cat([action, features], 1), *images
+        joined = _with_action(inputs, action)
         return self.first(joined).squeeze(1), self.second(joined).squeeze(1)
 
 
@@ -189,6 +198,16 @@ class SoftActorCritic(nn.Module):
     def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
         """The soft value of the greedy action, which counts the entropy of later steps."""
         return torch.minimum(*self.critics(inputs, self.act(inputs, mask, memory, None)[0]))
+
+
+def _wider(observations: ObservationLayout, width: int) -> ObservationLayout:
+    return dataclasses.replace(observations, numbers=observations.numbers + width)
+
+
+def _with_action(inputs: Inputs, action: Tensor) -> Inputs:
+    """A critic's torso sees the action as the first of its features."""
+    features, *images = inputs if isinstance(inputs, tuple) else (inputs,)
+    return torch.cat([action, features], 1), *images
 
 
 def _choose(

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rlcore.errors import RlcoreError
 from rlcore.functional.distributions import sample_categorical
 from rlcore.interfaces import ActionLayout
 from rlcore.networks.models import Acted
@@ -36,9 +37,19 @@ class Policy(nn.Module):
         """
         own_noise = noise if noise is None else noise[:, :-1]
         action, log_prob, memory = self.model.act(self.normalizer(obs), mask, memory, own_noise)
+        self._require_shape(action, len(obs))
         if epsilon is not None and noise is not None:
             action = torch.where(noise[:, -1:] < epsilon, self._at_random(mask, noise), action)
         return action, log_prob, memory
+
+    def _require_shape(self, action: Tensor, count: int) -> None:
+        heads = len(self.heads)
+        if action.shape != (count, heads + self.continuous):
+            raise RlcoreError(
+                f"The model's `act` returned actions of shape {list(action.shape)} for {count} "
+                f"observations. This env needs [{count}, {heads + self.continuous}]: an index for "
+                f"each of {heads} discrete heads, and then {self.continuous} continuous values."
+            )
 
     def _at_random(self, mask: Tensor, noise: Tensor) -> Tensor:
         parts = []

@@ -36,7 +36,9 @@ class RewardScaler:
             steps: tuple[Array, ...] = rollout.reward, rollout.terminated, rollout.truncated
             if len(self.running_return) > rollout.reward.shape[1]:
                 steps = tuple(all_gather(x.T).T for x in steps)
-            self.scale = _track(*steps, self.gamma, self.running_return, self._totals) or self.scale
+            scale = _track(*steps, self.gamma, self.running_return, self._totals)
+            if scale:  # which it is not until there has been a reward
+                self.scale = scale
 
     def refit(self, trial: "RewardScaler", value_size: float) -> None:
         """Go on from the rewards of a `trial` in a new env, but keep the scale if it still serves.
@@ -50,7 +52,8 @@ class RewardScaler:
         if self.enabled and not trial.largest:
             self._totals[:] = 0  # the first reward will set the scale
         elif not self.enabled or too_small or too_large:
-            self.scale, self._totals[:] = trial.scale, trial._totals
+            self.scale = trial.scale
+            self._totals[:] = trial._totals
         else:
             self._totals[:] = steps, steps * self.scale**2, trial.largest
 

@@ -7,7 +7,7 @@ import torch
 import rlcore
 from rlcore.learners.batches import TDBatch
 from rlcore.storage.checkpoint import read_checkpoint
-from tests.helpers import DEEP, Steady, assert_same, rollout_of, train
+from tests.helpers import ALL_DEEP, Steady, assert_same, rollout_of, steady_for, train
 
 BOTH_LEARNERS = pytest.mark.parametrize("compiled", ["compiled=true", "compiled=false"])
 FAST_VALUES = {
@@ -15,32 +15,46 @@ FAST_VALUES = {
     "a2c": "algo.rollout_steps=2",
     "reinforce": "algo.rollout_steps=1",
     "dqn": "algo.learning_starts=8 algo.target_sync_steps=16 algo.n_step=2",
+    "sac": "algo.learning_starts=8 algo.tau=0.1 algo.n_step=2 algo.initial_temperature=1e-20",
 }
+SMALL = "network.hidden=[8] num_envs=4"
 
 
-@pytest.mark.parametrize("algo", DEEP)
+def built_in_or_gym(algo, source):
+    built_in, gym = ("pendulum", "Pendulum-v1") if algo == "sac" else ("cartpole", "CartPole-v1")
+    return f"env={built_in}" if source == "built-in" else f"env=gym env.id={gym} compiled=false"
+
+
+@pytest.mark.parametrize("algo", ALL_DEEP)
 @pytest.mark.parametrize(("length", "terminates", "value"), [(3, False, 10), (1, True, 1)])
 def test_a_time_limit_is_no_ending_and_an_ending_is(tmp_path, algo, length, terminates, value):
-    settings = f"algo={algo} gamma=0.9 total_steps=4000 num_envs=4 algo.lr=0.01"
-    train(tmp_path, settings, FAST_VALUES[algo], factory=lambda: Steady(length, terminates))
+    steps = 1200 if terminates else 3000
+    settings = f"algo={algo} gamma=0.9 total_steps={steps} algo.lr=0.02"
+    env = steady_for(algo)
+    train(tmp_path, settings, SMALL, FAST_VALUES[algo], factory=lambda: env(length, terminates))
     assert rlcore.load(tmp_path).value([1.0]) == pytest.approx(value, rel=0.02)
 
 
 def with_values_as_observed(build, algo, *overrides):
     """An algorithm whose critic, or every Q-value, is simply the observation."""
     settings = f"algo={algo} num_envs=1 normalize.observations=false normalize.rewards=false"
-    run = build(settings, "network.hidden=[]", *overrides, factory=Steady)
-    head = run.agent.model.head if algo == "dqn" else run.agent.model.critic.head
-    head.weight.data.fill_(1)
+    run = build(settings, "network.hidden=[] compiled=false", *overrides, factory=steady_for(algo))
+    model = run.agent.model
     if algo == "dqn":
+        model.head.weight.data.fill_(1)
         run.algorithm.sync_target()
+    elif algo == "sac":
+        for critic in (*model.critics.children(), *run.algorithm.target_critics.children()):
+            critic.head.weight.data.copy_(torch.tensor([[0, 1]]))  # of the action and the state
+    else:
+        model.critic.head.weight.data.fill_(1)
     return run.algorithm
 
 
 def errors(algorithm, rollout):
     """Each step's target less its prediction, which for a policy gradient is the advantage."""
-    if hasattr(algorithm, "replay"):
-        algorithm.replay.add(rollout)
+    mask = np.ones((*rollout.reward.shape, algorithm.agent.actions.layout.mask_width), bool)
+    rollout = algorithm.absorb(rollout._replace(mask=mask, next_mask=mask))
     estimates = algorithm.estimate(rollout)
     if not hasattr(algorithm, "replay"):
         assert estimates.advantage == pytest.approx(estimates.target - estimates.value)
@@ -52,10 +66,11 @@ WHOLE_RETURNS = {
     "a2c": "algo.gae_lambda=1",
     "reinforce": "",
     "dqn": "algo.n_step=4",
+    "sac": "algo.n_step=4 algo.initial_temperature=1e-20",
 }
 
 
-@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("algo", ALL_DEEP)
 def test_the_next_episode_does_not_leak_in(build, algo):
     algorithm = with_values_as_observed(build, algo, "gamma=0.9", WHOLE_RETURNS[algo])
     obs = np.array([1, 1, 100, 100], np.float32).reshape(4, 1, 1)
@@ -63,7 +78,7 @@ def test_the_next_episode_does_not_leak_in(build, algo):
     assert errors(algorithm, rollout)[:2] == pytest.approx([-0.19, -0.1], abs=1e-6)
 
 
-@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("algo", ALL_DEEP)
 def test_a_rollouts_last_step_is_not_lost(build, algo):
     algorithm = with_values_as_observed(build, algo, "gamma=0.5", WHOLE_RETURNS[algo])
     assert errors(algorithm, rollout_of([1] * 4)) == [1.875, 1.75, 1.5, 1]
@@ -107,10 +122,10 @@ def test_the_td_target_honours_the_mask(build, double, compiled):
     assert dqn.learner.latest("loss/value") ** 0.5 == pytest.approx(1.8)  # as Q itself is 0
 
 
-@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("algo", ALL_DEEP)
 @pytest.mark.parametrize("key", ["gamma", "algo.gamma"])
 def test_the_reward_scaler_has_the_runs_discount_and_stops_at_a_cut(build, algo, key):
-    run = build(f"algo={algo} {key}=0.5 num_envs=1", factory=Steady)
+    run = build(f"algo={algo} {key}=0.5 num_envs=1 compiled=false", factory=steady_for(algo))
     squares = []
     for count in range(1, 5):
         run.agent.before_update(run.collector.steps(1))
@@ -123,24 +138,31 @@ def test_periods_need_not_coincide(tmp_path, monkeypatch, num_envs, rollout_step
     syncs = []
     monkeypatch.setattr("rlcore.algorithms.dqn.DQN.sync_target", lambda _: syncs.append(1))
     settings = f"algo=dqn env=cartpole num_envs={num_envs} algo.rollout_steps={rollout_steps}"
-    periods = "total_steps=280 algo.target_sync_steps=7 algo.learning_starts=0 eval.times=5"
+    periods = "total_steps=280 algo.target_sync_steps=7 algo.learning_starts=250 eval.times=5"
+    periods += " eval.max_episode_steps=2"
     summary = train(tmp_path, settings, periods)
     assert (len(syncs), len(summary["curve"])) == (40, 5)
 
 
-@pytest.mark.parametrize("algo", DEEP)
-@pytest.mark.parametrize("env", ["env=cartpole", "env=gym env.id=CartPole-v1 compiled=false"])
-def test_evaluation_and_charts_do_not_disturb_training(tmp_path, algo, env):
-    settings = f"algo={algo} {env} total_steps=400 num_envs=4 {FAST_VALUES[algo]}"
+@pytest.mark.parametrize("algo", ALL_DEEP)
+@pytest.mark.parametrize("source", ["built-in", "gym"])
+def test_evaluation_and_charts_do_not_disturb_training(tmp_path, algo, source):
+    env = built_in_or_gym(algo, source)
+    settings = (
+        f"algo={algo} {env} total_steps=120 eval.max_episode_steps=5 {SMALL} {FAST_VALUES[algo]}"
+    )
+    if algo == "reinforce":  # its batches are whole episodes
+        settings += " total_steps=400"
     train(tmp_path / "plain", settings)
-    train(tmp_path / "watched", settings, "eval.times=4 eval.greedy=false log_points=50")
+    train(tmp_path / "watched", settings, "eval.times=4 eval.greedy=false log_points=15")
     plain, watched = (read_checkpoint(file) for file in tmp_path.glob("*/checkpoints/last.pt"))
     assert_same(plain["agent"], watched["agent"])
 
 
-@pytest.mark.parametrize("algo", DEEP)
-@pytest.mark.parametrize("env", ["env=cartpole", "env=gym env.id=CartPole-v1"])
-def test_neighbouring_seeds_share_no_stream(build, algo, env):
+@pytest.mark.parametrize("algo", ALL_DEEP)
+@pytest.mark.parametrize("source", ["built-in", "gym"])
+def test_neighbouring_seeds_share_no_stream(build, algo, source):
+    env = built_in_or_gym(algo, source)
     runs = [build(f"algo={algo} {env} num_envs=4 compiled=false seed={seed}") for seed in (0, 1)]
     assert len({row.tobytes() for run in runs for row in run.env.obs}) == 8
     assert len({int(state) for run in runs for state in run.collector.rng["rng"]}) == 8

@@ -25,10 +25,10 @@ class Holder(A2C):
         self.second = Learner(lambda *_: ((self.apart - 3).square().sum(), {}), self.apart)
 
     def loss(self, batch, terms):
-        loss, figures = super().loss(batch, terms)
+        loss, metrics = super().loss(batch, terms)
         layers = self.agent.model.added, self.held, *self.listed
         extra = sum(layer(batch.inputs).square().mean() for layer in layers)
-        return loss + extra + (self.lone + self.apart).sum(), figures
+        return loss + extra + (self.lone + self.apart).sum(), metrics
 
     def update(self, rollout, steps):
         super().update(rollout, steps)
@@ -70,6 +70,58 @@ def test_fields_of_unequal_length_and_rows_outside_them_are_refused(build):
     batch.target = batch.target[:3]
     with pytest.raises(RlcoreError, match="target has 3"):
         algorithm.learner.minimize(batch, algorithm.terms(0), 0.0, [np.arange(20)])
+
+
+class Hasty(A2C):
+    def start(self, agent, setup):
+        super().start(agent, setup)
+        self.learner.minimize(Batch(), Terms(), 0.1)
+
+
+class Idle(A2C):
+    def start(self, agent, setup):
+        super().start(agent, setup)
+        self.everything = self.make_learner(self.loss, agent.model)
+
+
+class Valueless(A2C):
+    def build_model(self, observations, actions, make_torso):
+        model = nn.Linear(1, 1)
+        model.act = None
+        return model
+
+
+class Flat(A2C):
+    def build_model(self, *arguments):
+        model = super().build_model(*arguments)
+        model.act = lambda inputs, mask, memory, noise: (inputs[:, 0], inputs[:, 0], memory)
+        return model
+
+
+class Terse(A2C):
+    def loss(self, batch, terms):
+        return super().loss(batch, terms)[0]
+
+
+class Curious(A2C):
+    def loss(self, batch, terms):
+        return batch.extras["cost"].mean(), {}
+
+
+@pytest.mark.parametrize(
+    ("cls", "message"),
+    [
+        (Hasty, "only once `start` has returned"),
+        (Idle, "algorithm's learner has nothing to train"),
+        (Valueless, r"Linear has no method value\(inputs"),
+        (Flat, r"actions of shape \[\d+\] for \d+ observations. This env needs \[\d+, 1\]"),
+        (Terse, "must return `loss, metrics`"),
+        (Curious, r"no extra 'cost'.*env.extras=\[cost\]"),
+    ],
+)
+def test_a_broken_contract_is_named(build, cls, message):
+    with pytest.raises(RlcoreError, match=message):
+        update(build(f"algo=a2c env=cartpole algo._target_={__name__}.{cls.__name__}"))
 
 
 def test_a_module_with_an_optimiser_of_its_own_is_left_to_it(build):

@@ -8,17 +8,13 @@ import rlcore
 from rlcore.algorithms.attributes.keeper import AttributeKeeper
 from rlcore.errors import RlcoreError
 from rlcore.functional.distributions import sample_squashed
-from tests.helpers import Steady, assert_same, charts_of, rollout_of, train, update
+from tests.helpers import Dial, Steady, charts_of, rollout_of, train, update
 
 BRISK = (
     "algo=sac num_envs=4 network.hidden=[16] algo.lr=0.01 algo.lr_schedule=linear algo.tau=0.1"
     " algo.learning_starts=16 algo.minibatch_size=32 algo.rollout_steps=2 algo.gradient_steps=2"
 )
 NO_ENTROPY = "algo.initial_temperature=1e-20"
-
-
-class Dial(Steady):
-    action_space = Box(2, 6, (1,))
 
 
 class Aim(Dial):
@@ -59,13 +55,6 @@ def test_the_squashed_gaussian_has_the_density_of_pytorchs():
     squashed = distributions.TransformedDistribution(normal, distributions.TanhTransform())
     torch.testing.assert_close(log_prob, squashed.log_prob(action).sum(1))
     assert sample_squashed(mean + 100, log_std, noise)[1].isfinite().all()
-
-
-@pytest.mark.parametrize(("length", "terminates", "value"), [(3, False, 10), (1, True, 1)])
-def test_a_time_limit_is_no_ending_and_an_ending_is(tmp_path, length, terminates, value):
-    settings = "gamma=0.9 total_steps=2400 algo.n_step=2"
-    train(tmp_path, BRISK, NO_ENTROPY, settings, factory=lambda: Dial(length, terminates))
-    assert rlcore.load(tmp_path).value([1.0]) == pytest.approx(value, rel=0.02)
 
 
 def test_the_target_takes_the_lower_critic_and_stops_at_the_episodes_end(build):
@@ -116,13 +105,6 @@ def test_compiled_updates_are_pytorchs(build):
         [*run.algorithm.parameters(), *run.algorithm.target_critics.parameters()] for run in runs
     )
     torch.testing.assert_close(first, second, atol=1e-3, rtol=0)
-
-
-def test_evaluation_and_charts_do_not_disturb_training(tmp_path):
-    train(tmp_path / "plain", BRISK, "env=pendulum total_steps=200")
-    watching = "eval.times=4 eval.greedy=false log_points=50"
-    train(tmp_path / "watched", BRISK, "env=pendulum total_steps=200", watching)
-    assert_same(*(rlcore.load(tmp_path / name).state_dict() for name in ("plain", "watched")))
 
 
 @pytest.mark.parametrize("compiled", ["compiled=true", "compiled=false"])

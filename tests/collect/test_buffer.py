@@ -112,3 +112,30 @@ def test_no_filler_step_is_stored(build):
 def test_a_replay_larger_than_memory_is_refused(build):
     with pytest.raises(RlcoreError, match=r"algo.buffer_size.*GB"):
         build("algo=dqn env=cartpole algo.buffer_size=1e13")
+
+
+@given(st.integers(1, 3), st.lists(st.integers(1, 9), min_size=1, max_size=5))
+def test_extras_stay_with_their_steps_through_laps_and_a_checkpoint(num_envs, lengths):
+    replay, added = ReplayBuffer(7, num_envs, ObservationLayout(1), TWO_ACTIONS), 0
+    for length in lengths:
+        labels = added + np.arange(length * num_envs, dtype=np.float32).reshape(length, -1, 1)
+        extras = {"cost": -labels[..., 0], "pair": labels * np.float32([2, 3])}
+        replay.add(rollout_of(labels[..., 0], obs=labels, extras=extras))
+        added += labels.size
+        state = replay.state_dict()
+        replay = ReplayBuffer(7, num_envs, ObservationLayout(1), TWO_ACTIONS)
+        replay.load_state_dict(state)
+
+    batch = replay.transitions(replay.newest(), 2, 0.5, 1.0)
+    assert batch.extras["cost"].tolist() == (-batch.obs[:, 0]).tolist()
+    assert batch.extras["pair"].tolist() == (batch.obs * [2, 3]).tolist()
+
+
+def test_a_rollout_with_other_extras_is_refused_whole():
+    replay = ReplayBuffer(8, 1, ObservationLayout(1), TWO_ACTIONS)
+    replay.add(rollout_of([1], extras={"cost": np.ones((1, 1), np.float32)}))
+    with pytest.raises(
+        RlcoreError, match=r"holds the extras \['cost'\], but this rollout has \[\]"
+    ):
+        replay.add(rollout_of([2]))
+    assert len(replay) == 1 and replay.steps.reward.sum() == 1

@@ -32,7 +32,7 @@ def test_an_update_reads_nothing_back_and_mixes_no_devices(build, pair):
     algorithm.begin_training(algorithm.build_agent(setup), setup)
     algorithm.estimate = lambda _: estimates  # which acts, and so has to read
     algorithm.update(algorithm.absorb(rollout), 0)
-    with pytest.raises(NotImplementedError, match="meta"):  # the figures are there, still unread
+    with pytest.raises(NotImplementedError, match="meta"):  # the metrics are there, still unread
         algorithm.metrics()
     assert algorithm.describe_backend().startswith("PyTorch")
     assert all(weight.storage_offset() % 4 == 0 for weight in algorithm.parameters())  # 16 bytes

@@ -18,7 +18,10 @@ import torch
 from torch import nn
 
 from rlcore.algorithms.a2c import A2C
+from rlcore.algorithms.attributes.keeper import AttributeKeeper
+from rlcore.collect.buffer import ReplayBuffer
 from rlcore.errors import RlcoreError
+from rlcore.interfaces import Extras
 from rlcore.runs.build import build_algorithm
 from rlcore.runs.start import resume_run, train_run
 from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
@@ -157,6 +160,21 @@ class SavesItsOwn(Traced):
         self.history.extend(state["past"])
 
 
+class Hoarder(Traced):
+    def prepare(self):
+        layouts = self.agent.observations.layout, self.agent.actions.layout
+        self.buffer, self.first = ReplayBuffer(20, 2, *layouts), None
+
+    def absorb(self, rollout):
+        rollout = rollout._replace(extras=Extras(speed=rollout.obs[..., 1].copy()))
+        self.buffer.add(rollout)
+        self.first = self.first or copy.deepcopy(rollout)
+        return rollout
+
+    def advance(self, steps, x):
+        return self.buffer.extras["speed"].sum(), self.first.extras["speed"].sum()
+
+
 class Guarded(Traced):
     unsaved = ("lock",)
 
@@ -201,7 +219,7 @@ class Namesakes(Traced):
 
 
 @pytest.mark.parametrize(
-    "cls", [ByHand, Plain, Latecomers, WarmUp, SavesItsOwn, Guarded, Namesakes]
+    "cls", [ByHand, Plain, Latecomers, WarmUp, SavesItsOwn, Hoarder, Guarded, Namesakes]
 )
 def test_resuming_is_exact(tmp_path, cls):
     whole = traced(train, tmp_path / "whole", *settings_of(cls))
@@ -237,6 +255,20 @@ class Budgeted(Traced):
 def test_what_start_works_out_from_a_changed_key_is_worked_out_again(tmp_path):
     first, *_, last = traced(in_two_parts, tmp_path, Budgeted, {"total_steps": 160})
     assert last[1:] == [160, 80, 20, 20, 20, 20, 20, first[-1]]
+
+
+def test_a_secret_is_left_out_and_takes_no_other_attribute_with_it(build):
+    said = []
+    first, second = (build("algo=reinforce env=cartpole compiled=false") for _ in range(2))
+    saving, loading = (
+        AttributeKeeper(run.algorithm, run.setup, lambda text: "usual" in text, said.append)
+        for run in (first, second)
+    )
+    first.algorithm.usual_size, first.algorithm.token = 7.0, "my usual key"
+    state = saving.state_dict()
+    loading.load_state_dict(state)
+    assert second.algorithm.usual_size == 7.0 and "my usual key" not in str(state["attributes"])
+    assert "self.token (a secret)" in said[0]
 
 
 class Reader(Traced):

@@ -17,7 +17,7 @@ _NAMESPACES = SimpleNamespace, argparse.Namespace
 
 
 class Classes:
-    def __init__(self, algorithm: Any) -> None:
+    def __init__(self, algorithm: object) -> None:
         self._package = package_of(type(algorithm))
         self.met: dict[str, type] = {}  # those of the objects that `start` made
 
@@ -34,12 +34,14 @@ class Classes:
         found = self.met.get(name, found)
         if not isinstance(found, type) or hasattr(found, "__del__"):
             return None
-        is_ours = package_of(found) == "rlcore" and is_record(found)
+        is_our_record = package_of(found) == "rlcore" and is_record(found)
         is_harmless = found in _NAMESPACES or issubclass(found, Optimizer | LRScheduler)
-        return found if name in self.met or self.is_users(found) or is_ours or is_harmless else None
+        is_allowed = name in self.met or self.is_users(found) or is_our_record or is_harmless
+        return found if is_allowed else None
 
     def require(self, name: str) -> Any:
-        if (found := self.find(name)) is None:
+        found = self.find(name)
+        if found is None:
             raise RlcoreError(
                 f"The run's algorithm held a {name}, which is no class of its code now. "
                 "A new run can start from its agent, with init."
@@ -51,7 +53,7 @@ def class_name(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
-def package_of(code: Any) -> str:
+def package_of(code: object) -> str:
     return str(getattr(code, "__module__", "")).partition(".")[0]
 
 

@@ -1,12 +1,11 @@
 """What the trainer holds in order to save an algorithm's attributes."""
 
 from collections.abc import Callable, Collection
-from typing import Any
 
 from rlcore.algorithms.attributes.origins import Origins
 from rlcore.algorithms.attributes.restoring import restore
 from rlcore.algorithms.attributes.saving import Description
-from rlcore.algorithms.base import SECTIONS
+from rlcore.algorithms.base import SECTIONS, Algorithm
 from rlcore.interfaces import Setup, State
 
 
@@ -15,7 +14,7 @@ class AttributeKeeper:
 
     def __init__(
         self,
-        algorithm: Any,
+        algorithm: Algorithm,
         setup: Setup,
         is_secret: Callable[[str], bool],
         say: Callable[[str], None],

@@ -15,7 +15,6 @@ import numpy as np
 import torch
 from gymnasium import Space
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LRScheduler
 from torch.utils.hooks import RemovableHandle
 
 from rlcore.agents.base import Agent
@@ -50,6 +49,7 @@ class Kind(NamedTuple):
     name: str
     parts: Callable[[Any], Parts]
     put: Callable[[Any, Parts], None]
+    has_attributes: bool = False  # whether its parts are attributes, or else items
 
 
 def kind_of(value: Any, classes: Classes) -> Kind | None:
@@ -87,11 +87,6 @@ def saved_attributes(algorithm: object) -> dict[str, Any]:
     return {name: value for name, value in vars(algorithm).items() if name not in unsaved}
 
 
-def can_be_made_blank(cls: type, classes: Classes) -> bool:
-    """Whether a class with a `state_dict` is also whole once it has its attributes."""
-    return classes.is_users(cls) or issubclass(cls, LRScheduler)
-
-
 def _holds_only_numbers(value: Any) -> bool:
     """As a library's running mean does. Its writers and connections are not to be touched."""
     if package_of(type(value)) in (*sys.stdlib_module_names, "rlcore") or callable(value):
@@ -102,10 +97,14 @@ def _holds_only_numbers(value: Any) -> bool:
 
 
 def _attributes(value: Any) -> Parts:
-    members = (item for cls in type(value).__mro__ for item in vars(cls).items())
-    slots = (name for name, member in members if isinstance(member, MemberDescriptorType))
-    filled = (name for name in slots if not name.startswith("__") and hasattr(value, name))
-    return getattr(value, "__dict__", {}) | {name: getattr(value, name) for name in filled}
+    """Those in its `__dict__`, and those in its slots."""
+    parts = dict(getattr(value, "__dict__", {}))
+    for cls in type(value).__mro__:
+        for name, member in vars(cls).items():
+            is_slot = isinstance(member, MemberDescriptorType) and not name.startswith("__")
+            if is_slot and hasattr(value, name):
+                parts[name] = getattr(value, name)
+    return parts
 
 
 def _put_attributes(value: Any, parts: Parts) -> None:
@@ -119,8 +118,7 @@ def _put_attributes(value: Any, parts: Parts) -> None:
 
 def _module_parts(module: nn.Module) -> Parts:
     own = {name: part for name, part in vars(module).items() if name not in _MODULE_INTERNALS}
-    held = module._modules.items(), module._parameters.items(), module._buffers.items()
-    return own | {name: part for items in held for name, part in items}
+    return own | module._modules | module._parameters | module._buffers
 
 
 def _public_module_parts(module: nn.Module) -> Parts:
@@ -185,21 +183,26 @@ def _put_generator(generator: Any, parts: Parts) -> None:
         generator.set_state(state.cpu())
 
 
+def _tensor_flags(tensor: Tensor) -> Parts:
+    return {"requires_grad": tensor.requires_grad and tensor.is_leaf}
+
+
 def _put_flags(tensor: Tensor, parts: Parts) -> None:
     if tensor.requires_grad != parts["requires_grad"]:
         tensor.requires_grad_(parts["requires_grad"])
 
 
-TENSOR = Kind("tensor", lambda x: {"requires_grad": x.requires_grad and x.is_leaf}, _put_flags)
+# The contents of these two are no parts: a record holds them as its `data`.
+TENSOR = Kind("tensor", _tensor_flags, _put_flags)
 ARRAY = Kind("array", lambda _: {}, lambda *_: None)
-MODULE = Kind("module", _public_module_parts, _put_in_module)
-USERS_MODULE = Kind("user's module", _module_parts, _put_in_module)
+MODULE = Kind("module", _public_module_parts, _put_in_module, has_attributes=True)
+USERS_MODULE = Kind("user's module", _module_parts, _put_in_module, has_attributes=True)
 STATEFUL = Kind("state_dict", _state_parts, _put_state)
 GENERATOR = Kind("generator", _generator_parts, _put_generator)
 MAPPING = Kind("mapping", dict, _put_items)
 SEQUENCE = Kind("sequence", lambda items: dict(enumerate(items)), _put_sequence)
 SET = Kind("set", dict.fromkeys, _put_members)
-OBJECT = Kind("object", _attributes, _put_attributes)
+OBJECT = Kind("object", _attributes, _put_attributes, has_attributes=True)
 
 _BY_BASE: dict[Any, Kind] = {
     dict: MAPPING,

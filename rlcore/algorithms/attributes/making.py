@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from rlcore.algorithms.attributes import kinds
 from rlcore.algorithms.attributes.classes import class_name
@@ -50,9 +51,7 @@ def recipe_for(value: Any, origins: Origins) -> tuple[Recipe, Kind | None]:
         on_device = value.device.type == torch.device(origins.device).type
         return ("tensor", on_cpu(value), on_device, cls is nn.Parameter), kind
     if isinstance(value, nn.Module):
-        weights = {key: on_cpu(x) for key, x in value.state_dict().items()}
-        flags = [x.requires_grad for x in value.parameters()], [x.training for x in value.modules()]
-        return ("module", _template_for(value, origins), weights, *flags), kind
+        return _module_recipe(value, origins), kind
     if isinstance(value, Optimizer):
         groups = [[_path(x, origins) for x in group["params"]] for group in value.param_groups]
         return ("optimizer", nameable(cls, origins), groups), kind
@@ -66,8 +65,9 @@ def recipe_for(value: Any, origins: Origins) -> tuple[Recipe, Kind | None]:
         return ("numpy generator", type(value.bit_generator).__name__), kind
     if cls is torch.Generator:
         return ("torch generator", value.device.type != "cpu"), kind
-    is_whole = kind is kinds.STATEFUL and kinds.can_be_made_blank(cls, origins.classes)
-    if kind is kinds.OBJECT or is_whole:
+    # These have a `state_dict`, but are also whole once they have their attributes.
+    is_plain = origins.classes.is_users(cls) or issubclass(cls, LRScheduler)
+    if kind is kinds.OBJECT or (kind is kinds.STATEFUL and is_plain):
         return ("object", nameable(cls, origins)), kinds.OBJECT
     raise UnsavableError(cls.__name__)
 
@@ -117,6 +117,13 @@ def on_cpu(tensor: Tensor) -> Tensor:
     return tensor if tensor.nbytes == tensor.untyped_storage().nbytes() else tensor.clone()
 
 
+def _module_recipe(module: nn.Module, origins: Origins) -> Recipe:
+    weights = {key: on_cpu(tensor) for key, tensor in module.state_dict().items()}
+    trainable = [parameter.requires_grad for parameter in module.parameters()]
+    training = [part.training for part in module.modules()]
+    return "module", _template_for(module, origins), weights, trainable, training
+
+
 def _template_for(module: nn.Module, origins: Origins) -> str:
     """The path of a module from `start` that this one could be a copy of."""
     design = design_of(module)
@@ -127,6 +134,7 @@ def _template_for(module: nn.Module, origins: Origins) -> str:
 
 
 def _path(parameter: Tensor, origins: Origins) -> str:
-    if (origin := origins.of(parameter)) is None:
+    origin = origins.of(parameter)
+    if origin is None:
         raise UnsavableError("an optimiser of parameters that start did not make")
     return origin.path

@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from rlcore.algorithms.attributes import kinds
 from rlcore.algorithms.attributes.classes import Classes
 
-_HOLDERS = (kinds.MAPPING, kinds.SEQUENCE, kinds.OBJECT, kinds.MODULE, kinds.USERS_MODULE)
-
 
 def move_tensors(algorithm: object, device: str) -> None:
     """At any depth. Each stays the object that it was, so whatever refers to it stays right."""
@@ -34,7 +32,7 @@ def _tensors_in(value: Any, classes: Classes, seen: set[int]) -> Iterator[Tensor
         kind = kinds.OBJECT  # whereas a library's, such as an optimiser, places its own
     if kind is kinds.TENSOR:
         yield value
-    elif kind in _HOLDERS:
+    elif kind and (kind.has_attributes or kind in (kinds.MAPPING, kinds.SEQUENCE)):
         for part in kind.parts(value).values():
             yield from _tensors_in(part, classes, seen)
 

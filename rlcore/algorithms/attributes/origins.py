@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from rlcore.algorithms.attributes import kinds
 from rlcore.algorithms.attributes.classes import Classes, class_name, package_of
 from rlcore.algorithms.attributes.kinds import Kind
+from rlcore.algorithms.attributes.records import Digest
 from rlcore.algorithms.holdings import Holdings
 from rlcore.interfaces import Setup
 
@@ -29,14 +30,16 @@ class Origin:
     get: Callable[[], Any]  # None once it has been freed
     kind: Kind | None
     parts: dict[Any, Any] = field(default_factory=dict)  # values, and the origins of objects
-    digest: tuple[Any, ...] | None = None  # of an array's or a tensor's contents
+    digest: Digest | None = None  # of an array's or a tensor's contents
     hooks: list[tuple[int, int]] = field(default_factory=list)
     design: tuple[Any, ...] | None = None  # of a module
 
 
 class Origins:
-    def __init__(self, algorithm: Any, setup: Setup) -> None:
-        self.algorithm, self.classes, self.device = algorithm, Classes(algorithm), setup.device
+    def __init__(self, algorithm: object, setup: Setup) -> None:
+        self.algorithm = algorithm
+        self.classes = Classes(algorithm)
+        self.device = setup.device
         self.by_path: dict[str, Origin] = {}
         self._by_id: dict[int, Origin] = {}
         self._weights = {key: weakref.ref(x) for key, x in _weights(algorithm).items()}
@@ -65,8 +68,8 @@ class Origins:
 
     def weights_saved_elsewhere(self) -> set[int]:
         """The ids of the tensors that the agent's or the algorithm's `state_dict` restores."""
-        before, now = self._weights, _weights(self.algorithm)
-        return {id(x) for key, x in now.items() if key in before and before[key]() is x}
+        first = {key: reference() for key, reference in self._weights.items()}
+        return {id(x) for key, x in _weights(self.algorithm).items() if first.get(key) is x}
 
     def _survey(self, value: Any, path: str) -> Any:
         """A value stands for itself, and a tuple is a list of what stands for its items."""
@@ -103,13 +106,12 @@ class Origins:
 
 
 def part_path(path: str, kind: Kind, key: Any, index: int) -> str:
-    if kind in (kinds.OBJECT, kinds.MODULE, kinds.USERS_MODULE):
+    if kind.has_attributes:
         return f"{path}.{key}"
     return f"{path}[{key!r}]" if isinstance(key, kinds.PLAIN) else f"{path}[#{index}]"
 
 
-def digest(data: Any) -> tuple[Any, ...]:
-    """An array's or a tensor's shape, and a checksum of its contents."""
+def digest(data: Tensor | np.ndarray) -> Digest:
     if isinstance(data, Tensor):
         raw = data.detach().cpu().flatten().contiguous().view(torch.uint8).numpy()
     else:
@@ -155,11 +157,11 @@ def _lasting_parts(value: Any, kind: Kind) -> kinds.Parts:
     return {key: part for key, part in parts.items() if type(part) in kinds.PLAIN}
 
 
-def _model(algorithm: Any) -> nn.Module | None:
+def _model(algorithm: object) -> nn.Module | None:
     return getattr(getattr(algorithm, "agent", None), "model", None)
 
 
-def _weights(algorithm: Any) -> dict[str, Tensor]:
+def _weights(algorithm: object) -> dict[str, Tensor]:
     weights = Holdings(algorithm).modules.state_dict(prefix="own.", keep_vars=True)
     if isinstance(model := _model(algorithm), nn.Module):
         weights |= model.state_dict(prefix="model.", keep_vars=True)

@@ -10,16 +10,16 @@ from torch import Tensor
 
 from rlcore.algorithms.attributes import kinds, making
 from rlcore.algorithms.attributes.origins import Origin, Origins, digest, hook_tables
-from rlcore.interfaces import State
+from rlcore.algorithms.attributes.records import KEPT, Name, Record, Records
 
 _COLLECTIONS = {"tuple": tuple, "frozenset": frozenset, "Size": torch.Size}
 
 
 class _MissingError(Exception):
-    """`start` has not made that object this time."""
+    """The record leaves a part to `start`, or names an object that it has not made this time."""
 
 
-def restore(origins: Origins, records: State, keys_changed: bool, has_gaps: bool) -> list[str]:
+def restore(origins: Origins, records: Records, keys_changed: bool, has_gaps: bool) -> list[str]:
     """Returns the paths of the large arrays that `start` has not made as it did before.
 
     With `keys_changed`, what training has left alone stays as `start` has now made it.
@@ -33,44 +33,59 @@ def restore(origins: Origins, records: State, keys_changed: bool, has_gaps: bool
 
 
 class _Restorer:
-    def __init__(self, origins: Origins, records: Any, keys_changed: bool, has_gaps: bool) -> None:
+    def __init__(
+        self, origins: Origins, records: Records, keys_changed: bool, has_gaps: bool
+    ) -> None:
         self.origins, self.records = origins, records
         self.keys_changed, self.has_gaps = keys_changed, has_gaps
-        self.done: dict[str | int, Any] = {}
+        self.done: dict[Name, Any] = {}
         self.differing: list[str] = []
         # Restoring one object may drop the last reference to another that is still wanted.
         self.made = {path: origin.get() for path, origin in origins.by_path.items()}
 
-    def object(self, name: str | int) -> Any:
-        if name in self.done:
-            return self.done[name]
-        record = self.records.get(name, {})
-        if isinstance(name, int):
-            value = self.done[name] = making.make(record["recipe"], self.origins)
-            is_blank = record["recipe"][0] == "object"
-            kind = kinds.OBJECT if is_blank else kinds.kind_of(value, self.origins.classes)
-        elif self.made.get(name) is None:
-            raise _MissingError
-        else:
-            value = self.done[name] = self.made[name]
-            kind = (origin := self.origins.by_path[name]).kind
-            self._put_contents(value, record, name)
-            _remove_hooks(value, origin, record.get("hooks_removed", []))
-        if kind and "keys" in record:
-            kind.put(value, self._parts(value, kind, record, is_new=isinstance(name, int)))
-        return value
+    def object(self, name: Name) -> Any:
+        """The object of that name, restored."""
+        if name not in self.done:
+            record = self.records.get(name, {})
+            if isinstance(name, int):
+                self._make(name, record)
+            else:
+                self._change(name, record)
+        return self.done[name]
 
-    def _parts(self, value: Any, kind: kinds.Kind, record: State, is_new: bool) -> kinds.Parts:
+    def _make(self, number: int, record: Record) -> None:
+        """An object that came after `start`."""
+        value = making.make(record["recipe"], self.origins)
+        self.done[number] = value  # before its parts, which may refer back to it
+        is_blank = record["recipe"][0] == "object"
+        kind = kinds.OBJECT if is_blank else kinds.kind_of(value, self.origins.classes)
+        if kind and "keys" in record:
+            kind.put(value, self._parts(value, kind, record, resets_flags=False))
+
+    def _change(self, path: str, record: Record) -> None:
+        """An object that `start` has made again."""
+        value = self.made.get(path)
+        if value is None:
+            raise _MissingError
+        self.done[path] = value
+        origin = self.origins.by_path[path]
+        self._put_contents(value, record, path)
+        _remove_hooks(value, origin, record.get("hooks_removed", []))
+        if origin.kind and "keys" in record:
+            resets_flags = self.has_gaps and origin.kind.has_attributes
+            origin.kind.put(value, self._parts(value, origin.kind, record, resets_flags))
+
+    def _parts(
+        self, value: Any, kind: kinds.Kind, record: Record, resets_flags: bool
+    ) -> kinds.Parts:
+        """Those in the record, except that the present one stands in for any that is missing."""
         keys, gone = self._decoded(record["keys"])
-        has_attributes = kind in (kinds.OBJECT, kinds.MODULE, kinds.USERS_MODULE)
         found = _present_parts(value, kind)
         parts = {}
         for key, stored in zip(keys, record["values"], strict=True):
-            is_flag = type(stored) is bool and has_attributes and not is_new
+            is_reset = resets_flags and type(stored) is bool
             try:
-                if is_flag and self.has_gaps:
-                    raise _MissingError
-                parts[key] = self._decoded(stored)
+                parts[key] = self._decoded(KEPT if is_reset else stored)
             except _MissingError:
                 if key in found:
                     parts[key] = found[key]
@@ -103,7 +118,7 @@ class _Restorer:
         raise _MissingError
 
     @torch.no_grad()
-    def _put_contents(self, target: Any, record: State, path: str) -> None:
+    def _put_contents(self, target: Any, record: Record, path: str) -> None:
         if "grad" in record:
             if target.grad is None:
                 target.grad = torch.empty_like(target)

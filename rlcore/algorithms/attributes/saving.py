@@ -1,8 +1,4 @@
-"""Describes an algorithm's attributes as plain data.
-
-Each object has a record, under its path if `start` made it and otherwise under a number. A part of
-one is a plain value, or a tuple that begins with a tag.
-"""
+"""Describes an algorithm's attributes as records."""
 
 import enum
 from collections.abc import Callable, Collection
@@ -16,11 +12,10 @@ from torch import Tensor, nn
 from rlcore.algorithms.attributes import kinds, making
 from rlcore.algorithms.attributes.making import UnsavableError
 from rlcore.algorithms.attributes.origins import ROOT, Origin, Origins, digest, hooks_of, part_path
+from rlcore.algorithms.attributes.records import KEPT, Record, Records
 from rlcore.algorithms.holdings import Holdings
-from rlcore.interfaces import State
 
 LARGE_BYTES = 1 << 24  # from here, what has not changed is left to `start`, as a data set is
-KEPT = ("kept", None)  # a part that resuming leaves as it finds it
 
 
 class Description:
@@ -33,7 +28,7 @@ class Description:
         self, origins: Origins, saved_by_hand: Collection[str], is_secret: Callable[[str], bool]
     ) -> None:
         algorithm = origins.algorithm
-        self.records: dict[str | int, State] = {}
+        self.records: Records = {}
         self.unsaved: dict[str, str] = {}
         self.has_gaps = False  # whether training has made something that resuming cannot
         self._origins, self._is_secret = origins, is_secret
@@ -65,13 +60,14 @@ class Description:
         except Exception as error:  # in the user's `state_dict`, which must not end the run
             self.unsaved[origin.path] = f"its state_dict raised {type(error).__name__}"
             return
-        record = self._changes(origin, parts) | self._hooks(origin, value)
+        record = self._changes(origin, parts)
+        record.update(self._hooks(origin, value))
         if origin.kind in (kinds.TENSOR, kinds.ARRAY):
-            record |= self._contents(origin, value)
+            record.update(self._contents(origin, value))
         if record:
             self.records[origin.path] = record
 
-    def _changes(self, origin: Origin, parts: kinds.Parts) -> State:
+    def _changes(self, origin: Origin, parts: kinds.Parts) -> Record:
         assert origin.kind is not None
         gone = [key for key in origin.parts if key not in parts]
         if origin.path == ROOT:
@@ -86,29 +82,33 @@ class Description:
                 values.append(self._attempt(part, part_path(origin.path, origin.kind, key, index)))
         if list(parts) == list(origin.parts) and all(value is KEPT for value in values):
             return {}
+        if origin.path == ROOT:  # these names are code, even if a secret happens to be part of one
+            return {"keys": ("tuple", [("tuple", list(parts)), ("tuple", gone)]), "values": values}
         keys = self._attempt((tuple(parts), tuple(gone)), origin.path)
         return {} if keys is KEPT else {"keys": keys, "values": values}
 
-    def _hooks(self, origin: Origin, value: Any) -> State:
+    def _hooks(self, origin: Origin, value: Any) -> Record:
         hooks = hooks_of(value)
         if not set(hooks) <= set(origin.hooks):
             self._give_up(origin.path, "a hook that was added after start")
         removed = [index for index, hook in enumerate(origin.hooks) if hook not in hooks]
         return {"hooks_removed": removed} if removed else {}
 
-    def _contents(self, origin: Origin, data: Any) -> State:
-        record: State = {}
+    def _contents(self, origin: Origin, data: Any) -> Record:
+        record: Record = {}
         if id(data) in self._stepped_by_hand and data.grad is not None:  # it may be accumulating
             record["grad"] = making.on_cpu(data.grad)
         if id(data) in self._saved_elsewhere:
             return record
         stored = making.on_cpu(data) if isinstance(data, Tensor) else data
-        record |= {"digest": digest(stored), "first_digest": origin.digest}
+        record["digest"] = digest(stored)
+        record["first_digest"] = origin.digest
         if stored.nbytes < LARGE_BYTES or record["digest"] != origin.digest:
             record["data"] = stored
         return record
 
     def _attempt(self, value: Any, path: str) -> Any:
+        """The part as it is stored, or `KEPT` if it cannot be."""
         count = len(self._alive)
         try:
             return self._encoded(value)
@@ -120,7 +120,8 @@ class Description:
             return KEPT
 
     def _give_up(self, path: str, what: str) -> None:
-        self.unsaved[path], self.has_gaps = what, True
+        self.unsaved[path] = what
+        self.has_gaps = True
 
     def _encoded(self, value: Any) -> Any:
         if isinstance(value, str) and self._is_secret(value):
@@ -156,13 +157,14 @@ class Description:
 
     def _add(self, value: Any) -> None:
         """Record an object that training has made."""
-        self._numbers[id(value)] = number = len(self._alive)
+        number = len(self._alive)
+        self._numbers[id(value)] = number
         self._alive.append(value)
         recipe, kind = making.recipe_for(value, self._origins)
         parts = kind.parts(value) if kind else {}
         if isinstance(value, nn.Module):
             parts = {key: part for key, part in parts.items() if type(part) in kinds.PLAIN}
-        record: State = {"recipe": recipe}
+        record: Record = {"recipe": recipe}
         if parts:
             record["keys"] = self._encoded((tuple(parts), ()))
             record["values"] = list(map(self._encoded, parts.values()))
