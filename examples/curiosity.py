@@ -45,6 +45,6 @@ class CuriousPPO(PPO):
         return rollout._replace(reward=rollout.reward + bonus.cpu().numpy())
 
     def loss(self, batch: PolicyBatch, terms: PolicyTerms) -> tuple[Tensor, dict[str, Tensor]]:
-        loss, figures = super().loss(batch, terms)
+        loss, metrics = super().loss(batch, terms)
         surprise = self.surprise(batch.obs).mean()
-        return loss + surprise, figures | {"loss/surprise": surprise}
+        return loss + surprise, metrics | {"loss/surprise": surprise}

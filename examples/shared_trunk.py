@@ -29,8 +29,8 @@ class SharedTrunkPPO(PPO):
         return batch
 
     def loss(self, batch: PolicyBatch, terms: PolicyTerms) -> tuple[Tensor, dict[str, Tensor]]:
-        loss, figures = super().loss(batch, terms)
+        loss, metrics = super().loss(batch, terms)
         model = self.agent.model
         predicted = model.reward_head(model.actor.hidden(batch.inputs)).squeeze(1)
         reward_loss = (predicted - batch.reward).square().mean()
-        return loss + self.reward_coef * reward_loss, figures | {"loss/reward": reward_loss}
+        return loss + self.reward_coef * reward_loss, metrics | {"loss/reward": reward_loss}
