@@ -49,6 +49,10 @@ def in_place(x):
     return y.relu_()
 
 
+def with_a_vector(x, vector):
+    return x @ vector * vector.dot(vector.repeat(1, 1)[0])
+
+
 # Functions of x [B, 7] and an index [B], for which rows are independent or meet only in totals.
 BY_BLOCK = {
     "activations": lambda x, i: F.gelu(x) + F.silu(x) + F.gelu(x, approximate="tanh") + F.mish(x),
@@ -92,10 +96,18 @@ BY_BLOCK = {
         (torch.full_like(i, 2.7) + x.detach().sum(1, dtype=torch.int64))[:, None]
         + (x > 0).masked_fill(x < -1, 3) * ((-i).byte() * 7)[:, None]
     ),
+    "other reductions": lambda x, i: x.amin(1) + x.norm(1, dim=1) + (x > 1).any(1),
+    "other arithmetic": lambda x, i: x.addcdiv(x * x, x.exp(), value=0.7) * ((x > 0) ^ (x < 1)),
+    "with a vector": lambda x, i: with_a_vector(x, torch.linspace(0, 1, 7)),
+    "a summed loss": lambda x, i: F.mse_loss(x, x * x, reduction="sum"),
+    "frozen batch norm": lambda x, i: F.batch_norm(
+        x.detach(), torch.full((7,), 0.3), torch.linspace(1, 2, 7), torch.linspace(-1, 1, 7)
+    ),
     "whole numbers": lambda x, i: ((x * 3).long() + i[:, None] * 2).div(3, rounding_mode="floor"),
 }
 BY_SIZE = {
     "pairs of rows": lambda x, i: (x @ x.T).softmax(1) @ x,
+    "the best of all": lambda x, i: x.argmax(),
     "neighbours": lambda x, i: x[1:] - x[:-1],
     "joined batches": lambda x, i: torch.cat([x, x * 2]).tanh().chunk(2)[1],
 }
