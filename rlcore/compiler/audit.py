@@ -6,7 +6,7 @@ It catches what the guards missed, and faults in the kernels.
 import dataclasses
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from rlcore.compiler.capture.snapshot import Snapshot
 from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on_host
-from rlcore.compiler.variant import Variant
+from rlcore.compiler.variant import Runnable, Variant
 
 # Besides the first call of each recording. Some are odd, since two kinds of call may take turns.
 EARLY_CALLS = (4, 16, 65, 256, 1025)
@@ -67,7 +67,7 @@ class Outcome:
         return self.sizes(list(map(np.subtract, self.numbers, other.numbers)))
 
 
-def audited(variant: Variant[Any], call: Invocation, threads: int) -> Verdict | None:
+def audited(variant: Variant[Runnable], call: Invocation, threads: int) -> Verdict | None:
     """None if the variant's branches do not hold.
 
     If they agree, the compiled call stands, so that an audit changes no bit of a run.
@@ -92,7 +92,7 @@ def audited(variant: Variant[Any], call: Invocation, threads: int) -> Verdict | 
 
 
 def _compiled(
-    variant: Variant[Any], call: Invocation, threads: int, before: Snapshot
+    variant: Variant[Runnable], call: Invocation, threads: int, before: Snapshot
 ) -> Outcome | None:
     variant.bind(call.batch, call.terms)
     results = variant.run(call.rows, threads)
@@ -132,7 +132,7 @@ def _finite(outcome: Outcome) -> list[bool]:
 
 
 def _sensitivity(
-    variant: Variant[Any], call: Invocation, threads: int, ours: Outcome
+    variant: Variant[Runnable], call: Invocation, threads: int, ours: Outcome
 ) -> list[Size] | None:
     """How far a little more than rounding moves each outcome, or None if it turns a branch.
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 from numba.core.compiler_lock import global_compiler_lock
 
@@ -17,7 +17,7 @@ from rlcore.compiler.cpu.program import Program
 from rlcore.compiler.cuda_graph import CudaGraphBackend
 from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.invocation import Invocation, Results, Rows
-from rlcore.compiler.variant import Variant
+from rlcore.compiler.variant import Runnable, Variant
 from rlcore.compiler.variant_cache import VariantCache
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
@@ -78,11 +78,11 @@ class Compiled:
         """A copy records afresh, because code holds the addresses of the original's tensors."""
         return Compiled, self._definition
 
-    def __call__(self, batch: Any, terms: Any, rows: Rows = None) -> Results:
+    def __call__(self, batch: object, terms: object, rows: Rows = None) -> Results:
         """`rows` are indices that pick a minibatch out of the batch."""
         return self.each(batch, terms, (rows,))[0]
 
-    def each(self, batch: Any, terms: Any, minibatches: Sequence[Rows]) -> list[Results]:
+    def each(self, batch: object, terms: object, minibatches: Sequence[Rows]) -> list[Results]:
         """A call for each minibatch. No other code runs in between, so one check serves for all."""
         everything = []
         variant = None  # it was checked and bound for a minibatch of this size
@@ -110,7 +110,7 @@ class Compiled:
         return everything
 
     def standalone(
-        self, batch: Any, terms: Any, renew: Callable[[], None]
+        self, batch: object, terms: object, renew: Callable[[], None]
     ) -> Variant[Program] | None:
         """The variant for inputs like these, if other machine code can call it.
 
@@ -119,14 +119,22 @@ class Compiled:
         if self.reason or not self._may_stand_alone:
             return None
         variant = self.variants.ready(batch, terms, None)
-        if variant and not _stands_alone(variant):
+        if variant is None:
+            self.budget.calls += 1
+        elif _stands_alone(variant):
+            self.budget.calls += 1
+            if not audit.is_due(self.budget.calls):
+                variant.refresh()
+                return variant
+        else:
             return None
-        self.budget.calls += 1
-        if variant and not audit.is_due(self.budget.calls):
-            variant.refresh()
-            return variant
         renew()
-        call = self._invocation(batch, terms, None)
+        return self._audited_standalone(variant, self._invocation(batch, terms, None))
+
+    def _audited_standalone(
+        self, variant: Variant[Runnable] | None, call: Invocation
+    ) -> Variant[Program] | None:
+        """Records the function if there is no `variant`. The audit leaves the generators alone."""
         try:
             variant = variant or self._record(call)
         except Failed:  # the caller's own call will tell whose fault that is
@@ -149,7 +157,7 @@ class Compiled:
             self.reason = state["reason"]
             self.budget.load_state_dict(state)
 
-    def _invocation(self, batch: Any, terms: Any, rows: Rows) -> Invocation:
+    def _invocation(self, batch: object, terms: object, rows: Rows) -> Invocation:
         return Invocation(self.function, batch, terms, rows, self.options.device, self.training)
 
     def _record_and_run(self, call: Invocation) -> Results:
@@ -167,7 +175,7 @@ class Compiled:
             self._give_up(f"has {failure}")
         return results
 
-    def _audited(self, variant: Variant[Any], call: Invocation) -> Results | None:
+    def _audited(self, variant: Variant[Runnable], call: Invocation) -> Results | None:
         """None, with nothing changed, if the variant's branches do not hold."""
         verdict = audit.audited(variant, call, self.options.threads)
         if verdict is None:
@@ -176,7 +184,7 @@ class Compiled:
             self._give_up(f"differed from PyTorch in the audit{notices.at_this_step()}")
         return verdict.results
 
-    def _record(self, call: Invocation) -> Variant[Any] | None:
+    def _record(self, call: Invocation) -> Variant[Runnable] | None:
         """None if this call, or else the whole function, is left to PyTorch."""
         count = call.count
         signature = self.variants.signature_of(call.batch, call.terms, count)
@@ -216,5 +224,6 @@ class Compiled:
         self.reason = reason
 
 
-def _stands_alone(variant: Variant[Program]) -> bool:
-    return variant.program.self_contained and not variant.written
+def _stands_alone(variant: Variant[Runnable]) -> TypeGuard[Variant[Program]]:
+    program = variant.program
+    return isinstance(program, Program) and program.self_contained and not variant.written

@@ -19,8 +19,8 @@ REAL: Any = (float, np.floating)  # the terms that become tensors
 @dataclass(frozen=True)
 class Invocation:
     function: Callable[[Any, Any], Results]
-    batch: Any
-    terms: Any
+    batch: object
+    terms: object
     rows: Rows
     device: str
     training: bool

@@ -6,6 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from torch import Tensor
 
 from rlcore.compiler.capture.dry_run import DryRun
+from rlcore.compiler.capture.journal import Journal
 from rlcore.compiler.guards.checker import Checker
 from rlcore.compiler.invocation import REAL, Array, Results, Rows
 
@@ -24,7 +25,7 @@ class Runnable(Protocol):
     def run(self, rows: Rows, threads: int) -> Sequence[Array | Tensor] | None: ...
 
 
-P = TypeVar("P", bound=Runnable)
+P = TypeVar("P", bound=Runnable, covariant=True)
 
 
 class Variant(Generic[P]):
@@ -37,7 +38,7 @@ class Variant(Generic[P]):
     def __init__(
         self,
         program: P,
-        recording: DryRun[Any],
+        recording: DryRun[Journal],
         sizes: range,
         by_row: bool = False,
         mirrors: Sequence[tuple[Array, Array]] = (),
@@ -49,8 +50,8 @@ class Variant(Generic[P]):
         self.holds = Checker(recording.guards.expectations.values())
         self.reads_size_at = next((place for place, _ in recording.sizes_read), "")
         journal = recording.journal
-        self.held: list[Tensor] = journal.held()
-        self.written: list[Tensor] = journal.written()
+        self.held = journal.held()
+        self.written = journal.written()
         self.others = tuple(result for result in journal.results if not isinstance(result, Tensor))
 
     def refresh(self) -> None:

@@ -1,14 +1,14 @@
 """A function's variants: which of them fits a call, and what has changed if none does."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rlcore.compiler.budget import FORMS_PER_SIZE
 from rlcore.compiler.fallback import fallback_reason
 from rlcore.compiler.invocation import REAL, Rows, count_rows
-from rlcore.compiler.variant import Variant
+from rlcore.compiler.variant import Runnable, Variant
 
 MOST_VARIANTS = 64
 MOST_FAMILIES = 32
@@ -28,12 +28,12 @@ class VariantCache:
     def __init__(self, block_for: Callable[[int], int]) -> None:
         self._block_for = block_for
         # Each is kept with its batch size, if it has only one.
-        self.kept: dict[tuple[Signature, int | None], Variant[Any]] = {}
+        self.kept: dict[tuple[Signature, int | None], Variant[Runnable]] = {}
         self._codes: dict[Hashable, list[object]] = {}  # those made so far for each family
-        self._latest: Variant[Any] | None = None
+        self._latest: Variant[Runnable] | None = None
         self._latest_outline: list[object] = []  # of its inputs; quicker to make than a signature
 
-    def ready(self, batch: object, terms: object, rows: Rows) -> Variant[Any] | None:
+    def ready(self, batch: object, terms: object, rows: Rows) -> Variant[Runnable] | None:
         """The variant for these inputs, if there is one that still holds."""
         fields, coefficients = vars(batch), vars(terms)
         outline = [
@@ -88,7 +88,7 @@ class VariantCache:
                 return fallback_reason(what, variant.reads_size_at, advice)
         return "a whole number among its terms that keeps changing; make it a float"
 
-    def keep(self, variant: Variant[Any], signature: Signature, count: int) -> int:
+    def keep(self, variant: Variant[Runnable], signature: Signature, count: int) -> int:
         """Returns how many forms its code counts as: none if it is not new, or is the first."""
         codes = self._codes.setdefault(signature.family, [])
         replaced = self.kept.pop((signature, count), None)
@@ -112,6 +112,6 @@ class VariantCache:
         self.kept.clear()
         self._latest = None
 
-    def _find(self, signature: Signature, count: int) -> Variant[Any] | None:
+    def _find(self, signature: Signature, count: int) -> Variant[Runnable] | None:
         variant = self.kept.get((signature, count)) or self.kept.get((signature, None))
         return variant if variant and count in variant.sizes else None

@@ -19,7 +19,7 @@ from rlcore.compiler.guards.tensor_uses import TensorUses
 from rlcore.compiler.guards.watching import Watcher
 from rlcore.compiler.invocation import Invocation
 
-J = TypeVar("J", bound=Journal)
+J = TypeVar("J", bound=Journal, covariant=True)
 
 
 class Failed(Unsupported):

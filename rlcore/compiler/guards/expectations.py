@@ -33,7 +33,7 @@ def _same(now: object, before: object) -> bool:
     return isinstance(before, _COMPARED) and type(now) is type(before) and bool(now == before)
 
 
-def namespace_of(owner: Any) -> dict[str, Any]:
+def namespace_of(owner: object) -> dict[str, Any]:
     """The dict of an object's or a class's attributes. `owner` may also be such a dict."""
     if isinstance(owner, type):
         return gc.get_referents(vars(owner))[0]
@@ -63,7 +63,7 @@ class Entry(Expectation):
 
     space: dict[str, Any]
 
-    def __init__(self, owner: Any, key: str) -> None:
+    def __init__(self, owner: object, key: str) -> None:
         self.owner, self.key = owner, key
         self.space = namespace_of(owner)
         self.value = self.space.get(key, ABSENT)
@@ -84,7 +84,7 @@ class Names(Expectation):
 
     space: dict[str, Any]
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: object) -> None:
         self.owner, self.space = owner, namespace_of(owner)
         self.keys = set(self.space)
 
@@ -97,7 +97,7 @@ class Names(Expectation):
             _assign(self.owner, key, ABSENT)
 
 
-def _assign(owner: Any, key: str, value: Any) -> None:
+def _assign(owner: object, key: str, value: object) -> None:
     """Without running the owner's own code. A class must be told, as it caches its attributes."""
     if isinstance(owner, type) and value is ABSENT:
         type.__delattr__(owner, key)
@@ -112,11 +112,11 @@ def _assign(owner: Any, key: str, value: Any) -> None:
 class Field(Expectation):
     """An attribute that lies in no dict: a slot, a cell's contents, or an object's class."""
 
-    def __init__(self, owner: Any, key: str) -> None:
+    def __init__(self, owner: object, key: str) -> None:
         self.owner, self.key = owner, key
         self.value = self._read()
 
-    def _read(self) -> Any:
+    def _read(self) -> object:
         with contextlib.suppress(AttributeError, ValueError):  # the slot or the cell is empty
             return object.__getattribute__(self.owner, self.key)
         return ABSENT

@@ -52,9 +52,9 @@ class Guards:
         self.assignments: dict[str, str] = {}  # for each name, the place where it was last set
         self.expectations: dict[Hashable, Expectation] = {}
         self.storages: set[int] = set()  # the addresses of the memory of the tensors in use
-        self._reached: dict[int, Any] = {}
+        self._reached: dict[int, object] = {}
         self._loose: set[int] = set()
-        self._owners: list[Any] = []  # the loose objects and the classes, which have attributes
+        self._owners: list[object] = []  # the loose objects and the classes, which have attributes
         self._names = set(_CALLED_NATIVELY)  # those that are watched on all of `_owners`
         self._traced_names: set[str] = set()  # those of them that are not only a library's
         self._functions: dict[types.CodeType, list[types.FunctionType]] = defaultdict(list)
@@ -79,14 +79,14 @@ class Guards:
                 self._watch_function(function)
         return code in self._functions or code in self._nested
 
-    def read_global(self, frame: types.FrameType, name: str) -> Any:
+    def read_global(self, frame: types.FrameType, name: str) -> object:
         value = self._entry(frame.f_globals, name)
         if value is ABSENT:
             value = frame.f_builtins.get(name)
             self.reach(value)
         return value
 
-    def follow(self, owner: Any, names: list[str], escapes: bool = True) -> None:
+    def follow(self, owner: object, names: list[str], escapes: bool = True) -> None:
         """`owner.a.b` is about to be read, for the names a and b."""
         for index, name in enumerate(names):
             if not self.has_reached(owner):
@@ -158,7 +158,7 @@ class Guards:
         elif kind not in kinds.TENSORS:
             self._reach_instance(item)
 
-    def loosen(self, item: Any) -> None:
+    def loosen(self, item: object) -> None:
         self.reach(item)
         if id(item) in self._loose or not self.has_reached(item) or isinstance(item, type):
             return
@@ -196,7 +196,7 @@ class Guards:
             for other in (*kind.__bases__, type(kind)):
                 self.reach(other)
 
-    def _reach_instance(self, item: Any) -> None:
+    def _reach_instance(self, item: object) -> None:
         kinds.require_open(item)
         kind, label = type(item), self._label
         if not kinds.is_native(kind):
@@ -235,7 +235,7 @@ class Guards:
             contents = self._expect(Field, cell, "cell_contents")
             self.reach(contents.value)
 
-    def _attribute(self, owner: Any, name: str) -> Any:
+    def _attribute(self, owner: Any, name: str) -> object:
         """Watch each place where Python looks for it. Returns it, if no code has to run for it."""
         kind = type(owner)
         if name == "__dict__":
@@ -258,13 +258,13 @@ class Guards:
             return _UNKNOWN
         return value
 
-    def _add_owner(self, owner: Any) -> None:
+    def _add_owner(self, owner: object) -> None:
         self._owners.append(owner)
         if _has_a_namespace(owner):
             self._expect(Names, _holder_of_attributes(owner))
         self._watch_names(owner, self._names)
 
-    def _watch_names(self, owner: Any, names: set[str]) -> None:
+    def _watch_names(self, owner: object, names: set[str]) -> None:
         if owner is torch or owner is np:  # what the libraries read of themselves is trusted
             names = names & self._traced_names
         if _has_a_namespace(owner):
@@ -274,18 +274,20 @@ class Guards:
         for name in kinds.slots_of(owner) & names:
             self._watch_slot(owner, name)
 
-    def _watch_slot(self, owner: Any, name: str) -> None:
+    def _watch_slot(self, owner: object, name: str) -> None:
         if name in kinds.slots_of(owner):
             self._label = name
             self._field(owner, name)
 
-    def _entry(self, holder: Any, name: str, take: Callable[[Any], None] | None = None) -> Any:
+    def _entry(
+        self, holder: object, name: str, take: Callable[[object], None] | None = None
+    ) -> object:
         self._label = name
         entry = self._expect(Entry, holder, name)
         (take or self.reach)(entry.value)
         return entry.space.get(name, ABSENT)
 
-    def _field(self, owner: Any, name: str) -> Any:
+    def _field(self, owner: object, name: str) -> object:
         field = self._expect(Field, owner, name)
         self.loosen(field.value)
         return field.value
