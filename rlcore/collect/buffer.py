@@ -93,9 +93,7 @@ class ReplayBuffer:
 
     def uniform(self, rng: np.random.Generator, count: int) -> Array:
         """Filled slots [count], each as likely as any other."""
-        slots = np.empty(count, np.int64)
-        _spread(rng.random(count), len(self), slots)  # several times faster than `integers`
-        return slots
+        return (rng.random(count) * len(self)).astype(np.int64)  # far faster than `integers`
 
     def sample(self, rng: np.random.Generator, count: int, size: int) -> tuple[Array, list[Rows]]:
         """Uniform slots for `count` minibatches of `size`, and each one's rows among them."""
@@ -214,12 +212,6 @@ def _store(
             if len(obs_ring):
                 copy(obs[t, n], obs_ring[slot])
                 copy(next_obs[t, n], next_obs_ring[slot])
-
-
-@jit
-def _spread(uniform: Array, count: int, slots: Array) -> None:
-    for row in range(len(slots)):
-        slots[row] = int(uniform[row] * count)
 
 
 @jit
