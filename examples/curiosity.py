@@ -1,6 +1,6 @@
 """An intrinsic reward: random network distillation pays the agent for unfamiliar observations.
 
-rlcore-train env=mountain_car algo._target_=curiosity.CuriousPPO +algo.bonus=0.5
+rlcore-train algo=curiosity.CuriousPPO env=mountain_car algo.bonus=0.5
 """
 
 import math

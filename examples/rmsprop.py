@@ -1,6 +1,6 @@
 """Another optimiser: A2C with RMSprop, as it was first published.
 
-rlcore-train algo=a2c env=cartpole algo._target_=rmsprop.RMSpropA2C
+rlcore-train algo=rmsprop.RMSpropA2C env=cartpole
 """
 
 import torch

@@ -1,6 +1,6 @@
 """A custom model: the actor and the critic share a trunk, on which a third head predicts rewards.
 
-rlcore-train env=cartpole algo._target_=shared_trunk.SharedTrunkPPO +algo.reward_coef=0.1
+rlcore-train algo=shared_trunk.SharedTrunkPPO env=cartpole algo.reward_coef=0.1
 """
 
 from dataclasses import dataclass

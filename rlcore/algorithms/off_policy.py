@@ -30,18 +30,21 @@ from rlcore.networks.network import MakeTorso, Network
 
 @dataclass(kw_only=True)
 class OffPolicy(Algorithm):
-    """Keeps the replay buffer. A subclass gives `build_model`, its learners and `update`."""
+    """Keeps the replay buffer. A subclass gives `build_model`, its learners and `update`.
 
-    rollout_steps: Count
-    lr: Positive
-    lr_schedule: Schedule
-    max_grad_norm: Positive
-    adam_eps: Positive
-    minibatch_size: Annotated[Count, Field(le=1_000_000)]
-    gradient_steps: Annotated[Count, Field(le=10_000)]
-    buffer_size: Count
-    learning_starts: Natural
-    n_step: Count
+    The defaults are for a class of your own. The built-in ones take their values from configs/algo.
+    """
+
+    rollout_steps: Count = 1
+    lr: Positive = 1e-3
+    lr_schedule: Schedule = "linear"
+    max_grad_norm: Positive = 10.0
+    adam_eps: Positive = 1e-8
+    minibatch_size: Annotated[Count, Field(le=1_000_000)] = 128
+    gradient_steps: Annotated[Count, Field(le=10_000)] = 8
+    buffer_size: Count = 100_000
+    learning_starts: Natural = 4000
+    n_step: Count = 1
 
     @abstractmethod
     def build_model(

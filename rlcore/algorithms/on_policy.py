@@ -21,18 +21,21 @@ from rlcore.networks.network import MakeTorso
 
 @dataclass(kw_only=True)
 class OnPolicy(Algorithm):
-    """An actor and a critic, with one learner. A subclass gives `estimate` and `update`."""
+    """An actor and a critic, with one learner. A subclass gives `estimate` and `update`.
 
-    rollout_steps: Count
-    lr: Positive
-    lr_schedule: Schedule
-    max_grad_norm: Positive
-    adam_eps: Positive
-    entropy_coef: NonNegative
-    entropy_schedule: Schedule
-    value_coef: NonNegative
-    normalize_advantages: bool
-    initial_log_std: Real
+    The defaults are for a class of your own. The built-in ones take their values from configs/algo.
+    """
+
+    rollout_steps: Count = 32
+    lr: Positive = 1e-3
+    lr_schedule: Schedule = "linear"
+    max_grad_norm: Positive = 0.5
+    adam_eps: Positive = 1e-5
+    entropy_coef: NonNegative = 0.001
+    entropy_schedule: Schedule = "constant"
+    value_coef: NonNegative = 0.5
+    normalize_advantages: bool = False
+    initial_log_std: Real = -0.5
 
     distributable = True
 

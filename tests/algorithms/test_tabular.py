@@ -88,7 +88,7 @@ def test_a_time_limit_is_no_ending(tmp_path, algo, length, terminates, value):
 def test_on_the_cliff_q_learning_takes_the_edge_and_sarsa_keeps_clear(tmp_path):
     lengths = []
     for algo in LEARNERS:
-        keys = f"algo={algo} env=cliff_walking preset={algo}_cliff_walking total_steps=150_000"
+        keys = f"algo={algo} env=cliff_walking preset=cliff_walking/{algo} total_steps=150_000"
         lengths.append(train(tmp_path / algo, keys)["eval"]["length_mean"])
     assert lengths[0] == 13
     assert lengths[1] in (15, 17)

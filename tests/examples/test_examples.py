@@ -1,11 +1,7 @@
 """Runs the command in each example's docstring, from the examples folder as a user would."""
 
 import ast
-import json
 import re
-import shlex
-import sys
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -13,28 +9,21 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlcore
-from rlcore.app.train import train
 from rlcore.runs.start import resume_run
 from rlcore.storage.checkpoint import read_checkpoint
 from tests import helpers
+from tests.examples.conftest import EXAMPLES
 from tests.helpers import assert_same, charts_of
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+
+def command_of(name):
+    return ast.get_docstring(ast.parse((EXAMPLES / name).read_text())).splitlines()[-1]
 
 
 @pytest.fixture
-def run_example(tmp_path, monkeypatch):
-    monkeypatch.chdir(EXAMPLES)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr("gc.freeze", lambda: None)
-
+def run_example(run_command):
     def run(name, *overrides):
-        docstring = ast.get_docstring(ast.parse(Path(name).read_text()))
-        program, *arguments = shlex.split(docstring.splitlines()[-1])
-        assert program == "rlcore-train"
-        quick = [f"hydra.run.dir={tmp_path}", "threads=1", "eval.times=0", "log_points=2"]
-        assert train([*arguments, *quick, *overrides]) == 0
-        return json.loads((tmp_path / "summary.json").read_text())["eval"]
+        return run_command(command_of(name), "eval.episodes=20", *overrides)["eval"]
 
     return run
 
@@ -102,15 +91,24 @@ def test_another_optimiser_is_what_trains(run_example, tmp_path):
     assert "square_avg" in saved["learners"]["learner"]["state"]["0"]
 
 
-@pytest.mark.parametrize("name", ["shared_trunk.py", "curiosity.py", "rmsprop.py"])
-def test_an_example_is_public_and_resumes_exactly(tmp_path, monkeypatch, name):
+QUICKLY = (
+    "num_envs=4 algo.rollout_steps=16 total_steps=640 eval.episodes=1 eval.periodic_episodes=1"
+)
+# A Gymnasium env restarts on resume. So one plays a built-in env, and the other whole episodes.
+RESUMABLE = {
+    "prioritized.py": "env=cartpole algo.learning_starts=64 algo.buffer_size=200",
+    "lagrangian.py": "algo.rollout_steps=20 algo.cost_limit=0.1",
+}
+
+
+@pytest.mark.parametrize("name", ["shared_trunk.py", "curiosity.py", "rmsprop.py", *RESUMABLE])
+def test_an_example_is_public_and_resumes_exactly(tmp_path, run_command, name):
     source = (EXAMPLES / name).read_text()
     assert not re.search(r"\._(?!replace|target_)", source)
-    monkeypatch.syspath_prepend(EXAMPLES)
-    _, *arguments = ast.get_docstring(ast.parse(source)).splitlines()[-1].split()
-    settings = *arguments, "num_envs=4 algo.rollout_steps=16 total_steps=640 eval.times=2"
-    helpers.train(tmp_path / "whole", *settings)
-    helpers.train(tmp_path / "parts", *settings, "stop_at=-1e9")
+    settings = f"{QUICKLY} eval.times=2 eval.greedy=true {RESUMABLE.get(name, '')}".split()
+    run_command(command_of(name), *settings, folder=tmp_path / "whole")
+    run_command(command_of(name), *settings, "stop_at=-1e9", folder=tmp_path / "parts")
+    assert read_checkpoint(tmp_path / "parts/checkpoints/last.pt")["steps"] < 640
     resume_run(tmp_path / "parts", {"stop_at": None}, quiet=True)
     whole, parts = (read_checkpoint(file) for file in tmp_path.glob("*/checkpoints/last.pt"))
     assert_same(whole["agent"], parts["agent"])
