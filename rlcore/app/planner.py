@@ -93,7 +93,7 @@ class Planner:
         given = set(flattened(as_tree(composed.plain.keys)))
         given |= {f"env.{key}" for key in keys if keys[key] != frozen[key]}
         inputs = self._inputs(config)
-        return Job(name, swept, config, inputs, given=given, variables=composed.environment())
+        return Job(name, swept, config, inputs, given=given, variables=composed.variables_for_job())
 
     def _inputs(self, config: Tree) -> dict[str, str]:
         """A hash of the files that each key names, by itself or anywhere in a list."""

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from hydra.core.utils import run_job
+from hydra.core.utils import env_override, run_job
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from hydra.utils import instantiate
@@ -22,15 +22,17 @@ from rlcore.keys.tree import Tree
 
 
 def run_single(composed: Composed, config: Tree) -> str:
-    """Returns the run's status. Hydra's `run_job` sees to `chdir`, `env_set` and its own files."""
+    """Returns the run's status. Hydra's `run_job` sees to `chdir` and to its own files."""
     from rlcore.runs.start import carry_on_run, train_run
 
     cfg = composed.cfg
-    with run_folder(composed, config) as (folder, has_begun):
+    with run_folder(composed, config) as (folder, has_begun), contextlib.ExitStack() as stack:
         cfg.hydra.mode = RunMode.RUN
         cfg.hydra.run.dir = literal(str(folder))
         config = config_in_folder(composed, config, folder)
-        cfg.hydra.job.env_set = composed.environment()
+        # Hydra 1.3 cannot resolve our keys in these, and 1.4 would write their secrets to a file.
+        stack.enter_context(env_override(composed.variables()))
+        cfg.hydra.job.env_set = {}
         if not is_first_rank():
             cfg.hydra.output_subdir = None
         start = carry_on_run if has_begun else train_run

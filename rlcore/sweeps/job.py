@@ -10,8 +10,10 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import env_override
 from omegaconf import DictConfig, OmegaConf
 
 from rlcore.errors import RlcoreError
@@ -27,9 +29,9 @@ SUBMITIT = ("local", "slurm")  # kinds of launcher
 
 def checked_already(cfg: DictConfig) -> Tree:
     """The config of a job that was planned. Only its secrets are references."""
-    config, template = (OmegaConf.to_container(cfg, resolve=resolve) for resolve in (True, False))
-    assert isinstance(config, dict) and isinstance(template, dict)
-    return with_secrets_marked(config, template)  # type: ignore[arg-type]
+    config: Any = OmegaConf.to_container(cfg, resolve=True)
+    template: Any = OmegaConf.to_container(cfg, resolve=False)
+    return with_secrets_marked(config, template)
 
 
 @dataclass
@@ -42,6 +44,7 @@ class JobTask:
     may_resume: bool = True
     gpus: tuple[str, ...] = ()  # for the workers to share out
     untyped: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # by the job's name
+    variables: dict[str, dict[str, str]] = field(default_factory=dict)  # to set, likewise
     sweep_process: int = field(default_factory=os.getpid)
     data: list[Path] = field(default_factory=data_in_use)
 
@@ -58,8 +61,9 @@ class JobTask:
                 raise KeyboardInterrupt  # or else Hydra would go through all that are left
             return math.nan
 
-        with workers.BUSY, as_data(self.path, *self.data):
-            name = str(node.sweep.subdir)
+        name = str(node.sweep.subdir)
+        variables: Any = dict(OmegaConf.create(self.variables.get(name, {})))
+        with workers.BUSY, as_data(self.path, *self.data), env_override(variables):
             job = Job(name, {}, self.read_config(cfg), untyped=self.untyped.get(name, set()))
             if self.launcher in SUBMITIT:
                 _attempt_under_submitit(folder, job)

@@ -99,8 +99,9 @@ class Launcher:
         names = [f"number_{number}" for number in range(len(jobs))]
         for name, job in zip(names, jobs, strict=True):
             write_whole(group / f"{name}.yaml", _as_option(job))
-        untyped = {job.name: job.untyped for job in jobs if job.untyped}
-        task = JobTask(path, self.kind, gpus=self._gpus, untyped=untyped)
+        task = JobTask(path, self.kind, gpus=self._gpus)
+        task.untyped = {job.name: job.untyped for job in jobs if job.untyped}
+        task.variables = {job.name: _private(job) for job in jobs if _private(job)}
         arguments = [f"hydra.launcher.{key}={spelled(v)}" for key, v in self._fitted_keys().items()]
         arguments += [f"+job={','.join(names)}", f"--config-dir={group.parent}", "--multirun"]
         try:
@@ -129,7 +130,13 @@ class Launcher:
         return fitted
 
 
+def _private(job: Job) -> dict[str, str]:
+    """The variables that come from others. Hydra 1.4 would write their values to a file."""
+    return {name: text for name, text in job.variables.items() if "${oc." in text}
+
+
 def _as_option(job: Job) -> str:
-    hydra = {"sweep": {"subdir": literal(job.name)}, "job": {"env_set": job.variables}}
+    variables = {name: job.variables[name] for name in job.variables.keys() - _private(job).keys()}
+    hydra = {"sweep": {"subdir": literal(job.name)}, "job": {"env_set": variables}}
     keys = OmegaConf.create(as_template(job.config) | {"hydra": hydra})
     return "# @package _global_\n" + OmegaConf.to_yaml(keys)

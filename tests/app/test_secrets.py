@@ -1,6 +1,7 @@
 """What comes from the environment reaches the user's code, and no file."""
 
 import json
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -21,18 +22,25 @@ SECRET = "opensesame"
 QUICK = "algo=a2c compiled=false threads=1 num_envs=2 total_steps=32 eval.times=0 eval.episodes=1"
 QUICK += f" log_points=1 env={__name__}:Portal"
 LOGIN = "+env.kwargs.login=${oc.env:RL_LOGIN}"
+COPIES = []
 
 
 class Portal(Steady):
     def __init__(self, login, url="", fails=False):
         super().__init__()
         assert type(login) is str and login == SECRET
+        COPIES.append(os.environ.get("RL_COPY"))
         self.fault = fails and f"refused {login}"
 
     def step(self, action):
         if self.fault:
             raise ConnectionError(self.fault)
         return super().step(action)
+
+
+class Database(Portal):
+    def __init__(self, url):
+        super().__init__(url.split("/")[2], fails=True)
 
 
 class Torso(nn.Linear):
@@ -75,10 +83,18 @@ def test_a_run_stores_none_even_when_it_is_given_again():
 
 def test_a_sweep_stores_none_even_of_a_job_that_quotes_it():
     typed = f"-m {QUICK} {LOGIN} +env.kwargs.fails=false,true hydra.sweep.dir=s"
-    assert train([*typed.split(), "hydra.output_subdir=.hydra"]) == 1
+    typed += " hydra.output_subdir=.hydra hydra.job.env_set.RL_COPY=${env.kwargs.login}"
+    assert train(typed.split()) == 1
+    assert COPIES[-1] == SECRET
     statuses = [json.loads(file.read_bytes())["status"] for file in Path("s").glob("*/*.json")]
     assert sorted(statuses) == ["failed", "finished"] and not leaks()
     assert "refused ???" in next(Path("s").glob("*/error.txt")).read_text()
+
+
+def test_a_job_hides_a_variable_that_is_only_a_part_of_a_value():
+    typed = QUICK.replace("Portal", "Database") + " +env.kwargs.url=db://${oc.env:RL_LOGIN}/table"
+    assert train(["-m", *typed.split(), "hydra.sweep.dir=s"]) == 1
+    assert "refused ???" in Path("s/job/error.txt").read_text() and not leaks()
 
 
 def test_the_users_own_app_stores_none():

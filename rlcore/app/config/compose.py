@@ -64,7 +64,7 @@ class Composed:
     def config(self) -> Tree:
         """The validated config, as plain data."""
         # A library that validation imports may read the job's environment variables.
-        with self.as_job(), env_override(resolved(self.cfg.hydra.job.env_set)):
+        with env_override(self.variables()), self.as_job():
             return validate(self.cfg, self.plain, self.files.runs, self.cfg.hydra.job)
 
     def arguments(self) -> list[str]:
@@ -84,11 +84,14 @@ class Composed:
             arguments.append(with_prefix(override).argument())
         return arguments
 
-    def environment(self) -> dict[str, str]:
-        """`hydra.job.env_set` with no use of our keys left, which Hydra 1.3 cannot resolve."""
-        written = template_of(self.cfg.hydra.job.env_set)
+    def variables(self) -> dict[str, str]:
+        """The values of `hydra.job.env_set`."""
         with self.as_job():
-            values = resolved(self.cfg.hydra.job.env_set)
+            return resolved(self.cfg.hydra.job.env_set)
+
+    def variables_for_job(self) -> dict[str, str]:
+        """The same for another process: they may read its environment, and hold no secret."""
+        written, values = template_of(self.cfg.hydra.job.env_set), self.variables()
         return {
             name: self._safe(values[name]) if re.search(r"\$\{(?!oc\.)", text) else text
             for name, text in written.items()

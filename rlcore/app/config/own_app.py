@@ -30,7 +30,7 @@ def keys_of_app(cfg: DictConfig) -> Tree:
     """Our keys in the app's config, which may have keys of its own."""
     hydra: Any = HydraConfig.get() if HydraConfig.initialized() else None
     chosen = dict(hydra.runtime.choices) if hydra else {}
-    if "preset" in chosen:  # so its defaults list has `train`
+    if set(PARTS) <= set(chosen) and set(_OURS) <= set(cfg):  # so its defaults list has `train`
         _require_same_as_command(cfg, hydra)
     for key in (str(key) for key in cfg if key not in (*_OURS, "preset")):
         if key.partition(".")[0] in _OURS:
@@ -61,16 +61,18 @@ def _require_same_as_command(cfg: DictConfig, hydra: Any) -> None:
     folders = [folder_of(f"{source.schema}://{source.path}") for source in sources]
     files = UserFiles(folder for folder in folders if folder.is_dir())
     chosen = dict(hydra.runtime.choices)
+    pair = "{env}/{algo}".format(**chosen)
+    chosen = {"any_env": chosen["algo"], "preset": pair} | chosen  # Hydra 1.4 does not list these
     _refuse_files_that_hydra_misreads(files, chosen)
     if not all(chosen[part] in (*options(part), *files.options(part)) for part in PARTS):
         return  # one is from Hydra's ConfigStore, which `train.py` does not see
 
     algo, env, network = (part_choice(files, part, chosen[part]) for part in PARTS)
     typed = [word.lstrip("+").partition("=")[0] for word in template_of(hydra.overrides.task)]
-    if chosen["preset"] == "{env}/{algo}".format(**chosen) and "preset" not in typed:
+    if chosen["preset"] == pair and "preset" not in typed:
         values = [value for value in template_of(cfg.env).values() if isinstance(value, str)]
         _require_preset(chosen["preset"], default_preset(files, algo, env, values).names)
-    if algo.base in options("any_env") and chosen.get("any_env") != algo.base:
+    if algo.base in options("any_env") and chosen["any_env"] != algo.base:
         raise RlcoreError(f"algo={chosen['algo']} builds on {algo.base}: add any_env={algo.base}.")
 
     leaves = flattened(template_of(cfg))
