@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rlcore.evaluation.table import figure as shown_figure
+from rlcore.evaluation.table import figure as format_metric
 from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Outcome
 from rlcore.sweeps.groups import RETURN, Group
@@ -15,7 +15,7 @@ _TITLES = {RETURN: "return", "length_mean": "episode length"}
 
 @dataclass
 class Verdict:
-    figure: str
+    metric: str
     text: str
     decisive: bool = False
     standing: dict[str, str] = field(default_factory=dict)  # by group label
@@ -28,7 +28,7 @@ class Comparison:
 
     task: str  # empty unless the env was swept
     groups: list[Group]
-    figures: list[str]  # the score first
+    metrics: list[str]  # the score first
     verdicts: list[Verdict]  # on the score first
     cautions: list[str]
 
@@ -41,13 +41,13 @@ def compare(groups: list[Group]) -> list[Comparison]:
     return [_comparison(task, members) for task, members in by_task.items()]
 
 
-def title(figure: str) -> str:
-    return _TITLES.get(figure, figure.replace("_", " "))
+def title(metric: str) -> str:
+    return _TITLES.get(metric, metric.replace("_", " "))
 
 
-def scores_to_rank(swept: list[str], figures: list[str]) -> list[str]:
+def scores_to_rank(swept: list[str], metrics: list[str]) -> list[str]:
     """Returns mean different things under different rewards."""
-    scores = [name for name in (RETURN, WIN_RATE) if name in figures]
+    scores = [name for name in (RETURN, WIN_RATE) if name in metrics]
     return [WIN_RATE] if WIN_RATE in scores and any(map(_is_reward, swept)) else scores
 
 
@@ -74,9 +74,9 @@ def _is_reward(key: str) -> bool:
 
 
 def _comparison(task: str, groups: list[Group]) -> Comparison:
-    figures = list(dict.fromkeys(name for group in groups for name in group.figures()))
+    metrics = list(dict.fromkeys(name for group in groups for name in group.metrics()))
     swept = [key for key in groups[0].swept if key not in TASK_KEYS]
-    scores = scores_to_rank(swept, figures)
+    scores = scores_to_rank(swept, metrics)
     finished = [outcome for group in groups for outcome in group.finished]
     cautions = cautions_on(swept, next(iter(scores), RETURN), finished)
     if any(group.finished and len(group.finished) < len(group.outcomes) for group in groups):
@@ -84,16 +84,16 @@ def _comparison(task: str, groups: list[Group]) -> Comparison:
     if any(len(group.finished) == 1 for group in groups):
         cautions.append("With a single seed there is no interval. Add seed=0,1,2,3,4.")
     verdicts = [_verdict(groups, score) for score in scores]
-    return Comparison(task, groups, list(dict.fromkeys(scores + figures)), verdicts, cautions)
+    return Comparison(task, groups, list(dict.fromkeys(scores + metrics)), verdicts, cautions)
 
 
-def _verdict(groups: list[Group], figure: str) -> Verdict:
-    scored = {group.label: found for group in groups if (found := group.estimate(figure))}
+def _verdict(groups: list[Group], metric: str) -> Verdict:
+    scored = {group.label: found for group in groups if (found := group.estimate(metric))}
     best = max(scored, key=lambda label: scored[label].mean)
-    name, top = title(figure), shown_figure(figure, scored[best].mean)
+    name, top = title(metric), format_metric(metric, scored[best].mean)
     if len(scored) == 1:
-        return Verdict(figure, f"The mean {name} is {top}, with no other setting to compare.")
-    verdict = Verdict(figure, "")
+        return Verdict(metric, f"The mean {name} is {top}, with no other setting to compare.")
+    verdict = Verdict(metric, "")
     chances = p_values([estimate.seeds for estimate in scored.values()])
     for (label, estimate), p in zip(scored.items(), chances, strict=True):
         if estimate.mean == scored[best].mean:

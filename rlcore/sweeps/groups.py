@@ -1,4 +1,4 @@
-"""Gathers a sweep's jobs over seeds. Only undiscounted figures from evaluation are read."""
+"""Gathers a sweep's jobs over seeds. Only undiscounted metrics from evaluation are read."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Outcome
 
 RETURN = "return_mean"
-_NOT_FIGURES = ("episodes", "episodes_cut")
+_NOT_METRICS = ("episodes", "episodes_cut")
 
 
 class Estimate(NamedTuple):
@@ -47,22 +47,22 @@ class Group:
         done, planned = len(self.finished), len(self.outcomes)
         return str(done) if done == planned else f"{done} of {planned}"
 
-    def figures(self) -> list[str]:
-        names = [name for outcome in self.finished for name in figures(outcome)]
+    def metrics(self) -> list[str]:
+        names = [name for outcome in self.finished for name in metrics(outcome)]
         return list(dict.fromkeys(names))
 
-    def estimate(self, figure: str) -> Estimate | None:
-        seeds = np.array([row[figure] for row in map(figures, self.finished) if figure in row])
+    def estimate(self, metric: str) -> Estimate | None:
+        seeds = np.array([row[metric] for row in map(metrics, self.finished) if metric in row])
         if not len(seeds):
             return None
-        return Estimate(seeds, float(seeds.mean()), _interval(figure, seeds))
+        return Estimate(seeds, float(seeds.mean()), _interval(metric, seeds))
 
-    def curve(self, figure: str) -> Curve | None:
+    def curve(self, metric: str) -> Curve | None:
         """The periodic evaluations, over the steps that every finished seed reached."""
         curves = []
         for outcome in self.finished:
             points = outcome.summary.get("curve") or []
-            if points := [(p["steps"], p[figure]) for p in points if _is_number(p.get(figure))]:
+            if points := [(p["steps"], p[metric]) for p in points if _is_number(p.get(metric))]:
                 curves.append(np.array(points, float).T)
         if not curves:
             return None
@@ -72,10 +72,10 @@ class Group:
         return Curve(steps, values.mean(0), band if len(values) > 1 else None)
 
 
-def figures(outcome: Outcome) -> dict[str, float]:
+def metrics(outcome: Outcome) -> dict[str, float]:
     """A job's final evaluation: its return, episode length and the env's own statistics."""
     final = outcome.summary.get("eval") or {}
-    return {k: float(v) for k, v in final.items() if k not in _NOT_FIGURES and _is_number(v)}
+    return {k: float(v) for k, v in final.items() if k not in _NOT_METRICS and _is_number(v)}
 
 
 def group_over_seeds(outcomes: list[Outcome]) -> list[Group]:
@@ -86,9 +86,9 @@ def group_over_seeds(outcomes: list[Outcome]) -> list[Group]:
     return list(groups.values())
 
 
-def _interval(figure: str, seeds: Array) -> tuple[float, float] | None:
+def _interval(metric: str, seeds: Array) -> tuple[float, float] | None:
     interval = mean_interval(seeds) if np.ptp(seeds) else None
-    is_share = figure.endswith("_rate") and seeds.min() >= 0 and seeds.max() <= 1
+    is_share = metric.endswith("_rate") and seeds.min() >= 0 and seeds.max() <= 1
     return (max(interval[0], 0.0), min(interval[1], 1.0)) if interval and is_share else interval
 
 

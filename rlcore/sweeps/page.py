@@ -8,14 +8,15 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from rlcore.evaluation.table import figure, number
+from rlcore.evaluation.table import figure as format_metric
+from rlcore.evaluation.table import number
 from rlcore.interfaces import Array
 from rlcore.keys.naming import pair_name
 from rlcore.keys.spelling import describe, shown
 from rlcore.runs.shell import command_line
 from rlcore.sweeps.comparison import title
 from rlcore.sweeps.folder import Manifest, Outcome
-from rlcore.sweeps.groups import Curve, Estimate, Group, figures
+from rlcore.sweeps.groups import Curve, Estimate, Group, metrics
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes extend them.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f7f7f")
@@ -59,7 +60,7 @@ def render_page(kind: str, manifest: Manifest, outcomes: list[Outcome], findings
     )
     templates.filters |= {
         "number": number,
-        "figure": lambda value, name: figure(name, value),
+        "format_metric": lambda value, name: format_metric(name, value),
         "interval": interval_text,
         "name": title,
         "tick": _tick,
@@ -83,14 +84,14 @@ def render_page(kind: str, manifest: Manifest, outcomes: list[Outcome], findings
         swept=[key for key in outcomes[0].job.swept if key != "seed"],
         findings=findings,
         outcomes=outcomes,
-        final_figures=figures,
+        final_metrics=metrics,
     )
 
 
 def interval_text(found: Estimate | None, name: str) -> str:
     if found and not found.interval:
         return "no interval" if len(found.seeds) == 1 else "seeds all alike"
-    return " to ".join(figure(name, bound) for bound in (found and found.interval) or ())
+    return " to ".join(format_metric(name, bound) for bound in (found and found.interval) or ())
 
 
 def _seed_axis(estimates: list[Estimate | None]) -> Axis:
@@ -121,9 +122,9 @@ def _key_axis(values: list[Any], searched: str) -> tuple[list[float], list[tuple
     return list(map(axis.at, powers)), ticks
 
 
-def _varies(groups: list[Group], figure: str) -> bool:
+def _varies(groups: list[Group], metric: str) -> bool:
     """False if a chart would be one flat line."""
-    curves = [curve for group in groups if (curve := group.curve(figure))]
+    curves = [curve for group in groups if (curve := group.curve(metric))]
     return len({value for curve in curves for value in curve.mean}) > 1
 
 

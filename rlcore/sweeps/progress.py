@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rlcore.evaluation.table import number
 from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Job, Outcome, SweepFolder
-from rlcore.sweeps.groups import RETURN, figures
+from rlcore.sweeps.groups import RETURN, metrics
 
 
 class SweepProgress:
@@ -45,24 +45,26 @@ class SweepProgress:
 
         def follow() -> None:
             while not ended.wait(0.5):
-                self._update()
+                self.update()
 
         thread = threading.Thread(target=follow, daemon=True)
         with self._bar:
-            self._update()
+            self.update()
             thread.start()
             try:
                 yield self
             finally:
                 ended.set()
                 thread.join()
-                self._update()
+                self.update()
 
-    def _update(self) -> None:
+    def update(self) -> None:
+        """Announce the jobs that have ended."""
         with self._lock:
             partly = 0.0
             for job in [job for job in self._waiting if (self.folder.path / job.name).exists()]:
-                ended, outcome = self.folder.has_ended(job), self.folder.outcome(job)
+                ended = self.folder.has_ended(job)  # asked first, so that the outcome is final
+                outcome = self.folder.outcome(job)
                 if ended:
                     self._waiting.remove(job)
                     self.done += 1
@@ -77,7 +79,7 @@ class SweepProgress:
         if outcome.error:
             self._say(f"Failed {job}: {outcome.error}")
         elif not self._console.is_terminal:
-            score = figures(outcome).get(RETURN, math.nan)
+            score = metrics(outcome).get(RETURN, math.nan)
             self._say(f"Finished {job}: return {number(score)}")
 
     def _say(self, line: str) -> None:

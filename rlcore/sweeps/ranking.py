@@ -4,20 +4,20 @@ import math
 import re
 from dataclasses import dataclass
 
-from rlcore.evaluation.table import figure
+from rlcore.evaluation.table import figure as format_metric
 from rlcore.keys.spelling import describe, spelled
 from rlcore.runs.shell import command_line
 from rlcore.secrets import WITHHELD
 from rlcore.sweeps.comparison import cautions_on, scores_to_rank, title
 from rlcore.sweeps.folder import Manifest, Outcome, SweepFolder
-from rlcore.sweeps.groups import RETURN, Group, figures
+from rlcore.sweeps.groups import RETURN, Group, metrics
 
 _ONLY_FOR_SWEEPS = re.compile(r"-m$|--multirun$|\+*hydra[./](sweep|launcher|mode|run\.dir)")
 
 
 @dataclass
 class Ranking:
-    figure: str
+    metric: str
     trials: list[Outcome]  # in the order in which they were tried
     ranked: list[Outcome]  # those that finished, best first
     reruns: Group | None  # the best on fresh seeds
@@ -26,18 +26,18 @@ class Ranking:
     cautions: list[str]
 
     def score(self, trial: Outcome) -> float:
-        return score_of(trial, self.figure)
+        return score_of(trial, self.metric)
 
 
 def score_name(trials: list[Outcome]) -> str:
-    names = [name for trial in trials for name in figures(trial)]
+    names = [name for trial in trials for name in metrics(trial)]
     scores = scores_to_rank(list(trials[0].job.swept), names) if trials else []
     return scores[0] if scores else RETURN
 
 
 def score_of(trial: Outcome, name: str) -> float:
     """A trial that failed counts as the worst, so that the search moves away from it."""
-    return figures(trial).get(name, -math.inf) if trial.status == "finished" else -math.inf
+    return metrics(trial).get(name, -math.inf) if trial.status == "finished" else -math.inf
 
 
 def ranked(trials: list[Outcome]) -> list[Outcome]:
@@ -58,12 +58,12 @@ def rank(folder: SweepFolder, manifest: Manifest, outcomes: list[Outcome]) -> Ra
         return Ranking(name, trials, [], None, "No trial has finished.", "", [])
     best = order[0]
     reruns = Group(best.job.swept, [o for o in outcomes if o.job.rerun_of == best.job.name])
-    own = figure(name, score_of(best, name))
+    own = format_metric(name, score_of(best, name))
     verdict = f"The best of {len(trials)} trials is {best.job.name}: {describe(best.job.swept)}. "
     if found := reruns.estimate(name):
-        bounds = " to ".join(figure(name, bound) for bound in found.interval or ())
+        bounds = " to ".join(format_metric(name, bound) for bound in found.interval or ())
         seeds = "1 fresh seed" if len(found.seeds) == 1 else f"{len(found.seeds)} fresh seeds"
-        verdict += f"On {seeds} its {title(name)} is {figure(name, found.mean)}"
+        verdict += f"On {seeds} its {title(name)} is {format_metric(name, found.mean)}"
         if bounds:
             verdict += f" (95% interval {bounds})"
         verdict += f". Expect that: luck helps a trial to win, and this one won with {own}."

@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rlcore.evaluation.table import figure
+from rlcore.evaluation.table import figure as format_metric
 from rlcore.keys.spelling import describe, shown
 from rlcore.sweeps.comparison import Comparison, compare, title
 from rlcore.sweeps.folder import Outcome, SweepFolder, write_whole
-from rlcore.sweeps.groups import Group, figures, group_over_seeds
+from rlcore.sweeps.groups import Group, group_over_seeds, metrics
 from rlcore.sweeps.page import interval_text, render_page
 from rlcore.sweeps.ranking import Ranking, rank
 
@@ -58,10 +58,10 @@ def _print_comparison(console: Console, comparison: Comparison) -> None:
 
     def means(name: str) -> list[str]:
         estimates = (group.estimate(name) for group in groups)
-        return [figure(name, found.mean) if found else "" for found in estimates]
+        return [format_metric(name, found.mean) if found else "" for found in estimates]
 
     if comparison.verdicts:
-        score, *others = comparison.figures
+        score, *others = comparison.metrics
         columns = {"seeds": [group.seed_count for group in groups], title(score): means(score)}
         columns["95% interval"] = [interval_text(group.estimate(score), score) for group in groups]
         if standing := comparison.verdicts[0].standing:
@@ -76,8 +76,8 @@ def _print_comparison(console: Console, comparison: Comparison) -> None:
 
 def _print_ranking(console: Console, ranking: Ranking) -> None:
     if top := ranking.ranked[:TRIALS_SHOWN]:
-        scores = [figure(ranking.figure, ranking.score(trial)) for trial in top]
-        columns = {title(ranking.figure): scores}
+        scores = [format_metric(ranking.metric, ranking.score(trial)) for trial in top]
+        columns = {title(ranking.metric): scores}
         columns |= {key: [shown(trial.job.swept[key]) for trial in top] for key in top[0].job.swept}
         _print_columns(console, {"best first": [trial.job.name for trial in top]}, columns)
     console.print(ranking.verdict, style="bold")
@@ -109,13 +109,13 @@ def _setting_row(comparison: Comparison, group: Group) -> Row:
     row["seeds"] = len(group.finished)
     row["failed"] = sum(outcome.status == "failed" for outcome in group.outcomes)
     row["unfinished"] = len(group.outcomes) - row["seeds"] - row["failed"]
-    for name in comparison.figures:
+    for name in comparison.metrics:
         found = group.estimate(name)
         row[name] = found.mean if found else ""
         row[f"{name}_low"], row[f"{name}_high"] = (found and found.interval) or ("", "")
     for verdict in comparison.verdicts:
-        row[f"{verdict.figure}_standing"] = verdict.standing.get(group.label, "")
-        row[f"{verdict.figure}_p"] = verdict.p_values.get(group.label, "")
+        row[f"{verdict.metric}_standing"] = verdict.standing.get(group.label, "")
+        row[f"{verdict.metric}_p"] = verdict.p_values.get(group.label, "")
     errors = [f"{outcome.job.name}: {outcome.error}" for outcome in group.outcomes if outcome.error]
     return row | {"errors": "; ".join(errors)}
 
@@ -128,7 +128,7 @@ def _trial_rows(ranking: Ranking) -> list[Row]:
     return [
         {"rank": ranks.get(outcome.job.name, ""), "job": outcome.job.name, "status": outcome.status}
         | outcome.job.swept
-        | {"seed": outcome.job.config["seed"], **figures(outcome), "errors": outcome.error}
+        | {"seed": outcome.job.config["seed"], **metrics(outcome), "errors": outcome.error}
         for outcome in (*ranking.ranked, *rest, *reruns)
     ]
 

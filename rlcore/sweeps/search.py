@@ -61,6 +61,7 @@ class Search:
             return
         self.sweep.save(self.jobs, {key: searched.text for key, searched in self.ranges.items()})
         self.launcher.run(jobs, self.progress)
+        self.progress.update()
         trials = self._trials()
         if all(map(_has_ended, trials)):
             score = score_name(trials)

@@ -1,10 +1,12 @@
 """`algo=my_module.MyAlgo`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import pytest
 import yaml
 
+from rlcore.algorithms.off_policy import OffPolicy
+from rlcore.algorithms.on_policy import OnPolicy
 from rlcore.algorithms.ppo import PPO
 from rlcore.algorithms.sac import SAC
 from rlcore.app.config.compose import compose_config
@@ -25,6 +27,14 @@ class Softer(SAC):
 class HandWritten(PPO):
     def __init__(self, lr: float = 0.5, **keys):
         super().__init__(lr=lr, **keys)
+
+
+class Fresh(OnPolicy):
+    pass
+
+
+class Replaying(OffPolicy):
+    pass
 
 
 def compose(typed):
@@ -52,6 +62,14 @@ def test_a_new_field_is_a_key_and_a_default_of_the_class_beats_the_preset(typed)
 def test_a_default_in_a_constructor_beats_the_preset_too():
     algo = compose(f"algo={__name__}.HandWritten")["algo"]
     assert "lr" not in algo and algo["rollout_steps"] == compose("")["algo"]["rollout_steps"]
+
+
+@pytest.mark.parametrize("key", ["algo", "algo._target_"])
+@pytest.mark.parametrize("cls", [Fresh, Replaying])
+def test_a_class_on_a_base_stores_that_bases_defaults_and_has_no_preset(cls, key):
+    config = compose(f"{key}={__name__}.{cls.__name__} algo.lr=0.5")
+    defaults = {field.name: field.default for field in fields(cls)}
+    assert config == compose("preset=none") | {"algo": named(cls) | defaults | {"lr": 0.5}}
 
 
 def test_a_settings_file_may_name_it(tmp_path, capsys):

@@ -15,20 +15,20 @@ from rlcore.sweeps.statistics import ALPHA, p_values
 CONFIG = {"algo": {"name": "ppo"}, "env": {"name": "lane"}}
 
 
-def outcomes(key, scores, **figures):
-    """A finished job for each seed of each value. `figures` are the same in all of them."""
+def outcomes(key, scores, **metrics):
+    """A finished job for each seed of each value. `metrics` are the same in all of them."""
     found = []
     for value, seeds in scores.items():
         for seed, score in enumerate(seeds):
-            final = {"return_mean": score, **figures}
+            final = {"return_mean": score, **metrics}
             curve = [{"steps": 10, "return_mean": 0}, {"steps": 20, **final}]
             job = Job(f"job{len(found)}", {key: value, "seed": seed}, CONFIG)
             found.append(Outcome(job, "finished", {"steps": 20, "eval": final, "curve": curve}))
     return found
 
 
-def compared(key, scores, **figures):
-    return compare(group_over_seeds(outcomes(key, scores, **figures)))
+def compared(key, scores, **metrics):
+    return compare(group_over_seeds(outcomes(key, scores, **metrics)))
 
 
 def test_the_best_is_told_apart_only_from_those_that_the_seeds_separate():
@@ -52,7 +52,7 @@ def test_seeds_that_do_not_overlap_but_are_too_few_for_the_test_are_pointed_out(
 
 def test_returns_are_not_ranked_across_rewards_or_envs():
     (comparison,) = compared("env.reward.kill", {1: [1, 2], 9: [90, 91]}, win_rate=0.5)
-    assert [verdict.figure for verdict in comparison.verdicts] == ["win_rate"]
+    assert [verdict.metric for verdict in comparison.verdicts] == ["win_rate"]
     assert [len(c.groups) for c in compared("env", {"maze": [1, 2], "taxi": [5, 6]})] == [1, 1]
 
 
