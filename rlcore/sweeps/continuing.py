@@ -95,7 +95,8 @@ def with_earlier_defaults(job: Job, before: Manifest, command: list[str]) -> Job
     if not alike:
         return job
     nearest = min(alike, key=lambda old: differences(old, given))
-    config = with_values(nearest.config, given)
+    stored = {key: value for key, value in nearest.config.items() if key in job.config}
+    config = with_values(stored, given)  # with no key that Hydra would act on
     copied = passed_on(without_secrets(config)) - passed_on(job.config)
     return replace(job, config=config, untyped=job.untyped | copied)
 

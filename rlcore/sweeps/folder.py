@@ -16,6 +16,7 @@ from rlcore.untrusted.imports import add_data
 from rlcore.untrusted.places import SWEEP_MANIFEST, holds_sweep
 
 FORMAT = 4
+BATCH_PREFIX = ".jobs-"  # of a folder from which Hydra reads the configs of a batch of jobs
 _STORED = ("name", "swept", "config", "inputs", "rerun_of")  # the fields of a job
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)

@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from rlcore.errors import writing
 from rlcore.keys.spelling import literal, spelled
 from rlcore.secrets import as_template
-from rlcore.sweeps.folder import Job, SweepFolder, write_whole
+from rlcore.sweeps.folder import BATCH_PREFIX, Job, SweepFolder, write_whole
 from rlcore.sweeps.job import JobTask, record_failure
 from rlcore.sweeps.progress import SweepProgress
 from rlcore.sweeps.workers import visible_gpus
@@ -75,7 +75,7 @@ class Launcher:
         left = jobs
         while left and not self.folder.stop_file.exists():
             batch, left = left[:size], left[size:]
-            error = self._send(batch)
+            error = self._send(batch, min(self.workers, len(batch)))
             unended = [job for job in batch if not self.folder.has_ended(job)]
             if not error or not unended or self.folder.stop_file.exists():
                 continue
@@ -87,22 +87,26 @@ class Launcher:
             were_running, waiting = unended[: self.workers], unended[self.workers :]
             left = waiting + left
             for job in were_running:
-                error = self._send([job])
+                error = self._send([job], min(self.workers, 2))  # with one, joblib starts none
                 if error and not self.folder.has_ended(job):
                     record_failure(self.folder, job, error)
 
-    def _send(self, jobs: list[Job]) -> Exception | None:
-        """Returns what Hydra raised: the first job's error, or the launcher's."""
+    def _send(self, jobs: list[Job], processes: int) -> Exception | None:
+        """Returns what Hydra raised: the first job's error, or the launcher's.
+
+        A process learns to withstand Ctrl-C with its first job, so none should be left idle.
+        """
         path = self.folder.path.resolve()
         with writing(path):
-            group = Path(tempfile.mkdtemp(prefix=".jobs-", dir=path), "job")  # which nodes can see
+            group = Path(tempfile.mkdtemp(prefix=BATCH_PREFIX, dir=path), "job")
         names = [f"number_{number}" for number in range(len(jobs))]
         for name, job in zip(names, jobs, strict=True):
             write_whole(group / f"{name}.yaml", _as_option(job))
         task = JobTask(path, self.kind, gpus=self._gpus)
         task.untyped = {job.name: job.untyped for job in jobs if job.untyped}
         task.variables = {job.name: _private(job) for job in jobs if _private(job)}
-        arguments = [f"hydra.launcher.{key}={spelled(v)}" for key, v in self._fitted_keys().items()]
+        keys = self._fitted_keys(processes)
+        arguments = [f"hydra.launcher.{key}={spelled(v)}" for key, v in keys.items()]
         arguments += [f"+job={','.join(names)}", f"--config-dir={group.parent}", "--multirun"]
         try:
             self.hydra.multirun(task, arguments)
@@ -114,9 +118,9 @@ class Launcher:
                 shutil.rmtree(group.parent, ignore_errors=True)
         return None
 
-    def _fitted_keys(self) -> dict[str, Any]:
+    def _fitted_keys(self, processes: int) -> dict[str, Any]:
         if self.kind == "joblib":
-            return {"n_jobs": self.workers, "batch_size": "1"}
+            return {"n_jobs": processes, "batch_size": "1"}
         if self.kind != "slurm":
             return {}
         keys = self.hydra.launcher_keys

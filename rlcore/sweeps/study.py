@@ -65,7 +65,7 @@ class Study:
 
     def start_round(self, keys: SamplerKeys, trials_so_far: int) -> None:
         """The sampler is seeded for each round, so that an interruption changes no suggestion."""
-        self._study.sampler = optuna.samplers.TPESampler(
+        self._study.sampler = _RoundingSampler(
             seed=(keys.seed * 100_003 + trials_so_far) % 2**32,
             n_startup_trials=keys.n_startup_trials,
             multivariate=True,
@@ -74,7 +74,11 @@ class Study:
 
     def ask(self) -> tuple[optuna.Trial, Values]:
         trial = self._study.ask(self._space)
-        return trial, {key: self._value(key, drawn) for key, drawn in trial.params.items()}
+        values = dict(trial.params)
+        for key, searched in self._ranges.items():
+            if not searched.is_numeric:  # Optuna has these as text
+                values[key] = next(v for v in searched.values if spelled(v) == values[key])
+        return trial, values
 
     def assign(self, trial: optuna.Trial, job: str) -> None:
         trial.set_user_attr("job", job)
@@ -110,15 +114,29 @@ class Study:
             )
             self._study.add_trial(trial)
 
-    def _value(self, key: str, drawn: Any) -> Any:
-        if isinstance(drawn, str):
-            return next(value for value in self._ranges[key].values if spelled(value) == drawn)
-        bounds = self._space[key]
-        scale = min(abs(drawn), bounds.high - bounds.low)
-        if not isinstance(drawn, float) or not scale:
-            return drawn
-        digits = 12 if bounds.step else 2 - math.floor(math.log10(scale))  # three, to be readable
-        return min(max(round(drawn, digits), bounds.low), bounds.high)
+
+class _RoundingSampler(optuna.samplers.TPESampler):
+    """Suggests numbers of three digits, which are easy to read and to type again."""
+
+    def sample_relative(self, study: Any, trial: Any, search_space: Any) -> Values:
+        drawn = super().sample_relative(study, trial, search_space)
+        return {key: _rounded(value, search_space[key]) for key, value in drawn.items()}
+
+    def sample_independent(
+        self, study: Any, trial: Any, param_name: str, param_distribution: Any
+    ) -> Any:
+        drawn = super().sample_independent(study, trial, param_name, param_distribution)
+        return _rounded(drawn, param_distribution)
+
+
+def _rounded(drawn: Any, distribution: Any) -> Any:
+    if not isinstance(distribution, FloatDistribution):
+        return drawn
+    scale = min(abs(drawn), distribution.high - distribution.low)
+    if not scale:
+        return drawn
+    digits = 12 if distribution.step else 2 - math.floor(math.log10(scale))
+    return min(max(round(drawn, digits), distribution.low), distribution.high)
 
 
 def _distribution(key: str, searched: Range, example: Any) -> Any:

@@ -1,6 +1,7 @@
 """What surrounds any sweep's jobs: the folder's lock and manifest, Ctrl-C, and the report."""
 
 import contextlib
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from rlcore.errors import RlcoreError
 from rlcore.keys.run import PARTS
 from rlcore.keys.tree import Tree, differing_keys, flattened
 from rlcore.storage.folder import RunFolder, require_inside
-from rlcore.sweeps.folder import Job, Manifest, SweepFolder
+from rlcore.sweeps.folder import BATCH_PREFIX, Job, Manifest, SweepFolder
 from rlcore.sweeps.job import JobTask
 from rlcore.sweeps.report import write_report
 from rlcore.sweeps.signals import handling
@@ -78,7 +79,11 @@ class Sweep:
             outcomes = write_report(folder, self.quiet) if folder.holds_sweep() else []
             if folder.stop_file.exists():
                 return "interrupted"
-        return "finished" if all(o.status == "finished" for o in outcomes) else "failed"
+            if any(outcome.status != "finished" for outcome in outcomes):
+                return "failed"
+            for leftover in folder.path.glob(f"{BATCH_PREFIX}*"):  # of a command that was killed
+                shutil.rmtree(leftover, ignore_errors=True)
+        return "finished"
 
     def _stop(self, *_: Any) -> None:
         self.folder.stop_file.touch()

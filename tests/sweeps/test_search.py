@@ -85,12 +85,15 @@ def test_optunas_own_tools_read_the_study_and_a_damaged_one_is_made_again(search
             optuna.storages.journal.JournalFileBackend(str(file))
         )
         study = optuna.load_study(study_name=None, storage=storage)
-        return {trial.user_attrs["job"]: trial.value for trial in study.trials}
+        return {t.user_attrs["job"]: (t.params["algo.lr"], t.value) for t in study.trials}
 
     assert search(typed + "2") == 0
-    runs = sorted(file.parent.glob("trial-*"))
+    runs = [RunFolder(path) for path in file.parent.glob("trial-*")]
     before = scores()
-    assert before == {run.name: RunFolder(run).summary()["eval"]["return_mean"] for run in runs}
+    assert before == {
+        run.path.name: (run.config()["algo"]["lr"], run.summary()["eval"]["return_mean"])
+        for run in runs
+    }
     file.write_text("{not JSON\n" + file.read_text())
     with pytest.raises(RlcoreError, match="is damaged"):
         search(typed + "3")

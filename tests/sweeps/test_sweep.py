@@ -130,7 +130,7 @@ def test_a_dead_worker_fails_only_its_own_job_and_the_rest_stay_parallel(
 ):
     batches = []
 
-    def send(launcher, jobs):
+    def send(launcher, jobs, processes):
         batches.append([job.swept["gamma"] for job in jobs])
         for job in jobs:
             if job.swept["gamma"] == 0.2:

@@ -45,9 +45,9 @@ class PlainOverrides:
 def expand(typed: list[Override], files: UserFiles) -> PlainOverrides:
     """Lowest first: the user's files for the choices, their settings files, and what is typed."""
     refuse_misplaced_presets(files)
-    _refuse_choice_by_label(typed)
     settings = [override for file in files.settings for override in files.overrides_of(file)]
     settings += _with_own_groups([o for o in typed if o.key != SEARCH_PATH], files)
+    _refuse_choice_by_label(settings)
 
     algo = part_choice(files, "algo", _chosen("algo", settings) or _default_algo(settings))
     env = part_choice(files, "env", _chosen("env", settings) or DEFAULT_CHOICES["env"])
@@ -148,11 +148,11 @@ def _with_plain_gamma(value: Any) -> Any:
     return value.replace("${algo.gamma}", "${gamma}") if isinstance(value, str) else value
 
 
-def _refuse_choice_by_label(typed: list[Override]) -> None:
+def _refuse_choice_by_label(settings: list[Override]) -> None:
     """Otherwise `algo.name=dqn` would train PPO, and call it DQN."""
-    keys = as_tree(override for override in typed if not _is_choice(override))
+    keys = as_tree(override for override in settings if not _is_choice(override))
     for part in PARTS:
-        choice = _chosen(part, typed) or DEFAULT_CHOICES[part]
+        choice = _chosen(part, settings) or DEFAULT_CHOICES[part]
         label = keys.get(part, {}).get("name", choice)
         if label != choice and choice in options(part) and "_target_" not in keys[part]:
             raise RlcoreError(f"{part}.name is only a label. To choose, type {part}={label}.")
