@@ -108,7 +108,7 @@ def test_text_needs_no_quotes(compose):
         ("network.hidden=64", "square brackets"),
         ("network.hidden=[64,", "brackets"),
         ("algo.lr=${nope}", "algo.lr: .*nope"),
-        ("~algo.lr", "algo.lr needs a value"),
+        ("~algo.clip", "algo.clip needs a value"),
         ("gamma", "key=value"),
     ],
 )

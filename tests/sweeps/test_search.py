@@ -22,22 +22,22 @@ LR = "algo.lr=tag(log,interval(1e-5,1e-1))"
 def search(tmp_path, monkeypatch):
     """The best learning rate is 0.001, and seed 0 is lucky by one point."""
 
-    def train_run(config, run_dir, **_):
-        if len(search.trained) == search.stop_after:
-            search.stop_after = None
-            raise KeyboardInterrupt
-        search.trained.append(config)
-        score = (config["seed"] == 0) - abs(math.log10(config["algo"]["lr"]) + 3)
-        summary = {"status": "finished", "steps": 1, "eval": {"return_mean": score}}
-        RunFolder(run_dir).write_config(config)
-        RunFolder(run_dir).write_summary(summary)
-        return summary
+    def send(launcher, jobs, processes):
+        for job in jobs:
+            if len(search.trained) == search.stop_after:
+                search.stop_after = None
+                raise KeyboardInterrupt
+            search.trained.append(job.config)
+            score = (job.config["seed"] == 0) - abs(math.log10(job.config["algo"]["lr"]) + 3)
+            run = launcher.folder.run(job)
+            run.write_config(job.config)
+            run.write_summary({"status": "finished", "steps": 1, "eval": {"return_mean": score}})
 
     def search(typed, folder="search"):
         return train([*f"{SEARCH} {typed}".split(), f"hydra.sweep.dir={tmp_path / folder}"])
 
     search.trained, search.stop_after = [], None
-    monkeypatch.setattr("rlcore.runs.start.train_run", train_run)
+    monkeypatch.setattr("rlcore.sweeps.launch.Launcher._send", send)
     return search
 
 
