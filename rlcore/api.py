@@ -73,35 +73,24 @@ def train(
         if callable(env) and not _is_class(env, BatchEnv):
             factory, env = env, "gym"
         agent = None if init is None or isinstance(init, str | os.PathLike) else init
-        named_keys: dict[str, Any] = {
-            "algo": algo,
-            "env": env,
-            "network": network,
-            "hydra.run.dir": run_dir,
-        }
-        named_keys |= {"resume": resume, "init": None if agent else init}
+        keys |= _given(algo=algo, env=env, network=network, resume=resume)
+        keys |= _given(**{"hydra.run.dir": run_dir, "init": None if agent else init})
         # A class is built from config, and so is a name. The run stores those, but not a function.
-        functions: Any = {}
-        for key, hook in {"on_evaluation": on_evaluation, "on_charts": on_charts}.items():
-            if callable(hook) and not isinstance(hook, type):
-                functions[key] = hook
-            else:
-                named_keys[key] = hook
-        keys |= {key: value for key, value in named_keys.items() if value is not None}
+        hooks = _given(on_evaluation=on_evaluation, on_charts=on_charts)
+        functions = {k: f for k, f in hooks.items() if callable(f) and not isinstance(f, type)}
+        keys |= {key: hook for key, hook in hooks.items() if key not in functions}
 
-        typed = {override.key: override for override in as_overrides(keys, overrides)}
-        for path in saved_runs_in(override.value for override in typed.values()):
+        typed = as_overrides(keys, overrides)
+        for path in saved_runs_in(override.value for override in typed):
             add_data(path)
-        hooks = Hooks(**functions)
-        resumed = typed.pop("resume", Override("resume")).value
+        resumed = next((override.value for override in typed if override.key == "resume"), None)
+        typed = [override for override in typed if override.key != "resume"]
         if resumed:
             folder = Path(resumed).expanduser()
-            status = _resume(folder, list(typed.values()), factory, hooks)
+            status = _resume(folder, typed, factory, Hooks(**functions))
         else:
-            files = UserFiles.named_by(
-                list(typed.values()), filter(None, [config_dir]), config_name
-            )
-            folder, status = _start(list(typed.values()), files, agent, factory, hooks)
+            files = UserFiles.named_by(typed, [config_dir] if config_dir else [], config_name)
+            folder, status = _start(typed, files, agent, factory, Hooks(**functions))
         if status == "interrupted":
             raise KeyboardInterrupt
         from rlcore.runs.loading import open_run
@@ -139,6 +128,10 @@ def _resume(folder: Path, typed: list[Override], factory: Any, hooks: Hooks) -> 
     from rlcore.runs.start import resume_run
 
     return resume_run(folder, resume_changes(folder, typed), factory, hooks=hooks)["status"]
+
+
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _refuse_slips(algo: Any, env: Any) -> None:

@@ -1,5 +1,6 @@
 """`report.html`: one file, with its charts as inline SVG and no script."""
 
+import functools
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -51,6 +52,31 @@ class Axis:
 
 def render_page(kind: str, manifest: Manifest, outcomes: list[Outcome], findings: Any) -> str:
     """`findings` are the comparisons of a `grid`, or the ranking of a `search`."""
+    return (
+        _templates()
+        .get_template(f"{kind}.html")
+        .render(
+            command=command_line(manifest.command),
+            search=manifest.search,
+            pair=pair_name([outcome.job.config for outcome in outcomes]),
+            swept=[key for key in outcomes[0].job.swept if key != "seed"],
+            findings=findings,
+            outcomes=outcomes,
+            final_metrics=metrics,
+        )
+    )
+
+
+def interval_text(found: Estimate | None, name: str) -> str:
+    if not found:
+        return ""
+    if not found.interval:
+        return "no interval" if len(found.seeds) == 1 else "seeds all alike"
+    return " to ".join(format_metric(name, bound) for bound in found.interval)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -77,21 +103,7 @@ def render_page(kind: str, manifest: Manifest, outcomes: list[Outcome], findings
         "points": _points,
         "varies": _varies,
     }
-    return templates.get_template(f"{kind}.html").render(
-        command=command_line(manifest.command),
-        search=manifest.search,
-        pair=pair_name([outcome.job.config for outcome in outcomes]),
-        swept=[key for key in outcomes[0].job.swept if key != "seed"],
-        findings=findings,
-        outcomes=outcomes,
-        final_metrics=metrics,
-    )
-
-
-def interval_text(found: Estimate | None, name: str) -> str:
-    if found and not found.interval:
-        return "no interval" if len(found.seeds) == 1 else "seeds all alike"
-    return " to ".join(format_metric(name, bound) for bound in (found and found.interval) or ())
+    return templates
 
 
 def _seed_axis(estimates: list[Estimate | None]) -> Axis:

@@ -1,5 +1,7 @@
 """What is typed, and the config that comes of it."""
 
+import functools
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -13,12 +15,7 @@ from rlcore.keys.defaults import CONFIG_DIR
 
 @pytest.fixture(scope="module")
 def compose():
-    return lambda typed: compose_config(typed.split())
-
-
-@pytest.fixture(scope="module")
-def default():
-    return compose_config([])
+    return functools.cache(lambda typed: compose_config(typed.split()))
 
 
 def preset(name):
@@ -53,8 +50,8 @@ def test_the_default_pair_gets_its_preset_and_what_is_typed_wins(compose):
         ("network=torch.nn.Identity", "network._target_=torch.nn.Identity"),
     ],
 )
-def test_spellings_that_mean_the_same(compose, default, typed, same):
-    assert compose(typed) == compose(same) != default
+def test_spellings_that_mean_the_same(compose, typed, same):
+    assert compose(typed) == compose(same) != compose("")
 
 
 TEXT = st.text(st.sampled_from("a1 ,=:[]{}'\"\\\n$é"), max_size=6)

@@ -72,6 +72,18 @@ def test_three_decimals_are_a_fraction_where_the_key_takes_one(shown):
     assert config["total_steps"] == 10_000_000
 
 
+def test_keys_that_could_not_be_typed_keep_their_names_and_types(shown):
+    content = (
+        "env: CartPole-v1\nenv.kwargs: {größe: 1, size: 2, table: {'1': a, 2: b, \"it's\": c}}"
+    )
+    (config,) = shown("--config-name n env.kwargs.size=3", {"n.yaml": content})
+    assert config["env"]["kwargs"] == {
+        "größe": 1,
+        "size": 3,
+        "table": {"1": "a", 2: "b", "it's": "c"},
+    }
+
+
 def test_a_preset_of_the_users_changes_ours_or_is_for_one_value_of_an_env_key(shown):
     files = {
         "c/preset/lane/ppo.yaml": "truth: false",
@@ -159,6 +171,7 @@ def test_a_launcher_of_the_users_is_found(tmp_path, capsys):
     ("content", "message"),
     [
         ("gama: 0.9", "nearest real one is gamma"),
+        ("total steps: 9", "no key total steps"),
         ("seed: 1\nseed: 2", "line 2: .*duplicate key seed"),
         ("algo:\n\tlr: 1", "line 2"),
         ("gamma=0.9", "key: value"),

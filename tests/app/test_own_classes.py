@@ -1,5 +1,7 @@
-"""`algo=my_module.MyAlgo`."""
+"""A class as a choice: `algo=my_module.MyAlgo`."""
 
+import copy
+import functools
 from dataclasses import dataclass, fields
 
 import pytest
@@ -11,7 +13,9 @@ from rlcore.algorithms.ppo import PPO
 from rlcore.algorithms.sac import SAC
 from rlcore.app.config.compose import compose_config
 from rlcore.app.train import train
+from rlcore.envs.classic.cartpole import CartPole
 from rlcore.errors import RlcoreError
+from rlcore.interfaces import BatchEnv
 
 
 @dataclass(kw_only=True)
@@ -30,15 +34,35 @@ class HandWritten(PPO):
 
 
 class Fresh(OnPolicy):
-    pass
+    estimate = update = print
+
+
+class Unfinished(OnPolicy):
+    estimate = print
 
 
 class Replaying(OffPolicy):
+    build_model = update = print
+
+
+class Walk(BatchEnv):
+    def __init__(self, num_envs, length: int = 3):
+        pass
+
+    reset = step = print
+
+
+class Pole(CartPole):
     pass
 
 
-def compose(typed):
+@functools.cache
+def _composed(typed):
     return compose_config(typed.split())
+
+
+def compose(typed):
+    return copy.deepcopy(_composed(typed))
 
 
 def named(cls):
@@ -70,6 +94,18 @@ def test_a_class_on_a_base_stores_that_bases_defaults_and_has_no_preset(cls, key
     config = compose(f"{key}={__name__}.{cls.__name__} algo.lr=0.5")
     defaults = {field.name: field.default for field in fields(cls)}
     assert config == compose("preset=none") | {"algo": named(cls) | defaults | {"lr": 0.5}}
+
+
+def test_a_class_that_lacks_a_method_is_told_which():
+    with pytest.raises(RlcoreError, match=r"Unfinished must define update\."):
+        compose(f"algo={__name__}.Unfinished")
+
+
+def test_an_env_class_has_only_the_preset_of_a_built_in_that_it_subclasses():
+    assert compose(f"env={__name__}.Walk") == compose("preset=none") | {"env": named(Walk)}
+    assert compose(f"env={__name__}.Pole")["algo"] == compose("env=cartpole")["algo"]
+    with pytest.raises(RlcoreError, match=r"not a subclass .* env=gym env.id=ID"):
+        compose("env=tests.sweeps.toys.Fragile")
 
 
 def test_a_settings_file_may_name_it(tmp_path, capsys):

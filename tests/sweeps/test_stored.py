@@ -31,7 +31,7 @@ def report(folder):
     return list(csv.DictReader((folder.path / "report.csv").read_text("utf-8").splitlines()))
 
 
-def test_a_sweep_of_the_first_release_grows_with_the_defaults_that_it_had(stored):
+def test_a_sweep_of_the_first_release_grows_with_the_defaults_that_it_had(stored, directly):
     folder = stored("runs/format_1/sweep")
     typed = typed_for(folder)
     assert train([*typed, "total_steps=256,1008", "compiled=false"]) == 0

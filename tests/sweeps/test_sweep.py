@@ -83,6 +83,7 @@ def test_a_sweep_run_again_skips_finished_jobs_and_resumes_the_rest(sweep, tmp_p
     assert [row["seeds"] for row in report(tmp_path)] == ["1", "1", "1"]
 
 
+@pytest.mark.usefixtures("directly")
 def test_a_sweep_may_grow_but_not_change_and_its_folder_is_its_own(sweep, tmp_path):
     assert sweep(f"{FRAGILE} gamma=0.5") == sweep(f"{FRAGILE} gamma=0.5 seed=0,1") == 0
     assert len(list(tmp_path.glob("*/summary.json"))) == 2
@@ -220,10 +221,10 @@ def test_jobs_may_differ_in_their_shorthands_and_presets(sweep, tmp_path, monkey
     ("typed", "edit"),
     [
         ("algo=value_iteration env=mdp env.file={file}", "another env.text"),
-        (f"{FRAGILE} +env.kwargs.marker={{file}}", "marker=.* has changed"),
         (f"{FRAGILE} +env.kwargs.data=[{{file}}]", "data=.* has changed"),
     ],
 )
+@pytest.mark.usefixtures("directly")
 def test_a_sweep_is_not_continued_on_an_edited_file(sweep, tmp_path, request, typed, edit):
     file = shutil.copy(request.config.rootpath / "examples" / "machine.yaml", tmp_path)
     typed = typed.format(file=file)

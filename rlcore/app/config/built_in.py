@@ -48,7 +48,9 @@ def owners(part: str, key: str) -> list[str]:
 
 def choice_beneath(part: str, cls: type) -> str | None:
     """The built-in choice whose class is the nearest that `cls` derives from."""
-    by_class = {built_in(part, name)["_target_"]: name for name in options(part)}
+    # Of several choices with one class, the last wins: `gym`, which has no id of its own.
+    names = sorted(options(part), key=lambda name: not built_in(part, name).get("id"))
+    by_class = {built_in(part, name)["_target_"]: name for name in names}
     for parent in cls.__mro__:
         if name := by_class.get(f"{parent.__module__}.{parent.__qualname__}"):
             return name

@@ -23,6 +23,7 @@ from rlcore.keys.schemas import inherited_defaults
 
 NO_PRESET = "none"
 _GYMNASIUM_ID = re.compile(r":|-v\d+$")
+_ANY_GYMNASIUM_ENV = "For any Gymnasium env, type env=gym env.id=ID."
 _CLASS = re.compile(r"[\w.]+\.(?!ya?ml$)[A-Za-z_]\w*")
 
 
@@ -45,7 +46,7 @@ def part_choice(files: UserFiles, part: str, name: str) -> Choice:
         return choice
     if part == "env" and _GYMNASIUM_ID.search(name):
         return _over(part_choice(files, part, "gym"), [Override("env.id", name)])
-    if part != "env" and _CLASS.fullmatch(name):
+    if _CLASS.fullmatch(name):
         return _from_class(files, part, name)
     raise RlcoreError(no_such_option(part, name, known))
 
@@ -58,8 +59,9 @@ def default_preset(
     A user's file for a choice of their own is laid over the preset of the choice that it builds on.
     """
     values = [value for value in env_values if re.fullmatch(r"[\w-]{1,80}", value)]
-    folders = [[f"{name}_{value}" for name in env.names] for value in values] + [env.names]
-    names = next(filter(None, (_presets_among(files, envs, algo.names) for envs in folders)), [])
+    names: list[str] = []
+    for suffix in [*(f"_{value}" for value in values), ""]:
+        names = names or _presets_among(files, [name + suffix for name in env.names], algo.names)
     choice = Choice(NO_PRESET, [])
     for name in names:  # the nearest first
         beneath = preset_choice(files, name)
@@ -107,7 +109,7 @@ def no_such_option(group: str, name: str, known: Iterable[str]) -> str:
     if group != "preset":
         sentences.append(f"The choices are {', '.join(choices)}.")
     if group == "env":
-        sentences.append("For any Gymnasium env, type env=gym env.id=ID.")
+        sentences.append(_ANY_GYMNASIUM_ENV)
     return " ".join(sentences)
 
 
@@ -122,7 +124,8 @@ def _over(choice: Choice, overrides: list[Override]) -> Choice:
 
 def _with_file(files: UserFiles, group: str, choice: Choice, file: Path) -> Choice:
     """The choice with the options that its file includes, and then the file's own keys."""
-    name, no_base = choice.names[0], NO_PRESET if group == "preset" else BLANK
+    name = choice.names[0]
+    no_base = NO_PRESET if group == "preset" else BLANK
     overrides = files.overrides_of(file, group)
     with files.following(file):
         for parent in [str(o.value) for o in overrides if o.key == group and o.value != name]:
@@ -134,25 +137,33 @@ def _with_file(files: UserFiles, group: str, choice: Choice, file: Path) -> Choi
             if len(bases) > 1:
                 raise RlcoreError(f"{file} builds on both {' and '.join(sorted(bases))}: keep one.")
             base = bases.pop() if bases else no_base
-            choice = Choice(
-                base, choice.names + beneath.names, choice.overrides + beneath.overrides
-            )
+            names = choice.names + beneath.names
+            choice = Choice(base, names, choice.overrides + beneath.overrides)
     if group != "preset" and name not in options(group):
         choice = _over(choice, [Override(f"{group}.name", name)])
     return _over(choice, [override for override in overrides if override.key != group])
 
 
 def _from_class(files: UserFiles, part: str, target: str) -> Choice:
-    """An algorithm starts from the built-in that it subclasses. A network has only its own keys."""
-    choice = Choice(BLANK, [])
-    if part == "algo" and not stands_alone(target):
-        base = choice_beneath(part, class_of(part, target)) or DEFAULT_CHOICES[part]
-        choice = part_choice(files, part, base)
-        if target == built_in(part, choice.base).get("_target_"):
-            return choice
+    choice = _beneath_class(files, part, target)
+    if target == built_in(part, choice.base).get("_target_"):
+        return choice
     name = target.rpartition(".")[2]
     named = [Override(f"{part}.name", name), Override(f"{part}._target_", target)]
     return Choice(choice.base, [name, *choice.names], [*choice.overrides, *named])
+
+
+def _beneath_class(files: UserFiles, part: str, target: str) -> Choice:
+    """An algorithm or an env starts from the built-in that it subclasses."""
+    if part == "network" or (part == "algo" and stands_alone(target)):
+        return Choice(BLANK, [])
+    try:
+        base = choice_beneath(part, class_of(part, target))
+    except RlcoreError as error:
+        raise RlcoreError(f"{error} {_ANY_GYMNASIUM_ENV}" if part == "env" else error) from None
+    if part == "env" and not base:  # the keys that it needs, such as a game's, but no preset
+        return Choice(DEFAULT_CHOICES[part], [])
+    return part_choice(files, part, base or DEFAULT_CHOICES[part])
 
 
 def _presets_among(files: UserFiles, envs: list[str], algos: list[str]) -> list[str]:

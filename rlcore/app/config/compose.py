@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import itertools
 import re
 import threading
 from collections.abc import Iterator
@@ -48,6 +49,10 @@ def compose(typed: list[Override], files: UserFiles) -> "Composed":
     plugins = [o.argument() for o in plain.keys if o.key.startswith("hydra/")]
     with explaining(lambda: _load([*plugins, *_search_path(plain, files)])):
         cfg = _load(_arguments(plain, files))
+        # Those that Hydra could not be given, and then the later ones again, since they win.
+        for override in itertools.dropwhile(lambda override: override.can_be_typed, plain.keys):
+            if override.prefix != "~" and not override.key.startswith("hydra/"):
+                OmegaConf.update(cfg, override.key, override.value, force_add=True)
     # What a job will know, for the interpolations that refer to it.
     cfg.hydra.job.num, cfg.hydra.job.id = 0, "0"
     cfg.hydra.runtime.output_dir = "${hydra.runtime.cwd}/${hydra.run.dir}"
@@ -86,6 +91,8 @@ class Composed:
 
     def variables(self) -> dict[str, str]:
         """The values of `hydra.job.env_set`."""
+        if not self.cfg.hydra.job.env_set:
+            return {}
         with self.as_job():
             return resolved(self.cfg.hydra.job.env_set)
 

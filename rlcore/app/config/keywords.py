@@ -28,12 +28,10 @@ def as_overrides(
 def _overrides(keys: Mapping[str, Any]) -> list[Override]:
     overrides = []
     for key, value in keys.items():
-        if key in ("env", "network") and isinstance(value, type):
+        if key == "network" and isinstance(value, type):
             if base := choice_beneath(key, value):
                 overrides.append(Override(key, base))
-            elif key == "env":
-                overrides.append(Override("preset", None))
-            overrides.append(Override(f"{key}._target_", _plain(value)))
+            overrides.append(Override("network._target_", _plain(value)))
         elif key in PARTS and isinstance(value, Mapping):
             # A node that Hydra composed is whole, so a preset could only half apply to it.
             if key == "algo" and "_target_" in value and "preset" not in keys:

@@ -40,6 +40,11 @@ class Override:
     def is_number(self) -> bool:
         return type(self.value) in (int, float) and self.prefix != "~" and not self.is_hydras
 
+    @property
+    def can_be_typed(self) -> bool:
+        """A file may have keys that Hydra's grammar has no way to write, such as `größe` or "1"."""
+        return self.text is not None or _has_plain_keys({self.key: self.value})
+
     def argument(self) -> str:
         if self.prefix == "~":
             return f"~{self.key}"
@@ -132,6 +137,15 @@ def refuse_sweeps(axes: list[Axis], advice: str = "") -> None:
 
 def as_tree(overrides: Iterable[Override]) -> Tree:
     return merged(*(nested(override.key, override.value) for override in overrides))
+
+
+def _has_plain_keys(value: Any) -> bool:
+    if isinstance(value, list):
+        return all(map(_has_plain_keys, value))
+    if not isinstance(value, dict):
+        return True
+    are_plain = all(isinstance(key, int) or spelled(key) == key for key in value)
+    return are_plain and _has_plain_keys(list(value.values()))
 
 
 def _parse(parser: OverridesParser, argument: str) -> types.Override:

@@ -39,7 +39,7 @@ class PlainOverrides:
         if choices["preset"] == (pair if pair in options("preset") else NO_PRESET):
             del choices["preset"]
         chosen = [f"{group}={name}" for group, name in choices.items()]
-        return chosen + [with_prefix(override).argument() for override in self.keys]
+        return chosen + [with_prefix(o).argument() for o in self.keys if o.can_be_typed]
 
 
 def expand(typed: list[Override], files: UserFiles) -> PlainOverrides:

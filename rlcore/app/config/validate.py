@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +76,11 @@ def _fitted_to_class(part: str, node: Tree, given: Tree, base: Tree) -> Tree:
             f"{part}._target_ should name a class, such as my_module.MyClass. To build on a "
             f"built-in {part}, start your file with `defaults: [NAME]`."
         )
+    cls = class_of(part, target)
+    if inspect.isabstract(cls):
+        raise RlcoreError(f"{target} must define {' and '.join(sorted(cls.__abstractmethods__))}.")
     # These are stored with the run, so that a later release's defaults cannot change it.
-    inherited = inherited_defaults(class_of(part, target)) if part == "algo" else {}
+    inherited = inherited_defaults(cls) if part == "algo" else {}
     if target != base.get("_target_"):
         kept = {"name", "_target_", *given, *inherited}
         if base:
