@@ -102,6 +102,9 @@ def _launcher_kind(hydra: DictConfig) -> str:
 
 def _for_other_sweeper(planner: Planner, samples: list[Composed]) -> list[str]:
     """It takes the swept keys as typed, so their values may change no other override."""
+    for override in samples[0].plain.keys:
+        if not override.can_be_typed:
+            raise RlcoreError(f"{override.key} has a key that Hydra cannot give this sweeper.")
     swept = {axis.key: axis for axis in planner.swept}
 
     def unswept(sample: Composed) -> list[str]:

@@ -25,7 +25,7 @@ class Penalised(PPO):
 
 
 class Softer(SAC):
-    pass
+    softness: float = 1.0  # which is no key, for want of the decorator
 
 
 class HandWritten(PPO):
@@ -94,6 +94,11 @@ def test_a_class_on_a_base_stores_that_bases_defaults_and_has_no_preset(cls, key
     config = compose(f"{key}={__name__}.{cls.__name__} algo.lr=0.5")
     defaults = {field.name: field.default for field in fields(cls)}
     assert config == compose("preset=none") | {"algo": named(cls) | defaults | {"lr": 0.5}}
+
+
+def test_a_field_of_a_class_without_the_decorator_is_pointed_out():
+    with pytest.raises(RlcoreError, match="Put @dataclass"):
+        compose(f"algo={__name__}.Softer algo.softness=2")
 
 
 def test_a_class_that_lacks_a_method_is_told_which():

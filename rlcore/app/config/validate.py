@@ -1,6 +1,7 @@
 """Checks a whole composed config, before anything is built from it."""
 
 import copy
+import dataclasses
 import functools
 import inspect
 from pathlib import Path
@@ -102,12 +103,23 @@ def _validate_part(part: str, node: Tree, gamma: Any) -> Tree:
     for key in unknown:
         if schema.takes_any_key:
             unchecked[key] = keys.pop(key)
+        elif _is_undeclared_field(class_of(part, node["_target_"]), key):
+            raise RlcoreError(
+                f"{part}.{key} is no key of {name}, which is no dataclass. "
+                "Put @dataclass(kw_only=True) above the class."
+            )
         elif found := owners(part, key):
             others = "gym" if "gym" in found and key != "extras" else " or ".join(found)
             raise RlcoreError(f"{part}.{key} is a key of {part}={others}, not of {part}={name}.")
     checked = validated(schema.settings, keys, f"{part}.", key_names(RunSettings))
     identity = {"name": name, "_target_": node["_target_"]}
     return identity | {key: checked[key] for key in keys} | unchecked
+
+
+def _is_undeclared_field(cls: type, key: str) -> bool:
+    """Whether it is written as a field in a subclass of a dataclass that lacks the decorator."""
+    is_decorated = "__dataclass_fields__" in vars(cls)
+    return dataclasses.is_dataclass(cls) and not is_decorated and key in vars(cls)
 
 
 def _without_instantiate_keys(value: Any) -> Any:
