@@ -77,9 +77,6 @@ class DQN(OffPolicy):
     def batch(self, slots: Array) -> TDBatch:
         return self.replay_batch(slots)
 
-    def terms(self, steps: int) -> Terms:
-        return Terms()
-
     def loss(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:
         q, target, *munchausen = self.values_and_targets(batch)
         value_loss = losses.value_loss(q, target, self.huber_delta)

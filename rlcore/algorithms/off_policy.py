@@ -23,7 +23,7 @@ from rlcore.interfaces import (
     State,
 )
 from rlcore.keys.types import Count, Natural, Positive, Schedule
-from rlcore.learners.batches import Rows, TDBatch, consecutive_minibatches
+from rlcore.learners.batches import Rows, TDBatch, Terms, consecutive_minibatches
 from rlcore.learners.learner import RowValues
 from rlcore.networks.network import MakeTorso, Network
 
@@ -98,6 +98,10 @@ class OffPolicy(Algorithm):
     def replay_batch(self, slots: Array) -> TDBatch:
         """The n-step transitions from `slots` [B] of the replay, in the networks' units."""
         return self.replay.transitions(slots, self.n_step, self.gamma, self.agent.scaler.scale)
+
+    def terms(self, steps: int) -> Terms:
+        """Coefficients for the losses. The built-in ones need none."""
+        return Terms()
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """TD errors of the model's `value` on the replay's newest steps. A rollout has too few."""

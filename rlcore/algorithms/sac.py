@@ -105,7 +105,7 @@ class SAC(OffPolicy):
             self.recover_temperature()
         slots, minibatches = self.sample_minibatches()
         batch = self.learner.upload(self.batch(slots, self.rng))
-        terms, lr = Terms(), self.learning_rate(steps)
+        terms, lr = self.terms(steps), self.learning_rate(steps)
         steps_taken = steps // rollout.reward.size * self.gradient_steps
         row_values = []
         for index, rows in enumerate(minibatches, steps_taken):

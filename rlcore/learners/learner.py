@@ -91,7 +91,7 @@ class Learner:
         """Whether the optimiser is the built-in one, which is compiled."""
         return type(self._optimizer) is Adam
 
-    def upload(self, batch: Batch, rollout: Rollout | None = None) -> Any:
+    def upload(self, batch: Batch, rollout: Rollout | None = None) -> Batch:
         """Put a batch on the device once. A network with memory needs the `rollout` behind it."""
         if not self._is_attached:
             raise _too_early()
@@ -254,12 +254,13 @@ class Learner:
 
     def _keep_report(self, result: Results) -> None:
         numbers, *columns, tags, _names = result
-        self._gives_row_values = bool(columns)
+        if columns:
+            self._gives_row_values = True
         self._last = StepReport(numbers, tags)
         self._means.add(self._last)
 
 
-def _checked(returned: Any) -> LossResult:
+def _checked(returned: tuple[Any, ...]) -> LossResult:
     is_tuple = isinstance(returned, tuple) and len(returned) in (2, 3)
     if not is_tuple or not all(isinstance(part, dict) for part in returned[1:]):
         raise RlcoreError(
@@ -278,6 +279,8 @@ def _checked(returned: Any) -> LossResult:
 
 def join_row_values(pieces: list[RowValues]) -> RowValues:
     """The row values of several steps, one step's after another's."""
+    if any(piece.keys() != pieces[0].keys() for piece in pieces):
+        raise RlcoreError("A loss must give row values under the same names at every step.")
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 

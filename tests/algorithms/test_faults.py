@@ -29,7 +29,7 @@ def built_in_or_gym(algo, source):
 @pytest.mark.parametrize(("length", "terminates", "value"), [(3, False, 10), (1, True, 1)])
 def test_a_time_limit_is_no_ending_and_an_ending_is(tmp_path, algo, length, terminates, value):
     steps = 1200 if terminates else 3000
-    settings = f"algo={algo} gamma=0.9 total_steps={steps} algo.lr=0.02"
+    settings = f"algo={algo} gamma=0.9 total_steps={steps} algo.lr=0.02 eval.greedy=true"
     env = steady_for(algo)
     train(tmp_path, settings, SMALL, FAST_VALUES[algo], factory=lambda: env(length, terminates))
     assert rlcore.load(tmp_path).value([1.0]) == pytest.approx(value, rel=0.02)
@@ -139,7 +139,7 @@ def test_periods_need_not_coincide(tmp_path, monkeypatch, num_envs, rollout_step
     monkeypatch.setattr("rlcore.algorithms.dqn.DQN.sync_target", lambda _: syncs.append(1))
     settings = f"algo=dqn env=cartpole num_envs={num_envs} algo.rollout_steps={rollout_steps}"
     periods = "total_steps=280 algo.target_sync_steps=7 algo.learning_starts=250 eval.times=5"
-    periods += " eval.max_episode_steps=2"
+    periods += " eval.max_episode_steps=2 compiled=false"
     summary = train(tmp_path, settings, periods)
     assert (len(syncs), len(summary["curve"])) == (40, 5)
 
@@ -153,8 +153,12 @@ def test_evaluation_and_charts_do_not_disturb_training(tmp_path, algo, source):
     )
     if algo == "reinforce":  # its batches are whole episodes
         settings += " total_steps=400"
-    train(tmp_path / "plain", settings)
-    train(tmp_path / "watched", settings, "eval.times=4 eval.greedy=false log_points=15")
+    train(tmp_path / "plain", settings, "eval.greedy=true")
+    train(
+        tmp_path / "watched",
+        settings,
+        "eval.times=4 eval.periodic_episodes=2 eval.greedy=false log_points=15",
+    )
     plain, watched = (read_checkpoint(file) for file in tmp_path.glob("*/checkpoints/last.pt"))
     assert_same(plain["agent"], watched["agent"])
 

@@ -17,7 +17,7 @@ def first_gradient(run):
 @pytest.mark.parametrize("env", ["env=lane", "env=pendulum"])
 def test_ppos_first_gradient_is_a2cs(build, env, compiled):
     shared = f"{env} {compiled} algo.rollout_steps=16 algo.entropy_coef=0.01"
-    shared += " algo.normalize_advantages=true algo.gae_lambda=0.9"
+    shared += " network.hidden=[8] num_envs=4 algo.normalize_advantages=true algo.gae_lambda=0.9"
     ppo = first_gradient(build("algo=ppo algo.epochs=1 algo.minibatch_size=1000", shared))
     a2c = first_gradient(build("algo=a2c", shared))
     assert (ppo - a2c).norm() < 1e-4 * a2c.norm()
@@ -26,7 +26,9 @@ def test_ppos_first_gradient_is_a2cs(build, env, compiled):
 @BOTH_LEARNERS
 def test_double_dqn_is_plain_dqn_until_the_networks_differ(build, compiled):
     shared = f"algo=dqn env=lane {compiled} algo.learning_starts=0 algo.rollout_steps=8 algo.lr=0.1"
-    runs = [build(shared, f"algo.double={double}") for double in (True, False)]
+    runs = [
+        build(shared, "network.hidden=[8]", f"algo.double={double}") for double in (True, False)
+    ]
     torch.testing.assert_close(*map(first_gradient, runs))
 
     for run in runs:
@@ -47,14 +49,19 @@ def test_the_dueling_head(build, compiled):
 def test_the_kl_stop_ends_an_update_early(build):
     steps = []
     for limit in ("null", "1e-7"):
-        run = build(f"env=cartpole algo.rollout_steps=32 algo.epochs=5 algo.target_kl={limit}")
+        run = build(
+            f"env=cartpole algo.rollout_steps=32 algo.epochs=5 algo.target_kl={limit}",
+            "compiled=false",
+        )
         update(run)
         steps.append(run.algorithm.learner.optimizer.steps_taken)
     assert steps == [10, 2]
 
 
 def test_a_loss_that_reports_no_kl_gets_every_epoch(build):
-    run = build("env=cartpole algo.rollout_steps=32 algo.epochs=5 algo.target_kl=1e-7")
+    run = build(
+        "env=cartpole algo.rollout_steps=32 algo.epochs=5 algo.target_kl=1e-7 compiled=false"
+    )
     run.algorithm.learner.loss = lambda *given: (run.algorithm.loss(*given)[0], {})
     update(run)
     assert run.algorithm.learner.optimizer.steps_taken == 10

@@ -63,12 +63,8 @@ class RareDebt(RareCoin):
 
 @pytest.mark.parametrize("env", [RareCoin, RareDebt])
 def test_rare_extreme_values_stay_distinct(tmp_path, env):
-    assert (
-        train(tmp_path, "gamma=0 total_steps=1e5 eval.episodes=20", factory=env)["eval"][
-            "return_mean"
-        ]
-        == 1
-    )
+    settings = "gamma=0 total_steps=1e5 eval.episodes=20 eval.greedy=true"
+    assert train(tmp_path, settings, factory=env)["eval"]["return_mean"] == 1
 
 
 def test_no_value_is_too_extreme_for_the_network(build):
@@ -112,7 +108,7 @@ def test_double_dqn_with_batch_norm_learns_the_true_value(tmp_path):
     ],
 )
 def test_an_agent_that_met_masks_asks_for_one(tmp_path, settings):
-    train(tmp_path, settings, "truth=false eval.episodes=1")
+    train(tmp_path, settings, "truth=false eval.episodes=1 eval.max_episode_steps=5 compiled=false")
     agent = rlcore.load(tmp_path)
     obs = agent.observations.space.sample()
     with pytest.raises(RlcoreError, match="action_mask"):
@@ -130,7 +126,10 @@ def test_a_run_that_would_learn_nothing_is_refused(tmp_path, algo):
     ("algo", "total", "taken"), [("ppo", 100, 104), ("ppo", 2100, 2104), ("a2c", 8, 8)]
 )
 def test_a_run_fits_its_budget_to_one_step_of_each_env(tmp_path, algo, total, taken):
-    assert train(tmp_path, f"algo={algo} env=cartpole total_steps={total}")["steps"] == taken
+    assert (
+        train(tmp_path, f"algo={algo} env=cartpole total_steps={total} compiled=false")["steps"]
+        == taken
+    )
 
 
 def test_state_from_a_run_with_other_envs_loads(build):

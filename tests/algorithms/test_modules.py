@@ -48,7 +48,7 @@ def test_each_is_trained_by_the_learner_that_it_belongs_to(build, compiled):
 
 
 def test_such_a_run_loads_and_resumes(tmp_path):
-    train(tmp_path, SETTINGS)
+    train(tmp_path, SETTINGS, "compiled=false")
     assert rlcore.load(tmp_path).act([0, 0, 0, 0]) in (0, 1)
     assert resume_run(tmp_path, {"total_steps": 704}, quiet=True)["steps"] == 704
 

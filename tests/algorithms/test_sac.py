@@ -158,4 +158,4 @@ def test_actions_that_it_cannot_take_get_advice_that_works(build, space, advice,
     with pytest.raises(RlcoreError, match=advice):
         build("algo=sac", factory=env)
     for algo in algos:
-        assert build(f"algo={algo}", factory=env).collector.steps(2).reward.all()
+        assert build(f"algo={algo} compiled=false", factory=env).collector.steps(2).reward.all()

@@ -79,6 +79,17 @@ def test_a_single_number_is_no_row_value(build):
         update(run)
 
 
+def test_steps_that_give_other_names_are_refused(build):
+    run = build(SMALL, "compiled=false")
+    algorithm, names = run.algorithm, iter("ab")
+    algorithm.learner.loss = lambda batch, terms: (
+        *algorithm.loss(batch, terms),
+        {next(names): batch.target},
+    )
+    with pytest.raises(RlcoreError, match="same names at every step"):
+        algorithm.learner.minimize(batch_of(run)[0], algorithm.terms(0), 0.0, [None, None])
+
+
 class ChoosySAC(SAC):
     def sample_slots(self, count):
         return np.arange(count)[::-1] % len(self.replay)
