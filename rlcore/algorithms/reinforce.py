@@ -46,6 +46,6 @@ class Reinforce(OnPolicy):
         usual_size = self.usual_size or size
         batch.advantage *= size / usual_size
         self.usual_size = 0.9 * usual_size + 0.1 * size
-        batch = self.learner.upload(batch, rollout)
-        self.learner.minimize(batch, self.terms(steps), self.learning_rate(steps))
+        uploaded = self.learner.upload(batch, rollout)
+        self.learner.minimize(uploaded, self.terms(steps), self.learning_rate(steps))
         return estimates

@@ -6,12 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rlcore.errors import RlcoreError
 from rlcore.functional.distributions import log_softmax
 from rlcore.functional.heads import best_legal, sum_chosen
 
 
 def policy_gradient_loss(log_prob: Tensor, advantage: Tensor) -> Tensor:
     """-log pi(a|s) * A, whose gradient is the policy gradient."""
+    _require_paired(log_prob, advantage)
     return -(log_prob * advantage).mean()
 
 
@@ -23,6 +25,7 @@ def clipped_policy_loss(
     The minimum bounds r from above where A is positive and from below where it is negative.
     `dual_clip` bounds the latter from above too.
     """
+    _require_paired(ratio, advantage)
     good = advantage > 0
     low, high = torch.where(good, 0.0, 1 - clip), torch.where(good, 1 + clip, dual_clip)
     return -(ratio.clamp(low, high) * advantage).mean()
@@ -30,6 +33,7 @@ def clipped_policy_loss(
 
 def value_loss(value: Tensor, target: Tensor, huber_delta: float | None = None) -> Tensor:
     """The squared error, growing only linearly beyond `huber_delta`."""
+    _require_paired(value, target)
     if huber_delta is None or math.isinf(huber_delta):
         return functional.mse_loss(value, target)
     return 2 * functional.huber_loss(value, target, delta=huber_delta)
@@ -70,3 +74,14 @@ def approximate_kl(ratio: Tensor, log_ratio: Tensor) -> Tensor:
 def clip_fraction(ratio: Tensor, clip: Tensor | float) -> Tensor:
     """The share of ratios outside 1 - clip .. 1 + clip."""
     return ((ratio - 1).abs() > clip).float().mean()
+
+
+def _require_paired(first: Tensor, second: Tensor) -> None:
+    """[B, 1] against [B] would broadcast to [B, B], and so pair each row with every other."""
+    if first.ndim == second.ndim:
+        return
+    if torch.broadcast_shapes(first.shape, second.shape) not in (first.shape, second.shape):
+        raise RlcoreError(
+            f"A loss was given the shapes {list(first.shape)} and {list(second.shape)}, which "
+            "would pair each row with every other. Make both [B], as with squeeze(1)."
+        )

@@ -36,7 +36,13 @@ class Policy(nn.Module):
         uniformly random legal action is taken instead, as it is with the chance `epsilon`.
         """
         own_noise = noise if noise is None else noise[:, :-1]
-        action, log_prob, memory = self.model.act(self.normalizer(obs), mask, memory, own_noise)
+        acted = self.model.act(self.normalizer(obs), mask, memory, own_noise)
+        if isinstance(acted, Tensor) or len(acted) != 3:
+            raise RlcoreError(
+                "The model's `act` must return `action, log_prob, memory`. If it has no use for "
+                "the last two, return zeros [B] and the memory that it was given."
+            )
+        action, log_prob, memory = acted
         self._require_shape(action, len(obs))
         if epsilon is not None and noise is not None:
             action = torch.where(noise[:, -1:] < epsilon, self._at_random(mask, noise), action)

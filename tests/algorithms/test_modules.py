@@ -1,5 +1,7 @@
 """Whatever modules an algorithm or its model holds are trained and saved."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch import nn
 import rlcore
 from rlcore.algorithms.a2c import A2C
 from rlcore.errors import RlcoreError
+from rlcore.functional import losses
 from rlcore.learners.batches import Batch, Terms
 from rlcore.learners.learner import Learner
 from rlcore.runs.start import resume_run
@@ -17,12 +20,17 @@ SETTINGS = f"algo=a2c env=cartpole algo._target_={__name__}.Holder algo.lr=0.05 
 
 
 class Holder(A2C):
+    # In a class that is no dataclass, these are plain attributes.
+    held: nn.Module
+    goal: float = 3.0
+    lr: float
+
     def start(self, agent, setup):
         super().start(agent, setup)
         agent.model.added = nn.Linear(4, 1)
         self.held, self.listed = nn.Linear(4, 1), [nn.Linear(4, 1)]
         self.lone, self.apart = nn.Parameter(torch.ones(1)), nn.Parameter(torch.ones(1))
-        self.second = Learner(lambda *_: ((self.apart - 3).square().sum(), {}), self.apart)
+        self.second = Learner(lambda *_: ((self.apart - self.goal).square().sum(), {}), self.apart)
 
     def loss(self, batch, terms):
         loss, metrics = super().loss(batch, terms)
@@ -98,6 +106,32 @@ class Flat(A2C):
         return model
 
 
+class Brief(A2C):
+    def build_model(self, *arguments):
+        model = super().build_model(*arguments)
+        model.act = lambda inputs, mask, memory, noise: inputs[:, :1]
+        return model
+
+
+class Forgetful(A2C):
+    def start(self, agent, setup):
+        self.learner = self.make_learner(self.loss)
+
+
+class Undecorated(A2C):
+    lr: float = 0.5
+
+
+@dataclass(kw_only=True)
+class Untyped(A2C):
+    gae_lambda = 0.5
+
+
+class Upright(A2C):
+    def loss(self, batch, terms):
+        return losses.value_loss(self.agent.model.critic(batch.inputs), batch.target), {}
+
+
 class Terse(A2C):
     def loss(self, batch, terms):
         return super().loss(batch, terms)[0]
@@ -115,6 +149,11 @@ class Curious(A2C):
         (Idle, "algorithm's learner has nothing to train"),
         (Valueless, r"Linear has no method value\(inputs"),
         (Flat, r"actions of shape \[\d+\] for \d+ observations. This env needs \[\d+, 1\]"),
+        (Brief, "must return `action, log_prob, memory`"),
+        (Forgetful, r"Forgetful.start must begin with super\(\).start"),
+        (Undecorated, "gives lr a default.*@dataclass"),
+        (Untyped, "gives gae_lambda a default.*with its type"),
+        (Upright, r"shapes \[64, 1\] and \[64\]"),
         (Terse, "must return `loss, metrics`"),
         (Curious, r"no extra 'cost'.*env.extras=\[cost\]"),
     ],
