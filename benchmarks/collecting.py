@@ -18,7 +18,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcore.app.config.compose import compose_config
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "examples"))
 STEPS = 128  # of each env, in a turn
@@ -63,7 +63,7 @@ CASES = {
 def start(factory, num_envs, workers=0):
     keys = f"algo=ppo env=gym network=mlp network.hidden=[64,64] threads=1 num_envs={num_envs}"
     return contextlib.closing(
-        Run(compose_config([*keys.split(), f"env.workers={workers}"]), factory)
+        Parts(compose_config([*keys.split(), f"env.workers={workers}"]), factory)
     )
 
 

@@ -16,7 +16,7 @@ from rlcore import tabular
 from rlcore.app.config.compose import compose_config
 from rlcore.envs.builtin import make_env
 from rlcore.interfaces import Array
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 
 SEEDS = range(3)
 
@@ -105,7 +105,9 @@ def gradient_variances(env: str, episodes: int = 4000) -> Array:
     arguments = f"algo=reinforce env={env} gamma=1 total_steps=100_000"
     print(f"python train.py {arguments}", flush=True)
     trained = FiniteRun(arguments).agent
-    with closing(Run(compose_config([*arguments.split(), "threads=1", "device=cpu"]), None)) as run:
+    with closing(
+        Parts(compose_config([*arguments.split(), "threads=1", "device=cpu"]), None)
+    ) as run:
         run.agent.load_state_dict(trained.state_dict())
         count = run.env.num_envs  # each plays one episode a batch
         batches = (run.collector.episodes(1, 10_000) for _ in range(episodes // count))

@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 from tests.helpers import config_of
 
 # Tests run side by side, a core each.
@@ -50,7 +50,7 @@ def build():
     runs = []
 
     def build_run(*overrides, factory=None):
-        runs.append(Run(config_of(*overrides, *(["env=gym"] if factory else [])), factory))
+        runs.append(Parts(config_of(*overrides, *(["env=gym"] if factory else [])), factory))
         return runs[-1]
 
     yield build_run

@@ -12,7 +12,7 @@ from processes import equal_settings
 
 from rlcore.app.config.compose import compose_config
 from rlcore.compiler.function import Compiled, Options
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 
 
 def seconds(action: Callable[[], object], repeats: int = 30) -> float:
@@ -20,9 +20,9 @@ def seconds(action: Callable[[], object], repeats: int = 30) -> float:
     return float(np.median(timeit.repeat(action, number=1, repeat=repeats)))
 
 
-def built(case: str, *changes: str) -> contextlib.closing[Run]:
+def built(case: str, *changes: str) -> contextlib.closing[Parts]:
     config = compose_config(equal_settings(case, *changes, "threads=1"))
-    return contextlib.closing(Run(config, None))
+    return contextlib.closing(Parts(config, None))
 
 
 def lane_seconds_per_step() -> float:

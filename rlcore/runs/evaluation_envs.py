@@ -7,11 +7,11 @@ from rlcore.interfaces import BatchEnv
 from rlcore.keys.defaults import constructor_keys
 from rlcore.runs.build import Config
 from rlcore.runs.opponents import seated
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 
 
 class EvaluationEnvs:
-    def __init__(self, parts: Run) -> None:
+    def __init__(self, parts: Parts) -> None:
         self.parts = parts
         self._keys = constructor_keys(parts.config["env"])
         self._copies = parts.env.evaluation_copies(self._keys)

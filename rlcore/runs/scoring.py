@@ -13,8 +13,8 @@ from rlcore.native.random import derive_seed
 from rlcore.runs.build import Config
 from rlcore.runs.evaluation_envs import EvaluationEnvs
 from rlcore.runs.monitor.charts import Charts
+from rlcore.runs.parts import Parts
 from rlcore.runs.process import seeded_globals
-from rlcore.runs.run import Run
 from rlcore.runs.seeds import Stream
 from rlcore.runs.stopping import StopRequests
 
@@ -26,7 +26,7 @@ SCORED_PER_TRACED = 3  # where the critic needs episodes of its own
 class Scorer:
     """It also sets `agent.greedy`. A request to stop raises `Stopped`, and changes nothing."""
 
-    def __init__(self, parts: Run, charts: Charts, stop: StopRequests) -> None:
+    def __init__(self, parts: Parts, charts: Charts, stop: StopRequests) -> None:
         self.agent, self.algorithm = parts.agent, parts.algorithm
         self.charts, self.stop = charts, stop
         self.envs = EvaluationEnvs(parts)

@@ -16,8 +16,8 @@ from rlcore.runs.loading import FACTORY_NEEDED, read_run
 from rlcore.runs.monitor import messages
 from rlcore.runs.monitor.monitor import Monitor
 from rlcore.runs.opponents import keep_copy
+from rlcore.runs.parts import Parts
 from rlcore.runs.process import ONE_RUN_AT_A_TIME
-from rlcore.runs.run import Run
 from rlcore.runs.scoring import Scorer
 from rlcore.runs.shell import harmless_printing
 from rlcore.runs.stopping import StopRequests
@@ -55,7 +55,7 @@ def train_run(
         # Built before the folder is touched, so that a run that is refused leaves nothing behind.
         with stop.at_once():
             caller = HookCaller(hooks, config)
-            parts = Run(
+            parts = Parts(
                 config, env_factory, folder.path, None, StoredArguments(untyped, folder.path)
             )
         with contextlib.closing(parts), _locked(folder):
@@ -90,7 +90,7 @@ def resume_run(
             require_secrets(config)
             with stop.at_once():
                 caller = HookCaller(hooks, config)
-                parts = Run(config, env_factory, folder.path, saved, arguments)
+                parts = Parts(config, env_factory, folder.path, saved, arguments)
             with contextlib.closing(parts):
                 return _train(parts, folder, saved, caller, stop, quiet)
 
@@ -117,7 +117,7 @@ def carry_on_run(
 
 
 def _train(
-    parts: Run,
+    parts: Parts,
     run_folder: RunFolder,
     saved: Checkpoint | None,
     hooks: HookCaller,

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 from rlcore.runs.scoring import Scores
 
 Summary = dict[str, Any]
 
 
-def summary_of(parts: Run, status: str, train_seconds: float) -> Summary:
+def summary_of(parts: Parts, status: str, train_seconds: float) -> Summary:
     """The fields that a run has at any moment."""
     config = parts.config
     return {
@@ -26,7 +26,7 @@ def summary_of(parts: Run, status: str, train_seconds: float) -> Summary:
     }
 
 
-def final_results(parts: Run, scores: dict[str, Scores], trial: dict[str, float]) -> Summary:
+def final_results(parts: Parts, scores: dict[str, Scores], trial: dict[str, float]) -> Summary:
     """The fields that only a finished run has. `scores` are by the env's evaluation variant."""
     results: Summary = {"eval": next(iter(scores.values()))}
     if len(scores) > 1:

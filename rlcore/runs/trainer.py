@@ -12,8 +12,8 @@ from rlcore.interfaces import Estimates, Rollout
 from rlcore.runs.hooks import HookCaller
 from rlcore.runs.monitor import messages
 from rlcore.runs.monitor.monitor import Monitor
+from rlcore.runs.parts import Parts
 from rlcore.runs.process import global_generators, kept_globals, set_global_generators
-from rlcore.runs.run import Run
 from rlcore.runs.scoring import Scorer
 from rlcore.runs.stopping import Stopped, StopRequests
 from rlcore.runs.summary import Summary, final_results, summary_of
@@ -35,7 +35,7 @@ class Trainer:
 
     def __init__(
         self,
-        parts: Run,
+        parts: Parts,
         folder: RunFolder | None,
         monitor: Monitor,
         scorer: Scorer,

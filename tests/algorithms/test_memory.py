@@ -15,7 +15,7 @@ from rlcore import play_episode
 from rlcore.app.config.compose import compose_config
 from rlcore.errors import RlcoreError
 from rlcore.learners.batches import prepare
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 from tests.helpers import train, update
 
 SMALL_GRU = "network=gru network.hidden=[16] network.memory_size=16 network.sequence_length=4"
@@ -214,6 +214,6 @@ def test_an_algorithm_without_memory_gives_advice_that_works(build, settings):
         build(settings, "network=gru")
     assert build(settings, "network=gru algo=ppo").agent.memory_size
     if advice := re.search("network=auto .*", str(refusal.value)):
-        run = Run(compose_config([*settings.split(), *shlex.split(advice[0])]), None)
+        run = Parts(compose_config([*settings.split(), *shlex.split(advice[0])]), None)
         run.close()
         assert run.env.observation_space.shape[0] == 4

@@ -14,7 +14,7 @@ from unittest import mock
 
 from rlcore import distributed
 from rlcore.errors import RlcoreError
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 from rlcore.runs.start import resume_run
 from rlcore.runs.trainer import Trainer
 from tests.helpers import config_of, train
@@ -37,7 +37,7 @@ def learn_from(run, rollout):
 
 
 def one_update(keys):
-    with contextlib.closing(Run(config_of(keys), None)) as run:
+    with contextlib.closing(Parts(config_of(keys), None)) as run:
         rollout = run.algorithm.collect(run.collector, 0)
         collected = copy.deepcopy(rollout)
         learn_from(run, rollout)

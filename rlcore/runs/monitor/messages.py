@@ -11,12 +11,12 @@ from rlcore.evaluation.table import cut_notice, evaluation_table, number
 from rlcore.keys.run import HOOKS
 from rlcore.keys.tree import flattened
 from rlcore.runs.monitor.terminal import Terminal
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 from rlcore.runs.shell import command_line
 from rlcore.secrets import redacted, secrets, without_secrets
 
 
-def say_starting(terminal: Terminal, folder: Path, parts: Run, resumed_at: int | None) -> None:
+def say_starting(terminal: Terminal, folder: Path, parts: Parts, resumed_at: int | None) -> None:
     config, setup = parts.config, parts.setup
     headline = (
         f"{config['algo']['name']} on {parts.env.name}, seed {config['seed']}, "

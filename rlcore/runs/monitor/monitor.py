@@ -10,7 +10,7 @@ from rlcore.interfaces import Estimates, Rollout, State
 from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.monitor.stopwatch import Stopwatch
 from rlcore.runs.monitor.terminal import Terminal
-from rlcore.runs.run import Run
+from rlcore.runs.parts import Parts
 from rlcore.secrets import without_secrets
 from rlcore.storage.folder import RunFolder
 
@@ -24,7 +24,7 @@ class Monitor:
     """With no `folder`, as in all ranks but the first, it writes and prints nothing."""
 
     def __init__(
-        self, parts: Run, folder: RunFolder | None, resumed_at: int | None, quiet: bool
+        self, parts: Parts, folder: RunFolder | None, resumed_at: int | None, quiet: bool
     ) -> None:
         is_silent = quiet or parts.config["quiet"] or not folder
         self.terminal = Terminal(folder.log_file if folder else None, is_silent)
@@ -94,7 +94,7 @@ class Monitor:
         self.terminal.end_progress()
 
 
-def _exact_values(parts: Run) -> "Truth | None":
+def _exact_values(parts: Parts) -> "Truth | None":
     config, mdp = parts.config, parts.setup.mdp
     if mdp is None or not config["truth"]:
         return None

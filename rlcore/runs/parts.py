@@ -31,7 +31,7 @@ from rlcore.storage.contents import Checkpoint
 from rlcore.untrusted.arguments import AGENT, ENV, StoredArguments, strings
 
 
-class Run:
+class Parts:
     """Building them writes nothing. Close them, to give the process back as it was.
 
     `path` is the run's folder, and `saved` the checkpoint that it is about to resume from.
