@@ -7,8 +7,8 @@ import yaml
 
 import rlcore
 from rlcore.games import Game
+from rlcore.keys.constructors import from_constructor
 from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
-from rlcore.keys.schemas import from_constructor
 from rlcore.keys.tree import merged
 from rlcore.keys.validation import validated
 

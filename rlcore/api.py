@@ -11,13 +11,13 @@ from omegaconf import DictConfig
 
 from rlcore.app.agent_as_init import INITIAL_AGENT, kept_in_run, saved_for_now
 from rlcore.app.config.compose import compose
-from rlcore.app.config.imports import allow_working_directory
 from rlcore.app.config.keywords import as_overrides
 from rlcore.app.config.overrides import Override
 from rlcore.app.config.own_app import keys_of_app
 from rlcore.app.config.resume import resume_changes
 from rlcore.app.config.user_files import UserFiles
 from rlcore.app.folders import config_in_folder, name_job, run_folder
+from rlcore.app.working_directory import allow_working_directory
 from rlcore.distributed import is_first_rank, join_ranks
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv

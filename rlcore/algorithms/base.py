@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -136,7 +135,6 @@ class Algorithm(ABC):
 
     def begin_training(self, agent: Agent, setup: Setup) -> None:
         """Call `start`, move all that it made to the device, and give the learners their shares."""
-        _refuse_ignored_defaults(type(self))
         self.start(agent, setup)
         if isinstance(agent, NeuralAgent) and not hasattr(self, "agent"):
             name = type(self).__name__
@@ -183,18 +181,3 @@ class Algorithm(ABC):
                 "A module was added or unfrozen after training began, so nothing would train it. "
                 "Make it in `start`, trainable; it can be frozen in the first `update`."
             )
-
-
-def _refuse_ignored_defaults(algorithm: type[Algorithm]) -> None:
-    """A class attribute gives an inherited key another default only as a dataclass's field."""
-    keys = inspect.signature(algorithm).parameters
-    for cls in algorithm.__mro__:
-        fields = getattr(cls, "__dataclass_fields__", {})
-        for name, value in vars(cls).items():
-            if name not in fields or name not in keys or inspect.isdatadescriptor(value):
-                continue
-            if value is not fields[name].default:
-                raise RlcoreError(
-                    f"{cls.__name__} gives {name} a default that would be ignored. Declare it "
-                    "with its type, and put @dataclass(kw_only=True) above the class."
-                )

@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor
 
-from rlcore.algorithms.on_policy import OnPolicy, policy_batch
+from rlcore.algorithms.on_policy import OnPolicy
+from rlcore.algorithms.policy_gradient import policy_batch
 from rlcore.functional import losses
 from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import Estimates, Rollout

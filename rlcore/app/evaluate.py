@@ -33,7 +33,7 @@ def _evaluate_with_hydra(options: Arguments) -> None:
         from rlcore.app.config.overrides import parse_axes, refuse_sweeps
         from rlcore.app.config.shorthands import with_prefix
         from rlcore.app.config.yaml_file import read_yaml
-        from rlcore.app.evaluation import carry_out
+        from rlcore.app.evaluate_jobs import carry_out
         from rlcore.app.hydra_main import hydra_main
         from rlcore.keys.defaults import CONFIG_DIR
 

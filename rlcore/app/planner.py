@@ -9,10 +9,10 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from rlcore.app.config.classes import class_of
 from rlcore.app.config.compose import Composed, compose, loader
 from rlcore.app.config.interpolation import template_of
 from rlcore.app.config.overrides import Axis, Override, as_tree, first_values, parse_axes
-from rlcore.app.config.schemas import class_of
 from rlcore.app.folders import config_in_folder, folder_named_by
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import PARTS

@@ -11,7 +11,6 @@ from hydra.types import RunMode
 
 from rlcore.app.command import Arguments
 from rlcore.app.config.compose import APP, Composed, compose, loader
-from rlcore.app.config.imports import allow_working_directory
 from rlcore.app.config.overrides import (
     Axis,
     first_values,
@@ -27,6 +26,7 @@ from rlcore.app.hydra_main import hydra_main
 from rlcore.app.notices import check_files_are_used, check_sweep_keys
 from rlcore.app.planner import Planner
 from rlcore.app.single_run import run_single
+from rlcore.app.working_directory import allow_working_directory
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
 from rlcore.keys.search import MAX_JOBS

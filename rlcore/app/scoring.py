@@ -9,8 +9,8 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlcore.app.config.imports import allow_working_directory
-from rlcore.app.config.schemas import schema_of
+from rlcore.app.config.classes import schema_of
+from rlcore.app.working_directory import allow_working_directory
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.keys.evaluate import EvaluateSettings

@@ -15,8 +15,8 @@ def evaluation_table(summary: dict[str, Any]) -> Table:
         *((name, summary[name], interval) for name, interval in summary["ci95"].items()),
     ]
     for name, mean, interval in rows:
-        bounds = " to ".join(figure(name, end) for end in interval) if interval else ""
-        table.add_row(Text(name), figure(name, mean), bounds)
+        bounds = " to ".join(format_metric(name, end) for end in interval) if interval else ""
+        table.add_row(Text(name), format_metric(name, mean), bounds)
     return table
 
 
@@ -30,7 +30,7 @@ def cut_notice(summary: dict[str, Any], max_episode_steps: int) -> str:
     )
 
 
-def figure(name: str, value: float) -> str:
+def format_metric(name: str, value: float) -> str:
     """A value of the statistic with this name. Rates are percentages."""
     if not (name.endswith("_rate") and 0 <= value <= 1):
         return number(value)

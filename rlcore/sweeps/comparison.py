@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rlcore.evaluation.table import figure as format_metric
+from rlcore.evaluation.table import format_metric
 from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Outcome
 from rlcore.sweeps.groups import RETURN, Group

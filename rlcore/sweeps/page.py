@@ -9,8 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from rlcore.evaluation.table import figure as format_metric
-from rlcore.evaluation.table import number
+from rlcore.evaluation.table import format_metric, number
 from rlcore.interfaces import Array
 from rlcore.keys.naming import pair_name
 from rlcore.keys.spelling import describe, shown

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from rlcore.evaluation.table import figure as format_metric
+from rlcore.evaluation.table import format_metric
 from rlcore.keys.spelling import describe, spelled
 from rlcore.runs.shell import command_line
 from rlcore.secrets import WITHHELD

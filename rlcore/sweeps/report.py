@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rlcore.evaluation.table import figure as format_metric
+from rlcore.evaluation.table import format_metric
 from rlcore.keys.spelling import describe, shown
 from rlcore.sweeps.comparison import Comparison, compare, title
 from rlcore.sweeps.folder import Outcome, SweepFolder, write_whole

@@ -11,7 +11,7 @@ import rlcore
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.episodes import Evaluation
 from rlcore.evaluation.greedy import greedy_trial
-from rlcore.evaluation.table import figure
+from rlcore.evaluation.table import format_metric
 from rlcore.runs.loading import open_run
 from rlcore.runs.start import resume_run, train_run
 from rlcore.storage.folder import RunFolder
@@ -122,6 +122,6 @@ def test_sizes_have_limits(key):
 
 
 def test_rates_are_percentages_that_never_round_to_always():
-    shown = [figure("win_rate", value) for value in (0, 0.987, 0.9999, 1)]
+    shown = [format_metric("win_rate", value) for value in (0, 0.987, 0.9999, 1)]
     assert shown == ["0.0%", "98.7%", "99.990%", "100.0%"]
-    assert (figure("heart_rate", 80), figure("kills", 0.5)) == ("80", "0.5")
+    assert (format_metric("heart_rate", 80), format_metric("kills", 0.5)) == ("80", "0.5")

@@ -14,12 +14,12 @@ from rlcore.app.config.built_in import (
     options,
     presets_beneath,
 )
+from rlcore.app.config.classes import class_of
 from rlcore.app.config.overrides import Override
-from rlcore.app.config.schemas import class_of
 from rlcore.app.config.user_files import UserFiles
 from rlcore.errors import RlcoreError
+from rlcore.keys.constructors import inherited_defaults
 from rlcore.keys.defaults import DEFAULT_CHOICES
-from rlcore.keys.schemas import inherited_defaults
 
 NO_PRESET = "none"
 _GYMNASIUM_ID = re.compile(r":|-v\d+$")

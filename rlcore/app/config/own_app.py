@@ -12,8 +12,8 @@ from omegaconf import DictConfig
 
 from rlcore.app.config.built_in import GROUPS, built_in, options, owners, presets_beneath
 from rlcore.app.config.choices import NO_PRESET, default_preset, part_choice
+from rlcore.app.config.classes import schema_of
 from rlcore.app.config.interpolation import resolved, template_of
-from rlcore.app.config.schemas import schema_of
 from rlcore.app.config.user_files import UserFiles, folder_of
 from rlcore.app.config.validate import may_be_secret
 from rlcore.app.config.yaml_file import read_yaml

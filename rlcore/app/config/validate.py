@@ -10,15 +10,15 @@ from typing import Any
 from omegaconf import DictConfig
 
 from rlcore.app.config.built_in import built_in, owners
+from rlcore.app.config.classes import class_of, refuse_ignored_defaults, schema_of
 from rlcore.app.config.interpolation import resolved, template_of
 from rlcore.app.config.overrides import Override, as_tree
 from rlcore.app.config.saved_agent import for_saved_agent
-from rlcore.app.config.schemas import class_of, schema_of
 from rlcore.app.config.shorthands import PlainOverrides
 from rlcore.errors import RlcoreError
+from rlcore.keys.constructors import inherited_defaults
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import HOOKS, PARTS, RunSettings
-from rlcore.keys.schemas import inherited_defaults
 from rlcore.keys.tree import Tree, flattened, value_at
 from rlcore.keys.validation import key_names, validated
 from rlcore.secrets import LEAST_SECRET_NUMBER, marked_as_in, with_secrets_marked
@@ -47,6 +47,7 @@ def validate(cfg: DictConfig, plain: PlainOverrides, runs: list[Path], job: Dict
         base = built_in(part, plain.choices[part])
         node = _fitted_to_class(part, config[part], given.get(part, {}), base)
         checked[part] = _validate_part(part, node, config["gamma"])
+    refuse_ignored_defaults(class_of("algo", checked["algo"]["_target_"]))
     checked |= {key: value for key, value in top_level.items() if key not in PARTS}
     _refuse_thousands(plain.keys, checked)
 

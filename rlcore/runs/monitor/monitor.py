@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rlcore.evaluation.table import figure
+from rlcore.evaluation.table import format_metric
 from rlcore.interfaces import Estimates, Rollout, State
 from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.monitor.stopwatch import Stopwatch
@@ -123,4 +123,4 @@ def _estimate_scalars(estimates: Estimates) -> dict[str, float]:
 def _progress_score(episodes: dict[str, float]) -> str:
     """The return and the first rate, such as that of wins."""
     tags = [tag for tag in episodes if tag.endswith(("/return", "_rate"))][:2]
-    return "  ".join(f"{tag.partition('/')[2]} {figure(tag, episodes[tag])}" for tag in tags)
+    return "  ".join(f"{tag.partition('/')[2]} {format_metric(tag, episodes[tag])}" for tag in tags)

@@ -9,8 +9,8 @@ from typing import Any
 from rich.console import Console
 
 from rlcore.app.command import starting_up
-from rlcore.app.config.imports import allow_working_directory
 from rlcore.app.scoring import Scoring, checked_settings
+from rlcore.app.working_directory import allow_working_directory
 from rlcore.errors import RlcoreError
 from rlcore.keys.evaluate import EvaluateSettings
 from rlcore.keys.tree import Tree
@@ -18,7 +18,7 @@ from rlcore.runs.stopping import StopRequests
 from rlcore.storage.folder import newest_run, replacing
 from rlcore.storage.outputs import writable
 from rlcore.sweeps.folder import SweepFolder
-from rlcore.untrusted.imports import add_data, as_data, saved_runs_in
+from rlcore.untrusted.imports import add_data, saved_runs_in
 from rlcore.untrusted.places import holds_sweep
 
 _TOURNAMENT_KEYS = {"players", "matches", "seed", "greedy", "output"}
@@ -28,19 +28,16 @@ def carry_out(typed: Tree) -> None:
     """`typed` holds the keys that the user gave."""
     settings, env_changes = checked_settings(typed)
     allow_working_directory()
-    with as_data(*saved_runs_in(settings.players or [])):
-        _carry_out(typed, settings, env_changes)
-
-
-def _carry_out(typed: Tree, settings: EvaluateSettings, env_changes: Tree) -> None:
     if settings.players:
         _refuse_others(typed, _TOURNAMENT_KEYS, "a tournament")
+        for path in saved_runs_in(settings.players):
+            add_data(path)  # before PyTorch tries its optional imports
         with _stopping_at_once():
             _play_tournament(settings)
         return
 
     path = _chosen_run(settings.run)
-    add_data(path)  # before PyTorch tries its optional imports
+    add_data(path)
     if holds_sweep(path):
         _refuse_others(typed, {"run"}, "a sweep's report; evaluate one of its job folders")
         from rlcore.sweeps.report import write_report
