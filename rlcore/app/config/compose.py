@@ -31,6 +31,7 @@ from rlcore.keys.run import PARTS
 from rlcore.keys.search import SearchKeys
 from rlcore.keys.tree import Tree
 from rlcore.secrets import value_as_template
+from rlcore.untrusted.imports import as_data, saved_runs_in
 
 # Hydra 1.3 warns without this argument, and 1.4 with it.
 VERSION: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__ < "1.4" else {}
@@ -41,7 +42,8 @@ _HYDRA_LOCK = threading.RLock()  # Hydra's state is global
 def compose_config(overrides: list[str]) -> Tree:
     """The validated config that `train.py` would make of these `key=value` arguments."""
     typed = parse_overrides(overrides)
-    return compose(typed, UserFiles.named_by(typed)).config()
+    with as_data(*saved_runs_in(overrides)):
+        return compose(typed, UserFiles.named_by(typed)).config()
 
 
 def compose(typed: list[Override], files: UserFiles) -> "Composed":
