@@ -2,16 +2,20 @@
 
 import copy
 import functools
+import pickle
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlcore.app.config.compose import compose_config
+from rlcore.app.config import compose as composing
 from rlcore.interfaces import Rollout
 from rlcore.runs.start import train_run
 
@@ -30,8 +34,25 @@ def config_of(*overrides):
 
 @functools.cache
 def _composed(working_directory, *words):
-    """Hydra takes a tenth of a second, and many tests ask for the same config."""
-    return compose_config(list(words))
+    with mock.patch.object(composing, "_load", _load_quickly):
+        return composing.compose_config(list(words))
+
+
+def _load_quickly(arguments):
+    """Hydra takes a tenth of a second, so it composes each choice of files only once.
+
+    tests/app leaves it to Hydra, and checks that this gives the same.
+    """
+    keys = [argument for argument in arguments if argument.startswith("++")]
+    cfg = pickle.loads(_loaded(*(argument for argument in arguments if argument not in keys)))
+    for override in OverridesParser.create().parse_overrides(keys):
+        OmegaConf.update(cfg, override.key_or_group, override.value(), force_add=True)
+    return cfg
+
+
+@functools.cache
+def _loaded(*arguments, load=composing._load):
+    return pickle.dumps(load(list(arguments)))
 
 
 def train(folder, *overrides, factory=None):

@@ -11,6 +11,7 @@ from rlcore.app.config.overrides import Override, parse_overrides
 from rlcore.app.config.yaml_file import read_yaml
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR
+from tests import helpers
 
 
 @pytest.fixture(scope="module")
@@ -113,3 +114,8 @@ def test_a_fault_is_one_line_that_names_the_cause(compose, typed, message):
     with pytest.raises(RlcoreError, match=message) as caught:
         compose(typed)
     assert "\n" not in str(caught.value)
+
+
+def test_the_tests_own_shortcut_composes_as_hydra_does():
+    words = ["algo=dqn", "env=gym", "env.id=Taxi-v4", "+env.kwargs={a:{b:1}}", "network.hidden=[8]"]
+    assert helpers.config_of(*words) == compose_config([*helpers.QUICK, *words])
