@@ -47,3 +47,7 @@ class Keeper(DQN):
             self.recent = collections.deque(maxlen=3)
         self.recent.append(steps)
         self.updates += 1
+
+
+def shorten_episodes(step, scores, agent, envs):
+    envs.set_attr("max_episode_steps", 20)

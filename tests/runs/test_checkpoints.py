@@ -15,13 +15,13 @@ from rlcore.runs.loading import open_run
 from rlcore.runs.start import resume_run, train_run
 from rlcore.storage.checkpoint import FORMAT, read_checkpoint, write_checkpoint
 from rlcore.storage.folder import RunFolder
-from tests.helpers import DEEP, assert_same, config_of, train
+from tests.helpers import ALL_DEEP, assert_same, config_of, train
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
-    train(folder, "algo=a2c env=cartpole total_steps=6400 eval.times=5")
+    train(folder, "algo=a2c env=cartpole total_steps=6400 eval.times=5 compiled=false")
     return folder
 
 
@@ -39,12 +39,14 @@ def test_arrays_of_every_kind_come_back(tmp_path):
     assert [(a.shape, a.dtype) for a in loaded["arrays"]] == [(a.shape, a.dtype) for a in arrays]
 
 
-@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("algo", ALL_DEEP)
 def test_a_checkpoint_alone_acts_as_in_training(tmp_path, algo):
     seen = []
     hooks = Hooks(on_evaluation=lambda step, scores, agent: seen.append(agent))
     env = "pendulum" if algo == "sac" else "lane"
     config = config_of(f"algo={algo} env={env} total_steps=1200 num_envs=2 eval.episodes=1")
+    if algo == "sac":
+        config["algo"]["learning_starts"] = 1100
     train_run(config, tmp_path / "run", quiet=True, hooks=hooks)
     run = open_run(shutil.move(RunFolder(tmp_path / "run").last, tmp_path / "agent.pt"))
     rollout = Collector(run.make_env(1), run.agent, 0).steps(20)

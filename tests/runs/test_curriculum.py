@@ -12,6 +12,7 @@ from rlcore.storage.folder import RunFolder
 from tests.helpers import Steady, charts_of, config_of
 
 SHORT = "algo=a2c env=tests.runs.test_curriculum:Paying total_steps=256 eval.times=2"
+SHORT += " compiled=false"
 
 
 class Paying(Steady):

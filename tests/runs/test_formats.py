@@ -47,6 +47,13 @@ def test_a_stored_run_loads_and_resumes(stored, tmp_path):
     assert after["curve"][: len(before["curve"])] == before["curve"]
 
 
+def test_a_stored_curriculum_holds_on_resume(tmp_path):
+    folder = shutil.copytree(HERE / "format_4" / "curriculum", tmp_path / "run")
+    resume_run(folder, {"total_steps": 1500, "compiled": False}, quiet=True)
+    lengths = charts_of(folder).Scalars("episode/length")
+    assert lengths[-1].step > 1000 and lengths[-1].value <= 20
+
+
 @pytest.mark.parametrize("stored", sorted(HERE.glob("format_*/sweep")))
 def test_a_stored_sweep_is_reported(stored, tmp_path):
     sweep = shutil.copytree(stored, tmp_path / "sweep")

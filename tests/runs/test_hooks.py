@@ -13,10 +13,11 @@ from tests.helpers import assert_same, charts_of, config_of, train
 from tests.runs import toys
 
 SHORT = "algo=a2c env=cartpole total_steps=1024 eval.times=4 eval.periodic_episodes=2"
+EAGER = "compiled=false"  # quicker, where the learner plays no part
 
 
 def train_with(folder, *overrides, **hooks):
-    return train_run(config_of(SHORT, *overrides), folder, quiet=True, hooks=Hooks(**hooks))
+    return train_run(config_of(SHORT, EAGER, *overrides), folder, quiet=True, hooks=Hooks(**hooks))
 
 
 def test_hooks_see_what_the_run_records(tmp_path):
@@ -61,7 +62,7 @@ def test_hooks_from_config_stop_the_run_as_finished(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("goal", "steps", "cause"), [(1, 256, "stop_at"), (1e6, 1024, None)])
 def test_stop_at(tmp_path, goal, steps, cause):
-    summary = train(tmp_path, SHORT, f"stop_at={goal}")
+    summary = train(tmp_path, SHORT, EAGER, f"stop_at={goal}")
     assert (summary["status"], summary["steps"], summary["stopped_by"]) == (
         "finished",
         steps,
@@ -73,7 +74,7 @@ def test_stop_at(tmp_path, goal, steps, cause):
 @pytest.mark.parametrize("hook", ["on_evaluation", "on_charts"])
 @pytest.mark.parametrize("at", [512, 1024])
 def test_an_exception_in_a_hook_loses_no_step(tmp_path, hook, at):
-    train(tmp_path / "whole", SHORT)
+    train(tmp_path / "whole", SHORT, EAGER)
     with pytest.raises(ZeroDivisionError):
         train_with(tmp_path / "cut", **{hook: lambda step, *_: 1 / (step != at) and None})
     summary = RunFolder(tmp_path / "cut").summary()
@@ -107,7 +108,7 @@ def test_a_quiet_run_prints_nothing_and_still_logs(tmp_path, capfd):
 
 def test_charts_of_several_runs_have_a_column_for_what_differs(tmp_path):
     for gamma in (0.5, 0.9):
-        train(tmp_path / f"job {gamma}", SHORT, f"gamma={gamma} total_steps=256")
+        train(tmp_path / f"job {gamma}", SHORT, EAGER, f"gamma={gamma} total_steps=256")
     resume_run(tmp_path / "job 0.5", {}, quiet=True)
     events = max((tmp_path / "job 0.9").glob("events*"))
     events.write_bytes(events.read_bytes()[:-9])  # as a kill leaves it

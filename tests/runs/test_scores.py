@@ -18,7 +18,7 @@ from rlcore.storage.folder import RunFolder
 from tests.helpers import assert_same, config_of, train
 from tests.runs import toys
 
-SHORT = "algo=a2c total_steps=256"
+SHORT = "algo=a2c total_steps=256 compiled=false"
 
 
 def test_evaluation_does_not_replay_the_first_episodes(tmp_path):

@@ -75,3 +75,14 @@ def test_an_interrupted_search_with_no_study_file_is_reported_and_carried_on(sto
     assert all(after[row["job"]]["algo.lr"] == row["algo.lr"] for row in before)
     assert "Resuming from step" in (folder.path / "trial-2" / "train.log").read_text()
     assert all(f'"trial-{number}"' in folder.study_file.read_text() for number in range(4))
+
+
+def test_a_stored_study_goes_further(stored):
+    pytest.importorskip("optuna")
+    folder = stored("sweeps/format_4/search")
+    assert evaluate([f"run={folder.path}"]) == 0
+    before = {row["job"]: row["algo.lr"] for row in report(folder)}
+    typed = [word.replace("n_trials=2", "n_trials=3") for word in typed_for(folder)]
+    assert train([*typed, "compiled=false"]) == 0
+    after = {row["job"]: row["algo.lr"] for row in report(folder)}
+    assert len(before) == 2 and len(set(after.values())) == 3 and before.items() < after.items()
