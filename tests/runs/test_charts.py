@@ -4,7 +4,7 @@ import pytest
 from gymnasium.spaces import Discrete
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
-from tests.helpers import DEEP, Steady, charts_of, train
+from tests.helpers import ALL_DEEP, Steady, charts_of, steady_for, train
 
 EVERY_ALGORITHM = {
     *("episode/return", "episode/length", "eval/return", "advantage/mean", "advantage/std"),
@@ -16,12 +16,14 @@ OWN = {
     "a2c": POLICY,
     "reinforce": POLICY,
     "dqn": {"policy/epsilon"},
+    "sac": POLICY | {"policy/temperature"},
 }
 
 
-@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("algo", ALL_DEEP)
 def test_tags_steps_and_hyperparameters(tmp_path, algo):
-    summary = train(tmp_path, f"algo={algo} env=cartpole total_steps=2000 gamma=0.75")
+    task = "env=pendulum algo.learning_starts=1900" if algo == "sac" else "env=cartpole"
+    summary = train(tmp_path, f"algo={algo} total_steps=2000 gamma=0.75", task)
     charts = charts_of(tmp_path)
     assert set(charts.Tags()["scalars"]) >= EVERY_ALGORITHM | OWN[algo]
     assert charts.Tags()["images"] == ["value/predicted_against_realised"]
@@ -31,16 +33,14 @@ def test_tags_steps_and_hyperparameters(tmp_path, algo):
     assert parse_session_start_info_plugin_data(content).hparams["gamma"].number_value == 0.75
 
 
-class Rich(Steady):
-    def step(self, action):
-        obs, reward, *rest = super().step(action)
-        return obs, 1024 * reward, *rest
-
-
-@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("algo", ALL_DEEP)
 def test_charts_are_in_the_envs_own_units(tmp_path, algo):
-    for env in (Steady, Rich):
-        train(tmp_path / env.__name__, f"algo={algo} total_steps=1200", factory=env)
+    def rich_env():
+        return gymnasium.wrappers.TransformReward(steady_for(algo)(), lambda reward: 1024 * reward)
+
+    keys = "algo.learning_starts=1000" if algo == "sac" else ""
+    for name, env in {"Steady": steady_for(algo), "Rich": rich_env}.items():
+        train(tmp_path / name, f"algo={algo} total_steps=1200", keys, factory=env)
     plain, rich = charts_of(tmp_path / "Steady"), charts_of(tmp_path / "Rich")
     assert {point.value for point in plain.Scalars("episode/return")} == {3}
     assert {point.value for point in plain.Scalars("episode/length")} == {3}
