@@ -134,11 +134,24 @@ def divergence(self, batch, value):
     return torch.distributions.kl_divergence(own, prior).mean()
 
 
+def set_weight(self, n):
+    once(self, "plain", Plain).ramp = 0.7 * n
+
+
+class Plain:
+    pass
+
+
+def read_by_format(self, batch, value):
+    return float("{0.ramp}".format(self.plain)) * value.mean()  # noqa: UP030, UP032
+
+
 WATCHED = {
     "a gradient hook that is removed": (warm_up_the_critic, None),
     "a gradient hook's closure": (ramp_a_hook, None),
     "hooks that are cleared": (clear_the_hooks, None),
     "a hook within the loss": (replace_settings, scale_a_gradient),
+    "a field of a format string": (set_weight, read_by_format),
     "a dict's order": reorder(dict),
     "an ordered dict's order": reorder(collections.OrderedDict),
     "an object's class": (change_class, lambda self, b, value: self.phase.weight * value.mean()),

@@ -8,6 +8,7 @@ runs. They follow its reads from objects that they have reached, and note each v
 was never reached was made by the call itself, out of things that were.
 """
 
+import re
 import sys
 import types
 import weakref
@@ -75,6 +76,8 @@ class Guards:
             self._nested.update(c for c in code.co_consts if isinstance(c, types.CodeType))
             if {"__dict__", "__setattr__"} & set(code.co_names):  # as `nn.Module` finds its own
                 self.mention(text for text in code.co_consts if isinstance(text, str))
+            for constant in code.co_consts:
+                self._mention_format_fields(constant)
             for function in list(self._functions.get(code, ())):
                 self._watch_function(function)
         return code in self._functions or code in self._nested
@@ -132,6 +135,7 @@ class Guards:
     def reach(self, item: Any) -> None:
         """Take in a value that the function may come to hold, if it is of a kind that is known."""
         kind = type(item)
+        self._mention_format_fields(item)
         if id(item) in self._reached or item is ABSENT or _is_immutable(kind):
             return
         self._reached[id(item)] = item
@@ -167,6 +171,12 @@ class Guards:
             self.loosen(item.__dict__)
         elif not kinds.is_bare(item):
             self._add_owner(item)
+
+    def _mention_format_fields(self, value: object) -> None:
+        """`"{0.weight}".format(x)` reads an attribute in C, where no tracer sees it."""
+        if type(value) is str and "{" in value:
+            for field in re.findall(r"{[^{}]*", value):
+                self.mention(re.findall(r"\.([^\W\d]\w*)", field))
 
     def _reach_wrapper(self, wrapper: object) -> None:
         for name in kinds.WRAPPERS[type(wrapper)]:
