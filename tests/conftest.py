@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection would search all that has been imported
+    gc.set_threshold(50_000, 10, 50)  # recordings make many objects, and little garbage
 
 
 _permanent_modules = set()

@@ -40,7 +40,7 @@ def test_charts_are_in_the_envs_own_units(tmp_path, algo):
 
     keys = "algo.learning_starts=1000" if algo == "sac" else ""
     for name, env in {"Steady": steady_for(algo), "Rich": rich_env}.items():
-        train(tmp_path / name, f"algo={algo} total_steps=1200", keys, factory=env)
+        train(tmp_path / name, f"algo={algo} total_steps=1200 compiled=false", keys, factory=env)
     plain, rich = charts_of(tmp_path / "Steady"), charts_of(tmp_path / "Rich")
     assert {point.value for point in plain.Scalars("episode/return")} == {3}
     assert {point.value for point in plain.Scalars("episode/length")} == {3}

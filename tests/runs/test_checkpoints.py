@@ -45,6 +45,7 @@ def test_a_checkpoint_alone_acts_as_in_training(tmp_path, algo):
     hooks = Hooks(on_evaluation=lambda step, scores, agent: seen.append(agent))
     env = "pendulum" if algo == "sac" else "lane"
     config = config_of(f"algo={algo} env={env} total_steps=1200 num_envs=2 eval.episodes=1")
+    config["compiled"] = False  # the loaded agent too, which then needs no recording
     if algo == "sac":
         config["algo"]["learning_starts"] = 1100
     train_run(config, tmp_path / "run", quiet=True, hooks=hooks)

@@ -1,7 +1,5 @@
 """A hook sets attributes of the training envs."""
 
-from pathlib import Path
-
 import pytest
 
 from rlcore.errors import RlcoreError
@@ -9,24 +7,9 @@ from rlcore.runs.hooks import Hooks
 from rlcore.runs.start import resume_run, train_run
 from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
 from rlcore.storage.folder import RunFolder
-from tests.helpers import Steady, charts_of, config_of
+from tests.helpers import charts_of, config_of
 
-SHORT = "algo=a2c env=tests.runs.test_curriculum:Paying total_steps=256 eval.times=2"
-SHORT += " compiled=false"
-
-
-class Paying(Steady):
-    """Its episodes pay `wage` on each of two steps."""
-
-    def __init__(self):
-        super().__init__(2, terminates=True)
-        self.wage, self.diary, self.password = 1, "", None
-
-    def step(self, action):
-        if self.diary:
-            Path(self.diary).write_text("step")
-        obs, _, *rest = super().step(action)
-        return obs, self.wage, *rest
+SHORT = "algo=a2c env=tests.runs.paying:Paying total_steps=256 eval.times=2 compiled=false"
 
 
 def train_setting(folder, keys="", **attributes):

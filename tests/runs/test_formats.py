@@ -40,7 +40,10 @@ def test_a_stored_run_loads_and_resumes(stored, tmp_path):
     before = folder.summary()
     assert open_run(folder.best).steps <= before["steps"]
 
-    after = resume_run(folder.path, {"total_steps": before["steps"] + 100}, quiet=True)
+    changes = {"total_steps": before["steps"] + 100}
+    if stored.parent.name == "sweep":  # the other samples resume compiled, which takes longer
+        changes["compiled"] = False
+    after = resume_run(folder.path, changes, quiet=True)
     assert after["status"] == "finished" and after["steps"] > before["steps"]
     charted = [point.step for point in charts_of(folder.path).Scalars("eval/return")]
     assert charted == [point["steps"] for point in after["curve"]]

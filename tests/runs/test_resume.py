@@ -12,6 +12,7 @@ from tests.helpers import DEEP, Steady, assert_same, charts_of, train
 
 SHORT = "num_envs=4 total_steps=2400 eval.times=3 eval.periodic_episodes=1 log_points=10"
 MEMORY = "network=gru network.memory_size=8 network.sequence_length=3"
+IN_PYTORCH = "compiled=false network.hidden=[8] algo.rollout_steps=8"
 SETTINGS = {
     "ppo": "algo.rollout_steps=32 algo.epochs=2",
     "a2c": "",
@@ -49,12 +50,13 @@ def learned(folder):
 @pytest.mark.parametrize(
     "settings",
     [
-        *(f"algo={a} env={env} {SETTINGS[a]}" for a in DEEP for env in ("lane", "cartpole")),
+        *(f"algo={algo} env=lane {SETTINGS[algo]}" for algo in DEEP),
+        *(f"algo={algo} env=cartpole {SETTINGS[algo]} {IN_PYTORCH}" for algo in DEEP),
         f"env=pendulum compiled=false {SETTINGS['ppo']}",
         "algo=sac env=pendulum algo.learning_starts=100 algo.buffer_size=700 algo.actor_every=2"
         " algo.rollout_steps=8 algo.gradient_steps=3 network.hidden=[16]",
         f"{MEMORY} env=lane {SETTINGS['ppo']}",
-        f"{MEMORY} algo=reinforce env=cartpole {SETTINGS['reinforce']}",
+        f"{MEMORY} algo=reinforce env=cartpole {SETTINGS['reinforce']} compiled=false",
     ],
     ids=lambda settings: " ".join(settings.split()[:2]),
 )
@@ -71,7 +73,7 @@ def test_stopped_and_resumed_twice_is_one_run(tmp_path, at_steps, settings):
 
 
 def test_after_a_crash_the_charts_are_one_unbroken_curve(tmp_path, at_steps):
-    settings = SHORT, "algo=a2c env=cartpole"
+    settings = SHORT, "algo=a2c env=cartpole", IN_PYTORCH
     train(tmp_path / "whole", *settings)
     # A checkpoint at step 500, then charts that run on to step 1500 with none.
     at_steps(lambda _: signal.raise_signal(signal.SIGINT), 500)

@@ -17,7 +17,7 @@ from rlcore.runs.start import train_run
 from rlcore.storage.folder import RunFolder
 from tests.helpers import Steady, assert_same, config_of, train
 
-SHORT = "algo=a2c env=cartpole total_steps=256"
+SHORT = "algo=a2c env=cartpole total_steps=256 compiled=false"
 
 
 @pytest.fixture(scope="module")
