@@ -23,7 +23,7 @@ OWN = {
 @pytest.mark.parametrize("algo", ALL_DEEP)
 def test_tags_steps_and_hyperparameters(tmp_path, algo):
     task = "env=pendulum algo.learning_starts=1900" if algo == "sac" else "env=cartpole"
-    summary = train(tmp_path, f"algo={algo} total_steps=2000 gamma=0.75", task)
+    summary = train(tmp_path, f"algo={algo} total_steps=2000 gamma=0.75 compiled=false", task)
     charts = charts_of(tmp_path)
     assert set(charts.Tags()["scalars"]) >= EVERY_ALGORITHM | OWN[algo]
     assert charts.Tags()["images"] == ["value/predicted_against_realised"]

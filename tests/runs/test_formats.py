@@ -41,7 +41,8 @@ def test_a_stored_run_loads_and_resumes(stored, tmp_path):
     assert open_run(folder.best).steps <= before["steps"]
 
     changes = {"total_steps": before["steps"] + 100}
-    if stored.parent.name == "sweep":  # the other samples resume compiled, which takes longer
+    # Compiling takes long, so it is left to the other samples.
+    if stored.name == "lane_self_play" or stored.parent.name == "sweep":
         changes["compiled"] = False
     after = resume_run(folder.path, changes, quiet=True)
     assert after["status"] == "finished" and after["steps"] > before["steps"]
