@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from rlcore.app.config.classes import schema_of
+from rlcore.app.config.interpolation import resolved
+from rlcore.app.config.keywords import as_overrides
+from rlcore.app.config.overrides import as_tree
 from rlcore.app.working_directory import allow_working_directory
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import CONFIG_DIR, constructor_keys
 from rlcore.keys.evaluate import EvaluateSettings
-from rlcore.keys.tree import Tree, merged, nested
+from rlcore.keys.tree import Tree, merged
 from rlcore.keys.validation import validated
 
 if TYPE_CHECKING:
@@ -96,26 +98,12 @@ def score_agent(
     if env_factory is not None:
         run.use_factory(env_factory)
     allow_working_directory()
-    typed = merged(keys, _as_tree(overrides or {}))
+    typed = resolved(OmegaConf.create(as_tree(as_overrides(keys, overrides or {}))))
     settings, env_changes = checked_settings(typed)
     for key in typed:
         if key not in _SCORING_KEYS:
             raise RlcoreError(f"{key} is a key of evaluate.py, and not of rlcore.evaluate.")
     return run.arguments.retrying(Scoring(run, settings, env_changes).scores)
-
-
-def _as_tree(overrides: Mapping[str, Any] | Iterable[str]) -> Tree:
-    if isinstance(overrides, Mapping):
-        return merged(*(nested(key, value) for key, value in overrides.items()))
-    words = overrides.split() if isinstance(overrides, str) else list(overrides)
-    for word in words:
-        if "=" not in word:
-            raise RlcoreError(f"An override is key=value, and {word!r} is not.")
-    try:
-        parsed = OmegaConf.from_dotlist([word.lstrip("+") for word in words])
-        return merged(OmegaConf.to_container(parsed, resolve=True))  # type: ignore[arg-type]
-    except (OmegaConfBaseException, yaml.YAMLError) as error:
-        raise RlcoreError(f"Cannot read the overrides: {str(error).splitlines()[0]}") from None
 
 
 def _checked_env_changes(node: Tree, changes: Tree) -> Tree:
