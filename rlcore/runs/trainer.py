@@ -8,7 +8,7 @@ from rlcore.algorithms.attributes.keeper import AttributeKeeper
 from rlcore.compiler import notices
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import crosses
-from rlcore.interfaces import Estimates, Rollout
+from rlcore.interfaces import Estimates, Rollout, State
 from rlcore.runs.hooks import HookCaller
 from rlcore.runs.monitor import messages
 from rlcore.runs.monitor.monitor import Monitor
@@ -233,7 +233,7 @@ class Trainer:
 
     def save(self) -> None:
         """Write last.pt. Every rank takes part."""
-        own = None if self.folder else self._rank_state()
+        own = None if self.folder else self._rank_state(self.agent.state_dict())
         self._other_ranks = [state for state in self.ranks.from_others(own) if state]
         self._write_last()
 
@@ -259,10 +259,10 @@ class Trainer:
                 f"The state of {self.parts.env.name} cannot be saved, so its episodes restart."
             )
 
-    def _rank_state(self) -> RankState:
+    def _rank_state(self, agent_state: State) -> RankState:
         kept = self.keeper.state_dict()
         return {
-            "agent": self.agent.state_dict(),
+            "agent": agent_state,
             "training": {
                 "algorithm": kept["algorithm"],
                 "attributes": kept["attributes"],
@@ -275,9 +275,10 @@ class Trainer:
 
     def _write_last(self) -> None:
         if self.folder:
+            of_agent = self.agent.checkpoint()
             checkpoint: Checkpoint = {
-                **self.agent.checkpoint(),
-                **self._rank_state(),
+                **of_agent,
+                **self._rank_state(of_agent["agent"]),
                 "other_ranks": self._other_ranks,
                 "scorer": self.scorer.state_dict(),
                 "env_attributes": self.parts.envs.state_dict(),
