@@ -10,7 +10,6 @@ from omegaconf import OmegaConf
 
 from rlcore.app.config.classes import schema_of
 from rlcore.app.config.interpolation import resolved
-from rlcore.app.config.keywords import as_overrides
 from rlcore.app.config.overrides import as_tree
 from rlcore.app.working_directory import allow_working_directory
 from rlcore.errors import RlcoreError
@@ -90,6 +89,7 @@ def score_agent(
 ) -> dict[str, Any]:
     """What `rlcore.evaluate` returns."""
     from rlcore.agents.base import Agent
+    from rlcore.app.config.keywords import as_overrides
     from rlcore.runs.loading import SavedRun
 
     if not isinstance(agent, Agent):
