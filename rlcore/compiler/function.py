@@ -28,6 +28,7 @@ class Options:
     compiled: bool | Literal["auto"] = "auto"  # True refuses to fall back on PyTorch
     threads: int = 1
     device: str = "cpu"
+    precision: Literal["float32", "bfloat16"] = "float32"  # of the products in a gradient step
 
 
 class Compiled:

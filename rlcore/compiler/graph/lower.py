@@ -1,5 +1,6 @@
 """Turns a trace into a graph, in which nothing changes in place."""
 
+import bisect
 import functools
 import math
 from typing import Any
@@ -37,7 +38,9 @@ class _Lowering:
             place = self._place_of_source(slot, source)
             self.nodes[source.value.number] = self._source(source.value, place)
         original = dict(self.nodes)
+        starts = []  # each call's nodes come later in order
         for index, call in enumerate(self.trace.calls):
+            starts.append(as_node(0).order)
             try:
                 self._call(call)
             except Unsupported as error:
@@ -51,6 +54,9 @@ class _Lowering:
         nodes = reachable([assumed, *(node for node, _ in writes)])
         if any(node.kind == "row_numbers" for node in nodes):
             raise Unsupported("arithmetic on the numbers of the rows")
+        for node in nodes:
+            calls_begun = bisect.bisect(starts, node.order)
+            node.call = calls_begun - 1 if calls_begun else None
         return Graph(self.sources, writes, assumed, _traffic(self.trace))
 
     def _place_of_source(self, slot: int, source: Source) -> Place:

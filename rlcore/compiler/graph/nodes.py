@@ -81,6 +81,7 @@ class Node:
     varies: bool = False  # from row to row
     order: int = field(default_factory=itertools.count().__next__)  # in which they were made
     bounds: Bounds | None = None  # known only for whole numbers
+    call: int | None = None  # the position in the trace of the operation that it is a part of
 
     def __post_init__(self) -> None:
         self.bounds = self.bounds or bounds_of(self)
