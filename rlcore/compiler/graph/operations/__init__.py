@@ -6,10 +6,12 @@ What is not here is broken down by PyTorch's own decompositions, if it has one.
 from rlcore.compiler.graph.operations import (  # noqa: F401 (each adds its own to the table)
     activations,
     arithmetic,
+    convolutions,
     creation,
     indexing,
     layers,
     losses,
+    pooling,
     reductions,
     views,
 )
