@@ -14,6 +14,7 @@ _SMALLEST_SIDE = {2: 16, 3: 8, 4: 8}
 # From this side on, planes are an image whatever their bounds: they are too many for an MLP.
 _LARGE_SIDE = 32
 _PIXEL_BOUNDS = ((0, 1), (0, 255), (-1, 1))
+SCREEN_SIDE = 48  # a smaller image is a grid, in which each pixel may matter
 
 
 class Image(NamedTuple):
