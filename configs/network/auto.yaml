@@ -3,4 +3,5 @@ name: auto
 _target_: rlcore.networks.torsos.Auto
 hidden: null
 activation: null
+layer_norm: false
 pad: true

@@ -43,12 +43,21 @@ def _gae(
                 out[t, n] += gamma * lambda_ * out[t + 1, n]
 
 
+def lambda_returns(rollout: Rollout, next_value: Array, gamma: float, lambda_: float) -> Array:
+    """G[t] = reward[t] + gamma * ((1 - lambda) * next_value[t] + lambda * G[t + 1]).
+
+    Where the trace is cut, `next_value` stands for G[t + 1] too.
+    """
+    cut = rollout.terminated | rollout.truncated
+    cut[-1] = True
+    share = np.where(cut, 1.0, 1 - lambda_)
+    future = np.where(rollout.terminated | (share == 0), 0, next_value) * share
+    return discounted_sums(rollout.reward + gamma * future, cut, gamma * lambda_)
+
+
 def reward_to_go(rollout: Rollout, next_value: Array, gamma: float) -> Array:
     """G[t] = reward[t] + gamma * G[t + 1], with `next_value` for whatever a cut leaves unseen."""
-    cut = rollout.truncated.copy()
-    cut[-1] = True
-    unseen = np.where(cut & ~rollout.terminated, next_value, 0)
-    return discounted_sums(rollout.reward + gamma * unseen, rollout.terminated | cut, gamma)
+    return lambda_returns(rollout, next_value, gamma, 1.0)
 
 
 def at_episode_start(values: Array, ended: Array) -> Array:

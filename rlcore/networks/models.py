@@ -112,28 +112,26 @@ class QNetwork(Network):
         if temperature:
             self.logits = Network(observations, make_torso, width, 0.01)
 
-    def forward(self, inputs: Inputs) -> Tensor:  # type: ignore[override]
+    def forward(self, inputs: Inputs | Sequences) -> Tensor:
         return self.q_and_soft_value(inputs)[0]
 
-    def q_and_soft_value(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def q_and_soft_value(self, inputs: Inputs | Sequences) -> tuple[Tensor, Tensor]:
         """Q [B, M], and the last output [B], which means nothing without a temperature."""
         outputs = super().forward(inputs)
-        q = outputs[:, :-1] if self.temperature else outputs
-        if self.dueling:
-            q = dueling(q[:, -1:], q[:, :-1], self.heads)
-        return q, outputs[:, -1]
+        return self._as_q(outputs), outputs[:, -1]
 
     def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
         if self.temperature:
             return *_choose(self.logits(inputs), mask, noise, self.heads), memory
-        return *_choose(self(inputs), mask, None, self.heads), memory
+        q, memory = self._q_and_memory(inputs, memory)
+        return *_choose(q, mask, None, self.heads), memory
 
     def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
-        return sum_chosen(*self._q_and_greedy(inputs, mask), self.heads)
+        return sum_chosen(*self._q_and_greedy(inputs, mask, memory), self.heads)
 
     def action_values(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
         """Q for each value of each head, with the other heads at their greedy values, [B, M]."""
-        q, greedy = self._q_and_greedy(inputs, mask)
+        q, greedy = self._q_and_greedy(inputs, mask, memory)
         chosen = q * one_hot(greedy, self.heads)
         own = each_head(lambda head: head.sum(1, keepdim=True).expand_as(head), chosen, self.heads)
         return q + (chosen.sum(1, keepdim=True) - own)
@@ -141,10 +139,20 @@ class QNetwork(Network):
     def probabilities(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
         if self.temperature:
             return distributions.log_softmax(self.logits(inputs), mask, self.heads).exp()
-        return one_hot(best_legal(self(inputs), mask, self.heads), self.heads)
+        return one_hot(self._q_and_greedy(inputs, mask, memory)[1], self.heads)
 
-    def _q_and_greedy(self, inputs: Inputs, mask: Tensor) -> tuple[Tensor, Tensor]:
-        q = self(inputs)
+    def _as_q(self, outputs: Tensor) -> Tensor:
+        q = outputs[:, :-1] if self.temperature else outputs
+        return dueling(q[:, -1:], q[:, :-1], self.heads) if self.dueling else q
+
+    def _q_and_memory(self, inputs: Inputs, memory: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.memory_size:
+            return self(inputs), memory
+        outputs, memory = self.step(inputs, memory)
+        return self._as_q(outputs), memory
+
+    def _q_and_greedy(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        q = self._q_and_memory(inputs, memory)[0]
         return q, best_legal(self.logits(inputs) if self.temperature else q, mask, self.heads)
 
 

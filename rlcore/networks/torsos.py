@@ -2,6 +2,7 @@
 
 `forward` receives features [B, F], then each image of the observation as [B, C, H, W] in 0..1.
 A torso with a `memory_size` also receives `memory=` [B, memory_size], and returns the next too.
+With `layer_norm`, each layer's outputs are normalised before their activation.
 """
 
 import math
@@ -15,6 +16,7 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import ImageLayout, ObservationLayout
 from rlcore.keys.defaults import default_keys
 from rlcore.keys.types import Count
+from rlcore.spaces.images import SCREEN_SIDE
 
 Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
 Convolution = Annotated[list[Count], Field(min_length=3, max_length=3)]  # channels, kernel, stride
@@ -25,11 +27,15 @@ class MLP(nn.Module):
     """Fully connected layers. Images are flattened."""
 
     def __init__(
-        self, layout: ObservationLayout, hidden: list[Count], activation: Activation
+        self,
+        layout: ObservationLayout,
+        hidden: list[Count],
+        activation: Activation,
+        layer_norm: bool = False,
     ) -> None:
         super().__init__()
         pixels = sum(math.prod(image.shape) for image in layout.images)
-        self.layers = _dense_layers(layout.features + pixels, hidden, activation)
+        self.layers = _dense_layers(layout.features + pixels, hidden, activation, layer_norm)
 
     def forward(self, features: Tensor, *images: Tensor) -> Tensor:
         if images:
@@ -50,14 +56,18 @@ class CNN(nn.Module):
         activation: Activation,
         convolutions: list[Convolution] | None,
         pad: bool = True,
+        layer_norm: bool = False,
     ) -> None:
         super().__init__()
         if not layout.images:
             raise RlcoreError("network=cnn needs an image in the observation; use network=mlp.")
-        stacks = [_convolutions(image, convolutions, activation, pad) for image in layout.images]
+        stacks = [
+            _convolutions(image, convolutions, activation, pad, layer_norm)
+            for image in layout.images
+        ]
         self.encoders = nn.ModuleList(stack for stack, _ in stacks)
         width = layout.features + sum(width for _, width in stacks)
-        self.layers = _dense_layers(width, hidden, activation)
+        self.layers = _dense_layers(width, hidden, activation, layer_norm)
 
     def forward(self, features: Tensor, *images: Tensor) -> Tensor:
         encoded = [encode(image) for encode, image in zip(self.encoders, images, strict=True)]
@@ -73,10 +83,12 @@ class Auto(nn.Module):
         hidden: list[Count] | None,
         activation: Activation | None,
         pad: bool = True,
+        layer_norm: bool = False,
     ) -> Any:
         keys = {"hidden": hidden, "activation": activation, "pad": pad if layout.images else None}
         name, torso = ("cnn", CNN) if layout.images else ("mlp", MLP)
         given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
+        given["layer_norm"] = layer_norm
         return torso(layout, **(default_keys("network", name) | given))
 
 
@@ -93,10 +105,11 @@ class GRU(nn.Module):
         activation: Activation | None,
         memory_size: Count,
         sequence_length: Count,
+        layer_norm: bool = False,
     ) -> None:
         super().__init__()
         self.memory_size, self.sequence_length = memory_size, sequence_length
-        self.encoder: Any = Auto(layout, hidden, activation)
+        self.encoder: Any = Auto(layout, hidden, activation, layer_norm=layer_norm)
         images = [torch.zeros(1, *image.shape) for image in layout.images]
         width = self.encoder(torch.zeros(1, layout.features), *images).shape[1]
         self.cell = nn.GRUCell(width, memory_size)
@@ -113,16 +126,32 @@ class GRU(nn.Module):
         return torch.cat([encoded, memory], 1), memory
 
 
-def _dense_layers(width: int, hidden: list[int], activation: str) -> nn.Sequential:
+class ChannelNorm(nn.LayerNorm):
+    """Layer normalisation over the channels of each pixel of [B, C, H, W]."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        return super().forward(image.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+def _dense_layers(
+    width: int, hidden: list[int], activation: str, layer_norm: bool
+) -> nn.Sequential:
     layers = nn.Sequential()
     for size in hidden:
-        layers.extend([orthogonal(nn.Linear(width, size)), ACTIVATIONS[activation]()])
+        layers.append(orthogonal(nn.Linear(width, size)))
+        if layer_norm:
+            layers.append(nn.LayerNorm(size))
+        layers.append(ACTIVATIONS[activation]())
         width = size
     return layers
 
 
 def _convolutions(
-    image: ImageLayout, convolutions: list[list[int]] | None, activation: str, pad: bool
+    image: ImageLayout,
+    convolutions: list[list[int]] | None,
+    activation: str,
+    pad: bool,
+    layer_norm: bool,
 ) -> tuple[nn.Sequential, int]:
     """The layers for one image, and the width of their flattened output."""
     channels, *sides = image.shape
@@ -139,14 +168,16 @@ def _convolutions(
         if pad and any(missing):
             layers.append(nn.ZeroPad2d((0, missing[1], 0, missing[0])))
             sides = [side + more for side, more in zip(sides, missing, strict=True)]
-        convolution = orthogonal(nn.Conv2d(channels, size, kernel, stride))
-        layers.extend([convolution, ACTIVATIONS[activation]()])
+        layers.append(orthogonal(nn.Conv2d(channels, size, kernel, stride)))
+        if layer_norm:
+            layers.append(ChannelNorm(size))
+        layers.append(ACTIVATIONS[activation]())
         channels, sides = size, [(side - kernel) // stride + 1 for side in sides]
     return layers.append(nn.Flatten()), channels * math.prod(sides)
 
 
 def _usual_convolutions(side: int) -> list[list[int]]:
-    if side >= 48:
+    if side >= SCREEN_SIDE:
         return [[32, 8, 4], [64, 4, 2], [64, 3, 1]]  # the Atari DQN's
     if side >= 16:
         return [[16, 4, 2], [32, 3, 2]]

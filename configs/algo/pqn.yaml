@@ -1,0 +1,14 @@
+name: pqn
+_target_: rlcore.algorithms.pqn.PQN
+rollout_steps: 32
+lr: 1.0e-3
+lr_schedule: linear
+max_grad_norm: 10.0
+adam_eps: 1.0e-8
+q_lambda: 0.65
+epochs: 2
+minibatch_size: 128
+dueling: false
+epsilon_start: 1.0
+epsilon_end: 0.05
+epsilon_fraction: 0.1
