@@ -15,7 +15,7 @@ from rlcore.compiler.capture.trace import Call, Constant, Formula, Source, Trace
 from rlcore.compiler.fallback import Unsupported
 
 LITERALS = (0, 1, -1, 2, 3, 0.5)  # these choose between forms of an operation, as in x ** 2
-SIZES = ("size", "input_sizes", "stride")  # arguments that the result's shape makes needless
+SIZES = ("size", "input_sizes")  # arguments that the result's shape makes needless
 # How a number may follow the batch size B: as (B + shift) ** power, times a factor.
 SHIFTS_AND_POWERS = ((0, 0), (0, 1), (0, -1), (-1, 1), (-1, -1))
 
@@ -44,7 +44,8 @@ class Comparison:
         takes_a_number = schema_of(first.operation).takes_a_number
         arguments: list[tuple[str, Any]] = []
         for (name, a), (_, b) in zip(first.arguments, second.arguments, strict=True):
-            if name in SIZES or (name == "end" and not isinstance(a, Value)):
+            is_layout = name == "stride" and "strided" in first.name  # and not a convolution's
+            if name in SIZES or is_layout or (name == "end" and not isinstance(a, Value)):
                 arguments.append((name, None))
             elif name in takes_a_number and isinstance(a, int | float):
                 arguments.append((name, self._number(a, b)))

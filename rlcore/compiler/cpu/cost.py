@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from rlcore.compiler.cpu.kernels.writer import TILE_VECTORS
+from rlcore.compiler.cpu.kernels.tiling import TILE_VECTORS
 from rlcore.compiler.graph.graph import Graph
 from rlcore.compiler.graph.nodes import Node
 from rlcore.compiler.machine import HOST, LANES
@@ -55,7 +55,7 @@ class Work:
         self._other_once = sum(_other_work(node) for node in nodes if not node.varies)
         for node in nodes:
             if node.kind == "batch_product":
-                self.each_row += node.size * node.args[0].shape[1]
+                self.each_row += math.prod(node.shape[:-1]) * node.args[1].size
             elif node.kind == "reduce" and node.varies:
                 self.each_row += node.args[0].size
             elif node.kind == "reduce":
@@ -93,6 +93,6 @@ def _other_work(node: Node) -> float:
     if node.kind == "map" and node.detail in LIBRARY_CALLS:
         return size * LIBRARY_CALLS[node.detail]
     is_product = node.detail == "mul" and all(arg.kind == "view" for arg in node.args)
-    if node.kind in ("map", "concat", "scan") and not is_product:
+    if node.kind in ("map", "concat", "scan", "fold") and not is_product:
         return size * FUSED
     return 0

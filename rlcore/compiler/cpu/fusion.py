@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from rlcore.compiler.graph.nodes import Node
+from rlcore.compiler.graph.nodes import RENAMING, Node
 
 # How a kernel reads a node:
 #   directly    each element once, at the index of the element that it is computing
@@ -14,7 +14,8 @@ from rlcore.compiler.graph.nodes import Node
 Way = Literal["directly", "viewed", "repeated", "in memory"]
 
 _COST_NOTHING = ("view", "literal", "iota")
-_READ_MEMORY = ("reshape", "take", "row_major", "batch_product", "batch_put")
+_ELEMENTWISE = ("map", "fold")  # a fold goes through its argument, and not through its result
+_READ_MEMORY = (*RENAMING, "take", "row_major", "batch_product", "batch_put")
 
 
 class Use(NamedTuple):
@@ -60,7 +61,11 @@ class Fusion:
             return False
         if node.kind == "reduce" and ways == {"directly"}:
             (kernel,) = kernels
-            if isinstance(kernel, Node) and kernel.kind == "map" and kernel not in self.fused:
+            if (
+                isinstance(kernel, Node)
+                and kernel.kind in _ELEMENTWISE
+                and kernel not in self.fused
+            ):
                 self.fused[kernel] = node
                 return True
         return node.kind in ("map", "take")
@@ -83,4 +88,4 @@ def _way(user: Node, arg: Node, way: Way) -> Way:
         return "repeated"
     if (user.varies or user.kind == "batch_reduce") and not arg.varies:
         return "repeated"
-    return way if user.kind == "map" else "viewed"
+    return way if user.kind in _ELEMENTWISE else "viewed"

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from rlcore.compiler.cpu.tasks import Stage, Task
 from rlcore.compiler.graph.graph import Arena, Place
-from rlcore.compiler.graph.nodes import Node
+from rlcore.compiler.graph.nodes import RENAMING, Node
 
 CACHE_LINE = 16  # floats
 
@@ -24,7 +24,7 @@ def allocate(
                 allocator.place(owners[task], task, stage)
             allocator.release_reads(task)
     for node, place in places.items():
-        if node.kind == "reshape":
+        if node.kind in RENAMING:
             stored = places[node.args[0]]
             places[node] = place._replace(region=stored.region, offset=stored.offset)
         elif node.is_total:  # it is read after the merge, which leaves it there
@@ -80,4 +80,4 @@ class _Allocator:
 
 
 def _storage(node: Node) -> Node:
-    return node.args[0] if node.kind == "reshape" else node
+    return node.args[0] if node.kind in RENAMING else node

@@ -9,7 +9,7 @@ from rlcore.compiler.cpu.fusion import Fusion
 from rlcore.compiler.cpu.memory import allocate
 from rlcore.compiler.cpu.tasks import Stage, Task
 from rlcore.compiler.graph.graph import NUMBERS, Graph, Place, contiguous
-from rlcore.compiler.graph.nodes import Node, apply, reachable
+from rlcore.compiler.graph.nodes import RENAMING, Node, Read, Shape, apply, expand, reachable
 
 _HAVE_OWN_KERNELS = ("batch_reduce", "batch_product", "batch_put", "row_major", "put")
 
@@ -74,7 +74,7 @@ class Schedule:
 
     def _tasks_of(self, node: Node) -> list[Task]:
         place = self.places[node] = self._layout(node)
-        if node.kind == "reshape":
+        if node.kind in RENAMING:
             return []
         if node in self._sources:
             return [Task(node, self._sources[node], kind="gather")]
@@ -84,14 +84,32 @@ class Schedule:
                 tasks.append(Task(part, place._replace(offset=start), self._fusion.reads([part])))
                 start += part.shape[node.detail] * place.strides[node.detail]
             return tasks
+        if node.kind == "fold":
+            return self._tasks_of_a_fold(node, place)
         kind = node.kind if node.kind in _HAVE_OWN_KERNELS else "compute"
         reads = self._fusion.reads(node.args)
         return [Task(node, place, reads, self._fusion.fused.get(node), kind)]
 
+    def _tasks_of_a_fold(self, node: Node, place: Place) -> list[Task]:
+        """Fill the result, and then compute the argument straight into it."""
+        folding, (part,) = node.detail, node.args
+        start = sum(read.start * place.strides[read.axis] for read in folding.reads)
+        target = place._replace(offset=start, strides=_strides_along(folding.reads, place))
+        reads, fused = self._fusion.reads([part]), self._fusion.fused.get(node)
+        return [
+            Task(expand(folding.fill, node.shape, node.axis), place),
+            Task(part, target, reads, fused, adds=folding.overlaps),
+        ]
+
     def _layout(self, node: Node) -> Place:
         """The strides of a stored node, which has no region yet."""
         if node.kind == "row_major":
-            return Place(None, 0, contiguous(node.shape), row_stride=node.size)
+            width = node.shape[-1]
+            strides = *contiguous(node.shape[:-1], width * self.block), 1
+            return Place(None, 0, strides, row_stride=width)
+        if node.kind == "window":
+            whole = self._layout(node.args[0])
+            return whole._replace(strides=_strides_along(node.detail, whole))
         if node.varies:
             return Place(None, 0, contiguous(node.shape, self.block), row_stride=1)
         return Place(None, 0, contiguous(node.shape))
@@ -161,3 +179,7 @@ class Schedule:
             if self._may_alias(read) or (read.shape and not in_step):
                 return False
         return True
+
+
+def _strides_along(reads: tuple[Read, ...], place: Place) -> Shape:
+    return tuple(0 if read.axis is None else read.step * place.strides[read.axis] for read in reads)

@@ -19,6 +19,7 @@ class Task:
     reads: list[Node] = field(default_factory=list)
     fused: Node | None = None  # a reduction that is finished off in registers
     kind: str = "compute"  # or "gather", "scatter", or the kind of a node with a kernel of its own
+    adds: bool = False  # to what `place` holds already
     earlier: list[Node] = field(default_factory=list)  # those of `reads` that its loop stores first
 
 

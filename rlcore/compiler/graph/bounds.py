@@ -16,6 +16,7 @@ OF_TYPE: dict[str, Bounds] = {
     "int32": (-(2**31), 2**31),
     "int64": (-(2**63), 2**63),
 }
+_KEEP_BOUNDS = ("view", "reshape", "window", "concat", "take", "reduce", "copy", "where", "trunc")
 
 
 def bounds_of(node: Node) -> Bounds | None:
@@ -44,7 +45,7 @@ def bounds_of(node: Node) -> Bounds | None:
     elif name == "scan":
         count = node.shape[node.detail]
         ends = [lows[0], highs[0], lows[0] * count, highs[0] * count]
-    elif name in ("view", "reshape", "concat", "take", "reduce", "copy", "where", "trunc"):
+    elif name in _KEEP_BOUNDS:
         ends = [*lows, *highs]
     elif name == "add":
         ends = [sum(lows), sum(highs)]

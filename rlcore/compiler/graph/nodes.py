@@ -23,6 +23,8 @@ Kind = Literal[
     "map",
     "view",
     "reshape",
+    "window",
+    "fold",
     "concat",
     "scan",
     "take",
@@ -33,6 +35,7 @@ Kind = Literal[
     "batch_put",
     "row_major",
 ]
+RENAMING = ("reshape", "window")  # these give other strides to the memory of their argument
 IDENTITY = {"add": 0.0, "max": -math.inf, "min": math.inf}  # what each reduction starts from
 BETWEEN_ROWS = "an operation between different rows of the batch"
 
@@ -43,6 +46,16 @@ class Read(NamedTuple):
     axis: int | None
     step: int = 1
     start: int = 0
+
+
+class Folding(NamedTuple):
+    reads: tuple[Read, ...]  # for each axis of its argument, where in the result that leads
+    fill: float  # what the result holds at first
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether several entries may land in one place, and so have to be added up."""
+        return len({read.axis for read in self.reads}) < len(self.reads)
 
 
 class Reduction(NamedTuple):
@@ -63,6 +76,8 @@ class Node:
     map            the name of an elementwise instruction
     view           a `Read` for each axis of its argument
     reshape        none
+    window         a `Read` for each of its own axes, of which several may go along the same one
+    fold           a `Folding`; the reverse of `window`, and also padding
     concat, scan   the axis
     take           the axis, along which its second argument picks from its first
     put            the axis, along which it adds its first argument to zeros where its second says
@@ -150,6 +165,13 @@ def apply(instruction: str, *operands: Operand) -> Node:
 
 def where(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
     return apply("where", condition, chosen, otherwise)
+
+
+def in_own_memory(x: Node) -> Node:
+    """`x`, or else a copy: something that the code stores without gaps, and so can rename."""
+    is_stored = x.kind in ("map", "reduce", "batch_product", "concat", "fold")
+    is_gathered = x.kind == "source" and x.varies
+    return x if is_stored or is_gathered else apply("copy", x)
 
 
 def reachable(roots: list[Node], since: int = -1) -> list[Node]:

@@ -13,6 +13,7 @@ from rlcore.compiler.graph.nodes import (
     Shape,
     apply,
     expand,
+    in_own_memory,
 )
 from rlcore.compiler.machine import LANES
 
@@ -62,9 +63,7 @@ def reshape(x: Node, shape: Shape, axis: int | None) -> Node:
     if x.varies and (axis is None or math.prod(x.shape[: x.axis]) != math.prod(shape[:axis])):
         raise Unsupported("a reshape that mixes the rows of the batch")
     if _without_ones(x.shape) != _without_ones(shape):
-        # No view can do this. It renames stored memory, so that has to be the code's own.
-        stored = x if x.kind in ("map", "reduce", "batch_product") else apply("copy", x)
-        return Node("reshape", (stored,), shape, axis)
+        return Node("reshape", (in_own_memory(x),), shape, axis)  # no view can do this
     if x.kind == "view" and _only_adds_or_drops_ones(x):
         original = x.args[0]
         if original.kind == "reduce" and (original.shape, original.axis) == (shape, axis):
@@ -136,12 +135,6 @@ def put(values: Node, dim: int, index: Node, size: int) -> Node:
     return Node("put", (values, index), _resized(values, dim, size), values.axis, dim)
 
 
-def put_rows(values: Node, index: Node, size: int) -> Node:
-    """A table [size, N] of the sums of values [K, N] at index [K, 1], over the whole batch."""
-    rows = Node("row_major", (values,), values.shape, 0, varies=True)
-    return Node("batch_put", (rows, index), (size, values.shape[1]))
-
-
 def cumulative_sum(x: Node, dim: int) -> Node:
     dim %= len(x.shape)
     _within_a_row(x, dim)
@@ -179,21 +172,6 @@ def _reduce_within_a_row(operation: str, x: Node, axes: Shape, shape: Shape) -> 
     axis = None if x.axis is None else remaining.index(x.axis)
     result = Node("reduce", (x,), smaller, axis, Reduction(operation, summed, dropped))
     return reshape(result, shape, x.axis)
-
-
-def matmul(a: Node, b: Node) -> Node:
-    """[..., M, K] by [..., K, N]."""
-    sums_over_the_batch = len(a.shape) == 2 and (a.axis, b.axis) == (1, 0)
-    if not sums_over_the_batch:
-        return squeeze(reduce("add", unsqueeze(a, -1) * unsqueeze(b, -3), -2), -2)
-    rows, columns = a.shape[0], b.shape[1]
-    if min(rows, columns) == 1:  # cheaper than laying an operand out anew
-        return squeeze(reduce("add", unsqueeze(a, -1) * unsqueeze(b, 0), 1), 1)
-    # Vectors run along the columns, and the transposed product may need fewer.
-    if math.ceil(rows / LANES) * columns < math.ceil(columns / LANES) * rows:
-        return permute(matmul(permute(b, (1, 0)), permute(a, (1, 0))), (1, 0))
-    operands = a, Node("row_major", (b,), b.shape, 0, varies=True)
-    return Node("batch_product", operands, (rows, columns))
 
 
 def _only_adds_or_drops_ones(view: Node) -> bool:

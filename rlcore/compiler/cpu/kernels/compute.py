@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 
 from rlcore.compiler.cpu.kernels.assembly import Integer
-from rlcore.compiler.cpu.kernels.writer import At, Index, KernelWriter, Term, Tile, moved, pieces
+from rlcore.compiler.cpu.kernels.tiling import axes_read, even_share, pieces, tiling_of
+from rlcore.compiler.cpu.kernels.writer import At, Index, KernelWriter, Term, Tile, moved
 from rlcore.compiler.cpu.tasks import Task
 from rlcore.compiler.graph.nodes import IDENTITY, Node
 from rlcore.compiler.machine import LANES
@@ -77,10 +78,12 @@ def _reduce(kernel: KernelWriter, reduction: Node, rows: int, vector_axis: int) 
 
     if vector_axis in axes:
         kernel.tiles(shape, None, one_total)
-        return
-    others = [axis for axis in range(len(shape)) if axis != vector_axis]
-    longest = max(others, key=lambda axis: shape[axis])
-    kernel.tiles(shape, vector_axis, a_total_in_each_lane, longest if is_product else None)
+    elif is_product:
+        first, second = (axes_read(factor) for factor in factors)
+        tiling = tiling_of(shape, vector_axis, first, second)
+        kernel.tiles(shape, vector_axis, a_total_in_each_lane, tiling)
+    else:
+        kernel.tiles(shape, vector_axis, a_total_in_each_lane)
 
 
 def _across_lanes(
@@ -100,8 +103,8 @@ def _across_lanes(
         tile = [moved(index, axis, At(variable, start=LANES * i)) for i in range(len(carried))]
         return kernel.fold(operation, term, other_sizes, tile, carried)
 
-    results = []
-    for piece in pieces(int(sizes[axis]), LANES, PARTIAL_TOTALS):
+    size, results = int(sizes[axis]), []
+    for piece in pieces(size, LANES, even_share(size // LANES, PARTIAL_TOTALS)):
         kernel.width = piece.width
         identities = [kernel.constant(IDENTITY[operation])] * piece.vectors
         step = piece.vectors * piece.width

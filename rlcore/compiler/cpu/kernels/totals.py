@@ -2,6 +2,7 @@
 
 from rlcore.compiler.cpu.kernels.assembly import Integer, Writer
 from rlcore.compiler.cpu.kernels.instructions import INSTRUCTIONS
+from rlcore.compiler.cpu.kernels.tiling import tiling_of
 from rlcore.compiler.cpu.kernels.writer import FIRST, At, Index, KernelWriter, Tile
 from rlcore.compiler.cpu.memory import CACHE_LINE
 from rlcore.compiler.graph.nodes import IDENTITY, Node
@@ -30,22 +31,35 @@ def batch_reduce(kernel: KernelWriter) -> None:
 
 
 def batch_product(kernel: KernelWriter) -> None:
-    """totals [M, N] += a [M, K] @ b [K, N] for each row of the block."""
+    """totals [*M, N] += a [*M, *K] @ b [*K, N] for each row of the block."""
     node = kernel.task.node
     a, b = node.args
-    sizes: dict[int, Integer] = {2: a.shape[1], 3: "%valid"}  # along k, and along the rows
+    # An index runs along M, N, K and the rows.
+    n = len(node.shape) - 1
+    sizes: dict[int, Integer] = {
+        axis: size for axis, size in enumerate(b.shape[:-1], n + 1) if size > 1
+    }
+    row_axis = n + len(b.shape)
+    shape = [*node.shape, *[1] * len(b.shape)]
+    if len(sizes) > 1:  # all tiles take one slice of b before the next, so that it stays in cache
+        outermost = min(sizes)
+        shape[outermost] = int(sizes.pop(outermost))
+    sizes[row_axis] = "%valid"
 
     def term(index: Index) -> list[str]:
-        m, n, k, row = index
-        return [kernel.value(a, (m, k, row)), kernel.value(b, (k, n, row))]
+        m, k, row = index[:n], index[n + 1 : row_axis], index[row_axis]
+        return [kernel.value(a, (*m, *k, row)), kernel.value(b, (*k, index[n], row))]
 
     def body(tile: Tile) -> None:
-        totals = [kernel.load(*kernel.out((m, n, FIRST))) for m, n in tile]
-        sums = kernel.fold("add", term, sizes, [(m, n, FIRST, FIRST) for m, n in tile], totals)
-        for total, (m, n) in zip(sums, tile, strict=True):
-            kernel.put(total, (m, n, FIRST))
+        targets = [(*index[: n + 1], FIRST) for index in tile]
+        totals = [kernel.load(*kernel.out(target)) for target in targets]
+        sums = kernel.fold("add", term, sizes, tile, totals)
+        for total, target in zip(sums, targets, strict=True):
+            kernel.put(total, target)
 
-    kernel.tiles(node.shape, 1, body, tile_axis=0)
+    tiling = tiling_of(node.shape, n, frozenset([n]), frozenset(range(n)))
+    slices = [(axis, 1) for axis in range(n + 1, len(shape))]
+    kernel.tiles(tuple(shape), n, body, (*slices, *tiling))
 
 
 def start_or_merge(total: Node, merging: bool) -> Writer:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from rlcore.compiler.cpu.kernels.assembly import ELEMENTS, Writer
-from rlcore.compiler.cpu.kernels.writer import At, KernelWriter
+from rlcore.compiler.cpu.kernels.writer import At, Index, KernelWriter, Tile
 from rlcore.compiler.machine import LANES
 
 
@@ -57,28 +57,28 @@ def scatter(kernel: KernelWriter) -> None:
 
 
 def row_major(kernel: KernelWriter) -> None:
-    """Lay a stored [K, N] out row by row, for vectors along N."""
+    """Lay a stored [*K, N] out row by row, for vectors along N."""
     (node,) = kernel.task.node.args
-    depth, width = node.shape
+    *depths, width = node.shape
 
-    def move(k: str, row: str, column: str, count: int) -> None:
+    def move(k: Index, row: str, column: str, count: int) -> None:
         kernel.width, kernel.lanes = LANES, row
-        square = [(At(k), At(column, start=i), At(row)) for i in range(count)]
+        square = [(*k, At(column, start=i), At(row)) for i in range(count)]
         columns = [kernel.value(node, index) for index in square]
         corner = kernel.out(square[0]).pointer
         if count == 1:
-            kernel.store(columns[0], corner, node.size)
+            kernel.store(columns[0], corner, width)
             return
         for lane, value in enumerate(_transposed(kernel, columns)):
-            kernel.store(value, kernel.offset(corner, lane * node.size))
+            kernel.store(value, kernel.offset(corner, lane * width))
 
-    def some_rows(k: str, row: str) -> None:
+    def some_rows(k: Index, row: str) -> None:
         _columns(kernel, width, functools.partial(move, k, row))
 
-    def all_rows(k: str) -> None:
-        kernel.loop(0, kernel.block, LANES, functools.partial(some_rows, k))
+    def all_rows(tile: Tile) -> None:
+        kernel.loop(0, kernel.block, LANES, functools.partial(some_rows, tile[0]))
 
-    kernel.loop(0, depth, 1, all_rows)
+    kernel.tiles(tuple(depths), None, all_rows)
 
 
 def _columns(writer: Writer, width: int, move: Callable[[str, int], None]) -> None:

@@ -6,14 +6,11 @@ from typing import NamedTuple
 
 from rlcore.compiler.cpu.kernels.assembly import ELEMENTS, Integer, Writer
 from rlcore.compiler.cpu.kernels.instructions import INSTRUCTIONS
+from rlcore.compiler.cpu.kernels.tiling import Tiling, pieces
 from rlcore.compiler.cpu.tasks import Task
 from rlcore.compiler.graph.graph import Place
 from rlcore.compiler.graph.nodes import Node, Shape
-from rlcore.compiler.machine import LANES, REGISTERS
-
-# A tile's sums, one row of an operand and one value of the other all fit in registers.
-TILE_VECTORS, TILE_SUMS = (4, 24) if REGISTERS == 32 else (2, 12)
-MOST_TILE_ROWS = 8
+from rlcore.compiler.machine import LANES
 
 
 class At(NamedTuple):
@@ -34,15 +31,6 @@ class Address(NamedTuple):
     pointer: str  # to the first lane
     lane_stride: int
     dtype: str
-
-
-class Piece(NamedTuple):
-    """A loop over a part of an axis, each pass of which takes some `vectors` of that `width`."""
-
-    start: int
-    stop: int
-    vectors: int
-    width: int
 
 
 class KernelWriter(Writer):
@@ -158,6 +146,8 @@ class KernelWriter(Writer):
 
     def put(self, value: str, index: Index) -> None:
         address = self.out(index)
+        if self.task.adds:
+            value = self.binary("fadd", self.load(*address), value)
         self.store(value, address.pointer, address.lane_stride or 1, address.dtype)
 
     def tiles(
@@ -165,20 +155,13 @@ class KernelWriter(Writer):
         shape: Shape,
         vector_axis: int | None,
         body: Callable[[Tile], None],
-        tile_axis: int | None = None,
+        tiling: Tiling = (),
     ) -> None:
         """Cover `shape` with nested loops, and call `body` to write the innermost.
 
-        Without a `tile_axis`, a tile is one vector. With one, it is several vectors along
-        `vector_axis` at each of several positions along `tile_axis`, as suits a matrix product.
+        A tile is one vector, or else as many along each axis as `tiling` says.
         """
-
-        def most_in_a_pass(axis: int, tile: Tile) -> int:
-            if tile_axis is not None and axis == vector_axis:
-                return TILE_VECTORS
-            if axis == tile_axis:
-                return min(TILE_SUMS // len(tile), MOST_TILE_ROWS)
-            return 1
+        in_a_pass = dict(tiling or [(vector_axis, 1)])
 
         def nest(axes: list[int], tile: Tile) -> None:
             if not axes:
@@ -195,13 +178,13 @@ class KernelWriter(Writer):
                 positions = [At(variable, start=unit * i) for i in range(count)]
                 nest(inner_axes, [moved(index, axis, at) for at in positions for index in tile])
 
-            for piece in pieces(shape[axis], unit, most_in_a_pass(axis, tile)):
+            for piece in pieces(shape[axis], unit, in_a_pass.get(axis, 1)):
                 if is_vector_axis:
                     self.width = piece.width
                 step = piece.vectors * piece.width
                 self.loop(piece.start, piece.stop, step, functools.partial(one_pass, piece.vectors))
 
-        innermost = [axis for axis in (vector_axis, tile_axis) if axis is not None]
+        innermost = [axis for axis in in_a_pass if axis is not None]
         outer = [axis for axis in range(len(shape)) if axis not in innermost]
         nest([*outer, *innermost], [(FIRST,) * len(shape)])
 
@@ -233,28 +216,6 @@ class KernelWriter(Writer):
 
 def moved(index: Index, axis: int, to: At) -> Index:
     return (*index[:axis], to, *index[axis + 1 :])
-
-
-def pieces(size: int, unit: int, most: int) -> list[Piece]:
-    """Cut an axis into passes of up to `most` vectors, then one of fewer, then a short vector."""
-    vectors = size // unit
-    in_a_pass = _even_share(vectors, most)
-    in_full_passes = vectors - vectors % in_a_pass if vectors else 0
-    candidates = [
-        Piece(0, in_full_passes * unit, in_a_pass, unit),
-        Piece(in_full_passes * unit, vectors * unit, vectors - in_full_passes, unit),
-        Piece(vectors * unit, size, 1, size % unit),
-    ]
-    return [piece for piece in candidates if piece.stop > piece.start]
-
-
-def _even_share(vectors: int, most: int) -> int:
-    """Slightly smaller passes that come out even beat a last one that fills few registers."""
-    most = min(most, vectors)
-    for share in range(most, max((2 * most - 1) // 3, 0), -1):
-        if vectors % share == 0:
-            return share
-    return most
 
 
 def _broadcast(node: Node, index: Index) -> Index:

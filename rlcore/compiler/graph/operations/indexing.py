@@ -19,13 +19,13 @@ from rlcore.compiler.graph.primitives import (
     narrow,
     positions,
     put,
-    put_rows,
     reduce,
     reshape,
     squeeze,
     take,
     unsqueeze,
 )
+from rlcore.compiler.graph.products import put_rows
 
 Indices = list[Node | None]  # one for each of the first axes; None takes the whole axis
 

@@ -4,7 +4,8 @@ from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph.nodes import Node, Operand, apply
 from rlcore.compiler.graph.operations.reductions import mean as mean_of
 from rlcore.compiler.graph.operations.table import Context, lowers
-from rlcore.compiler.graph.primitives import matmul, reduce
+from rlcore.compiler.graph.primitives import reduce
+from rlcore.compiler.graph.products import matmul
 
 
 @lowers("mm", "bmm")
