@@ -61,11 +61,8 @@ class Fusion:
             return False
         if node.kind == "reduce" and ways == {"directly"}:
             (kernel,) = kernels
-            if (
-                isinstance(kernel, Node)
-                and kernel.kind in _ELEMENTWISE
-                and kernel not in self.fused
-            ):
+            has_room = kernel not in self.fused
+            if isinstance(kernel, Node) and kernel.kind in _ELEMENTWISE and has_room:
                 self.fused[kernel] = node
                 return True
         return node.kind in ("map", "take")

@@ -13,7 +13,7 @@ class Slide(NamedTuple):
 
     length: int  # of the axis, without its padding
     size: int  # the entries in a window
-    count: int  # the windows
+    windows: int  # how many there are
     stride: int
     dilation: int
     padding: int  # before the first entry
@@ -21,7 +21,7 @@ class Slide(NamedTuple):
     @property
     def overhang(self) -> int:
         """How far the last window reaches past the last entry."""
-        reach = (self.count - 1) * self.stride + (self.size - 1) * self.dilation + 1
+        reach = (self.windows - 1) * self.stride + (self.size - 1) * self.dilation + 1
         return max(reach - self.padding - self.length, 0)
 
 
@@ -44,7 +44,7 @@ def unfold(x: Node, slides: list[Slide], fill: float = 0) -> Node:
     """[..., *lengths] to [..., *sizes, *counts]. The padding holds `fill`."""
     leading = _leading_axes(x, len(slides))
     x = pad(x, [(slide.padding, slide.overhang) for slide in slides], fill)
-    sizes, counts = [slide.size for slide in slides], [slide.count for slide in slides]
+    sizes, counts = [slide.size for slide in slides], [slide.windows for slide in slides]
     shape = (*x.shape[:leading], *sizes, *counts)
     return Node("window", (in_own_memory(x),), shape, x.axis, _reads(leading, slides))
 
