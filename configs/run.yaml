@@ -5,6 +5,8 @@ num_envs: 8
 device: auto
 threads: auto
 compiled: auto
+precision: float32
+profile: false
 normalize:
   observations: true
   rewards: true

@@ -234,6 +234,7 @@ class Setup:
     rank: int = 0  # of this process, among the run's `ranks`; `num_envs` are its own
     ranks: int = 1
     all_reduce: Callable[[Tensor], None] | None = None  # sums a tensor over the ranks, in place
+    precision: Literal["float32", "bfloat16"] = "float32"  # of the products in a gradient step
 
 
 class BatchEnv(ABC):

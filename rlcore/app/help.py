@@ -26,6 +26,8 @@ Keys
   device               auto, cpu, cuda or cuda:N
   threads              auto, or the CPU threads for this run
   compiled             auto, true or false: the compiled CPU learner
+  precision            float32 or bfloat16: of the products in a gradient step
+  profile              true lists the compiled kernels, with their times and lines
   algo.lr, algo.rollout_steps, network.hidden=[64,64], env.opponent=hard, ...
   stop_at              end the run once an evaluation's mean return reaches this
   init                 a run folder whose agent the new run starts from

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlcore.compiler import eager
 from rlcore.compiler.capture.snapshot import Snapshot
 from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on_host
 from rlcore.compiler.variant import Runnable, Variant
@@ -78,7 +79,8 @@ def audited(variant: Variant[Runnable], call: Invocation, threads: int) -> Verdi
     if ours is None:
         return None
     before.restore()
-    results = call.in_pytorch()
+    # A CUDA graph holds PyTorch's kernels as `eager` chose them.
+    results = call.in_pytorch() if call.device == "cpu" else eager.run(call)
     with np.errstate(all="ignore"):
         theirs = Outcome(results, before)
         agreed = _alike_in_form(ours, theirs)

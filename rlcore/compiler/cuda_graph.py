@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rlcore.compiler import eager
 from rlcore.compiler.capture.aten import Args, Kwargs, Operation, schema_of
 from rlcore.compiler.capture.dry_run import dry_run, without_collecting
 from rlcore.compiler.capture.journal import Journal
@@ -45,7 +46,7 @@ class CudaGraphBackend:
         self._sizes.add(count)
         # The dry run also warms the libraries up, which has to be on the capturing stream.
         try:
-            with _on_side_stream(call.device):
+            with _on_side_stream(call.device), eager.fastest_forms(call):
                 recording = dry_run(call, _GpuJournal)
                 program = GraphProgram(call)
             return Variant(program, recording, range(count, count + 1))

@@ -1,6 +1,6 @@
 """One invocation of a function: its inputs as PyTorch takes them, and its results as callers do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlcore.compiler.notices import Precision
 from rlcore.errors import RlcoreError
 
 Array = np.ndarray
@@ -24,6 +25,9 @@ class Invocation:
     rows: Rows
     device: str
     training: bool
+    name: str = "the function"  # as messages call it
+    precision: Precision = "float32"  # that its products may have
+    weights: Sequence[Tensor] = ()  # that it trains
 
     @property
     def count(self) -> int:

@@ -4,7 +4,11 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol
+
+from rlcore.compiler.profile import Profile
+
+Precision = Literal["float32", "bfloat16"]
 
 PATIENCE = 3.0  # seconds of compiling that may pass in silence
 
@@ -14,7 +18,18 @@ class _Listener(NamedTuple):
     steps: Callable[[], int]
 
 
+class Report(Protocol):
+    """Takes what the compiler finds out about each function."""
+
+    wants_profiles: bool
+
+    def profiled(self, profile: Profile) -> None: ...
+
+    def chose(self, precision: Precision, remark: str) -> None: ...
+
+
 _listener: contextvars.ContextVar[_Listener | None] = contextvars.ContextVar("run", default=None)
+_report: contextvars.ContextVar[Report | None] = contextvars.ContextVar("report", default=None)
 
 
 @contextlib.contextmanager
@@ -24,6 +39,26 @@ def listening(say: Callable[[str], None], steps: Callable[[], int]) -> Iterator[
         yield
     finally:
         _listener.reset(token)
+
+
+@contextlib.contextmanager
+def reporting_to(report: Report) -> Iterator[None]:
+    token = _report.set(report)
+    try:
+        yield
+    finally:
+        _report.reset(token)
+
+
+def report_for_profiles() -> Report | None:
+    report = _report.get()
+    return report if report and report.wants_profiles else None
+
+
+def chose(precision: Precision, remark: str) -> None:
+    """For a gradient step that was asked to take its products in bfloat16."""
+    if report := _report.get():
+        report.chose(precision, remark)
 
 
 def at_this_step() -> str:

@@ -11,9 +11,9 @@ from rlcore.keys.types import Count, Fraction, Natural, Positive, Real
 PARTS = ("algo", "env", "network")  # each is a class, with keys of its own
 HOOKS = ("on_evaluation", "on_charts")
 # The keys that say where a run takes place and who is told, and not what it learns.
-PLACEMENT = ("device", "threads", "compiled", "checkpoint_seconds", "quiet", *HOOKS)
+PLACEMENT = ("device", "threads", "compiled", "profile", "checkpoint_seconds", "quiet", *HOOKS)
 # The keys that may differ when a run is resumed.
-CHANGEABLE = ("total_steps", "stop_at", *PLACEMENT)
+CHANGEABLE = ("total_steps", "stop_at", "precision", *PLACEMENT)
 
 Episodes = Annotated[Count, Field(le=1_000_000)]
 # A function's dotted path, or `_target_` with arguments for that function or class.
@@ -54,6 +54,8 @@ class RunSettings:
     device: Annotated[str, AfterValidator(_device)]
     threads: Annotated[Count, Field(le=1024)] | Literal["auto"]
     compiled: bool | Literal["auto"]
+    precision: Literal["float32", "bfloat16"]
+    profile: bool
     normalize: NormalizeSettings
     eval: EvalSettings
     log_points: Count

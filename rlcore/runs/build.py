@@ -63,6 +63,7 @@ def build_setup(
         device=_device(config["device"], large, ranks),
         threads=_threads(config["threads"], large, ranks),
         compiled=config["compiled"],
+        precision=config["precision"],
         pretrained=bool(config["init"]),
         mdp=mdp,
         rank=ranks.rank,

@@ -51,6 +51,7 @@ class Parts:
         self.seed = config["seed"]
         if self.ranks.rank:
             self.seed = derive_seed(self.seed, Stream.RANK, self.ranks.rank)
+        self.precision = "float32"  # until a gradient step takes up bfloat16
         self._path = path
         self._is_new = saved is None
         self._arguments = arguments or StoredArguments()

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from rlcore.agents.origin import EnvFactory
+from rlcore.compiler import notices
 from rlcore.distributed import is_first_rank, join_ranks, rank_count
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import constructor_keys
 from rlcore.keys.run import HOOKS, PLACEMENT
 from rlcore.runs.build import Config, env_class
+from rlcore.runs.compilation import CompilationReport
 from rlcore.runs.hooks import HookCaller, Hooks
 from rlcore.runs.loading import FACTORY_NEEDED, read_run
 from rlcore.runs.monitor import messages
@@ -139,7 +141,10 @@ def _train(
         if saved:
             trainer.restore(saved)
             cast(dict[str, Any], saved).clear()  # it may hold a second copy of a large replay
-        summary = trainer.train()
+        report = CompilationReport(parts, monitor.terminal, folder)
+        with notices.reporting_to(report):
+            summary = trainer.train()
+        report.finish()
     return parts.ranks.from_first(summary)
 
 

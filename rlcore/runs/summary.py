@@ -22,6 +22,7 @@ def summary_of(parts: Parts, status: str, train_seconds: float) -> Summary:
         "device": parts.setup.device,
         "processes": parts.ranks.count,
         "learner": parts.algorithm.describe_backend(),
+        "precision": parts.precision,
         "eval": None,
     }
 

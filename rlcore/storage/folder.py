@@ -28,6 +28,7 @@ class RunFolder:
         self.config_file = path / "config.yaml"
         self.summary_file = path / "summary.json"
         self.log_file = path / "train.log"
+        self.profile_file = path / "kernels.txt"
         self.last = path / "checkpoints" / "last.pt"
         self.best = path / "checkpoints" / "best.pt"
 

@@ -10,17 +10,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlcore.compiler import notices
 from rlcore.compiler.capture.comparison import Comparison
 from rlcore.compiler.capture.dry_run import DryRun, dry_run
 from rlcore.compiler.capture.recorder import Recorder
 from rlcore.compiler.capture.trace import Formula, Trace
 from rlcore.compiler.cpu.code import Code
 from rlcore.compiler.cpu.cost import FEW_ROWS, Work
+from rlcore.compiler.cpu.profiling import profile_of
 from rlcore.compiler.cpu.program import Program
+from rlcore.compiler.cpu.timed_code import TimedCode
 from rlcore.compiler.fallback import USE_OTHER_OPERATIONS, Unsupported, fallback_reason
 from rlcore.compiler.graph.lower import lower
 from rlcore.compiler.graph.operations import OPERATIONS
 from rlcore.compiler.invocation import Array, Invocation
+from rlcore.compiler.profile import Profile
 from rlcore.compiler.variant import ANY_SIZE, Variant
 
 MOST_PLANS = 16
@@ -44,6 +48,7 @@ class CpuBackend:
     def __init__(self, by_row: bool, threads: int, forced: bool) -> None:
         self.by_row, self.threads, self.forced = by_row, threads, forced
         self._plans: dict[Hashable, Plan] = {}  # by the trace for their own batch size
+        self._profiled: set[Code] = set()
 
     def is_worthwhile(self, count: int) -> bool:
         """Always, since a call in PyTorch would round otherwise, and so depend on earlier ones."""
@@ -51,6 +56,24 @@ class CpuBackend:
 
     def compile(self, call: Invocation, block: int) -> Variant[Program]:
         """`block` is 0 to compile for exactly this many rows."""
+        plan, recording = self._plan(call, block)
+        variant = self._variant(plan, recording, call)
+        report = notices.report_for_profiles()
+        if report and self._is_new_to_profiles(variant.program.code):
+            self._profiled.add(variant.program.code)
+            report.profiled(self.profile(call, block))
+        return variant
+
+    def profile(self, call: Invocation, block: int) -> Profile:
+        """Times a copy of the code, and leaves all tensors and generators as they were."""
+        plan, recording = self._plan(call, block)
+        return profile_of(self._variant(plan, recording, call, timed=True), plan.trace, call)
+
+    def _is_new_to_profiles(self, code: Code) -> bool:
+        """A policy gets code for each of evaluation's sizes too, which tells nothing new."""
+        return not self._profiled if self.by_row else code not in self._profiled
+
+    def _plan(self, call: Invocation, block: int) -> tuple[Plan, DryRun[Recorder]]:
         count = call.count
         first = dry_run(call, functools.partial(Recorder, supported=OPERATIONS))
         with_itself = Comparison(count, count)
@@ -64,7 +87,7 @@ class CpuBackend:
             plan = self._plans[key] = self._new_plan(exact, call, first, block)
             if len(self._plans) > MOST_PLANS:
                 del self._plans[next(iter(self._plans))]
-        return self._variant(plan, first, count)
+        return plan, first
 
     def _new_plan(self, exact: Plan, call: Invocation, first: DryRun[Recorder], block: int) -> Plan:
         for size in self._second_sizes(call.count, block):
@@ -103,8 +126,10 @@ class CpuBackend:
             sizes = range(2, max(count, size) + 1)
         return Plan(trace, comparison.formulas, block, sizes, by_row)
 
-    def _variant(self, plan: Plan, recording: DryRun[Recorder], count: int) -> Variant[Program]:
-        trace, recorder = plan.trace, recording.journal
+    def _variant(
+        self, plan: Plan, recording: DryRun[Recorder], call: Invocation, timed: bool = False
+    ) -> Variant[Program]:
+        trace, recorder, count = plan.trace, recording.journal, call.count
         try:
             work = _work_of(_without_draws(trace))
         except Unsupported as error:
@@ -119,6 +144,8 @@ class CpuBackend:
             mirrors = _mirror_matrices(tensors)
             trace = _with_strides_of(tensors, trace)
         code = _code(_without_draws(trace), plan.block)
+        if timed:
+            code = TimedCode(code.schedule)
         program = Program(code, trace, work, plan.formulas, tensors)
         return Variant(program, recording, plan.sizes, plan.by_row, mirrors)
 

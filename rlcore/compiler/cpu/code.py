@@ -59,9 +59,13 @@ class Code:
     """
 
     def __init__(self, graph: Graph, block: int) -> None:
-        self.schedule = Schedule(graph, block)
-        self.block = block
-        self._engine = machine.load(llvm_text(self.schedule))
+        schedule = Schedule(graph, block)
+        self._load(schedule, llvm_text(schedule))
+
+    def _load(self, schedule: Schedule, text: str) -> None:
+        self.schedule = schedule
+        self.block = schedule.block
+        self._engine = machine.load(text)
         self.address = self._address("run")
         self.run: Entry = ENTRY(self.address)
         self.finish: Entry = ENTRY(self._address("finish"))
@@ -80,10 +84,10 @@ class Code:
 
 def llvm_text(schedule: Schedule) -> str:
     """The whole module, in LLVM's assembly language."""
-    return _Linker(schedule).text()
+    return Linker(schedule).text()
 
 
-class _Linker:
+class Linker:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
         self.block = schedule.block

@@ -12,8 +12,12 @@ _PARTS = ("runs", "envs", "games", "learning", "agents")
 
 
 def migrate_config(config: dict[str, Any]) -> None:
-    """Change a run's config of format 1, which has no `init`, in place. Leave any other alone."""
-    if is_run_config(config) and "init" not in config:
+    """Change a run's config in place. Its keys tell its format. Leave any other config alone."""
+    if not is_run_config(config):
+        return
+    if "precision" not in config:  # before format 5
+        config |= {"precision": "float32", "profile": False}
+    if "init" not in config:
         for part in _parts():
             if migrate := getattr(part, "config_from_1", None):
                 migrate(config)

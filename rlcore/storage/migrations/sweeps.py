@@ -12,7 +12,7 @@ _ALGOS = "ppo|a2c|reinforce|dqn|sac|q_learning|sarsa"
 
 
 def migrate_manifest(stored: Manifest, config_of_run: Callable[[str], Any]) -> None:
-    """Change one of format 1, 2 or 3 in place. `config_of_run` takes a job's name.
+    """Change one of an earlier format in place. `config_of_run` takes a job's name.
 
     A search had no study.log then, and gets one from its jobs when it is carried on.
     """
@@ -21,6 +21,9 @@ def migrate_manifest(stored: Manifest, config_of_run: Callable[[str], Any]) -> N
         _from_1(stored, config_of_run)
     if version <= 3:
         _from_3(stored)
+    if version <= 4:
+        for job in stored["jobs"]:
+            migrate_config(job["config"])
 
 
 def _from_1(stored: Manifest, config_of_run: Callable[[str], Any]) -> None:

@@ -1,0 +1,46 @@
+"""A recording that traces each operation of the backward pass to the line of its forward one."""
+
+from collections.abc import Container, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from rlcore.compiler.capture.aten import Args, Kwargs, Operation
+from rlcore.compiler.capture.recorder import Recorder
+from rlcore.compiler.capture.trace import Call
+
+
+class Attribution(NamedTuple):
+    place: str  # the file and line
+    is_backward: bool
+
+
+class AttributingRecorder(Recorder):
+    """Autograd numbers each node that it makes, just before the operation runs."""
+
+    def __init__(
+        self,
+        columns: Mapping[str, Tensor],
+        scalars: Mapping[str, Tensor],
+        supported: Container[str],
+    ) -> None:
+        super().__init__(columns, scalars, supported)
+        self.attributions: list[Attribution] = []  # one for each call
+        self._forward_places: dict[int, str] = {}  # by the number of autograd's node
+
+    def dispatch(self, operation: Operation, args: Args, kwargs: Kwargs) -> Any:
+        newest = torch.autograd._get_sequence_nr() - 1
+        self._forward_places.setdefault(newest, self._attribution().place)
+        return super().dispatch(operation, args, kwargs)
+
+    def _append(self, call: Call) -> None:
+        super()._append(call)
+        self.attributions.append(self._attribution())
+
+    def _attribution(self) -> Attribution:
+        node = torch._C._current_autograd_node()
+        if node is None:
+            return Attribution(self.place(), is_backward=False)
+        place = self._forward_places.get(node._sequence_nr(), self.place())
+        return Attribution(place, is_backward=True)
