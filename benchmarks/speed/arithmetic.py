@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 import timeit
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -16,8 +17,9 @@ from rlcore.runs.parts import Parts
 
 
 def seconds(action: Callable[[], object], repeats: int = 30) -> float:
+    """The median CPU time of this thread."""
     action()
-    return float(np.median(timeit.repeat(action, number=1, repeat=repeats)))
+    return float(np.median(timeit.repeat(action, timer=time.thread_time, number=1, repeat=repeats)))
 
 
 def built(case: str, *changes: str) -> contextlib.closing[Parts]:

@@ -29,6 +29,7 @@ from rlcore.app.single_run import run_single
 from rlcore.app.working_directory import allow_working_directory
 from rlcore.distributed import is_first_rank
 from rlcore.errors import RlcoreError
+from rlcore.keys.observation_presets import as_comments, without_waiting
 from rlcore.keys.search import MAX_JOBS
 from rlcore.keys.spelling import spelled
 from rlcore.keys.tree import Tree, nested, value_at
@@ -126,11 +127,13 @@ def _show_configs(configs: list[Tree], package: str | None) -> str:
     """As Hydra would, but with the values that validation leaves."""
     path = package.split(".") if package and package != "_global_" else []
     try:
-        shown = [value_at(without_secrets(config), path) for config in configs]
+        shown = [value_at(without_secrets(without_waiting(config)), path) for config in configs]
     except (KeyError, TypeError):
         raise RlcoreError(f"There is no key {package} to show.") from None
     text = yaml.safe_dump_all(shown, sort_keys=False, allow_unicode=True)
     print(text.removesuffix("...\n"), end="")
+    if not path:
+        print(as_comments(configs[0]), end="")
     return "finished"
 
 

@@ -1,11 +1,13 @@
 """What the compiler made of a function: each kernel, with its time and its line of Python."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+Phase = Literal["forward", "backward", "update"]
 _WIDE_ENOUGH = 1000  # characters, so that no line is wrapped
 
 
@@ -14,7 +16,7 @@ class Kernel:
     number: int  # in the order in which they run
     seconds: float  # in one call of the function
     multiply_adds: int  # in its products, in one call
-    is_backward: bool
+    phase: Phase
     work: str  # PyTorch's operations, and shapes in which B is the batch
     place: str  # the file and line
 
@@ -39,13 +41,12 @@ class Profile:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         for heading in ("kernel", "µs", "share", "GFLOP/s"):
             table.add_column(heading, justify="right")
-        for heading in ("pass", "line", "work"):
+        for heading in ("phase", "line", "work"):
             table.add_column(heading)
         shown = self.kernels[:most]
         for kernel in shown:
             figures = self._figures(kernel.seconds, kernel.multiply_adds)
-            direction = "backward" if kernel.is_backward else "forward"
-            table.add_row(str(kernel.number), *figures, direction, kernel.place, kernel.work)
+            table.add_row(str(kernel.number), *figures, kernel.phase, kernel.place, kernel.work)
         if others := self.kernels[len(shown) :]:
             seconds = sum(kernel.seconds for kernel in others)
             table.add_row("", *self._figures(seconds, 0), "", "", f"{len(others)} more kernels")

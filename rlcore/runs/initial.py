@@ -27,7 +27,8 @@ def start_from(saved: SavedRun, agent: Agent, config: Config) -> None:
         algos = saved.config["algo"]["name"], config["algo"]["name"]
         raise RlcoreError(
             f"{start} holds an agent of algo={algos[0]}, which algo={algos[1]} cannot train. "
-            "PPO, A2C and REINFORCE can train one another's."
+            "PPO, A2C and REINFORCE can train one another's. "
+            "So can DQN and PQN, with the same algo.dueling."
         )
     try:
         agent.load_state_dict(old.state_dict())

@@ -22,6 +22,7 @@ from rlcore.runs.env_attributes import TrainingEnvs
 from rlcore.runs.initial import start_from
 from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.monitor.episodes import EpisodeTracker
+from rlcore.runs.observation_preset import with_observation_preset
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
 from rlcore.runs.refitting import refit
@@ -134,6 +135,10 @@ class Parts:
         return self.build_env(count, seated(self.opponent))
 
     def _fit_config_to_env(self) -> None:
+        self.config, notes = with_observation_preset(self.config, self.env.observation_space)
+        if notes:  # its keys have changed
+            self.algorithm = self._arguments.build(build_algorithm, self.config, AGENT)
+        self.notes += notes
         if self._is_new:
             self.notes += self.env.audit()
         total = self.env.num_envs * self.ranks.count
@@ -185,7 +190,7 @@ class Parts:
         if ranks > 1 and not self.algorithm.distributable:
             raise RlcoreError(
                 f"algo={self.config['algo']['name']} cannot run over several processes. "
-                "Use algo=ppo or algo=a2c, or start it without torchrun."
+                "Use algo=ppo, a2c or pqn, or start it without torchrun."
             )
         if num_envs % ranks:
             raise RlcoreError(

@@ -9,11 +9,12 @@ from torch import Tensor
 from rlcore.compiler.capture.aten import Args, Kwargs, Operation
 from rlcore.compiler.capture.recorder import Recorder
 from rlcore.compiler.capture.trace import Call
+from rlcore.compiler.profile import Phase
 
 
 class Attribution(NamedTuple):
     place: str  # the file and line
-    is_backward: bool
+    phase: Phase
 
 
 class AttributingRecorder(Recorder):
@@ -28,6 +29,7 @@ class AttributingRecorder(Recorder):
         super().__init__(columns, scalars, supported)
         self.attributions: list[Attribution] = []  # one for each call
         self._forward_places: dict[int, str] = {}  # by the number of autograd's node
+        self._has_gradients = False
 
     def dispatch(self, operation: Operation, args: Args, kwargs: Kwargs) -> Any:
         newest = torch.autograd._get_sequence_nr() - 1
@@ -40,7 +42,9 @@ class AttributingRecorder(Recorder):
 
     def _attribution(self) -> Attribution:
         node = torch._C._current_autograd_node()
-        if node is None:
-            return Attribution(self.place(), is_backward=False)
-        place = self._forward_places.get(node._sequence_nr(), self.place())
-        return Attribution(place, is_backward=True)
+        if node is not None:
+            self._has_gradients = True
+            place = self._forward_places.get(node._sequence_nr(), self.place())
+            return Attribution(place, "backward")
+        is_update = self._has_gradients and not torch.is_grad_enabled()
+        return Attribution(self.place(), "update" if is_update else "forward")

@@ -24,6 +24,8 @@ SECONDS = 0.2  # for each function
 ROUND_SECONDS = 5e-4  # some processors' clocks tick only every 40 ns
 LEAST_ROUNDS = 5
 MOST_NAMES = 6
+_COST_NOTHING = ("view", "literal", "source")
+_UNTRACED = Attribution("", "forward")  # an input on its way in, say
 _COPIES = {"gather": "copy in", "scatter": "copy out", "row_major": "transpose"}
 
 
@@ -72,9 +74,9 @@ class _Describer:
     def kernel(self, number: int, task: Task, seconds: float) -> Kernel:
         """A kernel goes by its largest product, or else by the last of its operations."""
         shape = _shape(task.node.shape, task.node.axis)
-        nodes = _computed_by(task)
+        nodes = [] if task.kind in _COPIES else _computed_by(task)
         positions = [node.call for node in nodes if node.call is not None]
-        if task.kind in _COPIES or not positions:
+        if not positions:
             work = f"{_COPIES.get(task.kind, 'copy')} {shape}"
             return self._kernel(number, seconds, 0, work, task.node.call)
 
@@ -93,12 +95,12 @@ class _Describer:
     def _kernel(
         self, number: int, seconds: float, multiply_adds: int, work: str, position: int | None
     ) -> Kernel:
-        place, is_backward = ("", False) if position is None else self._attributions[position]
-        return Kernel(number, seconds, multiply_adds, is_backward, work, place)
+        place, phase = _UNTRACED if position is None else self._attributions[position]
+        return Kernel(number, seconds, multiply_adds, phase, work, place)
 
     def _multiply_adds(self, node: Node) -> int:
         if node.kind == "batch_product":
-            return node.size * node.args[0].shape[1] * self._rows
+            return math.prod(node.shape[:-1]) * node.args[1].size * self._rows
         if node.kind != "reduce":
             return 0
         (terms,) = node.args
@@ -119,10 +121,10 @@ def _computed_by(task: Task) -> list[Node]:
     found, pending = set(), [task.node, *task.earlier]
     while pending:
         node = pending.pop()
-        if node not in found and (node is task.node or node not in loaded):
+        if node not in found and node not in loaded:
             found.add(node)
             pending += node.args
-    working = [x for x in found if x is task.node or x.kind not in ("view", "literal", "source")]
+    working = [node for node in found if node.kind not in _COST_NOTHING]
     return sorted(working, key=lambda node: node.order)
 
 
