@@ -26,6 +26,7 @@ from rlcore.compiler.graph.operations import OPERATIONS
 from rlcore.compiler.invocation import Array, Invocation
 from rlcore.compiler.profile import Profile
 from rlcore.compiler.variant import ANY_SIZE, Variant
+from rlcore.errors import RlcoreError
 
 MOST_PLANS = 16
 # Numbers in a matrix. Transposing a larger one would take longer than a step of the policy saves.
@@ -148,6 +149,14 @@ class CpuBackend:
             code = TimedCode(code.schedule)
         program = Program(code, trace, work, plan.formulas, tensors)
         return Variant(program, recording, plan.sizes, plan.by_row, mirrors)
+
+
+def profile_on_the_cpu(call: Invocation, by_row: bool, block: int) -> Profile:
+    """Of the machine code, even where `compiled=auto` would leave the function to PyTorch."""
+    try:
+        return CpuBackend(by_row, threads=1, forced=True).profile(call, block)
+    except Unsupported as reason:
+        raise RlcoreError(f"There are no kernels, since {call.name} has {reason}.") from None
 
 
 def _refitted(earlier: list[Formula], numbers: list[Formula], count: int) -> list[Formula]:
