@@ -38,6 +38,7 @@ def _vector_registers() -> tuple[int, int]:
 
 
 LANES, REGISTERS = _vector_registers()
+HAS_BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
 
 
 def load(text: str) -> llvm.ExecutionEngine:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from rlcore.compiler.cpu.tasks import Stage, Task
 from rlcore.compiler.graph.graph import Arena, Place
 from rlcore.compiler.graph.nodes import RENAMING, Node
+from rlcore.compiler.machine import LANES
 
 CACHE_LINE = 16  # floats
 
@@ -30,6 +31,13 @@ def allocate(
         elif node.is_total:  # it is read after the merge, which leaves it there
             places[node] = place._replace(region="merged")
     return allocator.sizes
+
+
+def rows_held(node: Node, block: int) -> int:
+    """How many rows of a stored node there are in memory."""
+    if node.has_paired_rows:
+        return math.ceil(block / 2 / LANES) * LANES
+    return block if node.varies else 1
 
 
 class _Allocator:
@@ -76,7 +84,7 @@ class _Allocator:
         return offset
 
     def _size(self, node: Node) -> int:
-        return node.size * self._block if node.varies else node.size
+        return node.size * rows_held(node, self._block)
 
 
 def _storage(node: Node) -> Node:

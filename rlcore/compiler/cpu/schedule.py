@@ -6,12 +6,12 @@ caller's tensors are changed last, by the commits, and only if all assumptions h
 """
 
 from rlcore.compiler.cpu.fusion import Fusion
-from rlcore.compiler.cpu.memory import allocate
+from rlcore.compiler.cpu.memory import allocate, rows_held
 from rlcore.compiler.cpu.tasks import Stage, Task
 from rlcore.compiler.graph.graph import NUMBERS, Graph, Place, contiguous
 from rlcore.compiler.graph.nodes import RENAMING, Node, Read, Shape, apply, expand, reachable
 
-_HAVE_OWN_KERNELS = ("batch_reduce", "batch_product", "batch_put", "row_major", "put")
+_HAVE_OWN_KERNELS = ("batch_reduce", "batch_product", "batch_put", "row_major", "row_pairs", "put")
 
 
 class Schedule:
@@ -103,16 +103,15 @@ class Schedule:
 
     def _layout(self, node: Node) -> Place:
         """The strides of a stored node, which has no region yet."""
+        rows = rows_held(node, self.block)
         if node.kind == "row_major":
             width = node.shape[-1]
-            strides = *contiguous(node.shape[:-1], width * self.block), 1
+            strides = *contiguous(node.shape[:-1], width * rows), 1
             return Place(None, 0, strides, row_stride=width)
         if node.kind == "window":
             whole = self._layout(node.args[0])
             return whole._replace(strides=_strides_along(node.detail, whole))
-        if node.varies:
-            return Place(None, 0, contiguous(node.shape, self.block), row_stride=1)
-        return Place(None, 0, contiguous(node.shape))
+        return Place(None, 0, contiguous(node.shape, rows), row_stride=int(node.varies))
 
     def _split_at_the_check(self, last: Stage) -> tuple[list[Task], list[Task]]:
         """The tasks before the test of `assumed`, and the rest, which may write in place."""

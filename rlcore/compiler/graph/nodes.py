@@ -34,6 +34,7 @@ Kind = Literal[
     "batch_product",
     "batch_put",
     "row_major",
+    "row_pairs",
 ]
 RENAMING = ("reshape", "window")  # these give other strides to the memory of their argument
 IDENTITY = {"add": 0.0, "max": -math.inf, "min": math.inf}  # what each reduction starts from
@@ -86,6 +87,7 @@ class Node:
     batch_product  none; the sum over the rows of an outer product, as a weight's gradient is
     batch_put      none; `put` from all the rows into one table, as an embedding's gradient is
     row_major      none; its argument, laid out as those two read it
+    row_pairs      none; its argument in bfloat16, with each even row and the next packed into one
     """
 
     kind: Kind
@@ -96,6 +98,7 @@ class Node:
     varies: bool = False  # from row to row
     order: int = field(default_factory=itertools.count().__next__)  # in which they were made
     bounds: Bounds | None = None  # known only for whole numbers
+    of_matrices: bool = False  # it is the terms of a matrix product, and may be in bfloat16
     call: int | None = None  # the position in the trace of the operation that it is a part of
 
     def __post_init__(self) -> None:
@@ -111,6 +114,12 @@ class Node:
     def is_total(self) -> bool:
         """Whether it combines all the rows of the batch."""
         return self.kind in ("batch_reduce", "batch_product", "batch_put")
+
+    @property
+    def has_paired_rows(self) -> bool:
+        if self.kind in ("view", "row_major", *RENAMING):
+            return self.args[0].has_paired_rows
+        return self.kind == "row_pairs"
 
     def __add__(self, other: Operand) -> Node:
         return apply("add", self, other)

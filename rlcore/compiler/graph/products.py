@@ -12,12 +12,19 @@ def matmul(a: Node, b: Node) -> Node:
     """[..., M, K] by [..., K, N]."""
     sums_over_the_batch = len(a.shape) == 2 and (a.axis, b.axis) == (1, 0)
     if not sums_over_the_batch:
-        return sum_out(unsqueeze(a, -1) * unsqueeze(b, -3), [-2])
+        return contract(unsqueeze(a, -1), unsqueeze(b, -3), [-2])
     rows, columns = a.shape[0], b.shape[1]
     # Vectors run along the columns, and the transposed product may need fewer.
     if rows > 1 and math.ceil(rows / LANES) * columns < math.ceil(columns / LANES) * rows:
         return permute(inner_product(permute(b, (1, 0)), permute(a, (1, 0))), (1, 0))
     return inner_product(a, b)
+
+
+def contract(a: Node, b: Node, dims: Sequence[int]) -> Node:
+    """The sum of `a * b` along these axes, as a matrix product or a convolution takes it."""
+    terms = a * b
+    terms.of_matrices = True
+    return sum_out(terms, dims)
 
 
 def inner_product(a: Node, b: Node) -> Node:

@@ -17,6 +17,7 @@ KERNELS: dict[str, Callable[[KernelWriter], None]] = {
     "gather": transposes.gather,
     "scatter": transposes.scatter,
     "row_major": transposes.row_major,
+    "row_pairs": totals.row_pairs,
     "put": puts.put,
     "batch_put": puts.batch_put,
     "batch_reduce": totals.batch_reduce,

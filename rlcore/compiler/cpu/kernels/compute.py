@@ -53,7 +53,8 @@ def _reduce(kernel: KernelWriter, reduction: Node, rows: int, vector_axis: int) 
     """Each total stays in a register, where the rest of the expression takes it up."""
     operation, axes, dropped = reduction.detail
     (operand,) = reduction.args
-    is_product = operation == "add" and operand.detail == "mul" and operand not in kernel.memory
+    multiplies = operand.detail in ("mul", "dot") and operand not in kernel.memory
+    is_product = operation == "add" and multiplies
     factors = operand.args if is_product else (operand,)
     shape = (*(1 if axis in axes else size for axis, size in enumerate(operand.shape)), rows)
     sizes: dict[int, Integer] = {axis: operand.shape[axis] for axis in axes}
@@ -72,7 +73,8 @@ def _reduce(kernel: KernelWriter, reduction: Node, rows: int, vector_axis: int) 
 
     def a_total_in_each_lane(tile: Tile) -> None:
         identities = [kernel.constant(IDENTITY[operation])] * len(tile)
-        totals = kernel.fold(operation, term, sizes, tile, identities)
+        step = "dot" if is_product and operand.detail == "dot" else operation
+        totals = kernel.fold(step, term, sizes, tile, identities)
         for total, index in zip(totals, tile, strict=True):
             finish(total, index)
 

@@ -1,5 +1,6 @@
 """Kernels that add a block's rows to a total over the batch, and that start and merge totals."""
 
+from rlcore.compiler.cpu.kernels import bfloat16
 from rlcore.compiler.cpu.kernels.assembly import Integer, Writer
 from rlcore.compiler.cpu.kernels.instructions import INSTRUCTIONS
 from rlcore.compiler.cpu.kernels.tiling import tiling_of
@@ -12,11 +13,7 @@ from rlcore.compiler.machine import LANES
 def batch_reduce(kernel: KernelWriter) -> None:
     """Combine the block's rows with the totals, lane by lane."""
     operation, (term,) = kernel.task.node.detail, kernel.task.node.args
-    kernel.width = LANES
-    valid = kernel.splat(kernel.let("sitofp i64 %valid to float"))
-    kernel.lanes = kernel.let("add i64 0, 0")  # the rows are unrolled, so no loop gives a variable
-    rows = [At(kernel.lanes, start=start) for start in range(0, kernel.block, LANES)]
-    are_real = [kernel.binary("fcmp olt", kernel.as_floats(row), valid) for row in rows]
+    rows, are_real = _rows_of_the_block(kernel)
 
     def body(tile: Tile) -> None:
         (index,) = tile
@@ -28,6 +25,33 @@ def batch_reduce(kernel: KernelWriter) -> None:
         kernel.store(total, pointer)
 
     kernel.tiles(term.shape, None, body)
+
+
+def row_pairs(kernel: KernelWriter) -> None:
+    """Pack the block's rows in twos, for a `batch_product`. Those past the last are zeros."""
+    (node,) = kernel.task.node.args
+    rows, are_real = _rows_of_the_block(kernel)
+
+    def body(tile: Tile) -> None:
+        (index,) = tile
+        vectors = [
+            kernel.select(is_real, kernel.value(node, (*index, row)), 0)
+            for row, is_real in zip(rows, are_real, strict=True)
+        ]
+        vectors.append(kernel.constant(0))  # for an odd one out
+        for row, first, second in zip(rows, vectors[::2], vectors[1::2], strict=False):
+            kernel.put(bfloat16.pack_neighbours(kernel, first, second), (*index, row))
+
+    kernel.tiles(node.shape, None, body)
+
+
+def _rows_of_the_block(kernel: KernelWriter) -> tuple[list[At], list[str]]:
+    """Where each vector of rows begins, and which of its lanes are rows of the batch."""
+    kernel.width = LANES
+    valid = kernel.splat(kernel.let("sitofp i64 %valid to float"))
+    kernel.lanes = kernel.let("add i64 0, 0")  # the rows are unrolled, so no loop gives a variable
+    rows = [At(kernel.lanes, start=start) for start in range(0, kernel.block, LANES)]
+    return rows, [kernel.binary("fcmp olt", kernel.as_floats(row), valid) for row in rows]
 
 
 def batch_product(kernel: KernelWriter) -> None:
@@ -44,7 +68,10 @@ def batch_product(kernel: KernelWriter) -> None:
     if len(sizes) > 1:  # all tiles take one slice of b before the next, so that it stays in cache
         outermost = min(sizes)
         shape[outermost] = int(sizes.pop(outermost))
-    sizes[row_axis] = "%valid"
+    operation, sizes[row_axis] = "add", "%valid"
+    if a.has_paired_rows:
+        rounded_up = kernel.let("add i64 %valid, 1")
+        operation, sizes[row_axis] = "dot", kernel.let(f"lshr i64 {rounded_up}, 1")
 
     def term(index: Index) -> list[str]:
         m, k, row = index[:n], index[n + 1 : row_axis], index[row_axis]
@@ -53,7 +80,7 @@ def batch_product(kernel: KernelWriter) -> None:
     def body(tile: Tile) -> None:
         targets = [(*index[: n + 1], FIRST) for index in tile]
         totals = [kernel.load(*kernel.out(target)) for target in targets]
-        sums = kernel.fold("add", term, sizes, tile, totals)
+        sums = kernel.fold(operation, term, sizes, tile, totals)
         for total, target in zip(sums, targets, strict=True):
             kernel.put(total, target)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rlcore.compiler.cpu.kernels.assembly import ELEMENTS, Writer
 from rlcore.compiler.cpu.kernels.writer import At, Index, KernelWriter, Tile
+from rlcore.compiler.cpu.memory import rows_held
 from rlcore.compiler.machine import LANES
 
 
@@ -76,7 +77,8 @@ def row_major(kernel: KernelWriter) -> None:
         _columns(kernel, width, functools.partial(move, k, row))
 
     def all_rows(tile: Tile) -> None:
-        kernel.loop(0, kernel.block, LANES, functools.partial(some_rows, tile[0]))
+        rows = rows_held(node, kernel.block)
+        kernel.loop(0, rows, LANES, functools.partial(some_rows, tile[0]))
 
     kernel.tiles(tuple(depths), None, all_rows)
 

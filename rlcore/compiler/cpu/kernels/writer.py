@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from rlcore.compiler.cpu.kernels import bfloat16
 from rlcore.compiler.cpu.kernels.assembly import ELEMENTS, Integer, Writer
 from rlcore.compiler.cpu.kernels.instructions import INSTRUCTIONS
 from rlcore.compiler.cpu.kernels.tiling import Tiling, pieces
@@ -61,7 +62,8 @@ class KernelWriter(Writer):
     def instruction(self, node: Node, index: Index) -> str:
         """Compute an elementwise node from its arguments."""
         operands = [self.value(arg, index) for arg in node.args]
-        return INSTRUCTIONS[node.detail](self, *operands)
+        write = bfloat16.pack if node.detail == "pack" else INSTRUCTIONS[node.detail]
+        return write(self, *operands)
 
     def _evaluate(self, node: Node, index: Index) -> str:
         if node in self.memory:
@@ -209,6 +211,8 @@ class KernelWriter(Writer):
         return self.loop(0, size, 1, body, totals)
 
     def combine(self, operation: str, total: str, *factors: str) -> str:
+        if operation == "dot":
+            return bfloat16.dot(self, total, *factors)
         if len(factors) == 2:
             return self.intrinsic("fmuladd", *factors, total)
         return INSTRUCTIONS[operation](self, total, *factors)

@@ -7,7 +7,7 @@ from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph.nodes import BETWEEN_ROWS, Node, Operand, Shape, apply, expand, where
 from rlcore.compiler.graph.operations.table import Context, lowers
 from rlcore.compiler.graph.primitives import concat, narrow, permute, reshape, unsqueeze
-from rlcore.compiler.graph.products import inner_product, sum_out
+from rlcore.compiler.graph.products import contract, inner_product, sum_out
 from rlcore.compiler.graph.windows import Slide, fold, pad, slides_of, unfold
 
 MOST_GROUPS = 64  # each has kernels of its own
@@ -82,14 +82,14 @@ def _convolved(images: Node, weight: Node, slides: list[Slide]) -> Node:
     windows = unsqueeze(unfold(images, slides), 1)
     if not images.varies:
         weight = _side_by_side(weight)
-    return sum_out(windows * _with_ones(weight, len(slides)), range(2, 3 + len(slides)))
+    return contract(windows, _with_ones(weight, len(slides)), range(2, 3 + len(slides)))
 
 
 def _spread(maps: Node, weight: Node, slides: list[Slide]) -> Node:
     """The reverse of `_convolved`: each feature adds the weights, times itself, to its window."""
     for _ in range(1 + len(slides)):
         maps = unsqueeze(maps, 2)
-    return fold(sum_out(maps * _with_ones(weight, len(slides)), [1]), slides)
+    return fold(contract(maps, _with_ones(weight, len(slides)), [1]), slides)
 
 
 def _correlated(images: Node, maps: Node, slides: list[Slide]) -> Node:
