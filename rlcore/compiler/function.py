@@ -95,9 +95,7 @@ class Compiled:
             self.budget.calls += 1
             if variant is None or rows is None or len(rows) != size:
                 size = None if rows is None else len(rows)
-                variant = self.variants.ready(batch, terms, rows)
-                if variant:
-                    variant.bind(batch, terms)
+                variant = self.variants.bound(batch, terms, rows)
             results = None
             if variant and audit.is_due(self.budget.calls):
                 results = self._audited(variant, self._invocation(batch, terms, rows))
@@ -119,13 +117,12 @@ class Compiled:
         """
         if self.reason or not self._may_stand_alone:
             return None
-        variant = self.variants.ready(batch, terms, None)
+        variant = self.variants.bound(batch, terms, None)
         if variant is None:
             self.budget.calls += 1
         elif _stands_alone(variant):
             self.budget.calls += 1
             if not audit.is_due(self.budget.calls):
-                variant.refresh()
                 return variant
         else:
             return None
@@ -211,6 +208,8 @@ class Compiled:
         except Unsupported as reason:
             self._give_up(f"has {reason}")
             return None
+        if isinstance(variant.program, Program):
+            variant.rebind = variant.program.quick_binding(call.batch, call.terms)
         forms = self.variants.keep(variant, signature, count)
         if cause:
             self.budget.charge(forms)

@@ -1,6 +1,6 @@
 """A function as it was recorded for one kind of input, with all that has to hold for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from torch import Tensor
@@ -11,6 +11,10 @@ from rlcore.compiler.guards.checker import Checker
 from rlcore.compiler.invocation import REAL, Array, Results, Rows
 
 ANY_SIZE = range(1, 2**62)
+# It binds a batch and terms that differ from earlier ones only in their numbers and their length,
+# and returns that length. For any others it returns `UNLIKE`, and the program must be bound again.
+Rebind = Callable[[object, object], int]
+UNLIKE = -1
 
 
 class Runnable(Protocol):
@@ -47,6 +51,7 @@ class Variant(Generic[P]):
         self.sizes = sizes
         self.by_row = by_row
         self.mirrors = mirrors
+        self.rebind: Rebind | None = None  # where the program has one
         self.holds = Checker(recording.guards.expectations.values())
         self.reads_size_at = next((place for place, _ in recording.sizes_read), "")
         journal = recording.journal

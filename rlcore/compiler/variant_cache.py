@@ -8,7 +8,7 @@ import numpy as np
 from rlcore.compiler.budget import FORMS_PER_SIZE
 from rlcore.compiler.fallback import fallback_reason
 from rlcore.compiler.invocation import REAL, Rows, count_rows
-from rlcore.compiler.variant import Runnable, Variant
+from rlcore.compiler.variant import UNLIKE, Runnable, Variant
 
 MOST_VARIANTS = 64
 MOST_FAMILIES = 32
@@ -31,25 +31,28 @@ class VariantCache:
         self.kept: dict[tuple[Signature, int | None], Variant[Runnable]] = {}
         self._codes: dict[Hashable, list[object]] = {}  # those made so far for each family
         self._latest: Variant[Runnable] | None = None
-        self._latest_outline: list[object] = []  # of its inputs; quicker to make than a signature
+        self._latest_count = 0  # the rows that it was found for
 
-    def ready(self, batch: object, terms: object, rows: Rows) -> Variant[Runnable] | None:
-        """The variant for these inputs, if there is one that still holds."""
-        fields, coefficients = vars(batch), vars(terms)
-        outline = [
-            None if rows is None else len(rows),
-            *fields,
-            *coefficients,
-            *[(column.shape, column.dtype) for column in fields.values()],
-            *[float if isinstance(term, REAL) else term for term in coefficients.values()],
-        ]
+    def bound(self, batch: object, terms: object, rows: Rows) -> Variant[Runnable] | None:
+        """The variant for these inputs, bound to them, if there is one that still holds."""
         variant = self._latest
-        if variant is None or outline != self._latest_outline:
-            count = count_rows(batch, rows)
-            signature = self.signature_of(batch, terms, count)
-            variant = self._find(signature, count) if signature else None
-            self._latest, self._latest_outline = variant, outline
-        return variant if variant and variant.holds() else None
+        length = variant.rebind(batch, terms) if variant and variant.rebind else UNLIKE
+        if variant and length != UNLIKE:
+            count = length if rows is None else len(rows)
+            if count == self._latest_count:
+                if not variant.holds():
+                    return None
+                variant.refresh()
+                return variant
+
+        count = count_rows(batch, rows)
+        signature = self.signature_of(batch, terms, count)
+        variant = self._find(signature, count) if signature else None
+        self._latest, self._latest_count = variant, count
+        if not (variant and variant.holds()):
+            return None
+        variant.bind(batch, terms)
+        return variant
 
     def signature_of(self, batch: object, terms: object, count: int) -> Signature | None:
         """None if a term is of a type that a recording cannot take."""

@@ -10,18 +10,22 @@ from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.compiler.function import Compiled
+from rlcore.compiler.guards.checker import Checker
+from rlcore.compiler.guards.expectations import Reading
 from rlcore.compiler.invocation import Results, as_tensor, on_host
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Rollout, Setup, State
 from rlcore.learners.adam import Adam
 from rlcore.learners.batches import Batch, Rows, Terms, as_sequences, prepare
 from rlcore.learners.flat import FlatParameters
-from rlcore.learners.reports import MetricMeans, StepReport
+from rlcore.learners.reports import Reports, StepReport
 from rlcore.networks.modes import in_mode
 
 RowValues = dict[str, Array]  # by name, each with a row for each row of the minibatches
 # Maps a minibatch and its terms to the fields of a `LossResult`, as a plain tuple.
 Loss = Callable[[Any, Any], tuple[Any, ...]]
+# Among what `Learner._step` returns: the report's numbers and tags, and the row values' names.
+_NUMBERS, _TAGS, _NAMES = 0, -2, -1
 
 
 class LossResult(NamedTuple):
@@ -55,9 +59,7 @@ class Learner:
         self._is_attached = False
         self._has_peers = False  # other processes, whose gradients are averaged with its own
         self._is_fused = False  # whether one compiled call both finds a gradient and applies it
-        self._gives_row_values = False
-        self._means = MetricMeans()
-        self._last: StepReport | None = None
+        self._reports = Reports()
         self._measures: dict[Callable[[Any], tuple[Tensor, ...]], Compiled] = {}
 
     def attach(
@@ -72,6 +74,7 @@ class Learner:
         self._is_attached = True
         self._has_peers = setup.ranks > 1
         self.flat = FlatParameters(parameters)
+        self._reclaim()
         self.optimizer = self._optimizer or Adam(self.flat, self.adam_eps)
         self.step = Compiled(self._step, agent.options, "the loss", training=True)
         self._adam_step = Compiled(self._apply_adam, agent.options, "the optimiser")
@@ -118,9 +121,10 @@ class Learner:
             results = self._take_steps(batch, terms, lr, minibatches)
         else:  # a generator's own code runs between the steps, and may change what the loss reads
             results = [self._take_steps(batch, terms, lr, [rows])[0] for rows in minibatches]
-        if not self._gives_row_values or not results:
-            return {}
-        return join_row_values([_row_values_of(result) for result in results])
+        for result in results:
+            if result[_NAMES]:
+                return join_row_values([_row_values_of(result) for result in results])
+        return {}
 
     def measure(self, function: Callable[[Any], tuple[Tensor, ...]], batch: Batch) -> list[Array]:
         """The arrays that `function` makes of a batch, prepared as for the loss. Nothing learns."""
@@ -142,20 +146,22 @@ class Learner:
 
         On a GPU this waits for it.
         """
-        if self._last is None or tag not in self._last.tags:
+        last = self._reports.last
+        if last is None or tag not in last.tags:
             return math.nan
-        own = np.array([self._last.metrics[tag]])
+        own = np.array([last.metrics[tag]])
         return float(self._agent.all_gather(own).mean())
 
     def metrics(self) -> dict[str, float]:
         """Each metric's mean over the steps that reported it since the last call."""
-        return self._means.take()
+        return self._reports.take_means()
 
     def is_finite(self) -> bool:
-        self.flat.reclaim()
+        if not self._are_in_place():
+            self._reclaim()
         if not self._is_fused:  # so the weights have changed since the last report
             return math.isfinite(self.flat.weights.dot(self.flat.weights))
-        return self._last is None or math.isfinite(self._last.squared_weights)
+        return self._reports.weights_are_finite()
 
     def state_dict(self) -> State:
         state = self._optimizer.state_dict()
@@ -174,16 +180,22 @@ class Learner:
         self, batch: Batch, terms: Terms, lr: float, minibatches: Sequence[Rows]
     ) -> list[Results]:
         """Returns what `_step` did for each minibatch."""
-        self.flat.reclaim()
+        if not self._are_in_place():
+            self._reclaim()
         if self._is_fused:
             self._optimizer.set_lr(lr)
             results = self.step.each(batch, terms, minibatches)
             for result in results:
-                self._keep_report(result)
+                self._reports.add(result[_NUMBERS], result[_TAGS])
             return results
         if self.uses_adam:
             return [self._step_with_peers(batch, terms, lr, rows) for rows in minibatches]
         return [self._step_with_optimizer(batch, terms, lr, rows) for rows in minibatches]
+
+    def _reclaim(self) -> None:
+        """Take in any parameter that was given new data, and watch for the next, as guards do."""
+        self.flat.reclaim()
+        self._are_in_place = Checker(Reading(one, Tensor.data_ptr) for one in self.flat.parameters)
 
     def _step(self, batch: Batch, terms: Terms) -> Results:
         """What is compiled: the loss, its gradient and, where they are fused, Adam's step.
@@ -230,8 +242,8 @@ class Learner:
             results.append(self._find_gradient(batch, terms, rows))
             self.flat.gradient.copy_(self._clipped_gradient())
             self.flat.attach_gradients()
-            assert self._last is not None
-            return self._last.loss
+            assert self._reports.last is not None
+            return self._reports.last.loss
 
         given = [(group, group["lr"]) for group in self._optimizer.param_groups]
         if self._base_lr:
@@ -247,17 +259,10 @@ class Learner:
     def _find_gradient(self, batch: Batch, terms: Terms, rows: Rows) -> Results:
         """Leaves the mean of all processes' gradients in `flat.gradient`."""
         result = self.step(batch, terms, rows)
-        self._keep_report(result)
+        self._reports.add(result[_NUMBERS], result[_TAGS])
         if self._has_peers and self._setup.all_reduce:
             self._setup.all_reduce(self.flat.gradient.div_(self._setup.ranks))
         return result
-
-    def _keep_report(self, result: Results) -> None:
-        numbers, *columns, tags, _names = result
-        if columns:
-            self._gives_row_values = True
-        self._last = StepReport(numbers, tags)
-        self._means.add(self._last)
 
 
 def _checked(returned: tuple[Any, ...]) -> LossResult:

@@ -1,13 +1,16 @@
 """What a gradient step says of itself, and the means of that over many steps."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 Tags = tuple[str, ...]
+SUMMED_AT_ONCE = 256  # steps
 
 
 @dataclass(slots=True)
@@ -23,11 +26,6 @@ class StepReport:
         return torch.cat([weights.dot(weights)[None], scalars])
 
     @property
-    def squared_weights(self) -> float:
-        """It is finite only if every weight is."""
-        return float(self.numbers[0])
-
-    @property
     def loss(self) -> Tensor:
         return torch.as_tensor(self.numbers[1])
 
@@ -37,32 +35,56 @@ class StepReport:
         return dict(zip(self.tags, values, strict=True))
 
 
-class MetricMeans:
-    """Sums reports where they lie, so that nothing is read from a GPU until `take`."""
+class Reports:
+    """The last step's report, and the means over many.
+
+    Reports are summed where they lie and many at a time, so nothing is read from a GPU until asked.
+    """
 
     def __init__(self) -> None:
+        self._numbers: Any = None  # these two are the last step's
+        self._tags: Tags = ()
+        self._unsummed: list[Any] = []  # the numbers of the last few, which all have those tags
         self._sums: dict[Tags, Any] = {}  # a loss may report other tags from step to step
-        self._steps: dict[Tags, int] = {}
+        self._steps: Counter[Tags] = Counter()
 
-    def add(self, report: StepReport) -> None:
-        numbers, tags = report.numbers, report.tags
-        if tags in self._sums:
-            self._sums[tags] = self._sums[tags] + numbers
-            self._steps[tags] += 1
-        else:
-            self._sums[tags] = numbers
-            self._steps[tags] = 1
+    @property
+    def last(self) -> StepReport | None:
+        return None if self._numbers is None else StepReport(self._numbers, self._tags)
 
-    def take(self) -> dict[str, float]:
+    def add(self, numbers: Any, tags: Tags) -> None:
+        if tags != self._tags or len(self._unsummed) == SUMMED_AT_ONCE:
+            self._sum()
+            self._tags = tags
+        self._numbers = numbers
+        self._unsummed.append(numbers)
+
+    def weights_are_finite(self) -> bool:
+        """After the last step. The sum of their squares is finite only if each of them is."""
+        return self._numbers is None or math.isfinite(self._numbers[0])
+
+    def take_means(self) -> dict[str, float]:
         """Each metric's mean over the steps that reported it since the last call."""
+        self._sum()
         totals: dict[str, float] = {}
-        counts: Counter[str] = Counter()
+        counts: dict[str, int] = {}
         for tags, numbers in self._sums.items():
             for tag, total in StepReport(numbers, tags).metrics.items():
                 totals[tag] = totals.get(tag, 0.0) + total
-                counts[tag] += self._steps[tags]
-        self._sums = {}
+                counts[tag] = counts.get(tag, 0) + self._steps[tags]
+        self._sums.clear()
+        self._steps.clear()
         return {tag: total / counts[tag] for tag, total in totals.items()}
+
+    def _sum(self) -> None:
+        if not self._unsummed:
+            return
+        stack: Any = torch.stack if isinstance(self._numbers, Tensor) else np.array
+        with np.errstate(invalid="ignore", over="ignore"):  # a run that diverges says so itself
+            total = stack(self._unsummed).sum(0)
+            self._sums[self._tags] = self._sums.get(self._tags, 0) + total
+        self._steps[self._tags] += len(self._unsummed)
+        self._unsummed.clear()
 
 
 def _scalar(metric: Tensor | float, loss: Tensor) -> Tensor:

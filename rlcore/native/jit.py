@@ -48,9 +48,22 @@ def jit_inlined(function: Callable[..., Any]) -> Any:
     return _compile(function, forceinline=True)
 
 
-def _compile(function: Callable[..., Any], forceinline: bool) -> Any:
+def jit_locked(function: Callable[..., Any]) -> Any:
+    """As `jit`, for a function that looks at Python's objects, and so keeps Python's lock."""
+    return _compile(function, forceinline=False, nogil=False)
+
+
+def entry(function: Dispatcher, *examples: object) -> Callable[..., Any]:
+    """The function's code for arguments of just the types of `examples`, which it does not check.
+
+    Finding the arguments' types takes numba three quarters of the time of a call.
+    """
+    return function.compile(tuple(map(numba.typeof, examples)))
+
+
+def _compile(function: Callable[..., Any], forceinline: bool, nogil: bool = True) -> Any:
     options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    dispatcher: Any = numba.njit(function, nogil=True, forceinline=forceinline, **options)
+    dispatcher: Any = numba.njit(function, nogil=nogil, forceinline=forceinline, **options)
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # numba found no folder that it may write to

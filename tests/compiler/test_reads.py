@@ -10,7 +10,7 @@ import pytest
 
 from rlcore.compiler import audit
 from rlcore.compiler.function import Compiled, Options
-from rlcore.compiler.guards import checker, opcodes, reads
+from rlcore.compiler.guards import layouts, opcodes, reads
 
 
 @pytest.fixture(autouse=True)
@@ -197,9 +197,9 @@ def test_a_change_to_a_function_itself_is_seen(part, value):
     assert call() == pytest.approx(read(None)) != 0.7
 
 
-@pytest.fixture(params=sorted({False, checker.HAS_VERSIONS}))
+@pytest.fixture(params=sorted({False, layouts.HAS_VERSIONS}))
 def with_and_without_dict_versions(request, monkeypatch):
-    monkeypatch.setattr(checker, "HAS_VERSIONS", request.param)
+    monkeypatch.setattr(layouts, "HAS_VERSIONS", request.param)
 
 
 @pytest.mark.usefixtures("with_and_without_dict_versions")

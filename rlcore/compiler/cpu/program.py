@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,14 @@ from torch import Tensor
 
 from rlcore.compiler.capture.draws import draw
 from rlcore.compiler.capture.trace import BRANCH, Formula, Trace, Value
+from rlcore.compiler.cpu.binding import Binding
 from rlcore.compiler.cpu.code import Code, Table
 from rlcore.compiler.cpu.cost import Work
 from rlcore.compiler.cpu.memory import CACHE_LINE
 from rlcore.compiler.cpu.threads import crew, spans_of
 from rlcore.compiler.graph.graph import NUMBERS
 from rlcore.compiler.invocation import Array, Rows, on_host
+from rlcore.compiler.variant import Rebind
 
 # Together, several times faster than `array.ctypes.data`. They refuse an array with gaps.
 _start: Any = (ctypes.c_char * 0).from_buffer
@@ -59,16 +61,16 @@ class Program:
         self.self_contained = not self._draws and not has_branches
 
         self._scalars = sum(source.kind == "scalar" for source in trace.sources)
-        self._numbers: Any = (ctypes.c_float * (self._scalars + len(formulas)))()
+        self._numbers = np.zeros(self._scalars + len(formulas), np.float32)
         self._arenas: dict[str | int, Array] = {}  # a private one goes by the number of its part
         self._in_order = np.empty(0, _INDEX)  # 0, 1, 2 and so on
-        self._columns: Sequence[Array | Tensor] = ()
+        self._columns: Iterable[Array | Tensor] = ()
         self._count = -1
 
         self.table = table = (ctypes.c_int64 * (first_result + len(trace.results)))()
         self.table_address = _address(table)
         self.private = self._arena(0, code.schedule.sizes["private"])
-        table[Table.SLOTS + NUMBERS] = _address(self._numbers)
+        table[Table.SLOTS + NUMBERS] = self._numbers.ctypes.data
         table[Table.SHARED] = self._arena("shared", code.schedule.sizes["shared"])
         table[Table.MERGED] = self.private
         for field, source in sources:
@@ -80,6 +82,26 @@ class Program:
         self.set_scalars(scalars)
         self._columns = columns
         self._point_at(columns)
+
+    def quick_binding(self, batch: object, terms: object) -> Rebind | None:
+        """A quicker `bind`, for inputs like these, unless they have to be converted each time."""
+        columns = list(vars(batch).values())
+        if any(type(column) is not Array for column in columns):
+            return None
+        targets = [0] * len(columns)
+        for index, field, dtype in self._columns_read:
+            if columns[index].dtype != dtype:
+                return None
+            targets[index] = self.table_address + field * _INDEX.itemsize
+        binding = Binding(vars(batch), vars(terms), targets, self._numbers)
+
+        def rebind(batch: object, terms: object) -> int:
+            fields = batch.__dict__
+            self._columns = fields.values()
+            self.table[_LENGTH] = length = binding.bind(id(fields), id(terms.__dict__))
+            return length
+
+        return rebind
 
     def set_scalars(self, scalars: list[float]) -> None:
         self._numbers[: self._scalars] = scalars
@@ -188,4 +210,5 @@ def _dense(array: Array | Tensor, dtype: np.dtype) -> Array:
 
 
 def _shape(value: Value, count: int) -> tuple[int, ...]:
-    return value.shape if value.axis is None else (value.shape[0] * count, *value.shape[1:])
+    sizes = enumerate(value.shape)
+    return tuple(size * count if axis == value.axis else size for axis, size in sizes)

@@ -1,154 +1,202 @@
-"""Says whether all of a recording's expectations hold, fast enough to ask at every call."""
+"""Says whether all of a recording's expectations hold, fast enough to ask at every call.
+
+There are three ways to tell, each slower than the last: that some words of memory have not changed,
+rows of calls into Python's C interface, and the expectations themselves. The first two can only
+pass. Where one of them fails, the expectations behind it decide.
+"""
 
 import collections
-import ctypes
-import sys
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from rlcore.compiler.guards import layouts
 from rlcore.compiler.guards.expectations import (
-    Contents,
     Entry,
     Expectation,
-    Form,
     Names,
     Reading,
     first_broken,
 )
-from rlcore.compiler.guards.native_checks import Row, native_checks, python_api
+from rlcore.compiler.guards.native_checks import (
+    NONE_FAILS,
+    SAME_ITEMS,
+    Row,
+    first_failing,
+    listing_of,
+)
+from rlcore.native.jit import entry
 
-_WORD = ctypes.sizeof(ctypes.c_void_p)
-_ROW_BYTES = len(Row._fields) * _WORD
-# Up to Python 3.12, the fourth word of a dict is a version that each change moves (PEP 509).
-HAS_VERSIONS = sys.version_info < (3, 13) and _WORD == 8
-_VERSION_AT = 3 * _WORD
+# Words that change for no cause more often than this cost more than they save.
+FREE_RENEWALS, CHECKS_PER_RENEWAL = 8, 64
+
+Word = tuple[int, int]  # an address, and what it holds
 
 
 class Checker:
-    """Each quick test can only pass. Where one fails, the expectations behind it decide."""
-
     def __init__(self, expectations: Iterable[Expectation]) -> None:
         self._all = list(expectations)
-        self._check = native_checks().check
-        self._dicts, others = _by_whole_dict(self._all)
-        # The table starts with a row for each of those dicts.
-        rows = [whole.failing_row() for whole in self._dicts]
-        self._behind_row: dict[int, Expectation] = {}  # for the rows after them
-        self._forms: list[Form] = []
-        self._slow: list[Expectation] = []
-        readings = collections.defaultdict(list)
-        for expectation in others:
-            if isinstance(expectation, Form):
-                self._forms.append(expectation)
-            elif isinstance(expectation, Reading):
-                readings[expectation.read].append(expectation)
-            elif own_rows := expectation.rows():
-                for row in own_rows:
-                    self._behind_row[len(rows)] = expectation
-                    rows.append(row)
-            else:
-                self._slow.append(expectation)
-        self._readings = [
-            (read, [one.target for one in group], [one.value for one in group])
-            for read, group in readings.items()
-        ]
-        self._tensors = tuple(form.tensor for form in self._forms)
-        self._same_forms = _forms_test(self._tensors)
-        self._table = np.array(rows, np.uintp)
-        self._first = self._table.ctypes.data
-        self._last = self._first + self._table.nbytes
+        self._groups = _grouped(self._all)
+        self._checks = 0
+        self._first_failing = _native_check()
+        self._is_laid_out = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has other addresses."""
+        return Checker, (self._all,)
 
     def __call__(self) -> bool:
+        self._checks += 1
         try:
-            at = self._check(self._first, self._last)
-            while at != self._last:
-                if not self._holds_after_all((at - self._first) // _ROW_BYTES):
-                    return False
-                at = self._check(at + _ROW_BYTES, self._last)
+            if not self._is_laid_out and not self._begin():
+                return False
+            failing = self._first_failing(self._words, self._rows, 0)
+            if failing != NONE_FAILS and not self._holds_after_all(failing):
+                return False
             for read, targets, values in self._readings:
                 if list(map(read, targets)) != values:
                     return False
         except (AttributeError, LookupError, RuntimeError, ValueError):  # something has gone
-            return False
-        if not self._same_forms(*self._tensors) and first_broken(self._forms):
             return False
         return not (self._slow and first_broken(self._slow))
 
     def broken(self) -> Expectation | None:
         return first_broken(self._all)
 
-    def _holds_after_all(self, row: int) -> bool:
-        """An equal number in place of another is no change, and nor is an unread attribute."""
-        if row in self._behind_row:
-            return self._behind_row[row].holds()
-        renewed = self._dicts[row].renewed_row()
-        if renewed is None:
+    def _begin(self) -> bool:
+        if not all(group.renew() for group in self._groups):
             return False
-        self._table[row] = renewed
+        self._lay_out()
         return True
 
+    def _holds_after_all(self, failing: int) -> bool:
+        """An equal number in place of another is no change, and nor is an unread attribute."""
+        is_reshaped = False
+        try:
+            while failing != NONE_FAILS:
+                group = self._behind[failing]
+                sizes = len(group.words), len(group.rows)
+                if group.renewals > FREE_RENEWALS + self._checks // CHECKS_PER_RENEWAL:
+                    group.by_words = False
+                if not group.renew():
+                    return False
+                if sizes == (len(group.words), len(group.rows)):
+                    self._write(group)
+                else:
+                    is_reshaped = True
+                failing = self._first_failing(self._words, self._rows, group.first + sum(sizes))
+            return True
+        finally:
+            if is_reshaped:
+                self._lay_out()
 
-class _WholeDict:
-    """All the expectations on one dict. One row shows that it is as it was when they last held."""
+    def _lay_out(self) -> None:
+        """Put all the words in one table and all the rows in another."""
+        words: list[Word] = []
+        rows: list[Row] = []
+        self._behind: list[_Group] = []  # each word, and then each row
+        for group in sorted(self._groups, key=lambda group: not group.words):
+            group.first = len(self._behind)
+            self._behind += [group] * (len(group.words) + len(group.rows))
+            words += group.words
+            rows += group.rows
+        self._words = np.array(words, np.intp).reshape(-1, 2)
+        self._rows = np.array(rows, np.intp).reshape(-1, len(Row._fields))
+
+        readings = collections.defaultdict(list)
+        self._slow: list[Expectation] = []
+        for group in self._groups:
+            for expectation in () if group.words or group.rows else group.expectations:
+                if isinstance(expectation, Reading):
+                    readings[expectation.read].append(expectation)
+                else:
+                    self._slow.append(expectation)
+        self._readings = [
+            (read, [one.target for one in alike], [one.value for one in alike])
+            for read, alike in readings.items()
+        ]
+        self._is_laid_out = True
+
+    def _write(self, group: "_Group") -> None:
+        if group.words:
+            self._words[group.first : group.first + len(group.words)] = group.words
+        else:
+            first = group.first - len(self._words)
+            self._rows[first : first + len(group.rows)] = group.rows
+
+
+class _Group:
+    """Expectations with one quick test, which is `words`, `rows` or neither."""
+
+    def __init__(self, expectations: list[Expectation]) -> None:
+        self.expectations = expectations
+        self.by_words = True  # until they prove to keep changing
+        self.renewals = 0
+        self.words: list[Word] = []
+        self.rows: list[Row] = []
+        self.first = 0  # its place among the checker's words and rows
+        self._alive: object = None  # what the rows point at
+
+    def renew(self) -> bool:
+        """Fit the test to things as they are now, unless an expectation is broken."""
+        addresses = self._addresses() if self.by_words else None
+        words = [(address, layouts.read(address)) for address in addresses or ()]
+        rows, alive = ([], None) if words else self._own_rows()
+        if first_broken(self.expectations):
+            return False
+        self.words, self.rows, self._alive = words, rows, alive
+        self.renewals += 1
+        return True
+
+    def _addresses(self) -> list[int] | None:
+        return self.expectations[0].words()
+
+    def _own_rows(self) -> tuple[list[Row], object]:
+        return self.expectations[0].rows() or [], None
+
+
+class _DictGroup(_Group):
+    """All the expectations on one dict."""
 
     def __init__(self, space: dict[Any, Any]) -> None:
+        super().__init__([])
         self.space = space
-        self.expectations: list[Expectation] = []
-        self._alive: object = None  # what the row points at
 
-    def failing_row(self) -> Row:
-        """To start with, so that the first check looks at the expectations themselves."""
-        return Row(python_api("PyDict_Size"), id(self.space), 0, sys.maxsize)
+    def _addresses(self) -> list[int] | None:
+        return layouts.dict_words(self.space)
 
-    def renewed_row(self) -> Row | None:
-        """The row for the dict as it is now, or None if an expectation is broken."""
-        row, alive = self._by_version() if HAS_VERSIONS else self._by_items()
-        if first_broken(self.expectations):
-            return None
-        self._alive = alive
-        return row
+    def _own_rows(self) -> tuple[list[Row], object]:
+        entries = [one for one in self.expectations if isinstance(one, Entry)]
+        if len(entries) == len(self.expectations):
+            return [row for one in entries for row in one.rows()], None
 
-    def _by_version(self) -> tuple[Row, object]:
-        address = id(self.space) + _VERSION_AT
-        version = ctypes.c_uint64.from_address(address).value
-        return Row(native_checks().word_at, address, 0, version), None
-
-    def _by_items(self) -> tuple[Row, object]:
-        """Every key counts, since a new one may come while an old one goes."""
-        reads_all = any(isinstance(one, Contents) for one in self.expectations)
-        keys_read = {one.key for one in self.expectations if isinstance(one, Entry)}
-        addresses, listed = [python_api("PyDict_Next")], []
+        # Every key counts, since a new one may come while an old one goes.
+        reads_all = any(not isinstance(one, Entry | Names) for one in self.expectations)
+        keys_read = {one.key for one in entries}
+        addresses, listed = [], []
         for key, value in dict.items(self.space):
             is_read = reads_all or key in keys_read
-            addresses += [id(key), id(value) if is_read else 0]
+            addresses.append((id(key), id(value) if is_read else 0))
             listed += [key, value] if is_read else [key]  # so that no other object gets its address
-        listing = (ctypes.c_size_t * (len(addresses) + 1))(*addresses)
-        own = id(self.space)
-        row = Row(native_checks().same_items, own, ctypes.addressof(listing), own)
-        return row, (listing, listed)
+        listing = listing_of(addresses)
+        return [Row(SAME_ITEMS, id(self.space), listing.ctypes.data, 0)], (listing, listed)
 
 
-def _by_whole_dict(expectations: list[Expectation]) -> tuple[list[_WholeDict], list[Expectation]]:
-    """The dicts that are watched as a whole, and the expectations that concern none of them."""
-    dicts = {
-        id(one.space): _WholeDict(one.space)
-        for one in expectations
-        if isinstance(one, Names | Contents) and one.space is not None
-    }
-    others = []
+def _grouped(expectations: list[Expectation]) -> list[_Group]:
+    groups: dict[int, _Group] = {}
     for expectation in expectations:
-        if whole := dicts.get(id(expectation.space)):
-            whole.expectations.append(expectation)
-        else:
-            others.append(expectation)
-    return list(dicts.values()), others
+        if expectation.space is None:
+            groups[id(expectation)] = _Group([expectation])
+            continue
+        if id(expectation.space) not in groups:
+            groups[id(expectation.space)] = _DictGroup(expectation.space)
+        groups[id(expectation.space)].expectations.append(expectation)
+    return list(groups.values())
 
 
-def _forms_test(tensors: tuple[Tensor, ...]) -> Callable[..., bool]:
-    """PyTorch's own test of their shapes, strides, types and `requires_grad`, in one call."""
-    guards: Any = torch._C._dynamo.guards
-    return guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+@functools.cache
+def _native_check() -> Callable[[np.ndarray, np.ndarray, int], int]:
+    table = np.zeros((2, 2), np.intp)
+    return entry(first_failing, table, table, 0)

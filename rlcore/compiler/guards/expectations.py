@@ -9,8 +9,10 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from rlcore.compiler.guards import layouts
 from rlcore.compiler.guards.native_checks import Row, python_api
 
 ABSENT = object()
@@ -55,6 +57,13 @@ class Expectation(ABC):
 
     def rows(self) -> list[Row] | None:
         """Native checks that suffice to show that it holds, if there are any."""
+        return None
+
+    def words(self) -> list[int] | None:
+        """The addresses of words in memory, one of which has to change before it can break.
+
+        A word that points at others comes before them. None if there are no such words.
+        """
         return None
 
 
@@ -144,6 +153,10 @@ class Field(Expectation):
             lookup, key = python_api("PyObject_GenericGetAttr"), id(self.key)
         return [Row(lookup, id(self.owner), key, id(self.value), python_api("Py_DecRef"))]
 
+    def words(self) -> list[int] | None:
+        """Only the value itself is kept alive. An equal one could pass its address on to any."""
+        return layouts.field_words(self.owner, self.key) if self._read() is self.value else None
+
 
 class Contents(Expectation):
     """All that a dict, list, deque or set holds. A `Reading` has to see to a dict's order."""
@@ -223,6 +236,9 @@ class Form(Expectation):
     def restore(self) -> None:
         self.tensor.requires_grad_(self.requires_grad)
 
+    def words(self) -> list[int] | None:
+        return layouts.form_words(self.tensor, self.matters)
+
 
 class Reading(Expectation):
     """That `read(target)` stays equal to what it first gave."""
@@ -237,6 +253,36 @@ class Reading(Expectation):
             return bool(self.read(self.target) == self.value)
         except (RuntimeError, ValueError):  # as when tensors are compared
             return False
+
+    def words(self) -> list[int] | None:
+        return layouts.data_words(self.target) if self.read is Tensor.data_ptr else None
+
+
+class Settings(Expectation):
+    """PyTorch's default type, whether it casts on a kind of device, and whether it seeks NaNs."""
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self.value = self._read()
+
+    def _read(self) -> tuple[torch.dtype, bool, bool]:
+        casts = torch.is_autocast_enabled(self.device)
+        return torch.get_default_dtype(), casts, torch.is_anomaly_enabled()
+
+    def holds(self) -> bool:
+        return self._read() == self.value
+
+    def rows(self) -> list[Row] | None:
+        dtype, casts, seeks_nans = self.value
+        if casts:
+            return None
+        answers = {
+            torch.get_default_dtype: dtype,
+            torch._C._is_any_autocast_enabled: False,
+            torch.is_anomaly_enabled: seeks_nans,
+        }
+        call, release = python_api("PyObject_CallNoArgs"), python_api("Py_DecRef")
+        return [Row(call, id(ask), 0, id(answer), release) for ask, answer in answers.items()]
 
 
 def first_broken(expectations: Iterable[Expectation]) -> Expectation | None:
