@@ -25,6 +25,7 @@ BuildModel = Callable[[ObservationLayout, ActionLayout, MakeTorso], nn.Module]
 BYTES_WORTH_A_CALL = 1 << 18  # copying more would take longer than a second call does
 DEFAULT_SEQUENCE_LENGTH = 16
 IMAGES_AT_ONCE = 4096  # bounds the memory that a long rollout's activations take
+_GREEDY, _SAMPLING = (SimpleNamespace(greedy=greedy, epsilon=None) for greedy in (True, False))
 
 
 class NeuralAgent(Agent):
@@ -61,7 +62,7 @@ class NeuralAgent(Agent):
     @property
     def normalizer(self) -> ObservationNormalizer:
         # Asked for at every update. As a plain attribute, it is found only after an exception.
-        return self.policy.__getattr__("normalizer")  # type: ignore[return-value]
+        return self.policy._modules["normalizer"]  # type: ignore[return-value]
 
     @property
     def sequence_length(self) -> int:
@@ -87,7 +88,7 @@ class NeuralAgent(Agent):
     def acting_terms(self, greedy: bool, epsilon: float) -> SimpleNamespace:
         if epsilon:
             return SimpleNamespace(greedy=False, epsilon=float(epsilon))
-        return SimpleNamespace(greedy=greedy, epsilon=None)
+        return _GREEDY if greedy else _SAMPLING
 
     def _choose(
         self,

@@ -118,7 +118,8 @@ class SAC(OffPolicy):
     def batch(self, slots: Array, rng: np.random.Generator) -> TDBatch:
         """The n-step transitions from `slots` [B] of the replay, with noise to sample actions."""
         batch = self.replay_batch(slots)
-        batch.noise, batch.next_noise = rng.standard_normal((2, *batch.action.shape), np.float32)
+        noise = rng.standard_normal((2, *batch.action.shape), np.float32)
+        batch.noise, batch.next_noise = noise[0], noise[1]
         return batch
 
     def critic_step(self, batch: TDBatch, terms: Terms) -> tuple[Tensor, dict[str, Tensor]]:

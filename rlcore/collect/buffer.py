@@ -10,12 +10,15 @@ from rlcore.collect.frames import FrameRows, FrameStore
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, Array, Extras, ObservationLayout, Rollout, State
 from rlcore.learners.batches import Rows, TDBatch, consecutive_minibatches
-from rlcore.native.jit import jit
+from rlcore.native.jit import Repeated, jit, jit_inlined
 from rlcore.native.kernel import copy
 
 MEASURE_AFTER_STEPS = 1000
 CHARTED_STEPS = 256
+_NARROW = 4  # numbers in a row
 _EXTRA = "extras/"  # begins the key of each extra in a `state_dict`
+# NumPy takes these faster than it does the classes.
+_FLOAT, _FLAG, _SLOT = np.dtype(np.float32), np.dtype(bool), np.dtype(np.int64)
 _NO_OBS = np.zeros((1, 0, 0), np.float32)  # for when the frame store keeps them
 
 
@@ -65,6 +68,7 @@ class ReplayBuffer:
         # numba takes plain tuples several times faster than named ones.
         self._step_rings = tuple(self.steps)
         self._obs_rings = (_NO_OBS[0], _NO_OBS[0]) if self._frames else (self.obs, self.next_obs)
+        self._store, self._gather = Repeated(_store), Repeated(_gather)
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -81,7 +85,8 @@ class ReplayBuffer:
         observations = (_NO_OBS, _NO_OBS) if self._frames else (rollout.obs, rollout.next_obs)
         if rollout.extras or self.extras:
             self._add_extras(rollout)
-        _store(fields, observations, self.added, self._step_rings, self._obs_rings)
+        rings = self._step_rings, self._obs_rings
+        self._store.call(rollout, fields, observations, self.added, *rings)
         if self._frames is not None:
             self._frames.add(rollout, self.added)
         before = self.added
@@ -93,7 +98,9 @@ class ReplayBuffer:
 
     def uniform(self, rng: np.random.Generator, count: int) -> Array:
         """Filled slots [count], each as likely as any other."""
-        return (rng.random(count) * len(self)).astype(np.int64)  # far faster than `integers`
+        slots = np.empty(count, _SLOT)
+        _scale(rng.random(count), len(self), slots)  # far faster than `integers`
+        return slots
 
     def sample(self, rng: np.random.Generator, count: int, size: int) -> tuple[Array, list[Rows]]:
         """Uniform slots for `count` minibatches of `size`, and each one's rows among them."""
@@ -110,21 +117,23 @@ class ReplayBuffer:
         Its extras are those of its first step.
         """
         count, steps = len(slots), self.steps
-        last = np.empty_like(slots)  # the slot of each transition's last step
-        reward = np.empty(count, np.float32)
-        discount = np.empty(count, np.float32)
-        outcomes = steps.reward, steps.terminated, steps.truncated
-        ring = self.added % self.capacity, self.num_envs
-        _look_ahead(outcomes, ring, slots, n_step, float(gamma), scale, last, reward, discount)
+        obs_shape, mask_shape = (count, self._obs_rings[0].shape[1]), (count, steps.mask.shape[1])
         batch = TDBatch(
-            obs=self.obs.take(slots, 0),
-            mask=steps.mask.take(slots, 0),
-            action=steps.action.take(slots, 0),
-            reward=reward,
-            discount=discount,
-            next_obs=self.next_obs.take(last, 0),
-            next_mask=steps.next_mask.take(last, 0),
+            obs=np.empty(obs_shape, _FLOAT),
+            mask=np.empty(mask_shape, _FLAG),
+            action=np.empty((count, steps.action.shape[1]), _FLOAT),
+            reward=np.empty(count, _FLOAT),
+            discount=np.empty(count, _FLOAT),
+            next_obs=np.empty(obs_shape, _FLOAT),
+            next_mask=np.empty(mask_shape, _FLAG),
         )
+        last = np.asarray(slots).astype(_SLOT, casting="same_kind")  # moved on to each one's last
+        position = self.added % self.capacity, self.num_envs
+        rule = int(n_step), float(gamma), float(scale)
+        rings, fields = (self._step_rings, self._obs_rings), tuple(vars(batch).values())
+        self._gather.call(last.ndim, *rings, position, rule, last, fields)  # no other type varies
+        if self._frames is not None:
+            batch.obs, batch.next_obs = self.obs.take(slots, 0), self.next_obs.take(last, 0)
         for name, values in self.extras.items():
             batch.set_extra(name, values.take(slots, 0))
         return batch
@@ -215,32 +224,67 @@ def _store(
 
 
 @jit
-def _look_ahead(
-    steps: tuple[Array, Array, Array],
-    ring: tuple[int, int],
+def _scale(shares: Array, filled: int, slots: Array) -> None:
+    for index in range(len(slots)):
+        slots[index] = shares[index] * filled
+
+
+@jit
+def _gather(
+    rings: tuple[Array, ...],
+    obs_rings: tuple[Array, Array],
+    position: tuple[int, int],
+    rule: tuple[int, float, float],
     slots: Array,
-    n_step: int,
-    gamma: float,
-    scale: float,
-    last: Array,
+    fields: tuple[Array, ...],
+) -> None:
+    """Fill the `fields` of a `TDBatch`, and move each of `slots` on to its transition's last."""
+    ring = Steps(*rings)
+    obs, mask, action, reward, discount, next_obs, next_mask = fields
+    for slot in slots:
+        if not 0 <= slot < len(ring.reward):
+            raise IndexError("A slot lies outside the replay buffer.")
+    _take(obs_rings[0], slots, obs)
+    _take(ring.mask, slots, mask)
+    _take(ring.action, slots, action)
+    _look_ahead(ring, position, rule, slots, reward, discount)
+    _take(obs_rings[1], slots, next_obs)
+    _take(ring.next_mask, slots, next_mask)
+
+
+@jit_inlined
+def _take(ring: Array, slots: Array, rows: Array) -> None:
+    if rows.shape[1] <= _NARROW:  # setting up a row's copy would take longer than it does
+        for column in range(rows.shape[1]):
+            for row in range(len(slots)):
+                rows[row, column] = ring[np.uintp(slots[row]), column]
+        return
+    for row in range(len(slots)):
+        copy(ring[slots[row]], rows[row])
+
+
+@jit_inlined
+def _look_ahead(
+    ring: Steps,
+    position: tuple[int, int],
+    rule: tuple[int, float, float],
+    slots: Array,
     reward: Array,
     discount: Array,
 ) -> None:
-    unwritten, num_envs = ring
-    rewards, terminated, truncated = steps
+    unwritten, num_envs = position
+    n_step, gamma, scale = rule
     for row in range(len(slots)):
         slot, total, weight = slots[row], 0.0, 1.0
-        if not 0 <= slot < len(rewards):
-            raise IndexError("A slot lies outside the replay buffer.")
         for taken in range(1, n_step + 1):
-            total += weight * rewards[slot]
+            total += weight * ring.reward[slot]
             weight *= gamma
-            if taken == n_step or terminated[slot] or truncated[slot]:
+            if taken == n_step or ring.terminated[slot] or ring.truncated[slot]:
                 break
-            following = (slot + num_envs) % len(rewards)
+            following = (slot + num_envs) % len(ring.reward)
             if unwritten <= following < unwritten + num_envs:
                 break
             slot = following
-        last[row] = slot
+        slots[row] = slot
         reward[row] = total / scale
-        discount[row] = 0.0 if terminated[slot] else weight
+        discount[row] = 0.0 if ring.terminated[slot] else weight

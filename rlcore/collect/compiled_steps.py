@@ -6,6 +6,7 @@ The compiled functions take plain tuples, whose types numba finds faster than a 
 import ctypes
 import functools
 import math
+import operator
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +22,7 @@ from rlcore.compiler.cpu.threads import together
 from rlcore.compiler.invocation import Invocation
 from rlcore.compiler.variant import Variant
 from rlcore.interfaces import Array, BatchEnv, EnvKernel, Rollout
-from rlcore.native.jit import intrinsic, jit, jit_inlined
+from rlcore.native.jit import Repeated, intrinsic, jit, jit_inlined
 from rlcore.native.kernel import advance, copy
 from rlcore.native.random import fill_noise
 
@@ -61,9 +62,9 @@ class CompiledSteps:
             memory=agent.new_memory(size),
             noise=np.zeros((size, agent.noise_size), np.float32),
         )
-        self._planned: tuple[object, ...] = ()  # what the calls below were made for
+        self._planned: tuple[object, ...] = ()  # these two are what the calls below were made for
+        self._planned_noise: NoiseRule | None = None
         self._calls: list[Callable[[int], None]] = []
-        self._out: Rollout | None = None  # kept, so that no other can take its `id`
         self._stats = np.zeros(0)  # [T, N, K + extras]: what the env's kernel writes
         self._threads = 1
         self._program: Program | None = None  # of which `_groups` has copies
@@ -101,9 +102,9 @@ class CompiledSteps:
         # The calls hold their arguments, and are made anew only when one is replaced.
         noise_rule = self._noise_rule(collector, epsilon)
         now = env.obs, env.mask, collector.memory, collector.noise, collector.rng
-        plan = variant.program, noise_rule, *map(id, (*now, out, env.kernel, active))
-        if plan != self._planned:
-            self._planned = plan
+        plan = variant.program, out, env.kernel, active, *now
+        if noise_rule != self._planned_noise or not all(map(operator.is_, plan, self._planned)):
+            self._planned, self._planned_noise = plan, noise_rule
             fields = self._fields_to_fill(env, out)
             arguments = noise_rule, env.kernel, now, fields, active, taken
             self._share_among_threads(variant.program, out, epsilon, arguments)
@@ -120,7 +121,7 @@ class CompiledSteps:
 
     def _fields_to_fill(self, env: BatchEnv, out: Rollout) -> tuple[Any, ...]:
         """The rollout as compiled code takes it, with the extras as more columns of `stats`."""
-        self._out, self._stats = out, out.stats
+        self._stats = out.stats
         if env.kernel_extras:
             width = len(env.stat_names) + len(env.kernel_extras)
             self._stats = np.zeros((*out.reward.shape, width), np.float32)
@@ -139,7 +140,7 @@ class CompiledSteps:
         while len(self._groups) < len(spans):
             self._groups.append(self._new_group(program.copy(), epsilon))
         self._calls = [
-            functools.partial(_play, tuple(group), span, *arguments)
+            functools.partial(Repeated(_play).call, group, tuple(group), span, *arguments)
             for span, (_, group) in zip(spans, self._groups, strict=False)
         ]
 

@@ -61,6 +61,34 @@ def entry(function: Dispatcher, *examples: object) -> Callable[..., Any]:
     return function.compile(tuple(map(numba.typeof, examples)))
 
 
+class Repeated:
+    """Calls a function often with the arrays of one `source`, such as the rollout of a collector.
+
+    Once a source has come for a while, it is called by its `entry`. So the source must decide the
+    types of all the arguments.
+    """
+
+    CALLS_WORTH_AN_ENTRY = 100
+
+    def __init__(self, function: Dispatcher) -> None:
+        self._function = function
+        self._code: Callable[..., Any] = function
+        self._source: object = None
+        self._calls = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Repeated, (self._function,)
+
+    def call(self, source: object, *arguments: object) -> Any:
+        if source is not self._source:
+            self._source, self._code, self._calls = source, self._function, 0
+        elif self._code is self._function:
+            self._calls += 1
+            if self._calls == self.CALLS_WORTH_AN_ENTRY:
+                self._code = entry(self._function, *arguments)
+        return self._code(*arguments)
+
+
 def _compile(function: Callable[..., Any], forceinline: bool, nogil: bool = True) -> Any:
     options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
     dispatcher: Any = numba.njit(function, nogil=nogil, forceinline=forceinline, **options)

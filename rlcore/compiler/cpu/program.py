@@ -61,7 +61,7 @@ class Program:
         self.self_contained = not self._draws and not has_branches
 
         self._scalars = sum(source.kind == "scalar" for source in trace.sources)
-        self._numbers = np.zeros(self._scalars + len(formulas), np.float32)
+        self._numbers: Any = (ctypes.c_float * (self._scalars + len(formulas)))()
         self._arenas: dict[str | int, Array] = {}  # a private one goes by the number of its part
         self._in_order = np.empty(0, _INDEX)  # 0, 1, 2 and so on
         self._columns: Iterable[Array | Tensor] = ()
@@ -70,7 +70,7 @@ class Program:
         self.table = table = (ctypes.c_int64 * (first_result + len(trace.results)))()
         self.table_address = _address(table)
         self.private = self._arena(0, code.schedule.sizes["private"])
-        table[Table.SLOTS + NUMBERS] = self._numbers.ctypes.data
+        table[Table.SLOTS + NUMBERS] = _address(self._numbers)
         table[Table.SHARED] = self._arena("shared", code.schedule.sizes["shared"])
         table[Table.MERGED] = self.private
         for field, source in sources:
@@ -93,7 +93,8 @@ class Program:
             if columns[index].dtype != dtype:
                 return None
             targets[index] = self.table_address + field * _INDEX.itemsize
-        binding = Binding(vars(batch), vars(terms), targets, self._numbers)
+        numbers = np.frombuffer(self._numbers, np.float32)
+        binding = Binding(vars(batch), vars(terms), targets, numbers)
 
         def rebind(batch: object, terms: object) -> int:
             fields = batch.__dict__

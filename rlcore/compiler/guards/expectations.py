@@ -259,30 +259,31 @@ class Reading(Expectation):
 
 
 class Settings(Expectation):
-    """PyTorch's default type, whether it casts on a kind of device, and whether it seeks NaNs."""
+    """Those of PyTorch's settings that change what a function does on a kind of device."""
+
+    GETTERS = (
+        torch.get_default_dtype,
+        torch.is_anomaly_enabled,
+        torch.backends.mha.get_fastpath_enabled,
+    )
 
     def __init__(self, device: str) -> None:
         self.device = device
-        self.value = self._read()
+        self.casts, self.values = self._read()
 
-    def _read(self) -> tuple[torch.dtype, bool, bool]:
-        casts = torch.is_autocast_enabled(self.device)
-        return torch.get_default_dtype(), casts, torch.is_anomaly_enabled()
+    def _read(self) -> tuple[bool, list[object]]:
+        return torch.is_autocast_enabled(self.device), [get() for get in self.GETTERS]
 
     def holds(self) -> bool:
-        return self._read() == self.value
+        return self._read() == (self.casts, self.values)
 
     def rows(self) -> list[Row] | None:
-        dtype, casts, seeks_nans = self.value
-        if casts:
+        if self.casts:
             return None
-        answers = {
-            torch.get_default_dtype: dtype,
-            torch._C._is_any_autocast_enabled: False,
-            torch.is_anomaly_enabled: seeks_nans,
-        }
+        answers = [*zip(self.GETTERS, self.values, strict=True)]
+        answers.append((torch._C._is_any_autocast_enabled, False))  # it takes no device to parse
         call, release = python_api("PyObject_CallNoArgs"), python_api("Py_DecRef")
-        return [Row(call, id(ask), 0, id(answer), release) for ask, answer in answers.items()]
+        return [Row(call, id(get), 0, id(answer), release) for get, answer in answers]
 
 
 def first_broken(expectations: Iterable[Expectation]) -> Expectation | None:

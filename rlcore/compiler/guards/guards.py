@@ -32,6 +32,7 @@ from rlcore.compiler.guards.expectations import (
     Names,
     Numbers,
     Reading,
+    Settings,
     namespace_of,
 )
 from rlcore.compiler.guards.refusal import refuse
@@ -62,7 +63,7 @@ class Guards:
         self._entered: set[types.CodeType] = set()
         self._nested: set[types.CodeType] = set()
         self._label = "PyTorch's settings"  # or the name that was last followed
-        self._expect(Reading, torch.device(device).type, _settings)
+        self._expect(Settings, torch.device(device).type)
         for table in _GLOBAL_HOOKS:
             self.reach(table)
 
@@ -336,7 +337,3 @@ def _holder_of_attributes(owner: object) -> type | dict[str, Any]:
 
 def _referent(reference: weakref.ref[Any]) -> int:
     return id(reference())
-
-
-def _settings(device: str) -> tuple[torch.dtype, bool, bool]:
-    return torch.get_default_dtype(), torch.is_autocast_enabled(device), torch.is_anomaly_enabled()

@@ -5,7 +5,7 @@ import torch
 
 from rlcore.distributed import Ranks
 from rlcore.interfaces import Array, BatchEnv, Rollout, State
-from rlcore.native.jit import jit
+from rlcore.native.jit import Repeated, jit
 
 
 class EpisodeTracker:
@@ -19,11 +19,12 @@ class EpisodeTracker:
         self._totals = np.zeros(1 + len(self._tags))  # the count of episodes, then a sum per tag
         self._may_stagger = may_stagger
         self._part_way = np.full(num_envs, may_stagger)  # whether an episode may have begun so
+        self._accumulate = Repeated(_accumulate)
 
     def update(self, rollout: Rollout) -> None:
         ends = rollout.terminated, rollout.truncated
         own = self._running, self._part_way, self._totals
-        _accumulate(rollout.reward, *ends, rollout.stats, *own)
+        self._accumulate.call(rollout, rollout.reward, *ends, rollout.stats, *own)
 
     def means(self, ranks: Ranks) -> dict[str, float]:
         """By tag, over the episodes that ended since the last call; empty if none did."""
