@@ -49,7 +49,7 @@ class NeuralAgent(Agent):
         self.value_based = hasattr(model, "action_values")
         self.memory_size = getattr(model, "memory_size", 0)
         self.noise_size = actions.width + 1
-        options = Options(setup.compiled, setup.threads, setup.device)
+        options = Options(setup.compiled, setup.threads, setup.device, setup.precision)
         self.options = options
         self.acting = Compiled(self._actions, options, "the policy", by_row=True, few_rows=True)
         self.asking = Compiled(self._answers, options, "the value function", by_row=True)

@@ -1,7 +1,7 @@
 """The replay buffer of DQN and SAC: a ring of the newest steps, read back as n-step transitions."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -67,7 +67,9 @@ class ReplayBuffer:
         )
         # numba takes plain tuples several times faster than named ones.
         self._step_rings = tuple(self.steps)
-        self._obs_rings = (_NO_OBS[0], _NO_OBS[0]) if self._frames else (self.obs, self.next_obs)
+        self._obs_rings: tuple[Any, Any] = (
+            (_NO_OBS[0], _NO_OBS[0]) if self._frames else (self.obs, self.next_obs)
+        )
         self._store, self._gather = Repeated(_store), Repeated(_gather)
 
     def __len__(self) -> int:

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeGuard
 
 from numba.core.compiler_lock import global_compiler_lock
+from torch import Tensor
 
-from rlcore.compiler import audit, notices
+from rlcore.compiler import audit, eager, notices
 from rlcore.compiler.budget import Budget
 from rlcore.compiler.capture.dry_run import Failed
 from rlcore.compiler.capture.snapshot import Snapshot
-from rlcore.compiler.cpu.backend import CpuBackend
+from rlcore.compiler.cpu.backend import CpuBackend, profile_on_the_cpu
 from rlcore.compiler.cpu.cost import block_size
 from rlcore.compiler.cpu.program import Program
 from rlcore.compiler.cuda_graph import CudaGraphBackend
 from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.invocation import Invocation, Results, Rows
+from rlcore.compiler.profile import Profile
 from rlcore.compiler.variant import Runnable, Variant
 from rlcore.compiler.variant_cache import VariantCache
 from rlcore.errors import RlcoreError
@@ -28,7 +30,7 @@ class Options:
     compiled: bool | Literal["auto"] = "auto"  # True refuses to fall back on PyTorch
     threads: int = 1
     device: str = "cpu"
-    precision: Literal["float32", "bfloat16"] = "float32"  # of the products in a gradient step
+    precision: notices.Precision = "float32"  # of the products in a gradient step
 
 
 class Compiled:
@@ -38,6 +40,7 @@ class Compiled:
     both as tensors, except for terms that are not floats. On the CPU, the caller gets NumPy arrays
     for tensors. `training` turns gradients on. `by_row` says that it is likely to treat each row
     apart, in batches of many sizes. `few_rows` asks for code of its own for the smallest batches.
+    `weights` are those that it trains.
     """
 
     def __init__(
@@ -48,10 +51,11 @@ class Compiled:
         training: bool = False,
         by_row: bool = False,
         few_rows: bool = False,
+        weights: Sequence[Tensor] = (),
     ) -> None:
-        self._definition = function, options, name, training, by_row, few_rows
+        self._definition = function, options, name, training, by_row, few_rows, weights
         self.function, self.options, self.name = function, options, name
-        self.training = training
+        self.training, self._by_row, self._weights = training, by_row, weights
         self._block_for = functools.partial(block_size, coarse=by_row, few_rows=few_rows)
         self.reason: str | None = None  # why it runs in PyTorch, if it does
         self.variants = VariantCache(self._block_for)
@@ -90,7 +94,7 @@ class Compiled:
         size = None
         for rows in minibatches:
             if self.reason:
-                everything.append(self._invocation(batch, terms, rows).in_pytorch())
+                everything.append(eager.run(self._invocation(batch, terms, rows)))
                 continue
             self.budget.calls += 1
             if variant is None or rows is None or len(rows) != size:
@@ -145,6 +149,11 @@ class Compiled:
         generators.restore()
         return variant if agreed else None
 
+    def profile(self, batch: object, terms: object, rows: Rows = None) -> Profile:
+        """Each kernel's time in such a call, and its line of Python. Nothing is changed."""
+        call = self._invocation(batch, terms, rows)
+        return profile_on_the_cpu(call, self._by_row, self._block_for(call.count))
+
     def state_dict(self) -> State:
         """What is left to PyTorch stays there after a resume, or its rounding would differ."""
         reason = None if self.options.compiled is False else self.reason
@@ -156,7 +165,11 @@ class Compiled:
             self.budget.load_state_dict(state)
 
     def _invocation(self, batch: object, terms: object, rows: Rows) -> Invocation:
-        return Invocation(self.function, batch, terms, rows, self.options.device, self.training)
+        device, training = self.options.device, self.training
+        precision = self.options.precision if training else "float32"
+        return Invocation(
+            self.function, batch, terms, rows, device, training, self.name, precision, self._weights
+        )
 
     def _record_and_run(self, call: Invocation) -> Results:
         """Record the function and audit its first call, or else use PyTorch."""
@@ -168,7 +181,7 @@ class Compiled:
         results = self._audited(variant, call) if variant else None
         if results is not None:
             return results
-        results = call.in_pytorch()
+        results = eager.run(call)
         if failure:  # or else PyTorch would have raised it too
             self._give_up(f"has {failure}")
         return results

@@ -9,6 +9,7 @@ from rlcore.compiler.capture.dry_run import DryRun
 from rlcore.compiler.capture.journal import Journal
 from rlcore.compiler.guards.checker import Checker
 from rlcore.compiler.invocation import REAL, Array, Results, Rows
+from rlcore.compiler.notices import Precision
 
 ANY_SIZE = range(1, 2**62)
 # It binds a batch and terms that differ from earlier ones only in their numbers and their length,
@@ -46,11 +47,13 @@ class Variant(Generic[P]):
         sizes: range,
         by_row: bool = False,
         mirrors: Sequence[tuple[Array, Array]] = (),
+        precision: Precision = "float32",
     ) -> None:
         self.program = program
         self.sizes = sizes
         self.by_row = by_row
         self.mirrors = mirrors
+        self.precision = precision  # of its products
         self.rebind: Rebind | None = None  # where the program has one
         self.holds = Checker(recording.guards.expectations.values())
         self.reads_size_at = next((place for place, _ in recording.sizes_read), "")

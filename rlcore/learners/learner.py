@@ -76,7 +76,8 @@ class Learner:
         self.flat = FlatParameters(parameters)
         self._reclaim()
         self.optimizer = self._optimizer or Adam(self.flat, self.adam_eps)
-        self.step = Compiled(self._step, agent.options, "the loss", training=True)
+        weights = self.flat.parameters
+        self.step = Compiled(self._step, agent.options, "the loss", training=True, weights=weights)
         self._adam_step = Compiled(self._apply_adam, agent.options, "the optimiser")
 
     @property

@@ -51,7 +51,7 @@ def call_at(typing_context: Any, function: Any, first: Any, second: Any) -> Any:
     """Call the C function at an address. It may take fewer arguments, or return nothing."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = types.ExternalFunctionPointer(_ADDRESS(_ADDRESS, _ADDRESS), get_pointer=None)
+        kind = types.ExternalFunctionPointer(_ADDRESS(_ADDRESS, _ADDRESS), get_pointer=int)
         pointer = builder.inttoptr(arguments[0], context.get_function_pointer_type(kind))
         return builder.call(pointer, arguments[1:])
 
