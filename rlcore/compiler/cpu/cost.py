@@ -54,12 +54,10 @@ class Work:
         self._other_each_row = sum(_other_work(node) for node in nodes if node.varies)
         self._other_once = sum(_other_work(node) for node in nodes if not node.varies)
         for node in nodes:
-            if node.kind == "batch_product":
-                self.each_row += math.prod(node.shape[:-1]) * node.args[1].size
-            elif node.kind == "reduce" and node.varies:
-                self.each_row += node.args[0].size
-            elif node.kind == "reduce":
-                self.once += node.args[0].size
+            if node.varies or node.is_total:
+                self.each_row += terms_summed(node)
+            else:
+                self.once += terms_summed(node)
         tables = {node.args[0] for node in nodes if node.kind == "take"}
         matrices = (x.size for x in graph.sources.keys() - tables if len(x.shape) > 1)
         self.largest_matrix = max(matrices, default=0)
@@ -79,6 +77,16 @@ class Work:
         theirs += STREAMED * (self._traffic.each_row * rows + self._traffic.once)
         theirs /= min(threads, torch.get_num_threads())
         return self.largest_matrix > LARGEST_MATRIX or ours > theirs + DISPATCH * operations
+
+
+def terms_summed(node: Node) -> int:
+    """Those of a product or another reduction, for one row. A pair of bfloat16s counts as two."""
+    if node.kind == "batch_product":
+        return math.prod(node.shape[:-1]) * node.args[1].size
+    if node.kind != "reduce":
+        return 0
+    (terms,) = node.args
+    return 2 * terms.size if terms.detail == "dot" else terms.size
 
 
 def _other_work(node: Node) -> float:

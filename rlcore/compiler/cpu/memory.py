@@ -3,12 +3,10 @@
 import math
 from collections import defaultdict
 
+from rlcore.compiler.cpu.layout import CACHE_LINE, floats_held
 from rlcore.compiler.cpu.tasks import Stage, Task
 from rlcore.compiler.graph.graph import Arena, Place
 from rlcore.compiler.graph.nodes import RENAMING, Node
-from rlcore.compiler.machine import LANES
-
-CACHE_LINE = 16  # floats
 
 
 def allocate(
@@ -31,13 +29,6 @@ def allocate(
         elif node.is_total:  # it is read after the merge, which leaves it there
             places[node] = place._replace(region="merged")
     return allocator.sizes
-
-
-def rows_held(node: Node, block: int) -> int:
-    """How many rows of a stored node there are in memory."""
-    if node.has_paired_rows:
-        return math.ceil(block / 2 / LANES) * LANES
-    return block if node.varies else 1
 
 
 class _Allocator:
@@ -67,7 +58,7 @@ class _Allocator:
         for node in dict.fromkeys(map(_storage, task.reads)):
             is_dead = node.varies and self._last_task[node] is task
             if is_dead and self._places[node].region == "private":
-                self._free[self._size(node)].append(self._places[node].offset)
+                self._free[floats_held(node, self._block)].append(self._places[node].offset)
 
     def _arena_for(self, node: Node, stage: Stage) -> Arena:
         if node.varies:
@@ -75,16 +66,13 @@ class _Allocator:
         return "private" if node.is_total else "shared"
 
     def _offset_for(self, node: Node, arena: Arena) -> int:
-        size = self._size(node)
+        size = floats_held(node, self._block)
         if node.varies and arena == "private" and self._free[size]:
             return self._free[size].pop()
         offset = self.sizes[arena]
         # A spare line keeps arrays whose size is a power of two out of each other's cache sets.
         self.sizes[arena] += (math.ceil(size / CACHE_LINE) + 1) * CACHE_LINE
         return offset
-
-    def _size(self, node: Node) -> int:
-        return node.size * rows_held(node, self._block)
 
 
 def _storage(node: Node) -> Node:

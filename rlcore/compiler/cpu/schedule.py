@@ -6,10 +6,11 @@ caller's tensors are changed last, by the commits, and only if all assumptions h
 """
 
 from rlcore.compiler.cpu.fusion import Fusion
-from rlcore.compiler.cpu.memory import allocate, rows_held
+from rlcore.compiler.cpu.layout import layout, strides_along
+from rlcore.compiler.cpu.memory import allocate
 from rlcore.compiler.cpu.tasks import Stage, Task
-from rlcore.compiler.graph.graph import NUMBERS, Graph, Place, contiguous
-from rlcore.compiler.graph.nodes import RENAMING, Node, Read, Shape, apply, expand, reachable
+from rlcore.compiler.graph.graph import NUMBERS, Graph, Place
+from rlcore.compiler.graph.nodes import RENAMING, Node, apply, expand, reachable
 
 _HAVE_OWN_KERNELS = ("batch_reduce", "batch_product", "batch_put", "row_major", "row_pairs", "put")
 
@@ -73,7 +74,7 @@ class Schedule:
         return {node: self.stages[number] for node, number in numbers.items()}
 
     def _tasks_of(self, node: Node) -> list[Task]:
-        place = self.places[node] = self._layout(node)
+        place = self.places[node] = layout(node, self.block)
         if node.kind in RENAMING:
             return []
         if node in self._sources:
@@ -94,24 +95,12 @@ class Schedule:
         """Fill the result, and then compute the argument straight into it."""
         folding, (part,) = node.detail, node.args
         start = sum(read.start * place.strides[read.axis] for read in folding.reads)
-        target = place._replace(offset=start, strides=_strides_along(folding.reads, place))
+        target = place._replace(offset=start, strides=strides_along(folding.reads, place))
         reads, fused = self._fusion.reads([part]), self._fusion.fused.get(node)
         return [
             Task(expand(folding.fill, node.shape, node.axis), place),
             Task(part, target, reads, fused, adds=folding.overlaps),
         ]
-
-    def _layout(self, node: Node) -> Place:
-        """The strides of a stored node, which has no region yet."""
-        rows = rows_held(node, self.block)
-        if node.kind == "row_major":
-            width = node.shape[-1]
-            strides = *contiguous(node.shape[:-1], width * rows), 1
-            return Place(None, 0, strides, row_stride=width)
-        if node.kind == "window":
-            whole = self._layout(node.args[0])
-            return whole._replace(strides=_strides_along(node.detail, whole))
-        return Place(None, 0, contiguous(node.shape, rows), row_stride=int(node.varies))
 
     def _split_at_the_check(self, last: Stage) -> tuple[list[Task], list[Task]]:
         """The tasks before the test of `assumed`, and the rest, which may write in place."""
@@ -178,7 +167,3 @@ class Schedule:
             if self._may_alias(read) or (read.shape and not in_step):
                 return False
         return True
-
-
-def _strides_along(reads: tuple[Read, ...], place: Place) -> Shape:
-    return tuple(0 if read.axis is None else read.step * place.strides[read.axis] for read in reads)

@@ -82,7 +82,7 @@ def _reduce(kernel: KernelWriter, reduction: Node, rows: int, vector_axis: int) 
         kernel.tiles(shape, None, one_total)
     elif is_product:
         first, second = (axes_read(factor) for factor in factors)
-        tiling = tiling_of(shape, vector_axis, first, second)
+        tiling = tiling_of(shape, vector_axis, first, second, along_rows=rows > 1)
         kernel.tiles(shape, vector_axis, a_total_in_each_lane, tiling)
     else:
         kernel.tiles(shape, vector_axis, a_total_in_each_lane)

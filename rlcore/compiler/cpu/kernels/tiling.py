@@ -17,7 +17,8 @@ TILE_VECTORS, TILE_SUMS = (4, 24) if REGISTERS == 32 else (2, 12)
 MOST_ALONG_AN_AXIS = 12
 # Times, in that of one multiply-add or one load.
 LATENCY = 8  # of a step, whose sums wait for those of the last
-LOAD = 0.25  # what a load costs even beside as many multiply-adds
+LOAD = 0.25  # what one costs even beside as many multiply-adds
+LOAD_OF_ROWS = 2  # a block's rows of a whole layer are seldom in the nearest cache
 REMAINDER = 1.05  # a factor for an axis that is not cut evenly, since its code is written twice
 
 Axes = frozenset[int]
@@ -66,7 +67,9 @@ def axes_read(node: Node) -> Axes:
 
 
 @functools.lru_cache(1024)
-def tiling_of(shape: Shape, vector_axis: int, first: Axes, second: Axes) -> Tiling:
+def tiling_of(
+    shape: Shape, vector_axis: int, first: Axes, second: Axes, along_rows: bool
+) -> Tiling:
     """For sums of that shape, of two factors that change along the `first` and `second` axes."""
     if vector_axis not in first:
         first, second = second, first
@@ -78,6 +81,9 @@ def tiling_of(shape: Shape, vector_axis: int, first: Axes, second: Axes) -> Tili
     def loads(factor: Axes, counts: Shape) -> int:
         return math.prod(count for axis, count in zip(axes, counts, strict=True) if axis in factor)
 
+    def cost_of_a_load(factor: Axes) -> float:
+        return LOAD_OF_ROWS if along_rows and vector_axis in factor else LOAD
+
     def fits(counts: Shape) -> bool:
         shared = loads(first, counts) if loads(second - first, counts) > 1 else 1
         return math.prod(counts) + shared < REGISTERS
@@ -85,8 +91,9 @@ def tiling_of(shape: Shape, vector_axis: int, first: Axes, second: Axes) -> Tili
     def time(counts: Shape) -> float:
         total = 0.0
         for part, repeats in _passes(sizes, counts):
-            loaded = loads(first, part) + loads(second, part)
-            total += repeats * (max(math.prod(part), loaded, LATENCY) + LOAD * loaded)
+            kept, passing = loads(first, part), loads(second, part)
+            waiting = cost_of_a_load(first) * kept + cost_of_a_load(second) * passing
+            total += repeats * (max(math.prod(part), kept + passing, LATENCY) + waiting)
         uneven = sum(size % count > 0 for size, count in zip(sizes, counts, strict=True))
         return total * REMAINDER**uneven
 

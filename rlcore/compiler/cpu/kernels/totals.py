@@ -5,7 +5,7 @@ from rlcore.compiler.cpu.kernels.assembly import Integer, Writer
 from rlcore.compiler.cpu.kernels.instructions import INSTRUCTIONS
 from rlcore.compiler.cpu.kernels.tiling import tiling_of
 from rlcore.compiler.cpu.kernels.writer import FIRST, At, Index, KernelWriter, Tile
-from rlcore.compiler.cpu.memory import CACHE_LINE
+from rlcore.compiler.cpu.layout import CACHE_LINE
 from rlcore.compiler.graph.nodes import IDENTITY, Node
 from rlcore.compiler.machine import LANES
 
@@ -84,7 +84,7 @@ def batch_product(kernel: KernelWriter) -> None:
         for total, target in zip(sums, targets, strict=True):
             kernel.put(total, target)
 
-    tiling = tiling_of(node.shape, n, frozenset([n]), frozenset(range(n)))
+    tiling = tiling_of(node.shape, n, frozenset([n]), frozenset(range(n)), along_rows=False)
     slices = [(axis, 1) for axis in range(n + 1, len(shape))]
     kernel.tiles(tuple(shape), n, body, (*slices, *tiling))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rlcore.compiler.cpu.kernels.assembly import ELEMENTS, Writer
 from rlcore.compiler.cpu.kernels.writer import At, Index, KernelWriter, Tile
-from rlcore.compiler.cpu.memory import rows_held
+from rlcore.compiler.cpu.layout import rows_held
 from rlcore.compiler.machine import LANES
 
 
@@ -61,6 +61,7 @@ def row_major(kernel: KernelWriter) -> None:
     """Lay a stored [*K, N] out row by row, for vectors along N."""
     (node,) = kernel.task.node.args
     *depths, width = node.shape
+    row_stride = kernel.task.place.row_stride
 
     def move(k: Index, row: str, column: str, count: int) -> None:
         kernel.width, kernel.lanes = LANES, row
@@ -68,10 +69,10 @@ def row_major(kernel: KernelWriter) -> None:
         columns = [kernel.value(node, index) for index in square]
         corner = kernel.out(square[0]).pointer
         if count == 1:
-            kernel.store(columns[0], corner, width)
+            kernel.store(columns[0], corner, row_stride)
             return
         for lane, value in enumerate(_transposed(kernel, columns)):
-            kernel.store(value, kernel.offset(corner, lane * width))
+            kernel.store(value, kernel.offset(corner, lane * row_stride))
 
     def some_rows(k: Index, row: str) -> None:
         _columns(kernel, width, functools.partial(move, k, row))
