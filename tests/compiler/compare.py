@@ -8,6 +8,21 @@ import torch
 from rlcore.compiler.function import Compiled, Options
 
 
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+def perturbed(module):
+    """With seeded weights and statistics, none of which is left at 0 or 1 to hide a fault."""
+    for seed, tensor in enumerate(module.state_dict().values()):
+        if tensor.is_floating_point():
+            tensor.copy_(torch.from_numpy(normal(*tensor.shape, seed=seed)) / 3)
+    for name, tensor in module.named_buffers():
+        if name.endswith("running_var"):
+            tensor.exp_()
+    return module
+
+
 def with_gradients(function, parameters):
     """`function(batch)`, and the gradients of a fixed mixture of it for inputs and parameters."""
 

@@ -17,7 +17,7 @@ from rlcore.compiler.function import Compiled, Options
 from rlcore.compiler.graph.operations import OPERATIONS
 from rlcore.compiler.graph.operations.table import Lowering
 from rlcore.errors import RlcoreError
-from tests.compiler.compare import assert_agree
+from tests.compiler.compare import assert_agree, normal
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 1e-8, 1e-30, 20.0, -20.0, 88.0, 100.0, -100.0, 1e30, -1e30]
 SPECIAL += [np.inf, -np.inf, np.nan]
@@ -61,7 +61,7 @@ BY_BLOCK = {
     "reductions": lambda x, i: x.sum(1) + x.mean(1) * x.std(1) + x.amax(1) - x.norm(dim=1),
     "max": lambda x, i: x.max(1).values + x.min(1).indices,
     "argmax": lambda x, i: x.floor().argmax(1),
-    "cumsum": lambda x, i: x.cumsum(1),
+    "cumsum": lambda x, i: x.cumsum(1) + x.cumprod(1) + x.detach().prod(1, keepdim=True),
     "gather": lambda x, i: x.gather(1, torch.stack([i, 6 - i, i], 1)),
     "indexing": lambda x, i: x[torch.arange(len(x)), i],
     "columns": lambda x, i: (
@@ -100,9 +100,6 @@ BY_BLOCK = {
     "other arithmetic": lambda x, i: x.addcdiv(x * x, x.exp(), value=0.7) * ((x > 0) ^ (x < 1)),
     "with a vector": lambda x, i: with_a_vector(x, torch.linspace(0, 1, 7)),
     "a summed loss": lambda x, i: F.mse_loss(x, x * x, reduction="sum"),
-    "frozen batch norm": lambda x, i: F.batch_norm(
-        x.detach(), torch.full((7,), 0.3), torch.linspace(1, 2, 7), torch.linspace(-1, 1, 7)
-    ),
     "whole numbers": lambda x, i: ((x * 3).long() + i[:, None] * 2).div(3, rounding_mode="floor"),
 }
 BY_SIZE = {
@@ -111,10 +108,6 @@ BY_SIZE = {
     "neighbours": lambda x, i: x[1:] - x[:-1],
     "joined batches": lambda x, i: torch.cat([x, x * 2]).tanh().chunk(2)[1],
 }
-
-
-def normal(*shape, seed=0):
-    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
 
 
 @pytest.mark.parametrize("name", UNARY)

@@ -209,7 +209,7 @@ IN_PYTORCH = {
     "Generator": draw_in_numpy,
     "time": lambda self, batch, value: (time.time() > 0) * value.mean(),
     "integers": lambda self, b, v: ((b.action[:, 0].long() * (2**24 + 1)) % 2 * v).mean(),
-    "aten.sort": lambda self, batch, value: value.sort().values[:3].sum(),
+    "aten.median": lambda self, batch, value: value.median(),
 }
 
 
@@ -231,7 +231,7 @@ def test_metrics_may_be_floats_and_may_come_and_go(both_ways):
 
 @pytest.mark.parametrize(
     ("kind", "backend"),
-    [("dropout", "compiled"), ("batch_norm", "batch_norm"), ("convolution", "aten.convolution")],
+    [("dropout", "compiled"), ("batch_norm", "compiled"), ("convolution", "compiled")],
 )
 def test_a_layer_that_depends_on_the_mode_or_is_unknown(both_ways, kind, backend):
     assert (
@@ -313,8 +313,8 @@ def test_stray_finalisers_are_no_part_of_a_loss(both_ways):
 
 
 def test_compiled_true_refuses_what_it_cannot_compile(build, monkeypatch):
-    monkeypatch.setattr(Edited, "extra", IN_PYTORCH["aten.sort"])
-    with pytest.raises(RlcoreError, match=r"compiled=true.*aten\.sort"):
+    monkeypatch.setattr(Edited, "extra", IN_PYTORCH["aten.median"])
+    with pytest.raises(RlcoreError, match=r"compiled=true.*aten\.median"):
         update(build(EDITED, "compiled=true"))
 
 

@@ -56,7 +56,7 @@ def note_a_new_size(self, batch, value):
 def count_and_fail_to_compile(self, batch, value):
     self.seen.append(1.0)
     self.agent.normalizer.scaling.mul_(0.9)
-    return (value + torch.randn_like(value)).sort().values[0]
+    return (value + torch.randn_like(value)).median()
 
 
 @pytest.mark.parametrize("extra", [log_when_it_drifts, note_a_new_size, count_and_fail_to_compile])

@@ -15,7 +15,7 @@ from rlcore.compiler.capture.trace import Call, Constant, Formula, Source, Trace
 from rlcore.compiler.fallback import Unsupported
 
 LITERALS = (0, 1, -1, 2, 3, 0.5)  # these choose between forms of an operation, as in x ** 2
-SIZES = ("size", "input_sizes")  # arguments that the result's shape makes needless
+SIZES = ("size", "input_sizes", "repeats", "N")  # arguments that the shapes make needless
 # How a number may follow the batch size B: as (B + shift) ** power, times a factor.
 SHIFTS_AND_POWERS = ((0, 0), (0, 1), (0, -1), (-1, 1), (-1, -1))
 

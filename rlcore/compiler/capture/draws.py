@@ -23,9 +23,20 @@ DRAWS = {
 
 
 def draw(call: Call, shape: tuple[int, ...], dtype: str) -> Tensor:
-    """Repeat a recorded draw, for a batch of another size."""
-    blank = {"self": torch.empty(shape, dtype=getattr(torch, dtype)), "size": shape}
-    return call.operation(**{name: blank.get(name, value) for name, value in call.arguments})
+    """Repeat a recorded draw, for a batch of another size. The result has the batch in front.
+
+    In place of the tensor that it fills, the call has the order of that tensor's axes in memory.
+    """
+    arguments = dict(call.arguments)
+    if "self" in arguments:
+        layout = arguments["self"]
+        arguments["self"] = torch.empty_permuted(shape, layout, dtype=getattr(torch, dtype))
+    if "size" in arguments:
+        arguments["size"] = shape
+    numbers = call.operation(**arguments)
+    if batch_axis := call.outputs[0].axis:
+        numbers = numbers.movedim(batch_axis, 0)
+    return numbers.contiguous()
 
 
 def _normal(mean: Tensor, std: Tensor, generator: Generator | None = None) -> Tensor | None:

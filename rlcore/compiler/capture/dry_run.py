@@ -11,6 +11,7 @@ from torch import Tensor
 
 from rlcore.compiler.capture.journal import Journal, address_of
 from rlcore.compiler.capture.snapshot import Snapshot
+from rlcore.compiler.capture.stand_ins import standing_in
 from rlcore.compiler.fallback import PASS_IT_IN, RETURN_IT, Unsupported, fallback_reason
 from rlcore.compiler.guards.guards import Guards
 from rlcore.compiler.guards.refusal import stopping_at_a_refusal
@@ -48,10 +49,12 @@ def dry_run(
         guards = Guards(call.device)
     guards.interrupted = True  # until the end, where it is cleared
     generators = Snapshot([], call.device)
-    uses = TensorUses(guards)
     scalars = {name: term for name, term in vars(terms).items() if isinstance(term, Tensor)}
     side_effects: list[str] = []
     with contextlib.ExitStack() as undoing, _reporting_errors(), stopping_at_a_refusal():
+        # A CUDA graph captures PyTorch's own calls, so there they have to pass as they are.
+        stand_ins = undoing.enter_context(standing_in()) if call.device == "cpu" else {}
+        uses = TensorUses(guards, stand_ins)
         journal = make_journal(dict(vars(batch)), scalars)
         journal.place = lambda: guards.place
         undoing.callback(generators.restore)

@@ -9,6 +9,7 @@ from torch._decomp import decomposition_table
 
 from rlcore.compiler.capture.aten import Args, Kwargs, Operation, schema_of
 from rlcore.compiler.capture.draws import DRAWS, SAMPLERS
+from rlcore.compiler.capture.inference import DECOMPOSITIONS
 from rlcore.compiler.capture.journal import Journal, view_key
 from rlcore.compiler.capture.trace import BRANCH, DTYPES, Call, Source, SourceKind, Value
 from rlcore.compiler.fallback import DRAW_IN_PYTORCH, KEEP_TENSORS, USE_OTHER_OPERATIONS
@@ -71,8 +72,6 @@ class Recorder(Journal):
                 return sample
         given = schema.named(args, kwargs)
         arguments = tuple([(key, self._with_values(item)) for key, item in given.items()])
-        if name == "native_batch_norm" and given["training"]:  # a change that it keeps quiet
-            _refuse_operation(operation)
         if schema.written:
             self._note_change(operation, arguments[0][1])
         if name == BRANCH:
@@ -109,6 +108,9 @@ class Recorder(Journal):
             _refuse_operation(operation)
         if schema.is_view and target.number in self.tensors:
             _refuse_operation(operation)
+        self._note_changed(target)
+
+    def _note_changed(self, target: Value) -> None:
         base = self._bases[target.number]
         if base in self.tensors:
             self._changed.add(base)
@@ -122,6 +124,9 @@ class Recorder(Journal):
             outputs = [arguments[0][1]]
         else:
             outputs = [None if x is None else self._new(x, base) for x in _listed(result)]
+        for statistic in _running_statistics(schema.name, arguments):
+            self._note_changed(statistic)
+            outputs.append(statistic)
         self._append(Call(operation, arguments, tuple(outputs)))
         if any(map(_leaves_float32, _listed(result))):
             refuse("integers of 2 ** 24 or more", "reduce them before, in `batch` or `terms`")
@@ -145,10 +150,11 @@ class Recorder(Journal):
         """Record the simpler operations that make up this one, and return its own exact result."""
         schema = schema_of(operation)
         is_pure = not (schema.is_random or schema.written or schema.is_view)
-        if not is_pure or operation not in decomposition_table:
+        decomposition = DECOMPOSITIONS.get(operation) or decomposition_table.get(operation)
+        if not is_pure or decomposition is None:
             _refuse_operation(operation)
         with self:
-            parts = decomposition_table[operation](*args, **kwargs)
+            parts = decomposition(*args, **kwargs)
         if parts is NotImplemented:
             _refuse_operation(operation)
         result = self.perform(operation, args, kwargs)
@@ -164,10 +170,14 @@ class Recorder(Journal):
         return tensor
 
     def _draw(self, operation: Operation, arguments: Arguments, result: Tensor) -> None:
-        if not self._can_draw_ahead(operation, arguments) or not result.is_contiguous():
+        layout = tuple(sorted(range(result.ndim), key=lambda axis: -result.stride()[axis]))
+        has_gaps = not result.permute(layout).is_contiguous()
+        if has_gaps or not self._can_draw_ahead(operation, arguments):
             refuse(f"random numbers from {operation}", DRAW_IN_PYTORCH)
-        for_any_shape = [(key, None if key in ("self", "size") else x) for key, x in arguments]
-        self._source(result, "draw", draw=Call(operation, tuple(for_any_shape), ()))
+        for_any_shape = {"self": layout, "size": None}
+        arguments = tuple((key, for_any_shape.get(key, x)) for key, x in arguments)
+        value = self._source(result, "draw")
+        self.sources[-1] = self.sources[-1]._replace(draw=Call(operation, arguments, (value,)))
 
     def _can_draw_ahead(self, operation: Operation, arguments: Arguments) -> bool:
         """Whether it takes no more than a shape from any tensor, and fills none that others see."""
@@ -181,12 +191,10 @@ class Recorder(Journal):
         filled = tensors[0].number
         return self._bases[filled] == filled and filled not in self.tensors
 
-    def _source(
-        self, tensor: Tensor, kind: SourceKind, name: str | None = None, draw: Call | None = None
-    ) -> Value:
+    def _source(self, tensor: Tensor, kind: SourceKind, name: str | None = None) -> Value:
         value = self._new(tensor)
         strides = tensor.stride() if kind == "tensor" else ()
-        self.sources.append(Source(value, kind, strides, name, draw))
+        self.sources.append(Source(value, kind, strides, name))
         self.tensors[value.number] = tensor
         self._require_unchanged(value.number)
         return value
@@ -211,6 +219,14 @@ class Recorder(Journal):
 
 def _refuse_operation(operation: Operation) -> NoReturn:
     refuse(f"the operation {operation}", USE_OTHER_OPERATIONS)
+
+
+def _running_statistics(name: str, arguments: Arguments) -> list[Value]:
+    """Those that a batch norm changes in training, although its schema does not say so."""
+    given = dict(arguments)
+    if name != "native_batch_norm" or not given["training"]:
+        return []
+    return [given[key] for key in ("running_mean", "running_var") if given[key]]
 
 
 def _makes_a_constant(name: str, args: Args) -> bool:

@@ -16,14 +16,23 @@ _ARITHMETIC = ("add", "sub", "mul", "pow")
 class Assumptions:
     def __init__(self) -> None:
         self._conditions: list[Node] = []
+        self._if_used: list[tuple[Node, Node]] = []
 
-    def all_hold(self) -> Node:
+    def all_hold(self, results: list[Node]) -> Node:
+        """`results` are all that the code writes."""
+        for node, condition in reversed(self._if_used):  # a later one's may use an earlier node
+            if node in reachable([*results, *self._conditions], since=node.order - 1):
+                self.require(condition)
         return functools.reduce(Node.__mul__, self._conditions or [as_node(1)])
 
     def require(self, condition: Node) -> None:
         """Every element of `condition` is true."""
         everywhere = reduce("min", condition, None)
         self._conditions.append(reshape(everywhere, (), None))
+
+    def require_if_used(self, node: Node, condition: Node) -> None:
+        """As `require`, unless nothing turns out to depend on `node`."""
+        self._if_used.append((node, condition))
 
     def within(self, value: Operand, low: float, high: float, whole: bool = True) -> Node:
         """Returns the node. If it is `whole`, later checks can rely on this one."""

@@ -13,7 +13,8 @@ from rlcore.compiler.graph.bounds import OF_TYPE
 from rlcore.compiler.graph.graph import NUMBERS, Graph, Place, Traffic, contiguous
 from rlcore.compiler.graph.nodes import BETWEEN_ROWS, Node, apply, as_node, expand, reachable
 from rlcore.compiler.graph.operations import OPERATIONS, Context, written_through
-from rlcore.compiler.graph.primitives import reshape
+from rlcore.compiler.graph.primitives import permute, reshape
+from rlcore.compiler.graph.row_order import RowOrder
 
 _WIDE = ("int32", "int64")  # these can hold more than float32 does
 
@@ -32,11 +33,11 @@ class _Lowering:
         self.scalars = [source.value.number for source in trace.sources if source.kind == "scalar"]
         self.rows = self._argument(BATCH_SIZE)
         self.assume = Assumptions()
+        self.row_order = RowOrder()
 
     def graph(self) -> Graph:
         for slot, source in enumerate(self.trace.sources, NUMBERS + 1):
-            place = self._place_of_source(slot, source)
-            self.nodes[source.value.number] = self._source(source.value, place)
+            self.nodes[source.value.number] = self._read_source(slot, source)
         original = dict(self.nodes)
         starts = []  # each call's nodes come later in order
         for index, call in enumerate(self.trace.calls):
@@ -50,7 +51,7 @@ class _Lowering:
         for node, place in writes:
             if place.dtype in _WIDE:
                 self.assume.exact(node)
-        assumed = self.assume.all_hold()
+        assumed = self.assume.all_hold([node for node, _ in writes])
         nodes = reachable([assumed, *(node for node, _ in writes)])
         if any(node.kind == "row_numbers" for node in nodes):
             raise Unsupported("arithmetic on the numbers of the rows")
@@ -59,10 +60,16 @@ class _Lowering:
             node.call = calls_begun - 1 if calls_begun else None
         return Graph(self.sources, writes, assumed, _traffic(self.trace))
 
-    def _place_of_source(self, slot: int, source: Source) -> Place:
+    def _read_source(self, slot: int, source: Source) -> Node:
+        value = source.value
         if source.kind == "scalar":
-            return Place(NUMBERS, self.scalars.index(source.value.number), ())
-        return _place(slot, source.value, source.strides)
+            return self._source(value, Place(NUMBERS, self.scalars.index(value.number), ()))
+        if source.kind == "draw" and value.axis:  # `draw` hands it over with the batch in front
+            shape, axis = value.shape, value.axis
+            stored = value._replace(shape=(shape[axis], *shape[:axis], *shape[axis + 1 :]), axis=0)
+            order = [*range(1, axis + 1), 0, *range(axis + 1, len(shape))]
+            return permute(self._source(stored, _place(slot, stored)), order)
+        return self._source(value, _place(slot, value, source.strides))
 
     def _source(self, value: Value, place: Place) -> Node:
         if not math.prod(value.shape):
@@ -74,6 +81,8 @@ class _Lowering:
 
     def _writes(self, original: dict[int, Node]) -> list[tuple[Node, Place]]:
         """The results, and the sources that no longer hold their `original` nodes."""
+        for value in self.trace.results:
+            self.row_order.require_whole_rows(value)
         slots = enumerate(self.trace.results, NUMBERS + 1 + len(self.trace.sources))
         writes = [(self._read(value), _place(slot, value)) for slot, value in slots]
         for source in self.trace.sources:
@@ -86,6 +95,7 @@ class _Lowering:
         return [(node, place) for node, place in writes if node.size]
 
     def _call(self, call: Call) -> None:
+        self.row_order.follow(call, _tensor_operands(call))
         if call.name == BRANCH:
             condition, (answer,) = self._arguments(call)["self"], call.outputs
             self.assume.require(apply("eq", condition, answer))

@@ -18,6 +18,7 @@ from rlcore.compiler.graph.nodes import (
 from rlcore.compiler.machine import LANES
 
 Dims = int | Sequence[int] | None  # as PyTorch's `dim` argument, where None stands for all
+MIXES_ROWS = "a reshape that mixes the rows of the batch"
 
 
 def permute(x: Node, order: Sequence[int]) -> Node:
@@ -58,10 +59,15 @@ def flip(x: Node, dim: int) -> Node:
 
 
 def reshape(x: Node, shape: Shape, axis: int | None) -> Node:
+    if x.varies and (axis is None or math.prod(x.shape[: x.axis]) != math.prod(shape[:axis])):
+        raise Unsupported(MIXES_ROWS)
+    return reshape_each_row(x, shape, axis)
+
+
+def reshape_each_row(x: Node, shape: Shape, axis: int | None) -> Node:
+    """Other axes may pass the batch's on the way, which `RowOrder` must have allowed."""
     if (x.shape, x.axis) == (shape, axis):
         return x
-    if x.varies and (axis is None or math.prod(x.shape[: x.axis]) != math.prod(shape[:axis])):
-        raise Unsupported("a reshape that mixes the rows of the batch")
     if _without_ones(x.shape) != _without_ones(shape):
         return Node("reshape", (in_own_memory(x),), shape, axis)  # no view can do this
     if x.kind == "view" and _only_adds_or_drops_ones(x):

@@ -1,7 +1,7 @@
 """Sees each call into PyTorch, and refuses those by which a tensor's values could reach Python."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -31,9 +31,12 @@ _CONSTRUCTORS = {"tensor", "as_tensor", "asarray", "new_tensor", "new"}
 
 
 class TensorUses(TorchFunctionMode):
-    def __init__(self, guards: Guards) -> None:
+    """`stand_ins` take the place of the functions of those names, or return `NotImplemented`."""
+
+    def __init__(self, guards: Guards, stand_ins: Mapping[str, Callable[..., Any]]) -> None:
         super().__init__()
         self.guards = guards
+        self._stand_ins = stand_ins
         self.sizes: list[tuple[str, object]] = []  # that the user's code read, with the places
         self._active = True  # PyTorch leaves the mode while it makes a call
 
@@ -43,6 +46,10 @@ class TensorUses(TorchFunctionMode):
         self._active = False
         try:
             name = self._before(function, args, kwargs or {})
+            if name in self._stand_ins:
+                result = self._stand_ins[name](*args, **(kwargs or {}))
+                if result is not NotImplemented:
+                    return result
             result = function(*args, **(kwargs or {}))
             self._after(name, args, result)
             return result

@@ -6,13 +6,17 @@ What is not here is broken down by PyTorch's own decompositions, if it has one.
 from rlcore.compiler.graph.operations import (  # noqa: F401 (each adds its own to the table)
     activations,
     arithmetic,
+    attention,
     convolutions,
     creation,
+    gamma,
     indexing,
     layers,
     losses,
+    normalization,
     pooling,
     reductions,
+    sorting,
     views,
 )
 from rlcore.compiler.graph.operations.table import OPERATIONS, Context

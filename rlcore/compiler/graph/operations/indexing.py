@@ -50,19 +50,23 @@ def scatter(
 ) -> Node:
     """It writes the tensor `src`, or else the number `value`."""
     dim %= len(x.shape)
-    if reduce or (src is not None and index.shape[dim] > 1):
-        raise Unsupported("a scatter in which two values may meet")
+    if reduce:
+        raise Unsupported("a scatter that reduces")
     _require_a_whole_scatter(x, dim, index, src)
     index = context.assume.index(index, x.shape[dim])
-    hit = _scattered(x, dim, index, as_node(1)) > 0
-    return where(hit, value if src is None else _scattered(x, dim, index, src), x)
+    hits = scattered(x, dim, index, as_node(1))
+    if src is None:
+        return where(hits > 0, value, x)
+    if index.shape[dim] > 1 or index.axis == dim:
+        context.assume.require(hits <= 1)  # of two values that meet, PyTorch may keep either
+    return where(hits > 0, scattered(x, dim, index, src), x)
 
 
 @lowers("scatter_add")
 def scatter_add(context: Context, x: Node, dim: int, index: Node, src: Node) -> Node:
     dim %= len(x.shape)
     _require_a_whole_scatter(x, dim, index, src)
-    return x + _scattered(x, dim, context.assume.index(index, x.shape[dim]), src)
+    return x + scattered(x, dim, context.assume.index(index, x.shape[dim]), src)
 
 
 def _require_a_whole_scatter(x: Node, dim: int, index: Node, src: Node | None) -> None:
@@ -182,7 +186,7 @@ def _gathered(x: Node, dim: int, index: Node) -> Node:
     return squeeze(reduce("add", chosen, dim + 1), dim + 1)
 
 
-def _scattered(like: Node, dim: int, index: Node, values: Node) -> Node:
+def scattered(like: Node, dim: int, index: Node, values: Node) -> Node:
     """Zeros in the shape of `like`, with each value added at its index."""
     if like.shape[dim] > FEW_ENTRIES and dim not in (like.axis, index.axis):
         return put(expand(values, index.shape, index.axis), dim, index, like.shape[dim])

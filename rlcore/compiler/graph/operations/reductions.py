@@ -1,9 +1,11 @@
 """Sums, extremes and statistics, along some axes or over the whole batch."""
 
+import itertools
 import math
 
 from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph.nodes import (
+    BETWEEN_ROWS,
     Node,
     Operand,
     apply,
@@ -13,12 +15,16 @@ from rlcore.compiler.graph.nodes import (
 from rlcore.compiler.graph.operations.table import Context, lowers
 from rlcore.compiler.graph.primitives import (
     Dims,
+    concat,
     cumulative_sum,
     dimensions,
+    narrow,
     positions,
     reduce,
     reshape,
 )
+
+MOST_FACTORS = 64
 
 
 @lowers("sum")
@@ -29,6 +35,30 @@ def total(context: Context, x: Node, dim: Dims = None) -> Node:
 @lowers("cumsum")
 def cumsum(context: Context, x: Node, dim: int) -> Node:
     return cumulative_sum(context.assume.cast(x, context.out.dtype), dim)
+
+
+@lowers("cumprod")
+def cumprod(context: Context, x: Node, dim: int) -> Node:
+    return concat(_running_products(context, x, dim), dim)
+
+
+@lowers("prod")
+def product(context: Context, x: Node, dim: int | None = None) -> Node:
+    if dim is None:
+        x, dim = reshape(x, (x.size,), None), 0
+    return _running_products(context, x, dim)[-1]
+
+
+def _running_products(context: Context, x: Node, dim: int) -> list[Node]:
+    """There is no kind of node for these, so each entry takes a multiplication of its own."""
+    dim %= len(x.shape)
+    if dim == x.axis:
+        raise Unsupported(BETWEEN_ROWS)
+    if x.shape[dim] > MOST_FACTORS:
+        raise Unsupported(f"a product of over {MOST_FACTORS} numbers")
+    x = context.assume.cast(x, context.out.dtype)
+    factors = (narrow(x, dim, index, 1) for index in range(x.shape[dim]))
+    return list(itertools.accumulate(factors, Node.__mul__))
 
 
 def count(context: Context, x: Node, dim: Dims = None) -> Operand:

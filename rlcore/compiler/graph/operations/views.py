@@ -13,15 +13,16 @@ from rlcore.compiler.graph.primitives import (
     concat,
     narrow,
     overwrite,
-    reshape,
+    reshape_each_row,
     squeeze,
     unsqueeze,
 )
+from rlcore.compiler.graph.row_order import RESHAPES
 
 
-@lowers("view", "_unsafe_view", "squeeze", "unsqueeze")
+@lowers(*RESHAPES)
 def view(context: Context, x: Node) -> Node:
-    return reshape(x, context.out.shape, context.out.axis)
+    return reshape_each_row(x, context.out.shape, context.out.axis)
 
 
 @lowers("expand")
@@ -94,19 +95,20 @@ def stack(tensors: list[Node], dim: int) -> Node:
 
 
 @lowers("repeat")
-def repeat(x: Node, repeats: list[int]) -> Node:
-    while len(x.shape) < len(repeats):
+def repeat(context: Context, x: Node) -> Node:
+    """It may be once for each row, as in `token.repeat(len(x), 1, 1)`."""
+    while len(x.shape) < len(context.out.shape):
         x = unsqueeze(x, 0)
-    for dim, count in enumerate(repeats):
-        x = concat([x] * count, dim)
-    return x
+    for dim, size in enumerate(context.out.shape):
+        x = concat([x] * (size // x.shape[dim]), dim)
+    return context.filled(x)
 
 
 def written_through(name: str, arguments: dict[str, Any], part: Node) -> Node:
     """What a tensor holds once `part` is written to the view that this operation made of it."""
     base = arguments["self"]
-    if name in ("alias", "detach", "view", "squeeze", "unsqueeze"):
-        return reshape(part, base.shape, base.axis)
+    if name in ("alias", "detach", *RESHAPES):
+        return reshape_each_row(part, base.shape, base.axis)
     if name == "slice":
         return _with_slice(base, part, arguments["dim"], arguments["start"], arguments["step"])
     if name == "select":
