@@ -20,15 +20,26 @@ from rlcore.compiler.variant import Runnable, Variant
 # Besides the first call of each recording. Some are odd, since two kinds of call may take turns.
 EARLY_CALLS = (4, 16, 65, 256, 1025)
 PERIOD = 2047
-TOLERANCE = 1e-3  # of a result, or of the change to a tensor
 ROUNDING = 1e-6  # of a tensor that is changed
-NEGLIGIBLE = 1e-4  # in a result, which may be what is left of long sums near 1, as a KL estimate is
-NUDGE = 1e-5  # of each input, to see what rounding alone could do
 NUDGES = 3  # random directions, each taken both ways
 MARGIN = 4  # times the most that a nudge moved an outcome
 FEW = 32  # a result of up to this many numbers is compared one by one
 
 Size = Array | float  # one for each number of a small result, or else one for all
+
+
+class Allowance(NamedTuple):
+    """How far rounding may set the compiled code apart from PyTorch, which works in float32."""
+
+    tolerance: float  # of a result, or of the change to a tensor
+    negligible: float  # in a result, which may be the rest of long sums near 1, as a KL estimate is
+    nudge: float  # of each input, to see what rounding alone could do
+
+
+ALLOWANCES = {
+    "float32": Allowance(tolerance=1e-3, negligible=1e-4, nudge=1e-5),
+    "bfloat16": Allowance(tolerance=2e-2, negligible=2e-3, nudge=2**-8),
+}
 
 
 class Verdict(NamedTuple):
@@ -73,6 +84,7 @@ def audited(variant: Variant[Runnable], call: Invocation, threads: int) -> Verdi
 
     If they agree, the compiled call stands, so that an audit changes no bit of a run.
     """
+    allowed = ALLOWANCES[variant.precision]
     before = Snapshot(variant.written, call.device)
     with np.errstate(all="ignore"):
         ours = _compiled(variant, call, threads, before)
@@ -84,10 +96,10 @@ def audited(variant: Variant[Runnable], call: Invocation, threads: int) -> Verdi
     with np.errstate(all="ignore"):
         theirs = Outcome(results, before)
         agreed = _alike_in_form(ours, theirs)
-        if agreed and not (_equal(ours, theirs) or _close(ours, theirs)):
+        if agreed and not (_equal(ours, theirs) or _close(ours, theirs, allowed)):
             before.restore()
-            spreads = _sensitivity(variant, call, threads, ours)
-            agreed = spreads is None or _close(ours, theirs, spreads)
+            spreads = _sensitivity(variant, call, threads, ours, allowed.nudge)
+            agreed = spreads is None or _close(ours, theirs, allowed, spreads)
     standing = ours if agreed else theirs
     standing.after.restore()
     return Verdict(standing.results, agreed)
@@ -116,15 +128,17 @@ def _equal(ours: Outcome, theirs: Outcome) -> bool:
     return all(map(torch.equal, own, other))
 
 
-def _close(ours: Outcome, theirs: Outcome, spreads: list[Size] | None = None) -> bool:
+def _close(
+    ours: Outcome, theirs: Outcome, allowed: Allowance, spreads: list[Size] | None = None
+) -> bool:
     if _finite(ours) != _finite(theirs):
         return False
-    floors = [NEGLIGIBLE] * len(theirs.arrays)
+    floors = [allowed.negligible] * len(theirs.arrays)
     floors += [ROUNDING * _norm(_floats(values)) for values in theirs.after.values]
     spreads = spreads or [0.0] * len(floors)
     limits = zip(theirs.sizes(theirs.numbers), floors, spreads, strict=True)
     return all(
-        np.all(gap <= TOLERANCE * size + floor + MARGIN * spread)
+        np.all(gap <= allowed.tolerance * size + floor + MARGIN * spread)
         for gap, (size, floor, spread) in zip(ours.gaps(theirs), limits, strict=True)
     )
 
@@ -134,7 +148,7 @@ def _finite(outcome: Outcome) -> list[bool]:
 
 
 def _sensitivity(
-    variant: Variant[Runnable], call: Invocation, threads: int, ours: Outcome
+    variant: Variant[Runnable], call: Invocation, threads: int, ours: Outcome, nudge: float
 ) -> list[Size] | None:
     """How far a little more than rounding moves each outcome, or None if it turns a branch.
 
@@ -144,7 +158,7 @@ def _sensitivity(
     original = Snapshot([*tensors, *variant.written], call.device)
     spreads: list[Size] = [0.0] * len(ours.numbers)
     for seed in range(NUDGES):
-        for size in (NUDGE, -NUDGE):
+        for size in (nudge, -nudge):
             rng = np.random.default_rng(seed)
             for tensor in tensors:
                 tensor.copy_(_nudged(tensor, size, rng))

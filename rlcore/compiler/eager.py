@@ -33,8 +33,6 @@ FEW_CHANNELS = range(4, 16)
 WIDE_KERNEL = 5
 
 _LAYERS = (nn.functional.linear, torch.conv1d, torch.conv2d)
-_NO_INSTRUCTIONS = "this processor has no bfloat16 instructions that would help"
-_TOO_SMALL = "{} has no layer large enough to gain from bfloat16 in PyTorch"
 
 
 def run(call: Invocation) -> Results:
@@ -58,8 +56,10 @@ def fastest_forms(call: Invocation) -> Iterator[None]:
         yield
     if forms.has_rounded:
         notices.chose("bfloat16", f"autocast, for the large layers of {call.name}")
+    elif may_round:
+        notices.chose("float32", f"{call.name} has no layer large enough to gain from autocast")
     elif is_asked:
-        notices.chose("float32", _TOO_SMALL.format(call.name) if may_round else _NO_INSTRUCTIONS)
+        notices.chose("float32", notices.NO_INSTRUCTIONS)
 
 
 @functools.cache

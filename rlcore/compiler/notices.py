@@ -10,6 +10,7 @@ from rlcore.compiler.profile import Profile
 
 Precision = Literal["float32", "bfloat16"]
 
+NO_INSTRUCTIONS = "this processor has no instructions that make bfloat16 faster"
 PATIENCE = 3.0  # seconds of compiling that may pass in silence
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlcore.compiler import notices
+from rlcore.compiler import machine, notices
 from rlcore.compiler.capture.comparison import Comparison
 from rlcore.compiler.capture.dry_run import DryRun, dry_run
 from rlcore.compiler.capture.recorder import Recorder
@@ -21,9 +21,11 @@ from rlcore.compiler.cpu.profiling import profile_of
 from rlcore.compiler.cpu.program import Program
 from rlcore.compiler.cpu.timed_code import TimedCode
 from rlcore.compiler.fallback import USE_OTHER_OPERATIONS, Unsupported, fallback_reason
+from rlcore.compiler.graph.bfloat16 import in_bfloat16
 from rlcore.compiler.graph.lower import lower
 from rlcore.compiler.graph.operations import OPERATIONS
 from rlcore.compiler.invocation import Array, Invocation
+from rlcore.compiler.notices import Precision
 from rlcore.compiler.profile import Profile
 from rlcore.compiler.variant import ANY_SIZE, Variant
 from rlcore.errors import RlcoreError
@@ -144,11 +146,12 @@ class CpuBackend:
         if plan.block == 1 and count in FEW_ROWS and not recorder.written():
             mirrors = _mirror_matrices(tensors)
             trace = _with_strides_of(tensors, trace)
-        code = _code(_without_draws(trace), plan.block)
+        precision = _chosen_precision(call, _without_draws(trace), plan.block)
+        code = _code(_without_draws(trace), plan.block, precision)
         if timed:
             code = TimedCode(code.schedule)
         program = Program(code, trace, work, plan.formulas, tensors)
-        return Variant(program, recording, plan.sizes, plan.by_row, mirrors)
+        return Variant(program, recording, plan.sizes, plan.by_row, mirrors, precision)
 
 
 def profile_on_the_cpu(call: Invocation, by_row: bool, block: int) -> Profile:
@@ -157,6 +160,22 @@ def profile_on_the_cpu(call: Invocation, by_row: bool, block: int) -> Profile:
         return CpuBackend(by_row, threads=1, forced=True).profile(call, block)
     except Unsupported as reason:
         raise RlcoreError(f"There are no kernels, since {call.name} has {reason}.") from None
+
+
+def _chosen_precision(call: Invocation, trace: Trace, block: int) -> Precision:
+    """It is bfloat16 only where that was asked for and would help, and the run is told which."""
+    if call.precision == "float32":
+        return "float32"
+    if not machine.HAS_BFLOAT16:
+        notices.chose("float32", notices.NO_INSTRUCTIONS)
+    elif block == 1:
+        notices.chose("float32", f"{call.name} works at only one batch size")
+    elif not _gains_from_bfloat16(trace):
+        notices.chose("float32", f"{call.name} has no product large enough to gain from bfloat16")
+    else:
+        notices.chose("bfloat16", f"for the large products of {call.name}")
+        return "bfloat16"
+    return "float32"
 
 
 def _refitted(earlier: list[Formula], numbers: list[Formula], count: int) -> list[Formula]:
@@ -200,5 +219,12 @@ def _work_of(trace: Trace) -> Work:
 
 
 @functools.lru_cache(64)
-def _code(trace: Trace, block: int) -> Code:
-    return Code(lower(trace), block)
+def _gains_from_bfloat16(trace: Trace) -> bool:
+    graph = lower(trace)
+    return in_bfloat16(graph) is not graph
+
+
+@functools.lru_cache(64)
+def _code(trace: Trace, block: int, precision: Precision) -> Code:
+    graph = lower(trace)
+    return Code(in_bfloat16(graph) if precision == "bfloat16" else graph, block)

@@ -25,8 +25,14 @@ ROUND_SECONDS = 5e-4  # some processors' clocks tick only every 40 ns
 LEAST_ROUNDS = 5
 MOST_NAMES = 6
 _COST_NOTHING = ("view", "literal", "source")
+_PRODUCTS = {"mul": 1, "dot": 2}  # in one instruction
 _UNTRACED = Attribution("", "forward")  # an input on its way in, say
-_COPIES = {"gather": "copy in", "scatter": "copy out", "row_major": "transpose"}
+_COPIES = {
+    "gather": "copy in",
+    "scatter": "copy out",
+    "row_major": "transpose",
+    "row_pairs": "round into bfloat16 pairs",
+}
 
 
 def profile_of(variant: Variant[Program], trace: Trace, call: Invocation) -> Profile:
@@ -76,6 +82,9 @@ class _Describer:
         shape = _shape(task.node.shape, task.node.axis)
         nodes = [] if task.kind in _COPIES else _computed_by(task)
         positions = [node.call for node in nodes if node.call is not None]
+        if task.node.detail == "pack" and not any(map(self._multiply_adds, nodes)):
+            work = f"round into bfloat16 pairs {shape}"
+            return self._kernel(number, seconds, 0, work, task.node.call)
         if not positions:
             work = f"{_COPIES.get(task.kind, 'copy')} {shape}"
             return self._kernel(number, seconds, 0, work, task.node.call)
@@ -104,9 +113,9 @@ class _Describer:
         if node.kind != "reduce":
             return 0
         (terms,) = node.args
-        if terms.detail == "mul" and any(factor.kind == "view" for factor in terms.args):
-            return terms.size * (self._rows if node.varies else 1)
-        return 0
+        if terms.kind != "map" or not any(factor.kind == "view" for factor in terms.args):
+            return 0
+        return _PRODUCTS.get(terms.detail, 0) * terms.size * (self._rows if node.varies else 1)
 
     def _names(self, positions: list[int]) -> str:
         names = list(dict.fromkeys(self._calls[position].name for position in positions))
