@@ -21,6 +21,26 @@ class Case:
     changes: tuple[str, ...] = ()  # more of rlcore's settings
 
 
+@dataclass(frozen=True)
+class Mode:
+    """A way to run rlcore, which a case may name among its libraries."""
+
+    title: str
+    changes: tuple[str, ...] = ()
+    cores: int = 1
+
+
+GYM = "env=gym", "env.id=CartPole-v1"
+MODES = {
+    "rlcore": Mode("rlcore"),
+    "rlcore-bfloat16": Mode("rlcore, `precision=bfloat16`", ("precision=bfloat16",)),
+    "rlcore-2": Mode("rlcore, 2 cores", cores=2),
+    "rlcore-bfloat16-2": Mode("rlcore, `precision=bfloat16`, 2 cores", ("precision=bfloat16",), 2),
+    "rlcore-gym": Mode("rlcore, `env=gym`", GYM),
+    "rlcore-pytorch": Mode("rlcore, `compiled=false env=gym`", (*GYM, "compiled=false")),
+}
+
+
 def ppo(rollout_steps: int, minibatch_size: int, **changes: Any) -> dict[str, Any]:
     return {
         "rollout_steps": rollout_steps,
@@ -88,7 +108,7 @@ CASES = {
     "pendulum": Case(
         "PPO, Pendulum, 4 envs x 1,024 steps, minibatch 256, 2 epochs",
         *("ppo", 307_200, 4, ppo(1024, 256, epochs=2, entropy_coef=0.0, initial_log_std=0.6931)),
-        libraries=("rlcore", "rltools"),
+        libraries=("rlcore", "rlcore-bfloat16", "rlcore-2", "rlcore-bfloat16-2", "rltools"),
         env="pendulum",
         gamma=0.9,
         activation="relu",
@@ -120,6 +140,7 @@ CASES = {
     "hopper": Case(
         "SAC, Gymnasium's Hopper, 256 x 256, batch 256, an update a step",
         *("sac", 3_000, 1, SAC | {"minibatch_size": 256, "lr": 3e-4, "initial_temperature": 1.0}),
+        libraries=("rlcore", "rlcore-bfloat16", "sbx"),
         env="Hopper-v5",
         hidden=[256, 256],
         activation="relu",
@@ -135,6 +156,14 @@ CASES = {
         "PPO, lane, 128 envs x 64 steps, minibatch 1,024, 2 epochs",
         *("ppo", 245_760, 128, ppo(64, 1024, epochs=2)),
         env="lane",
+    ),
+}
+
+# Whole commands, each timed as it is and with `compiled=false`. They name files in examples/.
+AGAINST_PYTORCH = {
+    "PQN on MinAtar's Breakout": (
+        "algo=pqn env=gym env.id=MinAtar/Breakout-v1 total_steps=100_000 "
+        "+env.kwargs.sticky_action_prob=0 +env.kwargs.max_episode_steps=1000"
     ),
 }
 

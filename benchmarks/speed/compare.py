@@ -6,20 +6,21 @@ It installs the peers under .peers/. Repeats are interleaved, with seeds 0, 1, 2
 import argparse
 import statistics
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 
 import arithmetic
-from cases import CASES, OWN_CODE
+import convolutions
+from cases import AGAINST_PYTORCH, CASES, EVALUATION_EPISODES, MODES, OWN_CODE
 from processes import Measurement, equal_settings, install_peers, measure, measure_rlcore
+from tables import print_table
 
-NAMES = {
-    "rlcore": "rlcore",
-    "rlcore-gym": "rlcore, `env=gym`",
-    "rlcore-pytorch": "rlcore, `compiled=false env=gym`",
+NAMES = {name: mode.title for name, mode in MODES.items()} | {
     "rltools": "RLtools",
     "sb3": "Stable-Baselines3",
+    "sbx": "SBX",
     "rejax": "rejax",
 }
 CONTRIB = {"lane": "MaskablePPO", "memory": "RecurrentPPO"}
@@ -34,10 +35,11 @@ def each(runs: Runs, field: str, form: str) -> str:
     return ", ".join(format(getattr(run, field), form) for run in runs)
 
 
-def print_table(header: str, rows: Iterable[Iterable[str]]) -> None:
-    print(f"\n| {header} |\n|{'---|' * (header.count('|') + 1)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+def title(case: str, library: str, runs: Runs) -> str:
+    if library == "sb3" and case in CONTRIB:
+        return CONTRIB[case]
+    kept_float32 = "bfloat16" in library and runs[0].precision == "float32"
+    return NAMES[library] + (", which kept float32" if kept_float32 else "")
 
 
 def interleaved(jobs: dict[str, Callable[[int], Measurement]], repeats: int) -> dict[str, Runs]:
@@ -55,7 +57,8 @@ def libraries_on(case: str, libraries: Iterable[str], repeats: int) -> dict[str,
 
 def equal_case(name: str, repeats: int) -> None:
     case = CASES[name]
-    measure_rlcore(equal_settings(name, "total_steps=1100"))  # so that the cache is warm
+    for changes in {MODES[library].changes for library in case.libraries if library in MODES}:
+        measure_rlcore(equal_settings(name, *changes, "total_steps=1100"))  # to warm the cache
     results = libraries_on(name, case.libraries, repeats)
     ours, peer = (median(results[case.libraries[end]], "speed") for end in (0, -1))
     print(f"\n**{case.title}**, {case.steps:,} steps")
@@ -63,7 +66,7 @@ def equal_case(name: str, repeats: int) -> None:
         "library | steps a second | range | ratio | return by seed | start-up, s | MB",
         (
             (
-                CONTRIB[name] if library == "sb3" and name in CONTRIB else NAMES[library],
+                title(name, library, runs),
                 f"{median(runs, 'speed'):,.0f}",
                 " to ".join(f"{pick(run.speed for run in runs):,.0f}" for pick in (min, max)),
                 f"{median(runs, 'speed') / peer:.2f}",
@@ -78,14 +81,40 @@ def equal_case(name: str, repeats: int) -> None:
         print(f"\nThe game takes {arithmetic.lane_seconds_per_step() * ours:.0%} of rlcore's time.")
 
 
+def against_pytorch(repeats: int) -> None:
+    quietly = "eval.times=0", f"eval.episodes={EVALUATION_EPISODES}"
+
+    def row(name: str, command: str) -> list[str]:
+        def job(compiled: str, seed: int) -> Measurement:
+            changes = f"compiled={compiled}", f"seed={seed}"
+            return measure_rlcore([*command.split(), *quietly, *changes])
+
+        jobs = {choice: partial(job, choice) for choice in ("auto", "false")}
+        ours, theirs = interleaved(jobs, repeats).values()
+        return [
+            name,
+            f"{median(ours, 'steps'):,.0f}",
+            ours[0].learner,
+            *(f"{median(runs, 'speed'):,.0f}" for runs in (ours, theirs)),
+            f"{median(ours, 'speed') / median(theirs, 'speed'):.2f}",
+            *(each(runs, "score", ".4g") for runs in (ours, theirs)),
+        ]
+
+    print_table(
+        "code | steps | learner | steps a second | with `compiled=false` | ratio | "
+        "return by seed | with `compiled=false`",
+        (row(name, command) for name, command in AGAINST_PYTORCH.items()),
+    )
+
+
 def own_code(repeats: int) -> None:
     def job(changes: list[str]) -> Callable[[int], Measurement]:
         return lambda seed: measure_rlcore(equal_settings("pytorch", *changes, f"seed={seed}"))
 
     jobs = {name: job([*changes, "compiled=true"]) for name, changes in OWN_CODE.items()}
-    jobs |= {
-        f"{name}/slow": job([*changes, "compiled=false"]) for name, changes in OWN_CODE.items()
-    }
+    # PyTorch's speed is steady from the start, and only its speed is reported.
+    slow = "compiled=false", f"total_steps={CASES['pytorch'].steps // 4}"
+    jobs |= {f"{name}/slow": job([*changes, *slow]) for name, changes in OWN_CODE.items()}
     results = interleaved(jobs, repeats)
     speeds = {name: median(runs, "speed") for name, runs in results.items()}
     print_table(
@@ -159,20 +188,28 @@ def growth(repeats: int) -> None:
 
 
 def main() -> None:
-    others = {"own": own_code, "commands": whole_commands, "growth": growth}
-    others["peak"] = lambda _: arithmetic.report()
+    cases = {name: partial(equal_case, name) for name in CASES}
+    parts: dict[str, Callable[[int], None]] = {
+        "convolutions": lambda _: convolutions.report(),
+        "layers": against_pytorch,
+        **{name: cases[name] for name in ("sac", "hopper", "pendulum")},
+        "commands": whole_commands,
+        **cases,
+        "own": own_code,
+        "growth": growth,
+        "peak": lambda _: arithmetic.report(),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*CASES, *others], default=[*CASES, *others])
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--installed", action="store_true", help="do not install the peers")
     options = parser.parse_args()
     if not options.installed:
         install_peers()
-    for part in options.only:
-        if part in CASES:
-            equal_case(part, options.repeats)
-        else:
-            others[part](options.repeats)
+    for name in options.only:
+        started = time.monotonic()
+        parts[name](options.repeats)
+        print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":

@@ -9,14 +9,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from cases import CASES, EVALUATION_EPISODES
+from cases import CASES, EVALUATION_EPISODES, MODES
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 EXAMPLES = ROOT / "examples"
 PEERS = {
-    "sb3": ["stable-baselines3==2.9.2", "sb3-contrib==2.9.*", "-e", f"{ROOT}[mujoco]"],
+    "sb3": ["stable-baselines3==2.9.2", "sb3-contrib==2.9.*", "-e", str(ROOT)],
     "rltools": ["rltools==2.2.1", "gymnasium"],
+    "sbx": ["sbx-rl==0.28.0", "gymnasium[mujoco]"],
     "rejax": ["rejax==0.1.3", "gymnax==0.0.9"],
 }
 
@@ -29,6 +30,8 @@ class Measurement:
     start_seconds: float  # from the command to the first step
     command_seconds: float
     megabytes: float
+    learner: str = ""  # these two are as in rlcore's summary.json
+    precision: str = ""
 
     @property
     def speed(self) -> float:
@@ -42,19 +45,17 @@ def install_peers() -> None:
             subprocess.run([sys.executable, "-m", "venv", python.parent.parent], check=True)
         pip = [python, "-m", "pip", "install", "--quiet", "-c", ROOT / "constraints.txt"]
         subprocess.run([*pip, *packages], check=True)
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--quiet", "gymnasium[mujoco]"], check=True
-    )
+    envs = "gymnasium[mujoco]", "minatar"
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *envs], check=True)
 
 
 def measure(library: str, case: str, seed: int) -> Measurement:
     if library in PEERS:
         output, costs = _run([_peer_python(library), HERE / f"run_{library}.py", case, str(seed)])
         return Measurement(**json.loads(output[-1]), **costs)
-    changes = ["env=gym", "env.id=CartPole-v1"] * (library != "rlcore")
-    changes += ["compiled=false"] * (library == "rlcore-pytorch")
-    overrides = equal_settings(case, *changes) if case in CASES else ["env=cartpole"]
-    return measure_rlcore([*overrides, f"seed={seed}"])
+    mode = MODES[library]
+    overrides = equal_settings(case, *mode.changes) if case in CASES else ["env=cartpole"]
+    return measure_rlcore([*overrides, f"seed={seed}"], mode.cores)
 
 
 def equal_settings(name: str, *changes: str) -> list[str]:
@@ -81,7 +82,9 @@ def measure_rlcore(
         command = [sys.executable, ROOT / "train.py", *overrides, f"hydra.run.dir={folder}/run"]
         _, costs = _run(command, cores, {"NUMBA_CACHE_DIR": f"{folder}/cache"} if cold else {})
         summary = json.loads(Path(folder, "run", "summary.json").read_bytes())
-    return Measurement(summary["steps"], summary["train_seconds"], summary["eval"][score], **costs)
+    figures = summary["steps"], summary["train_seconds"], summary["eval"][score]
+    manner = {key: summary[key] for key in ("learner", "precision")}
+    return Measurement(*figures, **costs, **manner)
 
 
 def _run(
@@ -95,7 +98,7 @@ def _run(
         stdout=subprocess.PIPE,
         text=True,
         cwd=EXAMPLES,
-        env=os.environ | (variables or {}),
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | (variables or {}),
         preexec_fn=lambda: os.sched_setaffinity(0, pinned),
     )
     assert process.stdout is not None

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from cases import CASES, EVALUATION_EPISODES, Case
-from stable_baselines3 import A2C, DQN, PPO, SAC
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
@@ -32,8 +32,6 @@ def equal_model(case: Case, env_id: str, ppo: Any, seed: int) -> Any:
     shared = {"gamma": case.gamma, "seed": seed, "policy_kwargs": network, "device": "cpu"}
     if case.algo == "dqn":
         return DQN("MlpPolicy", env, **shared)
-    if case.algo == "sac":  # its defaults are the case's
-        return SAC("MlpPolicy", env, **shared)
     keys = {THEIR_NAMES[key]: value for key, value in case.keys.items() if key in THEIR_NAMES}
     if "network=gru" in case.changes:  # an LSTM, which is the only memory that it has
         from sb3_contrib import RecurrentPPO
