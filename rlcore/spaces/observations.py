@@ -107,7 +107,9 @@ class ObservationWriter:
             leaf = choices.leaf
             self._vectors.append((leaf, leaf.path, leaf.space.shape, "iu", target, choices))
 
-        columns, self._images = rows, []
+        columns = rows
+        # For each image: its leaf, its usual shape, and where it goes, in the env's order of axes.
+        self._images: list[tuple[Leaf, tuple[int, ...], Array]] = []
         if layout.images:
             sizes = [4 * layout.columns, *(image.nbytes for image in layout.images)]
             raw, *pixels = (rows[:, a:b] for a, b in pairwise(accumulate(sizes, initial=0)))
@@ -115,7 +117,8 @@ class ObservationWriter:
             for (leaf, image), part in zip(codec.images, pixels, strict=True):
                 shape = [leaf.space.shape[axis] for axis in image.axes]
                 planes = part.view(image.layout.dtype).reshape(count, *shape)
-                self._images.append((leaf, image.axes, planes))
+                as_given = planes.transpose(0, *np.argsort(image.axes) + 1)
+                self._images.append((leaf, leaf.space.shape, as_given))
         end = layout.numbers + len(layout.categories)
         self._rounded = columns[:, : layout.numbers]
         self._indices = columns[:, layout.numbers : end]
@@ -138,8 +141,9 @@ class ObservationWriter:
                 if choices:
                     choices.indices(value[None])
             target[index] = value
-        for leaf, axes, planes in self._images:
-            planes[index] = _pixels(leaf.pick(obs), leaf).transpose(axes)
+        for leaf, shape, pixels in self._images:
+            usual = type(obs) is np.ndarray and obs.shape == shape and obs.dtype.kind in "iub"
+            pixels[index] = obs if usual and not leaf.path else _pixels(leaf.pick(obs), leaf)
 
     def put_batch(self, obs: Any) -> None:
         """Put an observation for every row."""
@@ -148,9 +152,8 @@ class ObservationWriter:
             if choices and values.dtype.kind == "f":
                 choices.indices(values)
             target[...] = values
-        for leaf, axes, planes in self._images:
-            values = _pixels(leaf.pick(obs, self._count), leaf)
-            planes[...] = values.transpose(0, *(axis + 1 for axis in axes))
+        for leaf, _, pixels in self._images:
+            pixels[...] = _pixels(leaf.pick(obs, self._count), leaf)
 
     def flush(self) -> None:
         codec = self._codec

@@ -15,6 +15,7 @@ FAST_VALUES = {
     "a2c": "algo.rollout_steps=2",
     "reinforce": "algo.rollout_steps=1",
     "dqn": "algo.learning_starts=8 algo.target_sync_steps=16 algo.n_step=2",
+    "pqn": "algo.rollout_steps=4",
     "sac": "algo.learning_starts=8 algo.tau=0.1 algo.n_step=2 algo.initial_temperature=1e-20",
 }
 SMALL = "network.hidden=[8] num_envs=4"
@@ -43,6 +44,8 @@ def with_values_as_observed(build, algo, *overrides):
     if algo == "dqn":
         model.head.weight.data.fill_(1)
         run.algorithm.sync_target()
+    elif algo == "pqn":
+        model.head.weight.data.fill_(1)
     elif algo == "sac":
         for critic in (*model.critics.children(), *run.algorithm.target_critics.children()):
             critic.head.weight.data.copy_(torch.tensor([[0, 1]]))  # of the action and the state
@@ -56,7 +59,7 @@ def errors(algorithm, rollout):
     mask = np.ones((*rollout.reward.shape, algorithm.agent.actions.layout.mask_width), bool)
     rollout = algorithm.absorb(rollout._replace(mask=mask, next_mask=mask))
     estimates = algorithm.estimate(rollout)
-    if not hasattr(algorithm, "replay"):
+    if algorithm.agent.on_policy:
         assert estimates.advantage == pytest.approx(estimates.target - estimates.value)
     return (estimates.target - estimates.value).tolist()
 
@@ -66,6 +69,7 @@ WHOLE_RETURNS = {
     "a2c": "algo.gae_lambda=1",
     "reinforce": "",
     "dqn": "algo.n_step=4",
+    "pqn": "algo.q_lambda=1",
     "sac": "algo.n_step=4 algo.initial_temperature=1e-20",
 }
 

@@ -16,6 +16,7 @@ OWN = {
     "a2c": POLICY,
     "reinforce": POLICY,
     "dqn": {"policy/epsilon"},
+    "pqn": {"policy/epsilon"},
     "sac": POLICY | {"policy/temperature"},
 }
 

@@ -18,6 +18,7 @@ SETTINGS = {
     "a2c": "",
     "reinforce": "algo.max_episode_steps=60",
     "dqn": "algo.learning_starts=100 algo.buffer_size=700 algo.n_step=3 algo.target_sync_steps=70",
+    "pqn": "num_envs=8 network.hidden=[16]",
 }
 
 

@@ -1,15 +1,8 @@
 # @package _global_
-# The values usual in the literature, not tuned here.
+defaults: [/preset/any_screen/a2c, _self_]
 total_steps: 10_000_000
 num_envs: 16
-network:
-  hidden: [512]
 eval:
   episodes: 10
   periodic_episodes: 2
   greedy: false # a greedy policy that never presses FIRE would wait out the clock
-algo:
-  rollout_steps: 5
-  lr: 2.5e-4
-  gae_lambda: 1.0
-  entropy_coef: 0.01

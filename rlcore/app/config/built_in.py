@@ -7,7 +7,7 @@ from hydra.core.config_store import ConfigStore
 
 from rlcore.keys.defaults import CONFIG_DIR
 from rlcore.keys.run import PARTS
-from rlcore.keys.tree import Tree
+from rlcore.keys.tree import Tree, flattened
 
 GROUPS = (*PARTS, "preset")
 BLANK = "blank"  # the option with no keys, for a class or a file that builds on no built-in one
@@ -39,6 +39,14 @@ def presets_beneath(name: str) -> list[str]:
     """Those that a built-in preset includes, as `maze/ppo` does `mdp/ppo`."""
     entries = built_in("preset", name).get("defaults", [])
     return [entry.removeprefix("/preset/") for entry in entries if entry != "_self_"]
+
+
+def keys_of_preset(name: str) -> Tree:
+    """The values of a built-in preset and of those that it includes, by dotted key."""
+    leaves: Tree = {}
+    for parent in presets_beneath(name):
+        leaves |= keys_of_preset(parent)
+    return leaves | flattened(built_in("preset", name))
 
 
 def owners(part: str, key: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rlcore.app.config.built_in import GROUPS, built_in, options, owners, presets_beneath
+from rlcore.app.config.built_in import GROUPS, built_in, keys_of_preset, options, owners
 from rlcore.app.config.choices import NO_PRESET, default_preset, part_choice
 from rlcore.app.config.classes import schema_of
 from rlcore.app.config.interpolation import resolved, template_of
@@ -76,7 +76,7 @@ def _require_same_as_command(cfg: DictConfig, hydra: Any) -> None:
         raise RlcoreError(f"algo={chosen['algo']} builds on {algo.base}: add any_env={algo.base}.")
 
     leaves = flattened(template_of(cfg))
-    tuned = flattened(built_in("any_env", algo.base)) | _keys_of_preset(chosen["preset"])
+    tuned = flattened(built_in("any_env", algo.base)) | keys_of_preset(chosen["preset"])
     for override in (*algo.overrides, *env.overrides, *network.overrides):
         key = override.key
         is_lost = key in tuned and leaves.get(key) == tuned[key] != override.value
@@ -118,10 +118,3 @@ def _refuse_files_that_hydra_misreads(files: UserFiles, chosen: Tree) -> None:
         is_top_level = bool(content.keys) and content.keys.keys() <= {*_OURS, "defaults"}
         if group not in PARTS and is_top_level and content.package is None:
             raise RlcoreError(f"Hydra needs `# @package _global_` as the first line of {file}.")
-
-
-def _keys_of_preset(name: str) -> Tree:
-    leaves: Tree = {}
-    for parent in presets_beneath(name):
-        leaves |= _keys_of_preset(parent)
-    return leaves | flattened(built_in("preset", name))

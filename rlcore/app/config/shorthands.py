@@ -31,6 +31,7 @@ class PlainOverrides:
     choices: dict[str, str]  # the built-in option of each of GROUPS
     keys: list[Override]  # all that the user set, lowest first and each key once
     sweep_params: list[str] = field(default_factory=list)  # `hydra.sweeper.params`, as arguments
+    by_observation: bool = False  # whether the env's observation is left to choose a preset
 
     def arguments(self) -> list[str]:
         """For Hydra, which finds the preset of a pair by itself."""
@@ -51,8 +52,8 @@ def expand(typed: list[Override], files: UserFiles) -> PlainOverrides:
 
     algo = part_choice(files, "algo", _chosen("algo", settings) or _default_algo(settings))
     env = part_choice(files, "env", _chosen("env", settings) or DEFAULT_CHOICES["env"])
-    if name := _chosen("preset", settings):
-        preset = preset_choice(files, name)
+    if named_preset := _chosen("preset", settings):
+        preset = preset_choice(files, named_preset)
     else:
         preset = default_preset(files, algo, env, _env_values(env, settings))
     in_files = [*algo.overrides, *env.overrides, *preset.overrides]
@@ -76,7 +77,8 @@ def expand(typed: list[Override], files: UserFiles) -> PlainOverrides:
             keys[override.key] = same_keys.without_secrets()
     bases = [choice.base for choice in (algo, env, network, preset)]
     choices = dict(zip(GROUPS, bases, strict=True))
-    return PlainOverrides(choices, list(keys.values()), _sweep_params(settings))
+    by_observation = not named_preset and preset.base == NO_PRESET
+    return PlainOverrides(choices, list(keys.values()), _sweep_params(settings), by_observation)
 
 
 def with_prefix(override: Override) -> Override:

@@ -12,6 +12,7 @@ from omegaconf import DictConfig
 from rlcore.app.config.built_in import built_in, owners
 from rlcore.app.config.classes import class_of, refuse_ignored_defaults, schema_of
 from rlcore.app.config.interpolation import resolved, template_of
+from rlcore.app.config.observation_presets import with_presets_waiting
 from rlcore.app.config.overrides import Override, as_tree
 from rlcore.app.config.saved_agent import for_saved_agent
 from rlcore.app.config.shorthands import PlainOverrides
@@ -54,7 +55,10 @@ def validate(cfg: DictConfig, plain: PlainOverrides, runs: list[Path], job: Dict
     for run in runs:
         checked = marked_as_in(RunFolder(run).config(), checked)
     could_be = functools.partial(may_be_secret, checked)
-    return with_secrets_marked(checked, template_of(cfg), could_be, template_of(job))
+    checked = with_secrets_marked(checked, template_of(cfg), could_be, template_of(job))
+    if plain.by_observation:
+        return with_presets_waiting(checked, given, plain.choices["algo"])
+    return checked
 
 
 def may_be_secret(config: Tree, path: tuple[Any, ...], value: Any) -> bool:

@@ -1,0 +1,3 @@
+# @package _global_
+network:
+  hidden: [128]

@@ -1,0 +1,7 @@
+# @package _global_
+# The values usual in the literature, not tuned here.
+network:
+  hidden: [512]
+algo:
+  lr: 2.5e-4
+  epsilon_end: 0.01
