@@ -20,8 +20,8 @@ from rlcore.interfaces import Rollout
 from rlcore.runs.start import train_run
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-DEEP = ["ppo", "a2c", "reinforce", "dqn", "pqn"]  # those that take discrete actions
-ALL_DEEP = [*DEEP, "sac"]
+DEEP = ["ppo", "a2c", "reinforce", "dqn"]  # those that take discrete actions, but for PQN
+ALL_DEEP = [*DEEP, "pqn", "sac"]
 QUICK = ["preset=null", "threads=1", "eval.times=0", "eval.episodes=2", "log_points=4"]
 
 

@@ -15,7 +15,7 @@ FAST_VALUES = {
     "a2c": "algo.rollout_steps=2",
     "reinforce": "algo.rollout_steps=1",
     "dqn": "algo.learning_starts=8 algo.target_sync_steps=16 algo.n_step=2",
-    "pqn": "algo.rollout_steps=4",
+    "pqn": "algo.rollout_steps=4 algo.epochs=1",
     "sac": "algo.learning_starts=8 algo.tau=0.1 algo.n_step=2 algo.initial_temperature=1e-20",
 }
 SMALL = "network.hidden=[8] num_envs=4"

@@ -25,6 +25,7 @@ UPDATES = {
     "a2c": f"algo=a2c env=cartpole {ONE_UPDATE}",
     "ppo": f"algo=ppo env=pendulum {ONE_UPDATE} algo.epochs=2 algo.minibatch_size=96",
     "ppo in PyTorch": f"env=cartpole compiled=false {ONE_UPDATE} algo.minibatch_size=96",
+    "pqn": f"algo=pqn env=cartpole compiled=false {ONE_UPDATE} algo.minibatch_size=96",
 }
 WHOLE_RUN = "env=cartpole num_envs=4 algo.rollout_steps=32 algo.epochs=2 total_steps=1024"
 WHOLE_RUN += " algo.minibatch_size=48 algo.target_kl=1e-4 eval.times=4 eval.periodic_episodes=2"

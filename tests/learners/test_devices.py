@@ -15,6 +15,7 @@ SHORT = "num_envs=4 algo.rollout_steps=16 total_steps=1200"
     "pair",
     [
         *(f"algo={algo} env=lane" for algo in DEEP),
+        "algo=pqn env=cartpole",
         "env=pendulum",
         "algo=sac env=pendulum",
         "env=lane network=gru",
@@ -31,6 +32,8 @@ def test_an_update_reads_nothing_back_and_mixes_no_devices(build, pair):
     setup = dataclasses.replace(run.setup, device="meta", compiled="auto")
     algorithm.begin_training(algorithm.build_agent(setup), setup)
     algorithm.estimate = lambda _: estimates  # which acts, and so has to read
+    if "pqn" in pair:
+        algorithm.targets = run.algorithm.targets  # likewise
     algorithm.update(algorithm.absorb(rollout), 0)
     with pytest.raises(NotImplementedError, match="meta"):  # the metrics are there, still unread
         algorithm.metrics()

@@ -18,7 +18,6 @@ SETTINGS = {
     "a2c": "",
     "reinforce": "algo.max_episode_steps=60",
     "dqn": "algo.learning_starts=100 algo.buffer_size=700 algo.n_step=3 algo.target_sync_steps=70",
-    "pqn": "num_envs=8 network.hidden=[16]",
 }
 
 
@@ -53,6 +52,7 @@ def learned(folder):
     [
         *(f"algo={algo} env=lane {SETTINGS[algo]}" for algo in DEEP),
         *(f"algo={algo} env=cartpole {SETTINGS[algo]} {IN_PYTORCH}" for algo in DEEP),
+        f"algo=pqn env=cartpole num_envs=8 {IN_PYTORCH}",
         f"env=pendulum compiled=false {SETTINGS['ppo']}",
         "algo=sac env=pendulum algo.learning_starts=100 algo.buffer_size=700 algo.actor_every=2"
         " algo.rollout_steps=8 algo.gradient_steps=3 network.hidden=[16]",

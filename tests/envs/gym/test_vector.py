@@ -67,7 +67,7 @@ class Countdown(VectorEnv):
 
 
 @MODES
-@pytest.mark.parametrize("algo", DEEP)
+@pytest.mark.parametrize("algo", [*DEEP, "pqn"])
 @pytest.mark.parametrize(("length", "terminates", "value"), [(3, False, 10), (1, True, 1)])
 def test_a_time_limit_is_no_ending_and_an_ending_is(build, mode, algo, length, terminates, value):
     """Under a critic that is right, every step's error is zero."""
