@@ -30,6 +30,14 @@ PUBLISHED = {
 SOLVED_CARTPOLE = 475
 NO_VELOCITY = "benchmarks.hidden_state:CartPoleNoVelocity-v1"
 REPEAT_PREVIOUS = "popgym:popgym-RepeatPreviousEasy-v0"
+# gymnax's published scores for PPO, and our target if there is one.
+MINATAR = {
+    "Breakout": (28, 45),
+    "SpaceInvaders": (131, 150),
+    "Asterix": (15, None),
+    "Freeway": (58, None),
+}
+AS_IN_GYMNAX = "+env.kwargs.sticky_action_prob=0 +env.kwargs.max_episode_steps={cap}"
 
 
 class Row(NamedTuple):
@@ -46,12 +54,20 @@ def rows() -> list[Row]:
         for algo, (score, budget) in zip(("ppo", "a2c", "dqn"), cells, strict=False):
             target = SOLVED_CARTPOLE if env == "cartpole" else score - 0.1 * abs(score)
             table.append(Row(f"algo={algo} env={env}", 5, target, score, budget))
+    minatar = []
+    for game, (published, target) in MINATAR.items():
+        rules = AS_IN_GYMNAX.format(cap=2500 if game == "Freeway" else 1000)
+        command = f"algo=pqn env=MinAtar/{game}-v1 {rules} total_steps=3e6"
+        minatar.append(Row(command, 3, target, published))
     hopper = "algo=ppo env=gym env.id=Hopper-v4 total_steps=1e6 eval.greedy=false"
     return [
         *table,
         Row("algo=reinforce env=cartpole", target=SOLVED_CARTPOLE),
         Row(hopper, 10, 2383 - 272, 2383),  # its seeds differ too much for three
-        Row("algo=ppo env=gym env.id=MinAtar/Breakout-v1 total_steps=1e5 algo.epochs=4", 3),
+        Row("algo=ppo env=gym env.id=MinAtar/Breakout-v1 total_steps=1e5", 3),
+        Row("algo=dqn env=gym env.id=MinAtar/Breakout-v1 total_steps=1e5", 3),
+        *minatar,
+        Row("algo=pqn env=cartpole", target=SOLVED_CARTPOLE),
         Row("algo=sac env=pendulum", 3, -170, -157, 20_000),
         Row("algo=sac env=MountainCarContinuous-v0 total_steps=5e4", 3, 90, 94.7, 50_000),
         Row("algo=sac env=Hopper-v5", 3, 2500, 2326, 1_000_000),
@@ -90,11 +106,12 @@ def measure(row: Row) -> str:
     summaries, seconds = zip(*(train(row.command, seed) for seed in range(row.seeds)), strict=True)
     scores = [summary["eval"]["return_mean"] for summary in summaries]
     steps, median = max(summary["steps"] for summary in summaries), statistics.median(scores)
-    if row.target is None:
+    reference = f"{row.published or ''}" + (f" in {row.budget:,}" if row.budget else "")
+    verdict = ""
+    if row.target is None and row.published is None:
         env_id = compose_config(row.command.split())["env"]["id"]
-        reference, verdict = f"random play: {random_play(env_id):.1f}", ""
-    else:
-        reference = f"{row.published or ''}" + (f" in {row.budget:,}" if row.budget else "")
+        reference = f"random play: {random_play(env_id):.1f}"
+    if row.target is not None:
         met = median >= row.target and steps <= (row.budget or steps)
         verdict = f"{row.target:.1f}: {'met' if met else '**missed**'}"
     shown = "{:.2f}" if abs(median) < 2 else "{:.1f}"

@@ -8,6 +8,7 @@ import yaml
 from rlcore.app.config.compose import compose_config
 from rlcore.app.train import train
 from rlcore.errors import RlcoreError
+from rlcore.keys.observation_presets import without_waiting
 
 EXPERIMENT = "# größer\nalgo: dqn\nenv: cartpole\nalgo.lr: 2e-3\nnetwork:\n  hidden: [32]\n"
 
@@ -110,7 +111,7 @@ def test_a_folder_has_its_own_groups_classes_and_settings(shown):
 
 
 def test_a_strangers_run_config_is_only_data(shown, monkeypatch):
-    experiment = compose_config(["env=CartPole-v1", "algo=dqn"])
+    experiment = without_waiting(compose_config(["env=CartPole-v1", "algo=dqn"]))
     experiment["env"]["kwargs"]["note"] = "${oc.env:PRIVATE}"
     monkeypatch.setenv("PRIVATE", "private")
     stored = experiment | {"on_charts": "evil.hook"}

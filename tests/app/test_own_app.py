@@ -10,6 +10,7 @@ import rlcore
 from rlcore.app.config.compose import VERSION, compose_config
 from rlcore.app.train import train
 from rlcore.errors import RlcoreError
+from rlcore.keys.observation_presets import without_waiting
 
 SEARCH_PATH = "hydra: {searchpath: [pkg://rlcore.configs]}\n"
 GLOBAL = "# @package _global_\n"
@@ -86,7 +87,7 @@ def test_the_same_files_give_the_same_run(own_app, trained, typed):
     assert own_app(typed) == ""
     train(["--config-dir", "conf", "--config-name", "config", *typed.split()])
     in_app, in_command = trained
-    assert in_app == in_command
+    assert in_app == without_waiting(in_command)
     assert in_app["algo"]["adam_eps"] == 1e-4
 
 

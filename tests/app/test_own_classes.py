@@ -16,6 +16,7 @@ from rlcore.app.train import train
 from rlcore.envs.classic.cartpole import CartPole
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv
+from rlcore.keys.observation_presets import without_waiting
 
 
 @dataclass(kw_only=True)
@@ -107,7 +108,8 @@ def test_a_class_that_lacks_a_method_is_told_which():
 
 
 def test_an_env_class_has_only_the_preset_of_a_built_in_that_it_subclasses():
-    assert compose(f"env={__name__}.Walk") == compose("preset=none") | {"env": named(Walk)}
+    walk = without_waiting(compose(f"env={__name__}.Walk"))
+    assert walk == compose("preset=none") | {"env": named(Walk)}
     assert compose(f"env={__name__}.Pole")["algo"] == compose("env=cartpole")["algo"]
     with pytest.raises(RlcoreError, match=r"not a subclass .* env=gym env.id=ID"):
         compose("env=tests.sweeps.toys.Fragile")

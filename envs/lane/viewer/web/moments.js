@@ -43,7 +43,7 @@ function whatIfPanel({ step, head, choices, rollouts, value, value_interval, age
     const figures = [...own, withMargin(q, q_interval), withMargin(advantage, advantage_interval, signed)];
     return make(taken ? "tr.chosen" : "tr", {}, ...cells("td", name === "none" ? "not this step" : words(name), ...figures, plot));
   });
-  const titles = [head === "skill" ? "cast" : head, ...(match.scoresAreQ ? ["DQN"] : []), "Q", "advantage", ""];
+  const titles = [head === "skill" ? "cast" : head, ...(match.scoresAreQ ? ["agent"] : []), "Q", "advantage", ""];
   return [
     make("h2", {}, `What if, at step ${step}`, make("small", {}, `${rollouts} futures each, 95%`)),
     make("table", {}, make("tr", {}, ...cells("th", ...titles)), ...rows),
@@ -52,7 +52,7 @@ function whatIfPanel({ step, head, choices, rollouts, value, value_interval, age
       {},
       "V from these futures ",
       make("b", {}, ...withMargin(value, value_interval)),
-      match.scoresAreQ ? " · DQN says " : " · the critic says ",
+      match.scoresAreQ ? " · the agent says " : " · the critic says ",
       make("b.critic", {}, fixed(agent_value)),
     ),
     make(
