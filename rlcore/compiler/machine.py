@@ -20,6 +20,12 @@ define <16 x float> @double(<16 x float> %x) {
   ret <16 x float> %sum
 }
 """
+_ROUNDING = """
+define <8 x bfloat> @round(<8 x float> %x) {
+  %rounded = fptrunc <8 x float> %x to <8 x bfloat>
+  ret <8 x bfloat> %rounded
+}
+"""
 
 
 def _target() -> llvm.TargetMachine:
@@ -37,8 +43,14 @@ def _vector_registers() -> tuple[int, int]:
     return (4, 16) if X86 else (4, 32)
 
 
+def _has_bfloat16() -> bool:
+    """Whether it multiplies pairs of bfloat16s, as one that can round to them does."""
+    assembly = _target().emit_assembly(llvm.parse_assembly(_ROUNDING))
+    return "bfcvt" in assembly or (LANES == 16 and "vcvtneps2bf16" in assembly)
+
+
 LANES, REGISTERS = _vector_registers()
-HAS_BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
+HAS_BFLOAT16 = _has_bfloat16()
 
 
 def load(text: str) -> llvm.ExecutionEngine:

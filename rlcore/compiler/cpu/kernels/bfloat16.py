@@ -1,11 +1,11 @@
-"""AVX-512's instructions for bfloat16. A pair of those travels in the bits of one float32."""
+"""The processor's instructions for bfloat16. A pair of those travels in the bits of one float32."""
 
 from rlcore.compiler.cpu.kernels.assembly import Writer
+from rlcore.compiler.machine import LANES, X86
 
-LANES = 16
 _FLOATS, _HALVES = f"<{LANES} x float>", f"<{2 * LANES} x bfloat>"
-_ROUND = "@llvm.x86.avx512bf16.cvtne2ps2bf16.512"
-_DOT = "@llvm.x86.avx512bf16.dpbf16ps.512"
+_ROUND_ON_X86 = "@llvm.x86.avx512bf16.cvtne2ps2bf16.512"
+_DOT = "@llvm.x86.avx512bf16.dpbf16ps.512" if X86 else "@llvm.aarch64.neon.bfdot.v4f32.v8bf16"
 
 
 def pack(w: Writer, first: str, second: str) -> str:
@@ -31,8 +31,12 @@ def dot(w: Writer, total: str, *factors: str) -> str:
 
 
 def _rounded(w: Writer, low: str, high: str) -> str:
-    w.declarations.add(f"declare {_HALVES} {_ROUND}({_FLOATS}, {_FLOATS})")
-    return w.let(f"call {_HALVES} {_ROUND}({_FLOATS} {high}, {_FLOATS} {low})")
+    """Two whole vectors, end to end."""
+    if X86:  # LLVM would take three instructions where one serves
+        w.declarations.add(f"declare {_HALVES} {_ROUND_ON_X86}({_FLOATS}, {_FLOATS})")
+        return w.let(f"call {_HALVES} {_ROUND_ON_X86}({_FLOATS} {high}, {_FLOATS} {low})")
+    both = _lanes_of(w, low, high, range(2 * LANES))
+    return w.let(f"fptrunc <{2 * LANES} x float> {both} to {_HALVES}")
 
 
 def _widened(w: Writer, x: str) -> str:
@@ -43,10 +47,12 @@ def _widened(w: Writer, x: str) -> str:
 
 
 def _narrowed(w: Writer, x: str) -> str:
-    width = w.width
-    if width == LANES:
-        return x
-    w.width = LANES
-    x = w.shuffle(x, "poison", range(width))
+    return x if w.width == LANES else _lanes_of(w, x, "poison", range(w.width))
+
+
+def _lanes_of(w: Writer, first: str, second: str, lanes: range) -> str:
+    """A shuffle of whole vectors, whatever the writer's width."""
+    width, w.width = w.width, LANES
+    result = w.shuffle(first, second, lanes)
     w.width = width
-    return x
+    return result
