@@ -81,6 +81,9 @@ def test_adaptive_pooling_and_padding_agree():
         nn.AdaptiveMaxPool2d((2, 3)),
         nn.ZeroPad2d((0, 1, 2, 0)),
         lambda x: F.pad(x, (1, -2, -1, 1, 1, 0), value=-7.5),
+        nn.ReflectionPad2d((2, 1, 0, 3)),
+        nn.ReplicationPad2d((1, -1, 2, 1)),
+        lambda x: F.pad(x[:, 0], (3, -2), mode="reflect"),
         lambda x: F.avg_pool2d(x, 2, divisor_override=3),
     ]
     x = images(np.random.default_rng(0), 20, 2, 6, 7)

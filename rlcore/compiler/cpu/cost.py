@@ -19,7 +19,8 @@ DISPATCH = 17_000
 # PyTorch's products keep up with ours at about this many lanes. Its BLAS is slower on AMD's cores.
 _WIDE = torch.backends.cpu.get_cpu_capability() == "AVX512" and not HOST.startswith("znver")
 PYTORCH_LANES = 13 if _WIDE or sys.platform == "darwin" else 7
-LARGEST_MATRIX = 512 * 512 * LANES // 4  # past it, PyTorch gains by blocking for the cache
+# Past this size a matrix leaves the cache between blocks, and our products take twice as long.
+LARGEST_MATRIX = 512 * 512 * LANES // 4
 # The rest is in the time of one vector's multiply-add, for each element.
 STREAMED = 0.75  # an element that PyTorch reads or writes
 FUSED = 2 / LANES  # an elementwise instruction of ours
@@ -51,16 +52,14 @@ class Work:
         nodes = graph.nodes()
         self.mixes_rows = any(node.is_total for node in nodes)  # one row affects another's results
         self._traffic = graph.traffic
-        self._other_each_row = sum(_other_work(node) for node in nodes if node.varies)
-        self._other_once = sum(_other_work(node) for node in nodes if not node.varies)
+        self._other_each_row = self._other_once = 0.0
         for node in nodes:
             if node.varies or node.is_total:
                 self.each_row += terms_summed(node)
+                self._other_each_row += _other_work(node)
             else:
                 self.once += terms_summed(node)
-        tables = {node.args[0] for node in nodes if node.kind == "take"}
-        matrices = (x.size for x in graph.sources.keys() - tables if len(x.shape) > 1)
-        self.largest_matrix = max(matrices, default=0)
+                self._other_once += _other_work(node)
 
     def parts(self, rows: int) -> int:
         """Into how many pieces the rows are cut for threads: 1, 2, 4 or 8."""
@@ -76,7 +75,7 @@ class Work:
         theirs = (self.each_row * rows + self.once) / PYTORCH_LANES
         theirs += STREAMED * (self._traffic.each_row * rows + self._traffic.once)
         theirs /= min(threads, torch.get_num_threads())
-        return self.largest_matrix > LARGEST_MATRIX or ours > theirs + DISPATCH * operations
+        return ours > theirs + DISPATCH * operations
 
 
 def terms_summed(node: Node) -> int:
@@ -90,8 +89,10 @@ def terms_summed(node: Node) -> int:
 
 
 def _other_work(node: Node) -> float:
-    """The time of what is not a sum of products, which `Work` counts apart."""
+    """Its time, without that of a sum of products at full speed, which `Work` counts apart."""
     size = node.size
+    if _largest_matrix(node) > LARGEST_MATRIX:
+        return terms_summed(node) / LANES
     if node.kind == "take":
         return size * INDEXED
     if node.kind == "put":
@@ -104,3 +105,12 @@ def _other_work(node: Node) -> float:
     if node.kind in ("map", "concat", "scan", "fold") and not is_product:
         return size * FUSED
     return 0
+
+
+def _largest_matrix(node: Node) -> int:
+    """The size of the weights that a product reads, or of their gradient."""
+    if node.kind == "batch_product":
+        return node.size
+    if node.kind != "reduce" or not node.args[0].of_matrices:
+        return 0
+    return max((factor.entries for factor in node.args[0].args if not factor.varies), default=0)

@@ -92,7 +92,7 @@ def _gains_within_a_row(total: Node) -> bool:
     are_integers = all(factor.bounds for factor in terms.args)
     if are_integers or summed != total.detail.dropped:
         return False
-    uses = [terms.size // _entries(factor) for factor in terms.args if factor.varies]
+    uses = [terms.size // factor.entries for factor in terms.args if factor.varies]
     return min(terms.size // total.size, *uses) >= LEAST
 
 
@@ -102,11 +102,6 @@ def _gains_over_the_rows(total: Node) -> bool:
     a, rows = total.args
     sides = math.prod(total.shape[:-1]), total.shape[-1]
     return a.varies and rows.args[0].varies and min(sides) >= LEAST
-
-
-def _entries(x: Node) -> int:
-    """How many there are, without those that only repeat another by broadcasting."""
-    return min(x.size, _entries(x.args[0])) if x.kind == "view" else x.size
 
 
 def _share_in_pairs(length: int) -> float:

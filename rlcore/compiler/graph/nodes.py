@@ -111,6 +111,11 @@ class Node:
         return math.prod(self.shape)
 
     @property
+    def entries(self) -> int:
+        """Its size, without what only repeats by broadcasting."""
+        return min(self.size, self.args[0].entries) if self.kind == "view" else self.size
+
+    @property
     def is_total(self) -> bool:
         """Whether it combines all the rows of the batch."""
         return self.kind in ("batch_reduce", "batch_product", "batch_put")

@@ -14,6 +14,7 @@ from rlcore.compiler.graph.operations import (  # noqa: F401 (each adds its own 
     layers,
     losses,
     normalization,
+    padding,
     pooling,
     reductions,
     sorting,

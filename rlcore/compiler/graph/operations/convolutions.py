@@ -1,14 +1,14 @@
-"""Convolutions and padding. A convolution is a sum of products over windows.
+"""A convolution is a sum of products over windows.
 
 Shapes are for images [B, C, *lengths], weights [N, C, *sizes] and feature maps [B, N, *counts].
 """
 
 from rlcore.compiler.fallback import Unsupported
-from rlcore.compiler.graph.nodes import BETWEEN_ROWS, Node, Operand, Shape, apply, expand, where
+from rlcore.compiler.graph.nodes import BETWEEN_ROWS, Node, Shape, apply
 from rlcore.compiler.graph.operations.table import Context, lowers
 from rlcore.compiler.graph.primitives import concat, narrow, permute, reshape, unsqueeze
 from rlcore.compiler.graph.products import contract, inner_product, sum_out
-from rlcore.compiler.graph.windows import Slide, fold, pad, slides_of, unfold
+from rlcore.compiler.graph.windows import Slide, fold, slides_of, unfold
 
 MOST_GROUPS = 64  # each has kernels of its own
 
@@ -56,25 +56,6 @@ def convolution_backward(
     of_weight = [_correlated(*pair, slides) for pair in zip(images, maps, strict=True)]
     of_bias = sum_out(grad_output, [0, *range(2, len(input.shape))])
     return [concat(of_input, 1), concat(of_weight, 0), of_bias]
-
-
-@lowers("constant_pad_nd")
-def constant_pad(x: Node, pad: list[int], value: Operand) -> Node:
-    """PyTorch gives two amounts for each axis, the last axis first. A negative one crops."""
-    amounts = list(zip(pad[::2], pad[1::2], strict=True))[::-1]
-    for axis, (before, after) in enumerate(amounts, len(x.shape) - len(amounts)):
-        start, stop = max(-before, 0), x.shape[axis] + min(after, 0)
-        if stop <= start:
-            raise Unsupported("padding that crops a whole axis away")
-        x = narrow(x, axis, start, stop - start)
-    return _padded(x, [(max(before, 0), max(after, 0)) for before, after in amounts], value)
-
-
-def _padded(x: Node, amounts: list[tuple[int, int]], value: Operand) -> Node:
-    if not isinstance(value, Node):
-        return pad(x, amounts, value)
-    is_inside = pad(expand(1, x.shape, x.axis), amounts)
-    return where(is_inside, pad(x, amounts), value)
 
 
 def _convolved(images: Node, weight: Node, slides: list[Slide]) -> Node:
