@@ -78,7 +78,7 @@ def row_major(kernel: KernelWriter) -> None:
         _columns(kernel, width, functools.partial(move, k, row))
 
     def all_rows(tile: Tile) -> None:
-        rows = rows_held(node, kernel.block)
+        rows = rows_held(kernel.task.node, kernel.block)
         kernel.loop(0, rows, LANES, functools.partial(some_rows, tile[0]))
 
     kernel.tiles(tuple(depths), None, all_rows)
