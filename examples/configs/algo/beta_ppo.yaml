@@ -1,0 +1,2 @@
+defaults: [ppo]
+_target_: beta_policy.BetaPPO

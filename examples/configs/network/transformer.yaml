@@ -1,0 +1,4 @@
+_target_: transformer.Transformer
+tokens: 16
+width: 32
+heads: 4
