@@ -25,7 +25,6 @@ BuildModel = Callable[[ObservationLayout, ActionLayout, MakeTorso], nn.Module]
 BYTES_WORTH_A_CALL = 1 << 18  # copying more would take longer than a second call does
 DEFAULT_SEQUENCE_LENGTH = 16
 IMAGES_AT_ONCE = 4096  # bounds the memory that a long rollout's activations take
-_GREEDY, _SAMPLING = (SimpleNamespace(greedy=greedy, epsilon=None) for greedy in (True, False))
 
 
 class NeuralAgent(Agent):
@@ -86,9 +85,10 @@ class NeuralAgent(Agent):
             return (getattr(self.model, terms.question)(inputs, batch.mask, batch.memory),)
 
     def acting_terms(self, greedy: bool, epsilon: float) -> SimpleNamespace:
-        if epsilon:
+        """An off-policy agent begins at random, and keeps that code rather than compile again."""
+        if epsilon or not (greedy or self.on_policy or self.acting.reason):
             return SimpleNamespace(greedy=False, epsilon=float(epsilon))
-        return _GREEDY if greedy else _SAMPLING
+        return SimpleNamespace(greedy=greedy, epsilon=None)
 
     def _choose(
         self,

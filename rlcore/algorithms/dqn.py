@@ -123,7 +123,7 @@ class DQN(OffPolicy):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
-        batch = self.batch(self.replay.newest())
+        batch = self.batch(self.replay.charted())
         q, target, *_ = self.learner.measure(self.values_and_targets, batch)
         value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
         return Estimates(batch.obs, batch.action, q * scale - value, q * scale, target * scale)

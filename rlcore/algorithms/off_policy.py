@@ -105,7 +105,7 @@ class OffPolicy(Algorithm):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """TD errors of the model's `value` on the replay's newest steps. A rollout has too few."""
-        batch = self.replay_batch(self.replay.newest())
+        batch = self.replay_batch(self.replay.charted())
         value = self.agent.values(batch.obs, batch.mask)
         next_value = self.agent.values(batch.next_obs, batch.next_mask)
         future = np.where(batch.discount > 0, batch.discount * next_value, 0.0)

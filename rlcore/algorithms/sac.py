@@ -189,7 +189,7 @@ class SAC(OffPolicy):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
-        batch = self.batch(self.replay.newest(), np.random.default_rng(0))
+        batch = self.batch(self.replay.charted(), np.random.default_rng(0))
         first, second, target = self.learner.measure(self.values_and_target, batch)
         value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
         q = np.minimum(first, second) * scale

@@ -29,7 +29,7 @@ class Collector:
         self.persistence = 0.0  # the correlation of a continuous action's noise with its last
         self.restart(derive_seed(seed, 2))
         self._compiled = CompiledSteps.of(env, agent)
-        self._active = np.ones(env.num_envs, bool)
+        self._active = np.ones(env.num_envs, bool)  # for rollouts in which no env pauses
         self._taken = np.zeros(env.num_envs, np.int64)  # each env's steps in the last `_play`
         # The shape of each extra, which the env's first step tells unless its kernel does.
         self._extra_shapes: dict[str, tuple[int, ...]] | None = None
@@ -54,8 +54,10 @@ class Collector:
             rollout = self._play(count, count, epsilon, self._active)
         if not self.all_have_ended:
             self.steps_since_restart += count
-            self._in_first_episode &= ~(rollout.terminated | rollout.truncated).any(axis=0)
-            self.all_have_ended = not self._in_first_episode.any()
+            ended = rollout.terminated | rollout.truncated
+            if 1 in ended.tobytes():  # faster than `any`
+                self._in_first_episode &= ~ended.any(axis=0)
+                self.all_have_ended = not self._in_first_episode.any()
         return rollout
 
     def raw_steps(self, most: int) -> tuple[Rollout, Array]:
@@ -131,8 +133,11 @@ class Collector:
             return out
 
         pausing = pause_from < count
-        self._taken[:] = 0 if pausing else count * active
-        everyone = not pausing and active.all()
+        everyone = not pausing and (active is self._active or active.all())
+        if everyone:
+            self._taken.fill(count)
+        else:
+            self._taken[:] = 0 if pausing else count * active
         choose_compiled = None
         if self._compiled:
             choose_compiled = self._compiled.chooser(self, out, epsilon, active)

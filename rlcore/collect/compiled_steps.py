@@ -73,6 +73,7 @@ class CompiledSteps:
             None  # the original and its copy
         )
         self._terms: Any = None  # those of this rollout
+        self._scalars: list[float] = []  # the numbers among them
         self._failures: list[BaseException] = []
 
     @classmethod
@@ -107,10 +108,9 @@ class CompiledSteps:
             self._planned, self._planned_noise = plan, noise_rule
             fields = self._fields_to_fill(env, out)
             arguments = noise_rule, env.kernel, now, fields, active, taken
-            self._share_among_threads(variant.program, out, epsilon, arguments)
-        if epsilon:
-            for own, _ in self._groups:
-                own.set_scalars([epsilon])
+            self._share_among_threads(variant.program, out, arguments)
+        for own, _ in self._groups:
+            own.set_scalars(self._scalars)
         together(self._calls, self._threads, pause_from)
         self._raise_any_failure()
         if env.kernel_extras:
@@ -128,7 +128,7 @@ class CompiledSteps:
         return *out._replace(stats=self._stats)[:-1], None
 
     def _share_among_threads(
-        self, program: Program, out: Rollout, epsilon: float, arguments: tuple[Any, ...]
+        self, program: Program, out: Rollout, arguments: tuple[Any, ...]
     ) -> None:
         """Make a call of `_play` for each thread, with whole groups of envs and its own program."""
         if program is not self._program:
@@ -138,7 +138,7 @@ class CompiledSteps:
         share = math.ceil(num_envs / ENVS_PER_GROUP / self._threads) * ENVS_PER_GROUP
         spans = [(first, min(first + share, num_envs)) for first in range(0, num_envs, share)]
         while len(self._groups) < len(spans):
-            self._groups.append(self._new_group(program.copy(), epsilon))
+            self._groups.append(self._new_group(program))
         self._calls = [
             functools.partial(Repeated(_play).call, group, tuple(group), span, *arguments)
             for span, (_, group) in zip(spans, self._groups, strict=False)
@@ -159,10 +159,9 @@ class CompiledSteps:
         if min(self.agent.options.threads, program.work.parts(env.num_envs)) > 1:
             return None
         if self._stepwise is None or self._stepwise[0] is not program:
-            self._stepwise = program, *self._new_group(program.copy(), epsilon)
+            self._stepwise = program, *self._new_group(program)
         _, own, group = self._stepwise
-        if epsilon:
-            own.set_scalars([epsilon])
+        own.set_scalars(self._scalars)
         rest = (
             tuple(group),
             self._noise_rule(collector, epsilon),
@@ -171,10 +170,12 @@ class CompiledSteps:
         )
 
         def choose(t: int) -> bool:
-            # The env's own code has run since the last step, and may have changed anything.
-            if not (variant.holds() and (variant.by_row or _all_at_once(active))):
+            if t:  # the env's own code has run since the last check, and may have changed anything
+                if not variant.holds():
+                    return False
+                variant.refresh()
+            if not (variant.by_row or _all_at_once(active)):
                 return False
-            variant.refresh()
             _choose(t, env.obs, env.mask, *rest)
             self._raise_any_failure()
             return True
@@ -192,15 +193,17 @@ class CompiledSteps:
                 column[:] = rows[: len(column)]
 
         self._terms = agent.acting_terms(collector.greedy, epsilon)
+        self._scalars = [] if self._terms.epsilon is None else [self._terms.epsilon]
         return agent.acting.standalone(example, self._terms, renew)
 
     def _noise_rule(self, collector: "Collector", epsilon: float) -> NoiseRule:
         draws = epsilon > 0 or not collector.greedy
         return draws, self._normals, epsilon > 0, collector.persistence
 
-    def _new_group(self, program: Program, epsilon: float) -> tuple[Program, PolicyCall]:
+    def _new_group(self, original: Program) -> tuple[Program, PolicyCall]:
         columns = [x.copy() for x in vars(self._example).values()]
-        program.bind(columns, [epsilon] if epsilon else [])
+        program = original.copy()
+        program.bind(columns, self._scalars)
         entry = program.code.address, program.table_address, program.private
         results = program.prepare(len(columns[0]))
         program.fallback = ENTRY(functools.partial(self._in_pytorch, columns, results))

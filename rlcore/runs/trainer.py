@@ -107,7 +107,8 @@ class Trainer:
             if self.evaluation_due:
                 with self.monitor.stopwatch.paused():
                     self.evaluate()
-            self._report_charts()
+            if self.monitor.charts.unreported:
+                self._report_charts()
             self.hooks.report_progress(self.steps, self.total_steps)
 
             # All ranks must take the same branches.

@@ -1,6 +1,7 @@
 """Writes TensorBoard's event file."""
 
 import io
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from tensorboard.plugins.hparams import summary_v2 as hparams
 
 from rlcore.errors import writing
 from rlcore.interfaces import Array
+from rlcore.native.jit import jit
 
 BUCKETS = 40
 
@@ -28,7 +30,7 @@ class Charts:
     """
 
     def __init__(self, folder: Path | None, first_step: int) -> None:
-        self._unreported: dict[int, dict[str, float]] = {}  # scalars by step, for `on_charts`
+        self.unreported: dict[int, dict[str, float]] = {}  # scalars by step, for `on_charts`
         # TensorBoard reads the files in the order of their names.
         name = f"events.out.tfevents.{time.time():.6f}.rlcore"
         self._file = folder / name if folder else Path(os.devnull)
@@ -42,7 +44,7 @@ class Charts:
         self._write(0, summary=hparams.hparams_pb(dict(_flattened(config)), trial_id=""))
 
     def scalars(self, step: int, scalars: dict[str, float]) -> None:
-        self._unreported.setdefault(step, {}).update(scalars)
+        self.unreported.setdefault(step, {}).update(scalars)
         summary = Summary()
         for tag, value in scalars.items():
             summary.value.add(tag=tag, simple_value=value)
@@ -50,25 +52,22 @@ class Charts:
 
     def take_unreported(self) -> list[tuple[int, dict[str, float]]]:
         """The scalars since the last call, by step."""
-        taken, self._unreported = self._unreported, {}
+        taken, self.unreported = self.unreported, {}
         return list(taken.items())
 
     def histogram(self, step: int, tag: str, values: Array) -> None:
         """Of the finite ones among `values` [B]."""
-        values = values[np.isfinite(values)].astype(np.float64)
-        if not len(values):
+        counts = np.zeros(1 + BUCKETS)
+        values = np.ascontiguousarray(values, np.float64).ravel()
+        count, low, high, width, total, squares = _count(values, counts)
+        if not count:
             return
-        low, high = float(values.min()), float(values.max())
-        width = (high - low + 1e-6 * max(abs(high), 1e-6)) / BUCKETS
-        # TensorBoard's first bucket lies below the least value.
-        buckets = np.minimum(1 + (values - low) / width, BUCKETS).astype(np.int64)
-        counts = np.bincount(buckets, minlength=1 + BUCKETS)
         histogram = HistogramProto(
             min=low,
             max=high,
-            num=len(values),
-            sum=values.sum(),
-            sum_squares=np.square(values).sum(),
+            num=count,
+            sum=total,
+            sum_squares=squares,
             bucket_limit=[low + width * index for index in range(1 + BUCKETS)],
             bucket=counts.tolist(),
         )
@@ -90,6 +89,28 @@ class Charts:
         event = Event(wall_time=time.time(), step=step, **content).SerializeToString()
         with writing(self._file):
             self._stream.write(_checked(len(event).to_bytes(8, "little")) + _checked(event))
+
+
+@jit
+def _count(values: Array, counts: Array) -> tuple[int, float, float, float, float, float]:
+    """Sort the finite values into `counts`.
+
+    Returns their number, their range, the width of a bucket, their sum and that of their squares.
+    """
+    count, low, high, total, squares = 0, math.inf, -math.inf, 0.0, 0.0
+    for value in values:
+        if math.isfinite(value):
+            count += 1
+            low, high = min(low, value), max(high, value)
+            total += value
+            squares += value * value
+    width = (high - low + 1e-6 * max(abs(high), 1e-6)) / BUCKETS
+    for value in values:
+        if math.isfinite(value):
+            place = (value - low) / width
+            # TensorBoard's first bucket lies below the least value.
+            counts[1 + int(place) if place < BUCKETS else BUCKETS] += 1
+    return count, low, high, width, total, squares
 
 
 def _checked(data: bytes) -> bytes:

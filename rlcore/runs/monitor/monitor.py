@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rlcore.evaluation.table import format_metric
-from rlcore.interfaces import Estimates, Rollout, State
+from rlcore.interfaces import Array, Estimates, Rollout, State
+from rlcore.native.jit import jit
 from rlcore.runs.monitor.charts import Charts
 from rlcore.runs.monitor.stopwatch import Stopwatch
 from rlcore.runs.monitor.terminal import Terminal
@@ -104,12 +105,13 @@ def _exact_values(parts: Parts) -> "Truth | None":
 
 
 def _estimate_scalars(estimates: Estimates) -> dict[str, float]:
-    value, target = estimates.value, estimates.target
-    rows = np.array([estimates.advantage, value, target, target - value], np.float64)
+    rows = np.array([estimates.advantage, estimates.value, estimates.target], np.float64)
+    advantage, value, target = rows.reshape(3, -1)
+    advantage_mean, advantage_variance = _moments(advantage)
+    value_mean, _ = _moments(value)
+    _, variance = _moments(target)
     with np.errstate(invalid="ignore", over="ignore"):  # a run that diverges says so itself
-        advantage_mean, value_mean, _, _ = rows.mean(axis=1).tolist()
-        # Less their first value, so that constant targets have a variance of exactly zero.
-        advantage_variance, _, variance, unexplained = (rows - rows[:, :1]).var(axis=1).tolist()
+        _, unexplained = _moments(target - value)
     scalars = {
         "advantage/mean": advantage_mean,
         "advantage/std": advantage_variance**0.5,
@@ -118,6 +120,19 @@ def _estimate_scalars(estimates: Estimates) -> dict[str, float]:
     if variance:
         scalars["value/explained_variance"] = 1 - unexplained / variance
     return scalars
+
+
+@jit
+def _moments(values: Array) -> tuple[float, float]:
+    """The mean and the variance, which is exactly zero if all the values are the same."""
+    first = values[0] if len(values) else 0.0
+    total = squares = 0.0
+    for value in values:
+        total += value - first
+    shift = total / len(values)
+    for value in values:
+        squares += (value - first - shift) ** 2
+    return first + shift, squares / len(values)
 
 
 def _progress_score(episodes: dict[str, float]) -> str:
