@@ -137,7 +137,7 @@ class Agent(ABC):
 
     def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         """Q(s, .), [B, M]."""
-        raise RlcoreError("This agent has no Q-values: only DQN and tabular agents do.")
+        raise RlcoreError("This agent has no Q-values: only DQN, PQN and tabular agents do.")
 
     def action_probabilities(
         self, obs: Array, mask: Array, greedy: bool = False, memory: Array | None = None

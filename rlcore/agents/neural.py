@@ -134,10 +134,11 @@ class NeuralAgent(Agent):
         """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
         count, envs = rollout.reward.shape
         # Except at a cut and at the end, the next observation is the following step's.
-        apart: Array | int = -1  # far quicker than a mask
-        if rollout.truncated.tobytes().count(1):
-            apart = rollout.truncated.copy()
-            apart[-1] = True
+        apart: tuple[Array, Array] | int = -1  # each is far quicker than a mask
+        if 1 in rollout.truncated.tobytes():
+            cut = rollout.truncated.copy()
+            cut[-1] = True
+            apart = np.divmod(np.flatnonzero(cut), envs)
         now = [rollout.obs, rollout.mask, rollout.memory]
         now = [rows.reshape(count * envs, rows.shape[2]) for rows in now]
         after = [rows[apart] for rows in (rollout.next_obs, rollout.next_mask, rollout.next_memory)]

@@ -123,7 +123,7 @@ class Algorithm(ABC):
     def within_budget(self, count: int, steps: int) -> int:
         """`count` steps for each env, or fewer if the run would then go past `total_steps`."""
         left = math.ceil((self.total_steps - steps) / (self.setup.num_envs * self.setup.ranks))
-        return min(count, left) if left > 0 else count
+        return left if 0 < left < count else count
 
     def parameters(self) -> list[nn.Parameter]:
         """All that the learners train: of the agent's model, and of the algorithm's own modules."""

@@ -57,8 +57,8 @@ class OffPolicy(Algorithm):
         networks = [part for part in agent.model.modules() if isinstance(part, Network)]
         if any(network.memory_size for network in networks):
             raise RlcoreError(
-                f"{type(self).__name__} cannot train a network with memory. Use algo=ppo, a2c or "
-                "reinforce. Or, on a Gymnasium env, show it the last few observations: "
+                f"{type(self).__name__} cannot train a network with memory. Use algo=ppo, a2c, "
+                "reinforce or pqn. Or, on a Gymnasium env, show it the last few observations: "
                 "network=auto 'env.wrappers=[{_target_: FrameStackObservation, stack_size: 4}]'"
             )
         return agent

@@ -14,6 +14,7 @@ import numpy as np
 from torch import Tensor
 
 from rlcore.interfaces import Array, Extras, Rollout
+from rlcore.native.random import permutation
 from rlcore.networks.network import Sequences
 from rlcore.networks.normalizers import Inputs
 
@@ -111,7 +112,7 @@ def prepare(batch: Batch, normalizer: Callable[[Tensor], Inputs]) -> None:
 
 def minibatches(rng: np.random.Generator, size: int, count: int) -> list[Array]:
     """A shuffle of `size` rows in equal shares, so that no small remainder gets a full step."""
-    order = rng.permutation(size)
+    order = permutation(rng, size)
     count = min(count, size)
     return [order[index * size // count : (index + 1) * size // count] for index in range(count)]
 

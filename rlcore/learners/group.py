@@ -38,7 +38,10 @@ class LearnerGroup:
             learner.attach(own, agent, setup, base_lr)
 
     def is_finite(self) -> bool:
-        return all(map(Learner.is_finite, self._learners.values()))
+        for learner in self._learners.values():  # noqa: SIM110 (`all` takes twice as long)
+            if not learner.is_finite():
+                return False
+        return True
 
     def metrics(self) -> dict[str, float]:
         """Those of every loss, with `loss/value` in the env's units of reward."""

@@ -79,10 +79,12 @@ class Reports:
     def _sum(self) -> None:
         if not self._unsummed:
             return
-        stack: Any = torch.stack if isinstance(self._numbers, Tensor) else np.array
+        if isinstance(self._numbers, Tensor):
+            stacked: Any = torch.stack(self._unsummed)
+        else:
+            stacked = np.concatenate(self._unsummed).reshape(len(self._unsummed), -1)
         with np.errstate(invalid="ignore", over="ignore"):  # a run that diverges says so itself
-            total = stack(self._unsummed).sum(0)
-            self._sums[self._tags] = self._sums.get(self._tags, 0) + total
+            self._sums[self._tags] = self._sums.get(self._tags, 0) + stacked.sum(0)
         self._steps[self._tags] += len(self._unsummed)
         self._unsummed.clear()
 

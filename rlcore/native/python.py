@@ -12,6 +12,7 @@ _ADDRESS = types.intp
 
 # Functions of Python's C interface, for those that `jit_locked` compiles.
 next_item: Any = types.ExternalFunction("PyDict_Next", types.intc(*[_ADDRESS] * 4))
+list_item: Any = types.ExternalFunction("PyList_GetItem", _ADDRESS(_ADDRESS, _ADDRESS))
 float_value: Any = types.ExternalFunction("PyFloat_AsDouble", types.float64(_ADDRESS))
 
 

@@ -4,12 +4,14 @@ A stream is any record with a uint64 field named `rng`: an element of `streams(.
 of a compiled env.
 """
 
+import ctypes
 import math
 
 import numpy as np
 
 from rlcore.interfaces import Array, Record
 from rlcore.native.jit import jit
+from rlcore.native.python import call_at
 
 STREAM = np.dtype([("rng", np.uint64)])
 
@@ -22,6 +24,28 @@ def derive_seed(seed: int, *path: int) -> int:
 def streams(seed: int, count: int) -> Array:
     """`count` independent streams. Save them as `array["rng"]`."""
     return np.random.SeedSequence(seed).generate_state(count, np.uint64).view(STREAM)
+
+
+def permutation(rng: np.random.Generator, size: int) -> Array:
+    """What `rng.permutation(size)` gives, in a third of the time."""
+    order, bits = np.arange(size), rng.bit_generator
+    next_uint32 = ctypes.cast(bits.ctypes.next_uint32, ctypes.c_void_p).value
+    with bits.lock:
+        _shuffle(order, next_uint32, bits.ctypes.state_address)
+    return order
+
+
+@jit
+def _shuffle(order: Array, next_uint32: int, state: int) -> None:
+    """Fisher-Yates. A draw that is too large swaps nothing, so no branch has to be guessed."""
+    last, mask = len(order) - 1, 2**32 - 1
+    while last > 0:
+        while last <= mask >> 1:
+            mask >>= 1
+        drawn = call_at(next_uint32, state, 0) & mask
+        other = min(drawn, last)
+        order[last], order[other] = order[other], order[last]
+        last -= drawn <= last
 
 
 @jit

@@ -4,7 +4,7 @@ import copy
 from typing import TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -24,7 +24,30 @@ def hard_update(target: nn.Module, source: nn.Module) -> None:
 @torch.no_grad()
 def soft_update(target: nn.Module, source: nn.Module, tau: float) -> None:
     """Move the weights of `target` a share `tau` of the way to `source`, and copy its buffers."""
-    for follower, leader in zip(target.parameters(), source.parameters(), strict=True):
+    weights, buffers = _weights_and_buffers(target)
+    source_weights, source_buffers = _weights_and_buffers(source)
+    for follower, leader in zip(weights, source_weights, strict=True):
         follower.lerp_(leader, tau)
-    for follower_buffer, leader_buffer in zip(target.buffers(), source.buffers(), strict=True):
-        follower_buffer.copy_(leader_buffer)
+    for follower, leader in zip(buffers, source_buffers, strict=True):
+        follower.copy_(leader)
+
+
+def _weights_and_buffers(module: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
+    """As `parameters` and `buffers` give them, which take longer than a small gradient step."""
+    weights: dict[int, Tensor] = {}
+    buffers: dict[int, Tensor] = {}
+    seen: set[int] = set()
+    waiting: list[nn.Module | None] = [module]
+    while waiting:
+        part = waiting.pop()
+        if part is None or id(part) in seen:
+            continue
+        seen.add(id(part))
+        for weight in part._parameters.values():
+            if weight is not None:
+                weights[id(weight)] = weight
+        for buffer in part._buffers.values():
+            if buffer is not None:
+                buffers[id(buffer)] = buffer
+        waiting += reversed(part._modules.values())
+    return list(weights.values()), list(buffers.values())

@@ -168,18 +168,19 @@ class Trainer:
 
     def _update_and_chart(self, rollout: Rollout, after: int, is_last: bool) -> None:
         """The update's own estimates serve the charts, unless those need the agent as it was."""
-
-        def chart(estimates: Estimates | None) -> None:
-            with kept_globals():  # what a noisy network draws here must not change what is learned
-                estimates = estimates or self.algorithm.estimate(rollout)
-                self.monitor.chart_estimates(after, rollout, estimates, is_last)
-
         if self._update_gives_estimates and self.monitor.truth is None:
-            chart(self.algorithm.update(rollout, self.steps))
+            if estimates := self.algorithm.update(rollout, self.steps):
+                self.monitor.chart_estimates(after, rollout, estimates, is_last)
+            else:
+                self._estimate_and_chart(rollout, after, is_last)
         else:
-            chart(None)
+            self._estimate_and_chart(rollout, after, is_last)
             estimates = self.algorithm.update(rollout, self.steps)
             self._update_gives_estimates = isinstance(estimates, Estimates)
+
+    def _estimate_and_chart(self, rollout: Rollout, after: int, is_last: bool) -> None:
+        with kept_globals():  # what a noisy network draws here must not change what is learned
+            self.monitor.chart_estimates(after, rollout, self.algorithm.estimate(rollout), is_last)
 
     def _set_steps(self, steps: int) -> None:
         self.steps = self.parts.origin.steps = steps

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rlcore.compiler.function import Compiled, Options
-from rlcore.compiler.guards import checker, layouts
+from rlcore.compiler.guards import layouts
 from rlcore.compiler.guards.checker import Checker
 from rlcore.compiler.guards.expectations import Entry, Field, Form, Names, Reading, Settings
 
@@ -91,7 +91,7 @@ def test_a_number_that_takes_the_address_of_an_equal_one_is_seen():
 def test_an_object_that_never_stays_the_same_is_still_watched(change):
     space = {"read": 1, "unread": 0}
     holds = Checker([Entry(space, "read"), Names(space)])
-    for space["unread"] in range(4 * checker.FREE_RENEWALS):
+    for space["unread"] in range(3):
         assert holds()
     space[change] = 2
     assert not holds()

@@ -1,4 +1,4 @@
-"""Points a program at a batch and its terms, in machine code, if they are like an earlier pair."""
+"""Points a program at its inputs and results in machine code, since Python is slow to do so."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -9,7 +9,7 @@ import numpy as np
 from rlcore.compiler.invocation import REAL, Array
 from rlcore.compiler.variant import UNLIKE
 from rlcore.native.jit import entry, jit_locked
-from rlcore.native.python import WORD, float_value, int_at, next_item, set_word, word_at
+from rlcore.native.python import WORD, float_value, int_at, list_item, next_item, set_word, word_at
 
 # In bytes: where any object keeps its class, and where NumPy's C interface has an array's parts.
 _CLASS, _DATA, _AXES, _SHAPE, _DTYPE, _FLAGS = (WORD * index for index in (1, 2, 3, 4, 7, 8))
@@ -23,11 +23,13 @@ class Binding:
     """Holds an outline of the `fields` and `terms`: their names, kinds and shapes, but no length.
 
     `targets` has the address at which a program expects each field's data, or 0 if it reads none.
-    The real numbers among the terms go to `numbers`.
+    The real numbers among the terms go to `numbers`, and the number of rows to `length_at`.
     """
 
-    def __init__(self, fields: Fields, terms: Fields, targets: list[int], numbers: Array) -> None:
-        outline = [0] * _SCRATCH + [id(Array), len(fields), len(terms)]
+    def __init__(
+        self, fields: Fields, terms: Fields, targets: list[int], numbers: Array, length_at: int
+    ) -> None:
+        outline = [0] * _SCRATCH + [id(Array), len(fields), len(terms), length_at]
         for (name, column), target in zip(fields.items(), targets, strict=True):
             outline += [id(name), id(column.dtype), target, column.ndim, *column.shape[1:]]
         for name, term in terms.items():
@@ -39,6 +41,18 @@ class Binding:
 
 
 @functools.cache
+def pointer() -> Callable[[int, int, int], None]:
+    """`point(address, count, id(arrays))` writes where each of a list of arrays has its data."""
+    return entry(_point, 0, 0, 0)
+
+
+@jit_locked
+def _point(address: int, count: int, arrays: int) -> None:
+    for index in range(count):
+        set_word(address + index * WORD, word_at(list_item(arrays, index) + _DATA))
+
+
+@functools.cache
 def _native_bind() -> Callable[[Array, Array, int, int], int]:
     return entry(_bind, np.zeros(2, np.intp), np.zeros(2, np.float32), 0, 0)
 
@@ -47,8 +61,8 @@ def _native_bind() -> Callable[[Array, Array, int, int], int]:
 def _bind(outline: Array, numbers: Array, fields: int, terms: int) -> int:
     position = np.intp(outline.ctypes.data)
     key_at, value_at = position + WORD, position + 2 * WORD
-    array_class, field_count, term_count = outline[_SCRATCH : _SCRATCH + 3]
-    at, length = _SCRATCH + 3, 0
+    array_class, field_count, term_count, length_at = outline[_SCRATCH : _SCRATCH + 4]
+    at, length = _SCRATCH + 4, 0
 
     set_word(position, 0)
     for index in range(field_count):
@@ -74,6 +88,7 @@ def _bind(outline: Array, numbers: Array, fields: int, terms: int) -> int:
         at += 3 + axes
     if next_item(fields, position, key_at, value_at):
         return UNLIKE
+    set_word(length_at, length)
 
     set_word(position, 0)
     reals = 0

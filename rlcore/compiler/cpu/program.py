@@ -12,7 +12,7 @@ from torch import Tensor
 
 from rlcore.compiler.capture.draws import draw
 from rlcore.compiler.capture.trace import BRANCH, Formula, Trace, Value
-from rlcore.compiler.cpu.binding import Binding
+from rlcore.compiler.cpu.binding import Binding, pointer
 from rlcore.compiler.cpu.code import Code, Table
 from rlcore.compiler.cpu.cost import Work
 from rlcore.compiler.cpu.memory import CACHE_LINE
@@ -42,6 +42,7 @@ class Program:
     ) -> None:
         self.copy = functools.partial(Program, code, trace, work, formulas, tensors)
         self.code, self.work, self.formulas = code, work, formulas
+        self._results = trace.results
         self.blocked = code.block > 1  # or else it is for one batch size only
         self.fallback: object = None  # keeps alive what other machine code calls if a check fails
 
@@ -49,7 +50,6 @@ class Program:
         first_source = Table.SLOTS + NUMBERS + 1
         first_result = first_source + len(trace.sources)
         sources = list(enumerate(trace.sources, first_source))
-        self._results = list(enumerate(trace.results, first_result))
         self._draws = [(field, one.value, one.draw) for field, one in sources if one.draw]
         # The columns come first among the sources. Only those that the code reads need an address.
         self._columns_read = [
@@ -69,6 +69,8 @@ class Program:
 
         self.table = table = (ctypes.c_int64 * (first_result + len(trace.results)))()
         self.table_address = _address(table)
+        results_at = self._address_of(first_result)
+        self._point_results = functools.partial(pointer(), results_at, len(trace.results))
         self.private = self._arena(0, code.schedule.sizes["private"])
         table[Table.SLOTS + NUMBERS] = _address(self._numbers)
         table[Table.SHARED] = self._arena("shared", code.schedule.sizes["shared"])
@@ -92,15 +94,14 @@ class Program:
         for index, field, dtype in self._columns_read:
             if columns[index].dtype != dtype:
                 return None
-            targets[index] = self.table_address + field * _INDEX.itemsize
+            targets[index] = self._address_of(field)
         numbers = np.frombuffer(self._numbers, np.float32)
-        binding = Binding(vars(batch), vars(terms), targets, numbers)
+        binding = Binding(vars(batch), vars(terms), targets, numbers, self._address_of(_LENGTH))
 
         def rebind(batch: object, terms: object) -> int:
             fields = batch.__dict__
             self._columns = fields.values()
-            self.table[_LENGTH] = length = binding.bind(id(fields), id(terms.__dict__))
-            return length
+            return binding.bind(id(fields), id(terms.__dict__))
 
         return rebind
 
@@ -111,12 +112,11 @@ class Program:
         """Get ready for `count` rows in order, and return the arrays that the results will fill."""
         if count != self._count:
             self._resize(count)
-        table, results = self.table, []
-        table[_ROWS] = self._in_order_address
-        for field, shape, dtype in self._result_types:
-            result = np.empty(shape, dtype)
-            table[field] = _address(_start(result))
-            results.append(result)
+        self.table[_ROWS] = self._in_order_address
+        results = []
+        for shape, dtype in self._result_types:
+            results.append(np.empty(shape, dtype))
+        self._point_results(id(results))
         return results
 
     def run(self, rows: Rows, threads: int) -> list[Array] | None:
@@ -143,6 +143,9 @@ class Program:
         if failed and self._draws:
             torch.set_rng_state(generator)
         return None if failed else results
+
+    def _address_of(self, field: int) -> int:
+        return self.table_address + field * _INDEX.itemsize
 
     def _point_at(self, columns: Sequence[Array | Tensor]) -> None:
         table, alive = self.table, []
@@ -177,9 +180,7 @@ class Program:
         self._count = count
         self._parts = self.work.parts(count)
         self._numbers[self._scalars :] = [formula.at(count) for formula in self.formulas]
-        self._result_types = [
-            (field, _shape(value, count), np.dtype(value.dtype)) for field, value in self._results
-        ]
+        self._result_types = [(_shape(one, count), np.dtype(one.dtype)) for one in self._results]
         if len(self._in_order) <= count:
             self._in_order = np.arange(count + 1, dtype=_INDEX)
             self._in_order_address = _address(_start(self._in_order))

@@ -2,7 +2,7 @@
 
 There are three ways to tell, each slower than the last: that some words of memory have not changed,
 rows of calls into Python's C interface, and the expectations themselves. The first two can only
-pass. Where one of them fails, the expectations behind it decide.
+pass. Where one of them fails, the next decides.
 """
 
 import collections
@@ -21,6 +21,7 @@ from rlcore.compiler.guards.expectations import (
     first_broken,
 )
 from rlcore.compiler.guards.native_checks import (
+    NO_WORD,
     NONE_FAILS,
     SAME_ITEMS,
     Row,
@@ -29,9 +30,6 @@ from rlcore.compiler.guards.native_checks import (
 )
 from rlcore.native.jit import entry
 
-# Words that change for no cause more often than this cost more than they save.
-FREE_RENEWALS, CHECKS_PER_RENEWAL = 8, 64
-
 Word = tuple[int, int]  # an address, and what it holds
 
 
@@ -39,20 +37,19 @@ class Checker:
     def __init__(self, expectations: Iterable[Expectation]) -> None:
         self._all = list(expectations)
         self._groups = _grouped(self._all)
-        self._checks = 0
         self._first_failing = _native_check()
         self._is_laid_out = False
+        self()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has other addresses."""
         return Checker, (self._all,)
 
     def __call__(self) -> bool:
-        self._checks += 1
         try:
             if not self._is_laid_out and not self._begin():
                 return False
-            failing = self._first_failing(self._words, self._rows, 0)
+            failing = self._first_failing(self._words, self._spans, self._rows, 0)
             if failing != NONE_FAILS and not self._holds_after_all(failing):
                 return False
             for read, targets, values in self._readings:
@@ -77,16 +74,15 @@ class Checker:
         try:
             while failing != NONE_FAILS:
                 group = self._behind[failing]
-                sizes = len(group.words), len(group.rows)
-                if group.renewals > FREE_RENEWALS + self._checks // CHECKS_PER_RENEWAL:
-                    group.by_words = False
+                words, rows = len(group.words), len(group.rows)
                 if not group.renew():
                     return False
-                if sizes == (len(group.words), len(group.rows)):
+                if (words, rows) == (len(group.words), len(group.rows)):
                     self._write(group)
                 else:
                     is_reshaped = True
-                failing = self._first_failing(self._words, self._rows, group.first + sum(sizes))
+                tables = self._words, self._spans, self._rows
+                failing = self._first_failing(*tables, group.first_word + words)
             return True
         finally:
             if is_reshaped:
@@ -95,20 +91,22 @@ class Checker:
     def _lay_out(self) -> None:
         """Put all the words in one table and all the rows in another."""
         words: list[Word] = []
+        spans: list[tuple[int, int]] = []
         rows: list[Row] = []
-        self._behind: list[_Group] = []  # each word, and then each row
-        for group in sorted(self._groups, key=lambda group: not group.words):
-            group.first = len(self._behind)
-            self._behind += [group] * (len(group.words) + len(group.rows))
+        self._behind: list[_Group] = []  # each word
+        for group in self._groups:
+            group.first_word, group.first_row = len(words), len(rows)
+            self._behind += [group] * len(group.words)
+            spans += [(len(rows), len(rows) + len(group.rows))] * len(group.words)
             words += group.words
             rows += group.rows
-        self._words = np.array(words, np.intp).reshape(-1, 2)
+        self._words, self._spans = (np.array(x, np.intp).reshape(-1, 2) for x in (words, spans))
         self._rows = np.array(rows, np.intp).reshape(-1, len(Row._fields))
 
         readings = collections.defaultdict(list)
         self._slow: list[Expectation] = []
         for group in self._groups:
-            for expectation in () if group.words or group.rows else group.expectations:
+            for expectation in () if group.words else group.expectations:
                 if isinstance(expectation, Reading):
                     readings[expectation.read].append(expectation)
                 else:
@@ -120,34 +118,29 @@ class Checker:
         self._is_laid_out = True
 
     def _write(self, group: "_Group") -> None:
-        if group.words:
-            self._words[group.first : group.first + len(group.words)] = group.words
-        else:
-            first = group.first - len(self._words)
-            self._rows[first : first + len(group.rows)] = group.rows
+        self._words[group.first_word : group.first_word + len(group.words)] = group.words
+        if group.rows:
+            self._rows[group.first_row : group.first_row + len(group.rows)] = group.rows
 
 
 class _Group:
-    """Expectations with one quick test, which is `words`, `rows` or neither."""
+    """Expectations that share their quick tests: `words`, and the `rows` behind them, if any."""
 
     def __init__(self, expectations: list[Expectation]) -> None:
         self.expectations = expectations
-        self.by_words = True  # until they prove to keep changing
-        self.renewals = 0
         self.words: list[Word] = []
         self.rows: list[Row] = []
-        self.first = 0  # its place among the checker's words and rows
+        self.first_word = self.first_row = 0  # in the checker's tables
         self._alive: object = None  # what the rows point at
 
     def renew(self) -> bool:
-        """Fit the test to things as they are now, unless an expectation is broken."""
-        addresses = self._addresses() if self.by_words else None
-        words = [(address, layouts.read(address)) for address in addresses or ()]
-        rows, alive = ([], None) if words else self._own_rows()
+        """Fit the tests to things as they are now, unless an expectation is broken."""
+        words = [(address, layouts.read(address)) for address in self._addresses() or ()]
+        rows, alive = self._own_rows()
         if first_broken(self.expectations):
             return False
-        self.words, self.rows, self._alive = words, rows, alive
-        self.renewals += 1
+        self.words = [NO_WORD] if rows and not words else words
+        self.rows, self._alive = rows, alive
         return True
 
     def _addresses(self) -> list[int] | None:
@@ -197,6 +190,6 @@ def _grouped(expectations: list[Expectation]) -> list[_Group]:
 
 
 @functools.cache
-def _native_check() -> Callable[[np.ndarray, np.ndarray, int], int]:
+def _native_check() -> Callable[..., int]:
     table = np.zeros((2, 2), np.intp)
-    return entry(first_failing, table, table, 0)
+    return entry(first_failing, table, table, table, 0)

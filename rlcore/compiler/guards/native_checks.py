@@ -11,6 +11,7 @@ from rlcore.native.python import WORD, call_at, next_item, set_word, word_at
 
 # In place of a row's function: that the dict `target` has just the items that are listed at `key`.
 SAME_ITEMS = 0
+NO_WORD = (0, 1)  # it stands before rows that have to be asked every time
 NONE_FAILS = -1
 
 
@@ -39,12 +40,25 @@ def listing_of(items: list[tuple[int, int]]) -> np.ndarray:
 
 
 @jit_locked
-def first_failing(words: np.ndarray, rows: np.ndarray, start: int) -> int:
-    """Counts through `words` [n, 2], each an address and its contents, and then `rows` [m, 5]."""
+def first_failing(words: np.ndarray, spans: np.ndarray, rows: np.ndarray, start: int) -> int:
+    """The first of `words` [n, 2], each an address and its contents, that has changed for good.
+
+    A word may change if the `rows` [m, 5] in its span [n, 2] still hold. It is then read anew.
+    """
     for index in range(start, len(words)):
-        if word_at(words[index, 0]) != words[index, 1]:
-            return index
-    for index in range(max(start - len(words), 0), len(rows)):
+        address = words[index, 0]
+        found = word_at(address) if address else 0
+        if found != words[index, 1]:
+            if not _rows_hold(rows, spans[index, 0], spans[index, 1]):
+                return index
+            if address:
+                words[index, 1] = found
+    return NONE_FAILS
+
+
+@jit_locked
+def _rows_hold(rows: np.ndarray, first: int, stop: int) -> bool:
+    for index in range(first, stop):
         function, target, key, expected, release = rows[index]
         if function == SAME_ITEMS:
             holds = _has_items(target, key)
@@ -54,8 +68,8 @@ def first_failing(words: np.ndarray, rows: np.ndarray, start: int) -> int:
             if release:
                 call_at(release, found, 0)
         if not holds:
-            return len(words) + index
-    return NONE_FAILS
+            return False
+    return stop > first
 
 
 @jit_locked
