@@ -123,10 +123,11 @@ class DQN(OffPolicy):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
-        batch = self.batch(self.replay.charted())
+        batch = self.batch(self._charted_slots())
         q, target, *_ = self.learner.measure(self.values_and_targets, batch)
         value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
-        return Estimates(batch.obs, batch.action, q * scale - value, q * scale, target * scale)
+        q, target = q * scale, target * scale
+        return self._charted(batch, advantage=q - value, value=q, target=target)
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"policy/epsilon": self._epsilon}

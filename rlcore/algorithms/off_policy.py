@@ -10,7 +10,7 @@ from torch import nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.base import Algorithm
-from rlcore.collect.buffer import ReplayBuffer
+from rlcore.collect.buffer import CHARTED_STEPS, ReplayBuffer
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import (
@@ -105,12 +105,22 @@ class OffPolicy(Algorithm):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """TD errors of the model's `value` on the replay's newest steps. A rollout has too few."""
-        batch = self.replay_batch(self.replay.charted())
+        batch = self.replay_batch(self._charted_slots())
         value = self.agent.values(batch.obs, batch.mask)
         next_value = self.agent.values(batch.next_obs, batch.next_mask)
         future = np.where(batch.discount > 0, batch.discount * next_value, 0.0)
         target = batch.reward * self.agent.scaler.scale + future
-        return Estimates(batch.obs, batch.action, target - value, value, target)
+        return self._charted(batch, advantage=target - value, value=value, target=target)
+
+    def _charted_slots(self) -> Array:
+        """The newest. While there are too few they repeat, since each size has to be compiled."""
+        slots = self.replay.newest()
+        return slots if len(slots) == CHARTED_STEPS else np.resize(slots, CHARTED_STEPS)
+
+    def _charted(self, batch: TDBatch, advantage: Array, value: Array, target: Array) -> Estimates:
+        """From a batch of those slots, without the repeats."""
+        fields = batch.obs, batch.action, advantage, value, target
+        return Estimates._make(field[: len(self.replay)] for field in fields)
 
     def episodes_restarted(self) -> None:
         self.replay.cut()

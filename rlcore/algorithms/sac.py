@@ -189,11 +189,11 @@ class SAC(OffPolicy):
 
     def estimate(self, rollout: Rollout) -> Estimates:
         """Over the newest steps in the replay, since one rollout holds too few to chart."""
-        batch = self.batch(self.replay.charted(), np.random.default_rng(0))
+        batch = self.batch(self._charted_slots(), np.random.default_rng(0))
         first, second, target = self.learner.measure(self.values_and_target, batch)
         value, scale = self.agent.values(batch.obs, batch.mask), self.agent.scaler.scale
         q = np.minimum(first, second) * scale
-        return Estimates(batch.obs, batch.action, q - value, q, target * scale)
+        return self._charted(batch, advantage=q - value, value=q, target=target * scale)
 
     def soft_value_temperature(self) -> float:
         return math.exp(self.log_temperature.item()) * self.agent.scaler.scale

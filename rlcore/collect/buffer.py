@@ -112,14 +112,6 @@ class ReplayBuffer:
         """The slots of the last `count` steps, or of all if it has fewer, oldest first."""
         return np.arange(self.added - min(count, len(self)), self.added) % self.capacity
 
-    def charted(self) -> Array:
-        """The newest slots, for the charts. While there are few, each comes several times over.
-
-        That changes no mean or spread, and spares compiling the estimates again for a small batch.
-        """
-        slots = self.newest()
-        return slots if len(slots) == CHARTED_STEPS else np.tile(slots, CHARTED_STEPS // len(slots))
-
     def transitions(self, slots: Array, n_step: int, gamma: float, scale: float) -> TDBatch:
         """The batch for `slots` [B], with rewards divided by `scale`.
 
