@@ -49,6 +49,12 @@ def in_place(x):
     return y.relu_()
 
 
+def stacked_batches(x, i):
+    joined = torch.cat([x, x * 2, x.tanh()])
+    joined = (joined - joined.mean(0)).softmax(1)
+    return joined.chunk(3)[1] * joined[-len(x) :] + joined[: 2 * len(x)].view(2, -1, 7).sum(0)
+
+
 def with_a_vector(x, vector):
     return x @ vector * vector.dot(vector.repeat(1, 1)[0])
 
@@ -71,6 +77,7 @@ BY_BLOCK = {
     "slices": lambda x, i: torch.cat([x[:, 4:], x[:, -1:] * 2, x.split([2, 5], 1)[0]], 1),
     "reshapes": lambda x, i: x[:, 1:].reshape(-1, 2, 3).transpose(1, 2).flatten(1),
     "merged rows": lambda x, i: x[:, 1:].reshape(-1, 2).tanh().sum(0),
+    "stacked batches": stacked_batches,
     "in place": lambda x, i: in_place(x.detach()),
     "batch totals": lambda x, i: x.mean() + x.sum(0) + x.max() + x.var(0),
     "standardised": lambda x, i: ((x - x.mean(0)) / (x.std(0) + 0.1)).exp(),
@@ -106,7 +113,10 @@ BY_SIZE = {
     "pairs of rows": lambda x, i: (x @ x.T).softmax(1) @ x,
     "the best of all": lambda x, i: x.argmax(),
     "neighbours": lambda x, i: x[1:] - x[:-1],
-    "joined batches": lambda x, i: torch.cat([x, x * 2]).tanh().chunk(2)[1],
+    "joined batches": lambda x, i: torch.cat([x, x * 2]).tanh(),
+    "half of the pairs": lambda x, i: x[:, 1:].reshape(-1, 3).chunk(2)[1],
+    "a shifted part": lambda x, i: torch.cat([x, x * 2])[1 : 1 + len(x)],
+    "a part of a table": lambda x, i: x * torch.linspace(0, 1, 99)[: len(x), None],
 }
 
 

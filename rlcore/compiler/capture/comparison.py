@@ -15,7 +15,8 @@ from rlcore.compiler.capture.trace import Call, Constant, Formula, Source, Trace
 from rlcore.compiler.fallback import Unsupported
 
 LITERALS = (0, 1, -1, 2, 3, 0.5)  # these choose between forms of an operation, as in x ** 2
-SIZES = ("size", "input_sizes", "repeats", "N")  # arguments that the shapes make needless
+# The arguments that the shapes of the results make needless.
+SIZES = ("size", "input_sizes", "split_size", "split_sizes", "repeats", "N")
 # How a number may follow the batch size B: as (B + shift) ** power, times a factor.
 SHIFTS_AND_POWERS = ((0, 0), (0, 1), (0, -1), (-1, 1), (-1, -1))
 
@@ -42,16 +43,19 @@ class Comparison:
         if first.operation is not second.operation:
             raise _difference()
         takes_a_number = schema_of(first.operation).takes_a_number
+        outputs = self._same(first.outputs, second.outputs)
         arguments: list[tuple[str, Any]] = []
         for (name, a), (_, b) in zip(first.arguments, second.arguments, strict=True):
             is_layout = name == "stride" and "strided" in first.name  # and not a convolution's
             if name in SIZES or is_layout or (name == "end" and not isinstance(a, Value)):
                 arguments.append((name, None))
+            elif name == "start" and _slices_the_batch(first, outputs[0]):
+                arguments.append((name, self._per_row(a or 0, b or 0)))
             elif name in takes_a_number and isinstance(a, int | float):
                 arguments.append((name, self._number(a, b)))
             else:
                 arguments.append((name, self._same(a, b)))
-        return Call(first.operation, tuple(arguments), self._same(first.outputs, second.outputs))
+        return Call(first.operation, tuple(arguments), outputs)
 
     def _number(self, a: float, b: float) -> float | Constant:
         if a == b and a in LITERALS:
@@ -83,10 +87,20 @@ class Comparison:
         if (a.number, a.dtype) != (b.number, b.dtype) or len(axes) != 1:
             raise _difference()
         (axis,) = axes
-        per_row = a.shape[axis] // self.sizes[0]
-        if (a.shape[axis], b.shape[axis]) != (per_row * self.sizes[0], per_row * self.sizes[1]):
-            raise _difference()
+        per_row = self._per_row(a.shape[axis], b.shape[axis])
         return Value(a.number, (*a.shape[:axis], per_row, *a.shape[axis + 1 :]), a.dtype, axis)
+
+    def _per_row(self, a: int, b: int) -> int:
+        per_row = a // self.sizes[0]
+        if (a, b) != (per_row * self.sizes[0], per_row * self.sizes[1]):
+            raise _difference()
+        return per_row
+
+
+def _slices_the_batch(call: Call, result: Value) -> bool:
+    if call.name not in ("slice", "slice_backward"):
+        return False
+    return dict(call.arguments)["dim"] % len(result.shape) == result.axis
 
 
 def _require_equal(a: torch.Tensor, b: torch.Tensor) -> None:

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+from rlcore.compiler.capture.trace import Value
 from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph import primitives
 from rlcore.compiler.graph.nodes import (
@@ -17,7 +18,7 @@ from rlcore.compiler.graph.primitives import (
     squeeze,
     unsqueeze,
 )
-from rlcore.compiler.graph.row_order import RESHAPES
+from rlcore.compiler.graph.row_order import RESHAPES, SPLITS
 
 
 @lowers(*RESHAPES)
@@ -50,12 +51,15 @@ def flip(x: Node, dims: list[int]) -> Node:
 
 @lowers("slice")
 def sliced(context: Context, x: Node, dim: int, start: int | None, step: int) -> Node:
-    return narrow(x, dim, _from_the_front(start, x.shape[dim]), context.out.shape[dim], step)
+    return _part(x, dim, _from_the_front(start, x.shape[dim]), context.out, step)
 
 
 @lowers("slice_backward")
 def slice_backward(context: Context, grad_output: Node, dim: int, start: int, step: int) -> Node:
-    return _with_slice(context.filled(0), grad_output, dim, start, step)
+    if not _is_the_batchs(dim, context.out):
+        return _with_slice(context.filled(0), grad_output, dim, start, step)
+    zeros, part = _off_the_batch(context.filled(0)), _off_the_batch(grad_output)
+    return view(context, _with_slice(zeros, part, dim % len(grad_output.shape), start, step))
 
 
 @lowers("select")
@@ -75,18 +79,21 @@ def unbind(context: Context, x: Node, dim: int) -> list[Node]:
     return [select(x, dim, index) for index in range(len(context.call.outputs))]
 
 
-@lowers("split", "unsafe_split", "split_with_sizes")
+@lowers(*SPLITS)
 def split(context: Context, x: Node, dim: int) -> list[Node]:
     parts, start = [], 0
     for output in context.call.outputs:
-        parts.append(narrow(x, dim, start, output.shape[dim]))
+        parts.append(_part(x, dim, start, output))
         start += output.shape[dim]
     return parts
 
 
 @lowers("cat")
-def cat(tensors: list[Node], dim: int) -> Node:
-    return concat(tensors, dim)
+def cat(context: Context, tensors: list[Node], dim: int) -> Node:
+    if not _is_the_batchs(dim, context.out):
+        return concat(tensors, dim)
+    parts = [_off_the_batch(x) for x in tensors if x.size]
+    return view(context, concat(parts, dim % len(context.out.shape)))
 
 
 @lowers("stack")
@@ -114,6 +121,27 @@ def written_through(name: str, arguments: dict[str, Any], part: Node) -> Node:
     if name == "select":
         return _with_entry(base, part, arguments["dim"], arguments["index"])
     raise Unsupported(f"changing a tensor in place through {name}")
+
+
+def _part(x: Node, dim: int, start: int, out: Value, step: int = 1) -> Node:
+    if not _is_the_batchs(dim, out) or x.shape == out.shape:
+        return narrow(x, dim, start, out.shape[dim], step)
+    part = narrow(_off_the_batch(x), dim % len(x.shape), start, out.shape[dim])
+    return reshape_each_row(part, out.shape, out.axis)
+
+
+def _is_the_batchs(dim: int, out: Value) -> bool:
+    return dim % len(out.shape) == out.axis
+
+
+def _off_the_batch(x: Node) -> Node:
+    """With its entries along the batch's axis on an ordinary one, and the batch's next after it.
+
+    Then they can be cut and joined, as far as `RowOrder` allows.
+    """
+    assert x.axis is not None
+    after = x.axis + 1
+    return reshape_each_row(x, (*x.shape[:after], 1, *x.shape[after:]), after)
 
 
 def _with_slice(base: Node, part: Node, dim: int, start: int | None, step: int) -> Node:
