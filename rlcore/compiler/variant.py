@@ -54,6 +54,7 @@ class Variant(Generic[P]):
         self.by_row = by_row
         self.mirrors = mirrors
         self.precision = precision  # of its products
+        self.in_float32: Variant[P] | None = None  # for the audit, if its products are not
         self.rebind: Rebind | None = None  # where the program has one
         self.holds = Checker(recording.guards.expectations.values())
         self.reads_size_at = next((place for place, _ in recording.sizes_read), "")
