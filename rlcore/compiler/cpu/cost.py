@@ -70,7 +70,8 @@ class Work:
 
     def suits_pytorch(self, rows: int, operations: int, threads: int) -> bool:
         each_row = self.each_row / LANES + self._other_each_row
-        ours = each_row * rows / min(threads, self.parts(rows))
+        blocks = math.ceil(rows / (TILE_VECTORS * LANES)) or 1  # no two threads share one
+        ours = each_row * rows / min(threads, self.parts(rows), blocks)
         ours += self.once / LANES + self._other_once
         theirs = (self.each_row * rows + self.once) / PYTORCH_LANES
         theirs += STREAMED * (self._traffic.each_row * rows + self._traffic.once)
