@@ -47,7 +47,8 @@ class Call(NamedTuple):
         return schema_of(self.operation).name
 
 
-SourceKind = Literal["column", "scalar", "draw", "tensor"]
+# A "draw" is made before the code runs. A "sample" has parameters that the code has to work out.
+SourceKind = Literal["column", "scalar", "draw", "sample", "tensor"]
 
 
 class Source(NamedTuple):
