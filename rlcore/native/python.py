@@ -4,6 +4,7 @@ import ctypes
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 
 from rlcore.native.jit import intrinsic
 
@@ -48,12 +49,13 @@ def int_at(typing_context: Any, address: Any) -> Any:
 
 
 @intrinsic
-def call_at(typing_context: Any, function: Any, first: Any, second: Any) -> Any:
-    """Call the C function at an address. It may take fewer arguments, or return nothing."""
+def call_at(typing_context: Any, function: Any, words: Any) -> Any:
+    """Call the C function at an address with a tuple of words. It may return less than a word."""
+    signature = _ADDRESS(*[_ADDRESS] * len(words))
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = types.ExternalFunctionPointer(_ADDRESS(_ADDRESS, _ADDRESS), get_pointer=int)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        kind = types.ExternalFunctionPointer(signature, get_pointer=int)
         pointer = builder.inttoptr(arguments[0], context.get_function_pointer_type(kind))
-        return builder.call(pointer, arguments[1:])
+        return builder.call(pointer, cgutils.unpack_tuple(builder, arguments[1]))
 
-    return _ADDRESS(_ADDRESS, _ADDRESS, _ADDRESS), generate
+    return _ADDRESS(_ADDRESS, types.UniTuple(_ADDRESS, len(words))), generate

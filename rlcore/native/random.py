@@ -42,7 +42,7 @@ def _shuffle(order: Array, next_uint32: int, state: int) -> None:
     while last > 0:
         while last <= mask >> 1:
             mask >>= 1
-        drawn = call_at(next_uint32, state, 0) & mask
+        drawn = call_at(next_uint32, (state,)) & mask
         other = min(drawn, last)
         order[last], order[other] = order[other], order[last]
         last -= drawn <= last

@@ -16,7 +16,7 @@ from rlcore.compiler.cpu.binding import Binding, pointer
 from rlcore.compiler.cpu.code import Code, Table
 from rlcore.compiler.cpu.cost import Work
 from rlcore.compiler.cpu.memory import CACHE_LINE
-from rlcore.compiler.cpu.threads import crew, spans_of
+from rlcore.compiler.cpu.threads import Stages, crew
 from rlcore.compiler.graph.graph import NUMBERS
 from rlcore.compiler.invocation import Array, Rows, on_host
 from rlcore.compiler.variant import Rebind
@@ -43,6 +43,7 @@ class Program:
         self.copy = functools.partial(Program, code, trace, work, formulas, tensors)
         self.code, self.work, self.formulas = code, work, formulas
         self._results = trace.results
+        self._stages = Stages.of(code)
         self.blocked = code.block > 1  # or else it is for one batch size only
         self.fallback: object = None  # keeps alive what other machine code calls if a check fails
 
@@ -135,8 +136,9 @@ class Program:
             self._draw(count)
         if self._parts == 1:
             failed = self.code.run(self.table_address, self.private, 0, count)
-        else:
-            failed = self._run_in_parts(threads)
+        else:  # the parts do not depend on the number of threads, so neither does the rounding
+            memory = self.table_address, self.private, self._spans
+            failed = crew().run_stages(self._stages, *memory, threads)
         if table[_OUTSIDE]:
             table[_OUTSIDE] = 0
             raise IndexError("A minibatch names a row that is not in the batch.")
@@ -165,17 +167,6 @@ class Program:
             self.table[field] = numbers.data_ptr()
             self._drawn.append(numbers)
 
-    def _run_in_parts(self, threads: int) -> int:
-        """The parts do not depend on the number of threads, so neither does the rounding."""
-        code, table = self.code, self.table_address
-        for once, rows, merge in code.stages:
-            once(table, self.private, 0, 0)
-            if rows:
-                crew().run(rows, table, self._spans, threads)
-                for span in reversed(self._spans[:-1]):
-                    merge(table, *span)
-        return code.finish(table, self.private, 0, 0)
-
     def _resize(self, count: int) -> None:
         self._count = count
         self._parts = self.work.parts(count)
@@ -194,7 +185,7 @@ class Program:
                 for part, first in enumerate(range(0, count, share))
             ]
             # The last is taken first, by the caller, which should keep the totals in its cache.
-            self._spans = spans_of(spans[::-1])
+            self._spans = np.array(spans[::-1], np.intp)
 
     def _arena(self, name: str | int, size: int) -> int:
         """The address of `size` floats, at the start of a cache line."""

@@ -10,10 +10,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
 from rlcore.compiler import machine
-from rlcore.compiler.cpu.code import ENTRY
+from rlcore.compiler.cpu.code import ENTRY, Code
+from rlcore.compiler.invocation import Array
+from rlcore.native.jit import entry, jit
+from rlcore.native.python import call_at
 
 # A board holds: how many calls nobody has taken, how many have not returned, the function, its
 # first argument, the address of three more arguments for each call, and the system's function that
@@ -75,23 +79,27 @@ define void @post(ptr %board, i64 %count) {
 """
 
 
-class _Board(ctypes.Structure):
-    _fields_ = tuple(
-        (name, ctypes.c_int64)
-        for name in ("untaken", "running", "function", "table", "spans", "offer_the_core")
-    )
+_FUNCTION, _TABLE, _SPANS, _YIELD = range(2, 6)  # the fields of a board
 
 
 class _Native(NamedTuple):
-    work: Callable[[object, bool], None]
-    post: Callable[[object, int], None]
+    work: Callable[[int, bool], None]
+    post: int
+    share: Callable[[Array, int, int, int, Array], None]  # `_share` and `_run_stages`
+    run_stages: Callable[[Array, int, Array, int, int, int, Array], int]
     engine: llvm.ExecutionEngine  # keeps them alive
 
 
-def spans_of(spans: Sequence[tuple[int, ...]]) -> ctypes.Array[Any]:
-    """An array [parts, 3] of the last arguments of each call."""
-    array_type: Any = ctypes.c_int64 * 3 * len(spans)
-    return array_type(*spans)
+class Stages(NamedTuple):
+    """The addresses of a code's entry points for threads."""
+
+    entries: Array  # [stages, 3]: as `StageEntries` has them
+    finish: int
+
+    @classmethod
+    def of(cls, code: Code) -> "Stages":
+        entries = [(_address(once), rows, _address(merge)) for once, rows, merge in code.stages]
+        return cls(np.array(entries, np.intp), _address(code.finish))
 
 
 class Crew:
@@ -103,22 +111,61 @@ class Crew:
     """
 
     def __init__(self) -> None:
-        self._board = _Board()
+        self._board = np.zeros(_YIELD + 1, np.intp)
         if sys.platform == "win32":
             offer = ctypes.windll.kernel32.SwitchToThread
         else:
             offer = ctypes.CDLL(None).sched_yield
-        self._board.offer_the_core = ctypes.cast(offer, ctypes.c_void_p).value or 0
+        self._board[_YIELD] = _address(offer)
         self._helpers: list[Future[None]] = []
 
-    def run(self, function: int, table: int, spans: ctypes.Array[Any], threads: int) -> None:
-        """Call `function(table, *span)` for each of `spans`, which `spans_of` makes."""
-        native, board = _native(), self._board
-        board.function, board.table, board.spans = function, table, ctypes.addressof(spans)
+    def run(self, function: int, spans: Array, threads: int) -> None:
+        """Call `function(0, *span)` for each of `spans` [parts, 3]."""
+        native = _native()
+        self._wake(min(threads, len(spans)) - 1)
+        native.share(self._board, native.post, function, 0, spans)
+
+    def run_stages(self, stages: Stages, table: int, arena: int, spans: Array, threads: int) -> int:
+        """Do as `Code.run` does. Each of `spans` [parts, 3] is an arena, a first row and a last.
+
+        The totals are merged into the last span's arena, which is `arena`.
+        """
+        native = _native()
+        self._wake(min(threads, len(spans)) - 1)
+        return native.run_stages(self._board, native.post, *stages, table, arena, spans)
+
+    def _wake(self, count: int) -> None:
+        if not count:
+            return
         self._helpers = [helper for helper in self._helpers if not helper.done()]
-        for _ in range(len(self._helpers) + 1, min(threads, len(spans))):
-            self._helpers.append(_pool(os.getpid()).submit(native.work, ctypes.byref(board), False))
-        native.post(ctypes.byref(board), len(spans))
+        for _ in range(len(self._helpers), count):
+            self._helpers.append(_pool(os.getpid()).submit(self._help))
+
+    def _help(self) -> None:
+        _native().work(self._board.ctypes.data, False)
+
+
+@jit
+def _share(board: Array, post: int, function: int, table: int, spans: Array) -> None:
+    board[_FUNCTION], board[_TABLE], board[_SPANS] = function, table, spans.ctypes.data
+    call_at(post, (np.intp(board.ctypes.data), len(spans)))
+
+
+@jit
+def _run_stages(
+    board: Array, post: int, entries: Array, finish: int, table: int, arena: int, spans: Array
+) -> int:
+    for once, rows, merge in entries:
+        call_at(once, (table, arena, 0, 0))
+        if rows:
+            _share(board, post, rows, table, spans)
+            for other, first, last in spans[-2::-1]:
+                call_at(merge, (table, other, first, last))
+    return np.int32(call_at(finish, (table, arena, 0, 0)))
+
+
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def crew() -> Crew:
@@ -140,8 +187,9 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
             failures.append(failure)
         return 0
 
-    function = ctypes.cast(ENTRY(part), ctypes.c_void_p)
-    crew().run(function.value or 0, 0, spans_of([(index,) for index in waiting]), threads)
+    function = ENTRY(part)
+    spans = np.array([(index, 0, 0) for index in waiting], np.intp)
+    crew().run(_address(function), spans, threads)
     if failures:
         raise failures[0]
     for call in waiting.values():  # Ctrl-C can land before the `try`
@@ -164,6 +212,8 @@ def _native() -> _Native:
     with global_compiler_lock:  # numba's, because LLVM is not safe for threads
         engine = machine.load(_WORK)
     work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)
-    post = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
     address_of = engine.get_function_address
-    return _Native(work(address_of("work")), post(address_of("post")), engine)
+    board, table = np.zeros(2, np.intp), np.zeros((2, 3), np.intp)
+    share = entry(_share, board, 0, 0, 0, table)
+    run_stages = entry(_run_stages, board, 0, table, 0, 0, 0, table)
+    return _Native(work(address_of("work")), address_of("post"), share, run_stages, engine)

@@ -63,10 +63,10 @@ def _rows_hold(rows: np.ndarray, first: int, stop: int) -> bool:
         if function == SAME_ITEMS:
             holds = _has_items(target, key)
         else:
-            found = call_at(function, target, key)
+            found = call_at(function, (target, key))
             holds = found == expected
             if release:
-                call_at(release, found, 0)
+                call_at(release, (found,))
         if not holds:
             return False
     return stop > first
