@@ -161,7 +161,7 @@ def _run_stages(
             _share(board, post, rows, table, spans)
             for other, first, last in spans[-2::-1]:
                 call_at(merge, (table, other, first, last))
-    return np.int32(call_at(finish, (table, arena, 0, 0)))
+    return call_at(finish, (table, arena, 0, 0)) & 1  # it returns less than a word
 
 
 def _address(function: Any) -> int:
