@@ -21,6 +21,7 @@ from rlcore.compiler.variant import Runnable, Variant
 EARLY_CALLS = (4, 16, 65, 256, 1025)
 PERIOD = 2047
 ROUNDING = 1e-6  # of a tensor that is changed
+NUDGE = 1e-5  # of each input, to see what rounding alone could do
 NUDGES = 3  # random directions, each taken both ways
 MARGIN = 4  # times the most that a nudge moved an outcome
 FEW = 32  # a result of up to this many numbers is compared one by one
@@ -33,12 +34,12 @@ class Allowance(NamedTuple):
 
     tolerance: float  # of a result, or of the change to a tensor
     negligible: float  # in a result, which may be the rest of long sums near 1, as a KL estimate is
-    nudge: float  # of each input, to see what rounding alone could do
+    nudge: float  # of each matrix among the inputs, which may be a factor of a product
 
 
 ALLOWANCES = {
-    "float32": Allowance(tolerance=1e-3, negligible=1e-4, nudge=1e-5),
-    "bfloat16": Allowance(tolerance=2e-2, negligible=2e-3, nudge=2**-8),
+    "float32": Allowance(tolerance=1e-3, negligible=1e-4, nudge=NUDGE),
+    "bfloat16": Allowance(tolerance=2e-2, negligible=2e-3, nudge=2**-10),
 }
 
 
@@ -98,7 +99,7 @@ def audited(variant: Variant[Runnable], call: Invocation, threads: int) -> Verdi
         agreed = _alike_in_form(ours, theirs)
         if agreed and not (_equal(ours, theirs) or _close(ours, theirs, allowed)):
             before.restore()
-            spreads = _sensitivity(variant, call, threads, ours, allowed.nudge)
+            spreads = _sensitivity(variant, call, threads, ours, allowed)
             agreed = spreads is None or _close(ours, theirs, allowed, spreads)
     standing = ours if agreed else theirs
     standing.after.restore()
@@ -148,7 +149,7 @@ def _finite(outcome: Outcome) -> list[bool]:
 
 
 def _sensitivity(
-    variant: Variant[Runnable], call: Invocation, threads: int, ours: Outcome, nudge: float
+    variant: Variant[Runnable], call: Invocation, threads: int, ours: Outcome, allowed: Allowance
 ) -> list[Size] | None:
     """How far a little more than rounding moves each outcome, or None if it turns a branch.
 
@@ -158,12 +159,12 @@ def _sensitivity(
     original = Snapshot([*tensors, *variant.written], call.device)
     spreads: list[Size] = [0.0] * len(ours.numbers)
     for seed in range(NUDGES):
-        for size in (nudge, -nudge):
+        for sign in (1, -1):
             rng = np.random.default_rng(seed)
             for tensor in tensors:
-                tensor.copy_(_nudged(tensor, size, rng))
+                tensor.copy_(_nudged(tensor, sign, allowed, rng))
             columns = {
-                name: _nudged(as_tensor(column, call.device), size, rng)
+                name: _nudged(as_tensor(column, call.device), sign, allowed, rng)
                 for name, column in vars(call.batch).items()
             }
             nudged = dataclasses.replace(call, batch=type(call.batch)(**columns))
@@ -175,10 +176,11 @@ def _sensitivity(
     return spreads
 
 
-def _nudged(tensor: Tensor, size: float, rng: np.random.Generator) -> Tensor:
+def _nudged(tensor: Tensor, sign: int, allowed: Allowance, rng: np.random.Generator) -> Tensor:
     """Whole numbers stay as they are, since they may be indices."""
     if not tensor.is_floating_point():
         return tensor
+    size = sign * (allowed.nudge if sum(length > 1 for length in tensor.shape) > 1 else NUDGE)
     noise = torch.tensor(rng.standard_normal(tensor.shape), dtype=tensor.dtype).to(tensor.device)
     return torch.where(tensor == tensor.round(), tensor, tensor * (1 + size * noise))
 
