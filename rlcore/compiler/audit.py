@@ -1,6 +1,7 @@
 """Takes a call both as compiled and in PyTorch, and compares all that the two did.
 
-It catches what the guards missed, and faults in the kernels.
+It catches what the guards missed, and faults in the kernels. Rounding to bfloat16 would hide all but
+gross faults, so code in bfloat16 has a twin in float32, which is held to the usual limits.
 """
 
 import dataclasses
@@ -39,7 +40,7 @@ class Allowance(NamedTuple):
 
 ALLOWANCES = {
     "float32": Allowance(tolerance=1e-3, negligible=1e-4, nudge=NUDGE),
-    "bfloat16": Allowance(tolerance=2e-2, negligible=2e-3, nudge=2**-10),
+    "bfloat16": Allowance(tolerance=0.1, negligible=2e-3, nudge=2**-10),
 }
 
 
@@ -85,7 +86,6 @@ def audited(variant: Variant[Runnable], call: Invocation, threads: int) -> Verdi
 
     If they agree, the compiled call stands, so that an audit changes no bit of a run.
     """
-    allowed = ALLOWANCES[variant.precision]
     before = Snapshot(variant.written, call.device)
     with np.errstate(all="ignore"):
         ours = _compiled(variant, call, threads, before)
@@ -96,14 +96,26 @@ def audited(variant: Variant[Runnable], call: Invocation, threads: int) -> Verdi
     results = call.in_pytorch() if call.device == "cpu" else eager.run(call)
     with np.errstate(all="ignore"):
         theirs = Outcome(results, before)
-        agreed = _alike_in_form(ours, theirs)
-        if agreed and not (_equal(ours, theirs) or _close(ours, theirs, allowed)):
+        agreed = _agrees(variant, call, threads, ours, theirs)
+        if agreed and variant.in_float32:
             before.restore()
-            spreads = _sensitivity(variant, call, threads, ours, allowed)
-            agreed = spreads is None or _close(ours, theirs, allowed, spreads)
+            twins = _compiled(variant.in_float32, call, threads, before)
+            agreed = twins is None or _agrees(variant.in_float32, call, threads, twins, theirs)
     standing = ours if agreed else theirs
     standing.after.restore()
     return Verdict(standing.results, agreed)
+
+
+def _agrees(
+    variant: Variant[Runnable], call: Invocation, threads: int, ours: Outcome, theirs: Outcome
+) -> bool:
+    allowed = ALLOWANCES[variant.precision]
+    is_alike = _alike_in_form(ours, theirs)
+    if is_alike and (_equal(ours, theirs) or _close(ours, theirs, allowed)):
+        return True
+    ours.before.restore()
+    spreads = _sensitivity(variant, call, threads, ours, allowed)
+    return spreads is None or (is_alike and _close(ours, theirs, allowed, spreads))
 
 
 def _compiled(

@@ -146,12 +146,18 @@ class CpuBackend:
         if plan.block == 1 and count in FEW_ROWS and not recorder.written():
             mirrors = _mirror_matrices(tensors)
             trace = _with_strides_of(tensors, trace)
-        precision = _chosen_precision(call, _without_draws(trace), plan.block)
-        code = _code(_without_draws(trace), plan.block, precision)
-        if timed:
-            code = TimedCode(code.schedule)
-        program = Program(code, trace, work, plan.formulas, tensors)
-        return Variant(program, recording, plan.sizes, plan.by_row, mirrors, precision)
+
+        def variant_in(precision: Precision) -> Variant[Program]:
+            code = _code(_without_draws(trace), plan.block, precision)
+            if timed:
+                code = TimedCode(code.schedule)
+            program = Program(code, trace, work, plan.formulas, tensors)
+            return Variant(program, recording, plan.sizes, plan.by_row, mirrors, precision)
+
+        variant = variant_in(_chosen_precision(call, _without_draws(trace), plan.block))
+        if variant.precision != "float32" and not timed:
+            variant.in_float32 = variant_in("float32")
+        return variant
 
 
 def profile_on_the_cpu(call: Invocation, by_row: bool, block: int) -> Profile:
