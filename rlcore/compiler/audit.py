@@ -1,7 +1,7 @@
 """Takes a call both as compiled and in PyTorch, and compares all that the two did.
 
-It catches what the guards missed, and faults in the kernels. Rounding to bfloat16 would hide all but
-gross faults, so code in bfloat16 has a twin in float32, which is held to the usual limits.
+It catches what the guards missed, and faults in the kernels. Rounding to bfloat16 would hide all
+but gross faults, so code in bfloat16 has a twin in float32, which is held to the usual limits.
 """
 
 import dataclasses
@@ -113,9 +113,21 @@ def _agrees(
     is_alike = _alike_in_form(ours, theirs)
     if is_alike and (_equal(ours, theirs) or _close(ours, theirs, allowed)):
         return True
+    if call.device == "cpu" and not _repeats(variant, call, threads, ours):
+        return False
     ours.before.restore()
     spreads = _sensitivity(variant, call, threads, ours, allowed)
     return spreads is None or (is_alike and _close(ours, theirs, allowed, spreads))
+
+
+def _repeats(variant: Variant[Runnable], call: Invocation, threads: int, first: Outcome) -> bool:
+    """Code that reads stale memory varies by itself, which would pass for the work of a nudge."""
+    first.before.restore()
+    second = _compiled(variant, call, threads, first.before)
+    if second is None:
+        return False
+    pairs = zip(first.numbers, second.numbers, strict=True)
+    return all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
 
 
 def _compiled(

@@ -53,12 +53,12 @@ def reporting_to(report: Report) -> Iterator[None]:
 
 def report_for_profiles() -> Report | None:
     report = _report.get()
-    return report if report and report.wants_profiles else None
+    return report if report is not None and report.wants_profiles else None
 
 
 def chose(precision: Precision, remark: str) -> None:
     """For a gradient step that was asked to take its products in bfloat16."""
-    if report := _report.get():
+    if (report := _report.get()) is not None:
         report.chose(precision, remark)
 
 

@@ -35,12 +35,19 @@ def set_global_generators(state: State) -> None:
     setters: dict[str, Callable[[Any], object]] = {
         "cpu": torch.set_rng_state,
         "python": random.setstate,
-        "numpy": np.random.set_state,
+        "numpy": _set_numpy_state,
     }
     if torch.cuda.is_initialized():
         setters["cuda"] = torch.cuda.set_rng_state
     for name in state.keys() & setters.keys():
         setters[name](state[name])
+
+
+def _set_numpy_state(state: State) -> None:
+    """NumPy reads its usual generator's key a number at a time, which is quicker from a list."""
+    if state["bit_generator"] == "MT19937":
+        state = state | {"state": state["state"] | {"key": state["state"]["key"].tolist()}}
+    np.random.set_state(state)
 
 
 @contextlib.contextmanager

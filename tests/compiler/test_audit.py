@@ -79,6 +79,18 @@ def test_a_faulty_kernel_never_touches_the_weights(both_ways, monkeypatch):
     assert "the loss differed from PyTorch" in both_ways().backend
 
 
+def test_a_kernel_that_varies_by_itself_does_not_pass_for_rounding(monkeypatch):
+    run, rng = Program.run, np.random.default_rng(0)
+
+    def reading_stale_memory(self, *arguments):
+        return [result * rng.uniform(0.5, 1.5) for result in run(self, *arguments)]
+
+    monkeypatch.setattr(Program, "run", reading_stale_memory)
+    function = Compiled(lambda batch, _: (batch.x.tanh(),), Options(), "it")
+    function(SimpleNamespace(x=np.full(64, 0.5, np.float32)), SimpleNamespace())
+    assert "differed from PyTorch" in function.reason
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -11,6 +11,7 @@ from rlcore.compiler.capture.attribution import AttributingRecorder, Attribution
 from rlcore.compiler.capture.dry_run import dry_run
 from rlcore.compiler.capture.snapshot import Snapshot
 from rlcore.compiler.capture.trace import Call, Trace, Value
+from rlcore.compiler.cpu.cost import terms_summed
 from rlcore.compiler.cpu.program import Program
 from rlcore.compiler.cpu.tasks import Task
 from rlcore.compiler.cpu.timed_code import EMPTY, FIRST_TASK, TimedCode
@@ -25,7 +26,6 @@ ROUND_SECONDS = 5e-4  # some processors' clocks tick only every 40 ns
 LEAST_ROUNDS = 5
 MOST_NAMES = 6
 _COST_NOTHING = ("view", "literal", "source")
-_PRODUCTS = {"mul": 1, "dot": 2}  # in one instruction
 _UNTRACED = Attribution("", "forward")  # an input on its way in, say
 _COPIES = {
     "gather": "copy in",
@@ -109,13 +109,10 @@ class _Describer:
 
     def _multiply_adds(self, node: Node) -> int:
         if node.kind == "batch_product":
-            return math.prod(node.shape[:-1]) * node.args[1].size * self._rows
-        if node.kind != "reduce":
-            return 0
-        (terms,) = node.args
-        if terms.kind != "map" or not any(factor.kind == "view" for factor in terms.args):
-            return 0
-        return _PRODUCTS.get(terms.detail, 0) * terms.size * (self._rows if node.varies else 1)
+            return terms_summed(node) * self._rows
+        if node.kind == "reduce" and _are_products(node.args[0]):
+            return terms_summed(node) * (self._rows if node.varies else 1)
+        return 0
 
     def _names(self, positions: list[int]) -> str:
         names = list(dict.fromkeys(self._calls[position].name for position in positions))
@@ -135,6 +132,11 @@ def _computed_by(task: Task) -> list[Node]:
             pending += node.args
     working = [node for node in found if node.kind not in _COST_NOTHING]
     return sorted(working, key=lambda node: node.order)
+
+
+def _are_products(terms: Node) -> bool:
+    """Of a matrix product, and not just of the sum of an elementwise one."""
+    return terms.of_matrices or terms.detail == "dot"
 
 
 def _operands(call: Call) -> str:
