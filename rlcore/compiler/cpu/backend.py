@@ -19,6 +19,7 @@ from rlcore.compiler.cpu.code import Code
 from rlcore.compiler.cpu.cost import FEW_ROWS, Work
 from rlcore.compiler.cpu.profiling import profile_of
 from rlcore.compiler.cpu.program import Program
+from rlcore.compiler.cpu.sampling import program_for
 from rlcore.compiler.cpu.timed_code import TimedCode
 from rlcore.compiler.fallback import USE_OTHER_OPERATIONS, Unsupported, fallback_reason
 from rlcore.compiler.graph.bfloat16 import in_bfloat16
@@ -151,7 +152,7 @@ class CpuBackend:
             code = _code(_without_draws(trace), plan.block, precision)
             if timed:
                 code = TimedCode(code.schedule)
-            program = Program(code, trace, work, plan.formulas, tensors)
+            program = program_for(code, trace, work, plan.formulas, tensors)
             return Variant(program, recording, plan.sizes, plan.by_row, mirrors, precision)
 
         variant = variant_in(_chosen_precision(call, _without_draws(trace), plan.block))
