@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import torch
 from torch.distributions import Beta, Dirichlet, kl_divergence
 
@@ -41,3 +42,30 @@ def test_beta_and_dirichlet_agree():
         return log_prob + divergence + Dirichlet(batch.x.exp()).entropy()[:, None]
 
     assert_agree(terms, tolerance=1e-4, blocked=True, x=normal(37, 6))
+
+
+@pytest.mark.parametrize("rows", [2, 37])
+def test_a_beta_sample_is_the_one_that_pytorch_draws(rows):
+    def act(batch, terms):
+        policy = Beta(*batch.x.exp().chunk(2, 1))
+        action = policy.sample()
+        return action, policy.log_prob(action)
+
+    outcomes = []
+    for compiled in (True, False):
+        torch.manual_seed(0)
+        function = Compiled(act, Options(compiled), "it", by_row=True, few_rows=True)
+        batches = [SimpleNamespace(x=normal(rows, 6, seed=seed) / 2) for seed in range(3)]
+        outcomes.append(([function(x, SimpleNamespace()) for x in batches], torch.rand(1)))
+    torch.testing.assert_close(*outcomes, rtol=1e-4, atol=1e-4)
+
+
+def test_a_sample_is_left_to_pytorch_if_running_twice_would_repeat_a_change():
+    total = torch.zeros(())
+
+    def step(batch, terms):
+        return (total.add_(1) + Dirichlet(batch.x.exp()).sample(),)
+
+    function = Compiled(step, Options(), "it")
+    function(SimpleNamespace(x=normal(19, 3)), SimpleNamespace())
+    assert total == 1 and "Dirichlet" in function.fallback_reason

@@ -70,7 +70,7 @@ def test_buckets_and_one_hot_rows_agree(rows):
         x = batch.x.detach()
         buckets = [torch.bucketize(x, edges, right=right) for right in (False, True)]
         found = torch.searchsorted(batch.i.cumsum(1).float(), x, side="right")
-        rows = F.one_hot(batch.i, 5), F.one_hot(batch.i * 9, num_classes=40)
+        rows = F.one_hot(batch.i, 5), F.one_hot(batch.i * 9, num_classes=np.int64(40))
         return torch.cat([*buckets, found, *(one.flatten(1) for one in rows)], 1)
 
     index = np.random.default_rng(0).integers(5, size=(rows, 3))

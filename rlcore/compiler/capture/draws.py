@@ -20,6 +20,8 @@ DRAWS = {
     "rand_like",
     "randn_like",
 }
+# These draw by rejection, so how many numbers they take depends on the values of their argument.
+SAMPLES = {"_sample_dirichlet", "_standard_gamma"}
 
 
 def draw(call: Call, shape: tuple[int, ...], dtype: str) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 
 from rlcore.compiler.capture.aten import Args, Kwargs, Operation, schema_of
-from rlcore.compiler.capture.draws import DRAWS, SAMPLERS
+from rlcore.compiler.capture.draws import DRAWS, SAMPLERS, SAMPLES
 from rlcore.compiler.capture.inference import DECOMPOSITIONS
 from rlcore.compiler.capture.journal import Journal, view_key
 from rlcore.compiler.capture.trace import BRANCH, DTYPES, Call, Source, SourceKind, Value
@@ -45,6 +45,7 @@ class Recorder(Journal):
         self._values: dict[Hashable, Value] = {}
         self._bases: list[int] = []  # for each value, the one whose memory it views
         self._changed: set[int] = set()  # the sources that were changed in place
+        self._parameters: list[Value] = []  # of a sample
         for name, column in columns.items():
             self._source(column, "column", name)
         for name, scalar in scalars.items():
@@ -55,7 +56,9 @@ class Recorder(Journal):
         return [call.outputs[0] for call in self.calls if call.name == BRANCH]
 
     def result_values(self) -> list[Value]:
-        return [self._value_of(result) for result in self.results if isinstance(result, Tensor)]
+        """The function's, and then the parameters of its sample, if it takes one."""
+        own = [self._value_of(result) for result in self.results if isinstance(result, Tensor)]
+        return [*own, *self._parameters]
 
     def dispatch(self, operation: Operation, args: Args, kwargs: Kwargs) -> Any:
         schema = schema_of(operation)
@@ -76,6 +79,8 @@ class Recorder(Journal):
             self._note_change(operation, arguments[0][1])
         if name == BRANCH:
             return self._branch(operation, arguments, self.perform(operation, args, kwargs))
+        if name in SAMPLES:
+            return self._sample(operation, given["self"], given["generator"])
         if name not in self._supported and name not in DRAWS:
             return self._decomposed(operation, args, kwargs)
         result = self.perform(operation, args, kwargs)
@@ -178,6 +183,16 @@ class Recorder(Journal):
         arguments = tuple((key, for_any_shape.get(key, x)) for key, x in arguments)
         value = self._source(result, "draw")
         self.sources[-1] = self.sources[-1]._replace(draw=Call(operation, arguments, (value,)))
+
+    def _sample(self, operation: Operation, parameters: Tensor, generator: object) -> Tensor:
+        # PyTorch draws in the order of memory, and the code hands the parameters over without gaps.
+        if generator or not parameters.is_contiguous():
+            refuse(f"random numbers from {operation}", DRAW_IN_PYTORCH)
+        self._parameters.append(self._value_of(self.dispatch(_CLONE, (parameters,), {})))
+        result = self.perform(operation, (parameters,), {})
+        self._source(result, "sample")
+        self.sources[-1] = self.sources[-1]._replace(draw=Call(operation, (), ()))
+        return result
 
     def _can_draw_ahead(self, operation: Operation, arguments: Arguments) -> bool:
         """Whether it takes no more than a shape from any tensor, and fills none that others see."""

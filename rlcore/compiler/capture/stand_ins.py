@@ -6,6 +6,7 @@ Each gives the same result by operations on tensors alone, which can be recorded
 import contextlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from numbers import Integral
 from typing import Any, NoReturn
 
 import torch
@@ -43,7 +44,7 @@ class StandIns:
 
     def __init__(self) -> None:
         self._batches_tracked: Tensor | None = None  # by the batch norm that is about to run
-        self._left_aligned: Tensor | None = None  # of the encoder that is about to nest its tokens
+        self._checked: Tensor | None = None  # the tokens whose padding an encoder last asked about
         self.by_name: dict[str, Callable[..., Any]] = {
             "one_hot": self.one_hot,
             "__float__": self.as_float,
@@ -53,11 +54,12 @@ class StandIns:
             "_transformer_encoder_layer_fwd": self.encoder_layer,
         }
 
-    def one_hot(self, input: Tensor, num_classes: int = -1) -> Any:
+    def one_hot(self, input: Tensor, num_classes: Any = -1) -> Any:
         """PyTorch's reads the least and the greatest index, to check them."""
-        if input.dtype != torch.int64 or not isinstance(num_classes, int) or num_classes < 1:
+        if input.dtype != torch.int64 or not isinstance(num_classes, Integral) or num_classes < 1:
             return NotImplemented
-        return input.new_zeros(*input.shape, num_classes).scatter(-1, input.unsqueeze(-1), 1)
+        zeros = input.new_zeros((*input.shape, int(num_classes)))
+        return zeros.scatter(-1, input.unsqueeze(-1), 1)
 
     def as_float(self, tensor: Tensor) -> Any:
         """A batch norm with `momentum=None` works out its momentum as 1 / float(batches)."""
@@ -80,14 +82,14 @@ class StandIns:
         """Always says yes, and leaves it to `Padded` to allow for the true answer."""
         if not _is_called_by(nn.TransformerEncoder):
             return NotImplemented
-        self._left_aligned = (present[:, 1:] <= present[:, :-1]).all()
+        self._checked = tokens
         return True
 
     def nested(self, tokens: Tensor, present: Tensor, mask_check: bool = True) -> Any:
-        left_aligned, self._left_aligned = self._left_aligned, None
-        if left_aligned is None or not _is_called_by(nn.TransformerEncoder):
-            return NotImplemented
-        return Padded(tokens, ~present, left_aligned)
+        checked, self._checked = self._checked, None
+        if tokens is not checked or not _is_called_by(nn.TransformerEncoder):
+            _refuse_nesting()
+        return Padded(tokens, ~present, left_aligned=(present[:, 1:] <= present[:, :-1]).all())
 
     def encoder_layer(self, src: "Tensor | Padded", *arguments: Any) -> Any:
         if not isinstance(src, Padded):
@@ -119,7 +121,11 @@ class Padded:
 
     @classmethod
     def __torch_function__(cls, *_: object, **__: object) -> NoReturn:
-        refuse("a nested tensor", "give the TransformerEncoder enable_nested_tensor=False")
+        _refuse_nesting()
+
+
+def _refuse_nesting() -> NoReturn:
+    refuse("a nested tensor", "give the TransformerEncoder enable_nested_tensor=False")
 
 
 def _is_called_by(*layers: type[nn.Module]) -> bool:

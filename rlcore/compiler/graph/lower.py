@@ -87,11 +87,15 @@ class _Lowering:
         writes = [(self._read(value), _place(slot, value)) for slot, value in slots]
         for source in self.trace.sources:
             before, after = original[source.value.number], self.nodes[source.value.number]
-            if after is before or source.kind == "draw":
+            if after is before or source.kind in ("draw", "sample"):
                 continue
             if source.kind != "tensor":
                 raise Unsupported("changing an input in place")
             writes.append((after, self.sources[before]))
+        random = [source.kind for source in self.trace.sources if source.kind in ("draw", "sample")]
+        if "sample" in random and (len(random) > 1 or len(writes) > len(self.trace.results)):
+            # The code runs twice for it, which would repeat those.
+            raise Unsupported("a Beta, Dirichlet or Gamma sample besides other draws or changes")
         return [(node, place) for node, place in writes if node.size]
 
     def _call(self, call: Call) -> None:

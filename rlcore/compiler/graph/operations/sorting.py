@@ -27,7 +27,7 @@ def sort(
 @lowers("topk")
 def topk(context: Context, x: Node, k: int, dim: int, largest: bool, sorted: bool) -> list[Node]:
     if not sorted and k > 1:
-        raise Unsupported("topk with sorted=False, whose order is left to chance,")
+        raise Unsupported("the unspecified order of topk with sorted=False")
     return _first(context, x, dim, descending=largest, stable=False)
 
 
