@@ -140,10 +140,11 @@ def _are_products(terms: Node) -> bool:
 
 
 def _operands(call: Call) -> str:
-    """The shapes of a product's factors, without a bias."""
+    """The shapes of a product's factors, without a bias. Of more than two, each only once."""
     values = [item for _, item in call.arguments if isinstance(item, Value)]
     factors = [value for value in values if len(value.shape) > 1] or values
-    return " and ".join(_shape(value.shape, value.axis) for value in factors)
+    shapes = [_shape(value.shape, value.axis) for value in factors]
+    return " and ".join(shapes if len(shapes) <= 2 else dict.fromkeys(shapes))
 
 
 def _shape(shape: Sequence[int], batch_axis: int | None) -> str:
