@@ -44,9 +44,11 @@ def _vector_registers() -> tuple[int, int]:
 
 
 def _has_bfloat16() -> bool:
-    """Whether it multiplies pairs of bfloat16s, as one that can round to them does."""
+    """Whether it has quick products of bfloat16s. They come with the instruction that rounds."""
+    if X86 and not _CPU.startswith("znver"):
+        return False  # Intel's are reported to be slower than its float32 products
     assembly = _target().emit_assembly(llvm.parse_assembly(_ROUNDING))
-    return "bfcvt" in assembly or (LANES == 16 and "vcvtneps2bf16" in assembly)
+    return "vcvtneps2bf16" in assembly or "bfcvt" in assembly
 
 
 LANES, REGISTERS = _vector_registers()

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Sequence
 
-from rlcore.compiler.graph.nodes import Node
+from rlcore.compiler.graph.nodes import Node, apply
 from rlcore.compiler.graph.primitives import dimensions, permute, reduce, reshape, unsqueeze
 from rlcore.compiler.machine import LANES
+
+MANY_ROWS = 48  # of a product outside the blocks, from which on a copy of its matrix pays
 
 
 def matmul(a: Node, b: Node) -> Node:
     """[..., M, K] by [..., K, N]."""
     sums_over_the_batch = len(a.shape) == 2 and (a.axis, b.axis) == (1, 0)
     if not sums_over_the_batch:
+        is_outside_the_blocks = a.axis is None and b.axis is None
+        if is_outside_the_blocks and b.kind == "view" and a.shape[-2] >= MANY_ROWS:
+            b = apply("copy", b)  # vectors run along its columns, which then lie side by side
         return contract(unsqueeze(a, -1), unsqueeze(b, -3), [-2])
     rows, columns = a.shape[0], b.shape[1]
     # Vectors run along the columns, and the transposed product may need fewer.
