@@ -72,7 +72,8 @@ class CompiledSteps:
         self._stepwise: tuple[Program, Program, PolicyCall] | None = (
             None  # the original and its copy
         )
-        self._terms: Any = None  # those of this rollout
+        self._manner: tuple[bool, float] | None = None  # whether it is greedy, and epsilon
+        self._terms: Any = None  # the policy's, for that manner
         self._scalars: list[float] = []  # the numbers among them
         self._failures: list[BaseException] = []
 
@@ -192,8 +193,10 @@ class CompiledSteps:
             for column, rows in zip(vars(example).values(), now, strict=True):
                 column[:] = rows[: len(column)]
 
-        self._terms = agent.acting_terms(collector.greedy, epsilon)
-        self._scalars = [] if self._terms.epsilon is None else [self._terms.epsilon]
+        manner = collector.greedy, epsilon
+        if manner != self._manner:
+            self._manner, self._terms = manner, agent.acting_terms(*manner)
+            self._scalars = [] if self._terms.epsilon is None else [self._terms.epsilon]
         return agent.acting.standalone(example, self._terms, renew)
 
     def _noise_rule(self, collector: "Collector", epsilon: float) -> NoiseRule:

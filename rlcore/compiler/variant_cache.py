@@ -42,7 +42,8 @@ class VariantCache:
             if count == self._latest_count:
                 if not variant.holds():
                     return None
-                variant.refresh()
+                if variant.mirrors:
+                    variant.refresh()
                 return variant
 
         count = count_rows(batch, rows)

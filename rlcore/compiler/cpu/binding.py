@@ -12,7 +12,9 @@ from rlcore.native.jit import entry, jit_locked
 from rlcore.native.python import WORD, float_value, int_at, list_item, next_item, set_word, word_at
 
 # In bytes: where any object keeps its class, and where NumPy's C interface has an array's parts.
-_CLASS, _DATA, _AXES, _SHAPE, _DTYPE, _FLAGS = (WORD * index for index in (1, 2, 3, 4, 7, 8))
+_CLASS, _DATA, _AXES, _SHAPE, _DTYPE, _FLAGS = (
+    object.__basicsize__ + WORD * index for index in (-1, 0, 1, 2, 5, 6)
+)
 _DENSE = 0x0001 | 0x0100  # among its flags: C-contiguous and aligned
 _SCRATCH = 3  # words at the start of an outline, for `next_item` to write in
 

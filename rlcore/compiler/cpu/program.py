@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,10 +13,10 @@ from torch import Tensor
 
 from rlcore.compiler.capture.draws import draw
 from rlcore.compiler.capture.trace import BRANCH, Formula, Trace, Value
+from rlcore.compiler.cpu.arenas import SCRATCH, Arena
 from rlcore.compiler.cpu.binding import Binding, pointer
 from rlcore.compiler.cpu.code import Code, Table
 from rlcore.compiler.cpu.cost import Work
-from rlcore.compiler.cpu.memory import CACHE_LINE
 from rlcore.compiler.cpu.threads import Stages, crew
 from rlcore.compiler.graph.graph import NUMBERS
 from rlcore.compiler.invocation import Array, Rows, on_host
@@ -26,7 +27,7 @@ _start: Any = (ctypes.c_char * 0).from_buffer
 _address = ctypes.addressof
 _ROWS, _LENGTH, _OUTSIDE = int(Table.ROWS), int(Table.LENGTH), int(Table.OUTSIDE)
 _INDEX = np.dtype(np.int64)
-_LINE_BYTES = 4 * CACHE_LINE
+_MERGED = int(Table.MERGED)
 
 
 class Program:
@@ -63,7 +64,8 @@ class Program:
 
         self._scalars = sum(source.kind == "scalar" for source in trace.sources)
         self._numbers: Any = (ctypes.c_float * (self._scalars + len(formulas)))()
-        self._arenas: dict[str | int, Array] = {}  # a private one goes by the number of its part
+        # A private one goes by the number of its part.
+        self._arenas: defaultdict[str | int, Arena] = defaultdict(Arena)
         self._in_order = np.empty(0, _INDEX)  # 0, 1, 2 and so on
         self._columns: Iterable[Array | Tensor] = ()
         self._count = -1
@@ -72,9 +74,10 @@ class Program:
         self.table_address = _address(table)
         results_at = self._address_of(first_result)
         self._point_results = functools.partial(pointer(), results_at, len(trace.results))
-        self.private = self._arena(0, code.schedule.sizes["private"])
+        self._private_size = code.schedule.sizes["private"]
+        self.private = self._arenas[0].address_for(self._private_size)
         table[Table.SLOTS + NUMBERS] = _address(self._numbers)
-        table[Table.SHARED] = self._arena("shared", code.schedule.sizes["shared"])
+        table[Table.SHARED] = self._arenas["shared"].address_for(code.schedule.sizes["shared"])
         table[Table.MERGED] = self.private
         for field, source in sources:
             if source.kind == "tensor":
@@ -135,8 +138,10 @@ class Program:
             generator = torch.get_rng_state()
             self._draw(count)
         if self._parts == 1:
-            failed = self.code.run(self.table_address, self.private, 0, count)
+            table[_MERGED] = private = SCRATCH.address_for(self._private_size)
+            failed = self.code.run(self.table_address, private, 0, count)
         else:  # the parts do not depend on the number of threads, so neither does the rounding
+            table[_MERGED] = self.private
             memory = self.table_address, self.private, self._spans
             failed = crew().run_stages(self._stages, *memory, threads)
         if table[_OUTSIDE]:
@@ -177,22 +182,15 @@ class Program:
             self._in_order_address = _address(_start(self._in_order))
         sizes, blocks = self.code.schedule.sizes, math.ceil(count / self.code.block)
         if sizes["kept"]:
-            self.table[Table.KEPT] = self._arena("kept", blocks * sizes["kept"])
+            self.table[Table.KEPT] = self._arenas["kept"].address_for(blocks * sizes["kept"])
         if self._parts > 1:
             share = math.ceil(blocks / self._parts) * self.code.block
             spans = [
-                (self._arena(part, sizes["private"]), first, min(first + share, count))
+                (self._arenas[part].address_for(sizes["private"]), first, min(first + share, count))
                 for part, first in enumerate(range(0, count, share))
             ]
             # The last is taken first, by the caller, which should keep the totals in its cache.
             self._spans = np.array(spans[::-1], np.intp)
-
-    def _arena(self, name: str | int, size: int) -> int:
-        """The address of `size` floats, at the start of a cache line."""
-        if len(self._arenas.get(name, ())) < size + CACHE_LINE:
-            self._arenas[name] = np.zeros(size + CACHE_LINE, np.float32)
-        address = _address(_start(self._arenas[name]))
-        return (address + _LINE_BYTES - 1) // _LINE_BYTES * _LINE_BYTES
 
 
 def _dense(array: Array | Tensor, dtype: np.dtype) -> Array:

@@ -37,8 +37,7 @@ class Checker:
     def __init__(self, expectations: Iterable[Expectation]) -> None:
         self._all = list(expectations)
         self._groups = _grouped(self._all)
-        self._first_failing = _native_check()
-        self._is_laid_out = False
+        self._first_failing: Callable[[int], int] | None = None  # from a word on, once laid out
         self()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -47,9 +46,11 @@ class Checker:
 
     def __call__(self) -> bool:
         try:
-            if not self._is_laid_out and not self._begin():
-                return False
-            failing = self._first_failing(self._words, self._spans, self._rows, 0)
+            if self._first_failing is None:
+                return self._begin() and self()
+            failing = self._first_failing(0)
+            if failing == NONE_FAILS and self._is_all_native:
+                return True
             if failing != NONE_FAILS and not self._holds_after_all(failing):
                 return False
             for read, targets, values in self._readings:
@@ -70,6 +71,7 @@ class Checker:
 
     def _holds_after_all(self, failing: int) -> bool:
         """An equal number in place of another is no change, and nor is an unread attribute."""
+        assert self._first_failing
         is_reshaped = False
         try:
             while failing != NONE_FAILS:
@@ -81,8 +83,7 @@ class Checker:
                     self._write(group)
                 else:
                     is_reshaped = True
-                tables = self._words, self._spans, self._rows
-                failing = self._first_failing(*tables, group.first_word + words)
+                failing = self._first_failing(group.first_word + words)
             return True
         finally:
             if is_reshaped:
@@ -100,8 +101,9 @@ class Checker:
             spans += [(len(rows), len(rows) + len(group.rows))] * len(group.words)
             words += group.words
             rows += group.rows
-        self._words, self._spans = (np.array(x, np.intp).reshape(-1, 2) for x in (words, spans))
+        self._words = np.array(words, np.intp).reshape(-1, 2)
         self._rows = np.array(rows, np.intp).reshape(-1, len(Row._fields))
+        tables = self._words, np.array(spans, np.intp).reshape(-1, 2), self._rows
 
         readings = collections.defaultdict(list)
         self._slow: list[Expectation] = []
@@ -115,7 +117,8 @@ class Checker:
             (read, [one.target for one in alike], [one.value for one in alike])
             for read, alike in readings.items()
         ]
-        self._is_laid_out = True
+        self._is_all_native = not (self._readings or self._slow)
+        self._first_failing = functools.partial(_native_check(), *tables)
 
     def _write(self, group: "_Group") -> None:
         self._words[group.first_word : group.first_word + len(group.words)] = group.words

@@ -261,11 +261,7 @@ class Reading(Expectation):
 class Settings(Expectation):
     """Those of PyTorch's settings that change what a function does on a kind of device."""
 
-    GETTERS = (
-        torch.get_default_dtype,
-        torch.is_anomaly_enabled,
-        torch.backends.mha.get_fastpath_enabled,
-    )
+    GETTERS = (torch.get_default_dtype, torch.is_anomaly_enabled)
 
     def __init__(self, device: str) -> None:
         self.device = device

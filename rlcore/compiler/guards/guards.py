@@ -64,6 +64,7 @@ class Guards:
         self._nested: set[types.CodeType] = set()
         self._label = "PyTorch's settings"  # or the name that was last followed
         self._expect(Settings, torch.device(device).type)
+        self._expect(Entry, vars(torch.backends.mha), "_is_fastpath_enabled")
         for table in _GLOBAL_HOOKS:
             self.reach(table)
 
