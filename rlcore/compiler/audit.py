@@ -7,6 +7,7 @@ but gross faults, so code in bfloat16 has a twin in float32, which is held to th
 import dataclasses
 import functools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from torch import Tensor
 
 from rlcore.compiler import eager
 from rlcore.compiler.capture.snapshot import Snapshot
-from rlcore.compiler.invocation import Array, Invocation, Results, as_tensor, on_host
+from rlcore.compiler.invocation import Array, Invocation, Results, on_host
 from rlcore.compiler.variant import Runnable, Variant
 
 # Besides the first call of each recording. Some are odd, since two kinds of call may take turns.
@@ -116,8 +117,10 @@ def _agrees(
     if call.device == "cpu" and not _repeats(variant, call, threads, ours):
         return False
     ours.before.restore()
-    spreads = _sensitivity(variant, call, threads, ours, allowed)
-    return spreads is None or (is_alike and _close(ours, theirs, allowed, spreads))
+    return any(
+        spreads is None or (is_alike and _close(ours, theirs, allowed, spreads))
+        for spreads in _sensitivities(variant, call, threads, ours, allowed)
+    )
 
 
 def _repeats(variant: Variant[Runnable], call: Invocation, threads: int, first: Outcome) -> bool:
@@ -172,32 +175,31 @@ def _finite(outcome: Outcome) -> list[bool]:
     return [np.isfinite(values).all() for values in outcome.numbers]
 
 
-def _sensitivity(
+def _sensitivities(
     variant: Variant[Runnable], call: Invocation, threads: int, ours: Outcome, allowed: Allowance
-) -> list[Size] | None:
-    """How far a little more than rounding moves each outcome, or None if it turns a branch.
+) -> Iterator[list[Size] | None]:
+    """After each nudge, the most that one has moved each outcome, or None if it turned a branch.
 
     Rounding alone may tip an argmax, a clip or a ReLU, and that is no fault of either side.
     """
     tensors = [x for x in variant.held if x.is_floating_point() and x.is_contiguous()]
     original = Snapshot([*tensors, *variant.written], call.device)
+    minibatch, _ = call.arguments()
     spreads: list[Size] = [0.0] * len(ours.numbers)
     for seed in range(NUDGES):
         for sign in (1, -1):
             rng = np.random.default_rng(seed)
             for tensor in tensors:
                 tensor.copy_(_nudged(tensor, sign, allowed, rng))
-            columns = {
-                name: _nudged(as_tensor(column, call.device), sign, allowed, rng)
-                for name, column in vars(call.batch).items()
-            }
-            nudged = dataclasses.replace(call, batch=type(call.batch)(**columns))
+            columns = {name: _nudged(x, sign, allowed, rng) for name, x in vars(minibatch).items()}
+            nudged = dataclasses.replace(call, batch=type(minibatch)(**columns), rows=None)
             outcome = _compiled(variant, nudged, threads, Snapshot(variant.written, call.device))
             original.restore()
             if outcome is None:
-                return None
-            spreads = list(map(np.maximum, spreads, outcome.gaps(ours)))
-    return spreads
+                yield None
+            else:
+                spreads = list(map(np.maximum, spreads, outcome.gaps(ours)))
+                yield spreads
 
 
 def _nudged(tensor: Tensor, sign: int, allowed: Allowance, rng: np.random.Generator) -> Tensor:
@@ -205,8 +207,8 @@ def _nudged(tensor: Tensor, sign: int, allowed: Allowance, rng: np.random.Genera
     if not tensor.is_floating_point():
         return tensor
     size = sign * (allowed.nudge if sum(length > 1 for length in tensor.shape) > 1 else NUDGE)
-    noise = torch.tensor(rng.standard_normal(tensor.shape), dtype=tensor.dtype).to(tensor.device)
-    return torch.where(tensor == tensor.round(), tensor, tensor * (1 + size * noise))
+    noise = torch.as_tensor(rng.standard_normal(tensor.shape, np.float32)).to(tensor)
+    return torch.where(tensor == tensor.round(), tensor, tensor.addcmul(tensor, noise, value=size))
 
 
 def _floats(values: Tensor) -> Array:
