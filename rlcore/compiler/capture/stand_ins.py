@@ -63,7 +63,7 @@ class StandIns:
 
     def as_float(self, tensor: Tensor) -> Any:
         """A batch norm with `momentum=None` works out its momentum as 1 / float(batches)."""
-        if not _is_called_by(nn.BatchNorm1d):
+        if not _is_called_by(nn.BatchNorm1d):  # all batch norms share its `forward`
             return NotImplemented
         self._batches_tracked = tensor
         return 1.0
