@@ -147,6 +147,7 @@ class Compiled:
         generators = Snapshot([], call.device)
         agreed = self._audited(variant, call) and not self.reason
         generators.restore()
+        variant.refresh()  # the audit may have left nudged weights in the mirrors
         return variant if agreed else None
 
     def profile(self, batch: object, terms: object, rows: Rows = None) -> Profile:

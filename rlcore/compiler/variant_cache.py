@@ -80,7 +80,10 @@ class VariantCache:
                 what = f"`{changed.name}`, which keeps changing,"
                 advice = "put it among the terms, or in a tensor that you change in place"
                 return fallback_reason(what, changed.place, advice)
-            return "a branch or a bound on a tensor that keeps changing; use torch.where"
+            return (
+                "a branch, a bound or a tie in a tensor that keeps changing; "
+                "use torch.where, or sort with stable=True"
+            )
         if signature.family not in self._codes and len(self._codes) >= MOST_FAMILIES:
             return "terms or fields that keep changing in kind; pass floats, under the same names"
         if (signature, None) in self.kept or signature.family not in self._codes:

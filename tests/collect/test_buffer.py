@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rlcore.collect.buffer import ReplayBuffer
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, ImageLayout, ObservationLayout
+from rlcore.native.jit import Repeated
 from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
 from rlcore.storage.migrations.learning import checkpoint_from_2
 from tests.helpers import Steady, assert_same, rollout_of
@@ -139,3 +140,20 @@ def test_a_rollout_with_other_extras_is_refused_whole():
     ):
         replay.add(rollout_of([2]))
     assert len(replay) == 1 and replay.steps.reward.sum() == 1
+
+
+@pytest.mark.parametrize("width", [3, 9])
+def test_a_rollout_that_comes_again_and_again_is_stored_and_read_as_any_other(width):
+    """Its types are then no longer looked up, and a rollout of other types must still be."""
+    replay = ReplayBuffer(8, 1, ObservationLayout(width), TWO_ACTIONS)
+    obs = np.zeros((1, 1, width), np.float32)
+    usual = rollout_of([0.0], obs=obs, next_obs=obs)
+    for step in range(2 * Repeated.CALLS_WORTH_AN_ENTRY):
+        obs[...], usual.reward[...] = step + np.arange(width), step
+        replay.add(usual)
+        batch = replay.transitions(replay.newest(1), 1, 0.9, 1.0)
+        assert batch.reward == [step] and (batch.obs == obs[0]).all()
+    replay.add(usual._replace(reward=np.full((1, 1), 0.5, np.float64)))
+    assert replay.transitions(replay.newest(1).astype(np.int32), 1, 0.9, 1.0).reward == [0.5]
+    with pytest.raises(IndexError):
+        replay.transitions(np.array([8]), 1, 0.9, 1.0)

@@ -59,7 +59,7 @@ def field_words(owner: object, key: str) -> list[int] | None:
         address = _dict_pointer()(owner)
         return [address] if address and read(address) == id(owner.__dict__) else None
     kind, offset = _field_offsets().get(key, ((), 0))
-    return [id(owner) + offset] if isinstance(owner, kind) else None
+    return [id(owner) + offset] if issubclass(type(owner), kind) else None
 
 
 def data_words(tensor: Tensor) -> list[int] | None:
