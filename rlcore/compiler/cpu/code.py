@@ -28,16 +28,17 @@ CALLS_IN_A_FUNCTION = 64  # LLVM's time grows faster than the length of a functi
 class Table(enum.IntEnum):
     ROWS = 0  # int64 indices into the batch
     SHARED = 1  # the arenas
-    MERGED = 2  # the first thread's private arena
+    TOTALS = 2  # those of each part of the rows in turn
     KEPT = 3
     LENGTH = 4  # not an address: how many rows the batch has
-    OUTSIDE = 5  # nor this: an index that was out of range, or else 0
-    SLOTS = 6
+    SHARE = 5  # nor this: how many each part has
+    OUTSIDE = 6  # nor this: an index that was out of range, or else 0
+    SLOTS = 7
 
 
 _ARENAS: dict[str | None, Table] = {
     "shared": Table.SHARED,
-    "merged": Table.MERGED,
+    "merged": Table.TOTALS,
     "kept": Table.KEPT,
 }
 Entry = Callable[[int, int, int, int], int]  # as `PARAMETERS` has them
@@ -48,7 +49,7 @@ class StageEntries(NamedTuple):
 
     once: Entry
     rows: int  # the address of the work on some rows, or 0 if there is none
-    merge: Entry  # adds the totals of a private arena to those of the first
+    merge: Entry  # adds the totals of a part of the rows to those of the first
 
 
 class Code:
@@ -112,9 +113,18 @@ class Linker:
 
     def _define(self, name: str, write: Callable[[Writer], str | None]) -> None:
         writer = Writer()
+        self._find_totals(writer)
         status = write(writer)
         self._declarations |= writer.declarations
         self._functions.append(writer.function(name, PARAMETERS, status or "0"))
+
+    def _find_totals(self, writer: Writer) -> None:
+        """Define `%totals`: those of the part of the rows that begins at `%first`."""
+        share = writer.let(f"load i64, ptr {_entry_of(writer, Table.SHARE)}")
+        part = writer.let(f"udiv i64 %first, {share}")
+        of_one_part = f"[{self.schedule.sizes['totals']} x float]"
+        of_all = _field(writer, Table.TOTALS)
+        writer.do(f"%totals = getelementptr {of_one_part}, ptr {of_all}, i64 {part}")
 
     def _define_once(self, kind: str, writer: Writer, parameters: list[str]) -> str:
         """Define an internal function, unless one has the same text. Returns its name."""
@@ -130,7 +140,7 @@ class Linker:
         if not stage.each_block:
             return
         for task in stage.totals():
-            self._call_on_total(writer, task, "%private", merging=False)
+            self._call_on_total(writer, task, merging=False)
         rows = writer.let(f"alloca i64, i64 {self.block}")
         order = _field(writer, Table.ROWS)
         length = writer.let(f"load i64, ptr {_entry_of(writer, Table.LENGTH)}")
@@ -156,9 +166,8 @@ class Linker:
         writer.loop("%first", "%last", self.block, block)
 
     def _merge(self, writer: Writer, stage: Stage) -> None:
-        merged = _field(writer, Table.MERGED)
         for task in stage.totals():
-            self._call_on_total(writer, task, merged, merging=True)
+            self._call_on_total(writer, task, merging=True)
 
     def _finish(self, writer: Writer) -> str:
         place = self.schedule.places[self.schedule.assumed]
@@ -169,12 +178,12 @@ class Linker:
         writer.lines += ["br label %done", "done:"]
         return writer.let(f"zext i1 {failed} to i32")
 
-    def _call_on_total(self, writer: Writer, task: Task, arena: str, merging: bool) -> None:
+    def _call_on_total(self, writer: Writer, task: Task, merging: bool) -> None:
         kernel = totals.start_or_merge(task.node, merging)
         name = self._define_once("total", kernel, ["ptr %out", "ptr %in0"])
-        out = writer.offset(arena, task.place.offset)
-        private = writer.offset("%private", task.place.offset)
-        writer.let(f"call i32 @{name}(ptr {out}, ptr {private})")
+        own = self._pointer(writer, task.place, "%first")
+        merged = self._pointer(writer, self.schedule.places[task.node], "%first")
+        writer.let(f"call i32 @{name}(ptr {merged if merging else own}, ptr {own})")
 
     def _calls(
         self,
@@ -185,8 +194,9 @@ class Linker:
         rows: str = "null",
     ) -> None:
         """Call each task's kernel, on the block of `valid` rows that begins at `first`."""
-        parameters = ["ptr %table", "ptr %private", "i64 %first", "i64 %valid", "ptr %rows"]
-        arguments = f"ptr %table, ptr %private, i64 {first}, i64 {valid}, ptr {rows}"
+        memory = ["ptr %table", "ptr %private", "ptr %totals"]
+        parameters = [*memory, "i64 %first", "i64 %valid", "ptr %rows"]
+        arguments = ", ".join([*memory, f"i64 {first}", f"i64 {valid}", f"ptr {rows}"])
         for start in range(0, len(tasks), CALLS_IN_A_FUNCTION):
             part = Writer()
             for task in tasks[start : start + CALLS_IN_A_FUNCTION]:
@@ -212,8 +222,8 @@ class Linker:
 
     def _pointer(self, writer: Writer, place: Place, first: str) -> str:
         """For the block that begins at the row `first`."""
-        if place.region == "private":
-            base = "%private"
+        if place.region in ("private", "totals"):
+            base = f"%{place.region}"
         elif isinstance(place.region, int):
             base = _field(writer, Table.SLOTS + place.region)
         else:

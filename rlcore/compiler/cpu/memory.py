@@ -33,7 +33,7 @@ def allocate(
 
 class _Allocator:
     def __init__(self, stages: list[Stage], places: dict[Node, Place], block: int) -> None:
-        self.sizes: dict[Arena, int] = {"shared": 0, "private": 0, "kept": 0}
+        self.sizes: dict[Arena, int] = {"shared": 0, "private": 0, "kept": 0, "totals": 0}
         self._places = places
         self._block = block
         self._free: dict[int, list[int]] = defaultdict(list)  # private offsets, by their size
@@ -63,7 +63,7 @@ class _Allocator:
     def _arena_for(self, node: Node, stage: Stage) -> Arena:
         if node.varies:
             return "private" if self._last_stage[node] is stage else "kept"
-        return "private" if node.is_total else "shared"
+        return "totals" if node.is_total else "shared"
 
     def _offset_for(self, node: Node, arena: Arena) -> int:
         size = floats_held(node, self._block)

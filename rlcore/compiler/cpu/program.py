@@ -27,7 +27,6 @@ _start: Any = (ctypes.c_char * 0).from_buffer
 _address = ctypes.addressof
 _ROWS, _LENGTH, _OUTSIDE = int(Table.ROWS), int(Table.LENGTH), int(Table.OUTSIDE)
 _INDEX = np.dtype(np.int64)
-_MERGED = int(Table.MERGED)
 
 
 class Program:
@@ -78,7 +77,6 @@ class Program:
         self.private = self._arenas[0].address_for(self._private_size)
         table[Table.SLOTS + NUMBERS] = _address(self._numbers)
         table[Table.SHARED] = self._arenas["shared"].address_for(code.schedule.sizes["shared"])
-        table[Table.MERGED] = self.private
         for field, source in sources:
             if source.kind == "tensor":
                 table[field] = tensors[source.value.number].data_ptr()
@@ -137,12 +135,11 @@ class Program:
         if self._draws:
             generator = torch.get_rng_state()
             self._draw(count)
+        private = SCRATCH.address_for(self._private_size)
         if self._parts == 1:
-            table[_MERGED] = private = SCRATCH.address_for(self._private_size)
             failed = self.code.run(self.table_address, private, 0, count)
         else:  # the parts do not depend on the number of threads, so neither does the rounding
-            table[_MERGED] = self.private
-            memory = self.table_address, self.private, self._spans
+            memory = self.table_address, private, self._spans
             failed = crew().run_stages(self._stages, *memory, threads)
         if table[_OUTSIDE]:
             table[_OUTSIDE] = 0
@@ -183,8 +180,10 @@ class Program:
         sizes, blocks = self.code.schedule.sizes, math.ceil(count / self.code.block)
         if sizes["kept"]:
             self.table[Table.KEPT] = self._arenas["kept"].address_for(blocks * sizes["kept"])
+        share = math.ceil(blocks / self._parts) * self.code.block
+        self.table[Table.SHARE] = max(share, 1)
+        self.table[Table.TOTALS] = self._arenas["totals"].address_for(self._parts * sizes["totals"])
         if self._parts > 1:
-            share = math.ceil(blocks / self._parts) * self.code.block
             spans = [
                 (self._arenas[part].address_for(sizes["private"]), first, min(first + share, count))
                 for part, first in enumerate(range(0, count, share))

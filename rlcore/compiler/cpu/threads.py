@@ -22,13 +22,15 @@ from rlcore.native.python import call_at
 # A board holds: how many calls nobody has taken, how many have not returned, the function, its
 # first argument, the address of three more arguments for each call, and the system's function that
 # offers the core to other threads. `work` takes calls until it has found none for a while or, if
-# it is `%waiting`, until all have returned.
+# it is `%waiting`, until all have returned. The thread that waits passes each call the board's last
+# field as its arena, which is then still in the cache from the call before.
 _WORK = """
 define void @work(ptr %board, i1 %waiting) {
 entry:
   %open = getelementptr i64, ptr %board, i64 1
   %job = getelementptr i64, ptr %board, i64 2
   %yielding = getelementptr i64, ptr %board, i64 5
+  %callers = getelementptr i64, ptr %board, i64 6
   br label %look
 look:
   %idle = phi i64 [0, %entry], [0, %call], [%idle, %take], [%longer, %rest]
@@ -47,7 +49,9 @@ call:
   %spans = extractvalue [3 x ptr] %fields, 2
   %at = getelementptr [3 x i64], ptr %spans, i64 %index
   %span = load [3 x i64], ptr %at
-  %arena = extractvalue [3 x i64] %span, 0
+  %spare = extractvalue [3 x i64] %span, 0
+  %own = load i64, ptr %callers
+  %arena = select i1 %waiting, i64 %own, i64 %spare
   %first = extractvalue [3 x i64] %span, 1
   %last = extractvalue [3 x i64] %span, 2
   call i32 %function(ptr %table, i64 %arena, i64 %first, i64 %last)
@@ -79,7 +83,7 @@ define void @post(ptr %board, i64 %count) {
 """
 
 
-_FUNCTION, _TABLE, _SPANS, _YIELD = range(2, 6)  # the fields of a board
+_FUNCTION, _TABLE, _SPANS, _YIELD, _ARENA = range(2, 7)  # the fields of a board
 
 
 class _Native(NamedTuple):
@@ -111,7 +115,7 @@ class Crew:
     """
 
     def __init__(self) -> None:
-        self._board = np.zeros(_YIELD + 1, np.intp)
+        self._board = np.zeros(_ARENA + 1, np.intp)
         if sys.platform == "win32":
             offer = ctypes.windll.kernel32.SwitchToThread
         else:
@@ -120,7 +124,7 @@ class Crew:
         self._helpers: list[Future[None]] = []
 
     def run(self, function: int, spans: Array, threads: int) -> None:
-        """Call `function(0, *span)` for each of `spans` [parts, 3]."""
+        """Call `function` with the last two of each of `spans` [parts, 3] as its last arguments."""
         native = _native()
         self._wake(min(threads, len(spans)) - 1)
         native.share(self._board, native.post, function, 0, spans)
@@ -128,7 +132,7 @@ class Crew:
     def run_stages(self, stages: Stages, table: int, arena: int, spans: Array, threads: int) -> int:
         """Do as `Code.run` does. Each of `spans` [parts, 3] is an arena, a first row and a last.
 
-        The totals are merged into the last span's arena, which is `arena`.
+        This thread works in `arena`, and another in that of the span that it takes.
         """
         native = _native()
         self._wake(min(threads, len(spans)) - 1)
@@ -155,6 +159,7 @@ def _share(board: Array, post: int, function: int, table: int, spans: Array) -> 
 def _run_stages(
     board: Array, post: int, entries: Array, finish: int, table: int, arena: int, spans: Array
 ) -> int:
+    board[_ARENA] = arena
     for once, rows, merge in entries:
         call_at(once, (table, arena, 0, 0))
         if rows:
@@ -180,7 +185,7 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
     waiting = dict(enumerate(calls))
     failures = []
 
-    def part(_: int, index: int, *unused: int) -> int:
+    def part(_table: int, _arena: int, index: int, _last: int) -> int:
         try:
             waiting.pop(index)(*arguments)
         except BaseException as failure:  # it cannot pass through machine code
@@ -188,7 +193,7 @@ def together(calls: Sequence[Callable[..., Any]], threads: int, *arguments: Any)
         return 0
 
     function = ENTRY(part)
-    spans = np.array([(index, 0, 0) for index in waiting], np.intp)
+    spans = np.array([(0, index, 0) for index in waiting], np.intp)
     crew().run(_address(function), spans, threads)
     if failures:
         raise failures[0]

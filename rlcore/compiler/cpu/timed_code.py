@@ -64,8 +64,8 @@ class _TimingLinker(Linker):
         super()._call_kernel(writer, task)
         _end_lap(writer, self._laps[task])
 
-    def _call_on_total(self, writer: Writer, task: Task, arena: str, merging: bool) -> None:
-        super()._call_on_total(writer, task, arena, merging)
+    def _call_on_total(self, writer: Writer, task: Task, merging: bool) -> None:
+        super()._call_on_total(writer, task, merging)
         _end_lap(writer, self._laps[task])
 
 

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 from rlcore.compiler.graph.nodes import Node, Shape, reachable
 
 # The code's own memory: "shared" by all threads, "private" to each, or "kept" for each block of
-# rows from one stage to the next. Totals over the batch are private until they are "merged".
-Arena = Literal["shared", "private", "kept", "merged"]
+# rows from one stage to the next. Each part of the rows has its own "totals" over the batch, until
+# they are "merged" into those of the first.
+Arena = Literal["shared", "private", "kept", "totals", "merged"]
 # The caller's memory is in slots. This one holds the scalar inputs and then the constants. Each
 # source of the trace has the next slot, and then each result.
 NUMBERS = 0
