@@ -159,12 +159,13 @@ CASES = {
     ),
 }
 
-# Whole commands, each timed as it is and with `compiled=false`. Most name files in examples/.
+OWN = "--config-dir=configs"  # that of examples/
+# Whole commands, each timed as it is and with `compiled=false`.
 AGAINST_PYTORCH = {
-    "a transformer layer over 16 tokens": "env=cartpole network=transformer total_steps=16_384",
-    "TQC": "algo=tqc env=pendulum total_steps=5000 algo.learning_starts=1000",
-    "CrossQ": "algo=crossq env=pendulum total_steps=5000 algo.learning_starts=1000",
-    "a Beta policy": "algo=beta_ppo env=pendulum total_steps=100_000",
+    "a transformer layer, 16 tokens": f"{OWN} env=cartpole network=transformer total_steps=16384",
+    "TQC": f"{OWN} algo=tqc env=pendulum total_steps=5000 algo.learning_starts=1000",
+    "CrossQ": f"{OWN} algo=crossq env=pendulum total_steps=5000 algo.learning_starts=1000",
+    "a Beta policy": f"{OWN} algo=beta_ppo env=pendulum total_steps=100_000",
     "PQN on MinAtar's Breakout": (
         "algo=pqn env=gym env.id=MinAtar/Breakout-v1 total_steps=100_000 "
         "+env.kwargs.sticky_action_prob=0 +env.kwargs.max_episode_steps=1000"

@@ -87,7 +87,7 @@ def against_pytorch(repeats: int) -> None:
     def row(name: str, command: str) -> list[str]:
         def job(compiled: str, seed: int) -> Measurement:
             changes = f"compiled={compiled}", f"seed={seed}"
-            return measure_rlcore(["--config-dir=configs", *command.split(), *quietly, *changes])
+            return measure_rlcore([*command.split(), *quietly, *changes])
 
         jobs = {choice: partial(job, choice) for choice in ("auto", "false")}
         ours, theirs = interleaved(jobs, repeats).values()

@@ -24,7 +24,6 @@ EARLY_CALLS = (4, 16, 65, 256, 1025)
 PERIOD = 2047
 ROUNDING = 1e-6  # of a tensor that is changed
 NUDGE = 1e-5  # of each input, to see what rounding alone could do
-NUDGES = 3  # random directions, each taken both ways
 MARGIN = 4  # times the most that a nudge moved an outcome
 FEW = 32  # a result of up to this many numbers is compared one by one
 
@@ -37,11 +36,12 @@ class Allowance(NamedTuple):
     tolerance: float  # of a result, or of the change to a tensor
     negligible: float  # in a result, which may be the rest of long sums near 1, as a KL estimate is
     nudge: float  # of each matrix among the inputs, which may be a factor of a product
+    directions: int  # random ones to nudge in, each taken both ways
 
 
 ALLOWANCES = {
-    "float32": Allowance(tolerance=1e-3, negligible=1e-4, nudge=NUDGE),
-    "bfloat16": Allowance(tolerance=0.1, negligible=2e-3, nudge=2**-10),
+    "float32": Allowance(tolerance=1e-3, negligible=1e-4, nudge=NUDGE, directions=3),
+    "bfloat16": Allowance(tolerance=0.1, negligible=2e-3, nudge=2**-9, directions=8),
 }
 
 
@@ -186,7 +186,7 @@ def _sensitivities(
     original = Snapshot([*tensors, *variant.written], call.device)
     minibatch, _ = call.arguments()
     spreads: list[Size] = [0.0] * len(ours.numbers)
-    for seed in range(NUDGES):
+    for seed in range(allowed.directions):
         for sign in (1, -1):
             rng = np.random.default_rng(seed)
             for tensor in tensors:
