@@ -1,6 +1,6 @@
 name: pqn
 _target_: rlcore.algorithms.pqn.PQN
-rollout_steps: 32
+rollout_steps: 8
 lr: 1.0e-3
 lr_schedule: linear
 max_grad_norm: 10.0

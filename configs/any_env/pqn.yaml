@@ -1,5 +1,5 @@
 # @package _global_
-num_envs: 32
+num_envs: 128
 network:
   hidden: [128, 128]
   activation: relu

@@ -15,6 +15,7 @@ from rlcore.spaces.leaves import LARGEST_EXACT, Choices, Leaf, as_array, leaves,
 MASK_KEY = "action_mask"
 MAX_ONE_HOT = 100_000
 _SAFE_SUM_OF_SQUARES = 1e76  # below it, no value is too large for float32
+_MOST_FOR_BLAS = 8192  # beyond it BLAS wakes its threads, which takes far longer than the sum
 
 
 class ObservationCodec:
@@ -158,7 +159,7 @@ class ObservationWriter:
     def flush(self) -> None:
         codec = self._codec
         if codec.numbers:
-            if not np.vdot(self._flat_numbers, self._flat_numbers) < _SAFE_SUM_OF_SQUARES:
+            if not _sum_of_squares(self._flat_numbers) < _SAFE_SUM_OF_SQUARES:
                 with np.errstate(over="ignore"):
                     for leaf, values in zip(codec.numbers, self._number_parts, strict=True):
                         require_finite(values.astype(np.float32), leaf.name)
@@ -192,6 +193,12 @@ def _split(joined: Array, parts: list[Leaf]) -> list[Array]:
         joined[:, start:stop].reshape(len(joined), *shape)
         for shape, (start, stop) in zip(shapes, ends, strict=True)
     ]
+
+
+def _sum_of_squares(values: Array) -> float:
+    if len(values) > _MOST_FOR_BLAS:
+        return np.einsum("i,i", values, values)
+    return np.vdot(values, values)
 
 
 def _pixels(values: Array, leaf: Leaf) -> Array:

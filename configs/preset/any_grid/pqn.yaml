@@ -1,3 +1,5 @@
 # @package _global_
 network:
   hidden: [128]
+algo:
+  rollout_steps: 32
