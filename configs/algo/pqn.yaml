@@ -9,6 +9,7 @@ q_lambda: 0.65
 epochs: 2
 minibatch_size: 128
 dueling: false
+value_unit: return
 epsilon_start: 1.0
 epsilon_end: 0.05
 epsilon_fraction: 0.1

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from torch import Tensor, nn
@@ -32,6 +33,7 @@ class PQN(Algorithm):
     epochs: Count
     minibatch_size: Count
     dueling: bool
+    value_unit: Literal["return", "reward"]
     epsilon_start: Fraction
     epsilon_end: Fraction
     epsilon_fraction: Fraction
@@ -39,7 +41,10 @@ class PQN(Algorithm):
     distributable = True
 
     def build_agent(self, setup: Setup) -> NeuralAgent:
-        return NeuralAgent(setup, self.build_model, on_policy=False)
+        agent = NeuralAgent(setup, self.build_model, on_policy=False)
+        if self.value_unit == "reward":
+            agent.scaler.gamma = 0.0  # its returns are then single rewards
+        return agent
 
     def build_model(
         self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso

@@ -66,6 +66,14 @@ def test_exploration_falls_over_its_share_of_the_run(build):
     assert [pqn.epsilon(steps) for steps in (0, 250, 900)] == pytest.approx([1, 0.6, 0.2])
 
 
+@pytest.mark.parametrize(("unit", "scale"), [("return", 5), ("reward", 4)])
+def test_the_unit_of_its_values(build, unit, scale):
+    keys = f"normalize.rewards=true gamma=1 algo.value_unit={unit}"
+    agent = build(PLAIN, keys, factory=Steady).agent
+    agent.before_update(rollout_of([4, 1] + [0] * 998))
+    assert agent.scaler.scale == pytest.approx(scale, rel=1e-3)
+
+
 def test_it_learns_to_remember_with_masks_and_composite_actions(tmp_path):
     keys = "algo=pqn num_envs=8 algo.rollout_steps=8 total_steps=4000 algo.lr=0.01"
     keys += " algo.epsilon_fraction=0.5 eval.episodes=20"

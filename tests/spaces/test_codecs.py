@@ -268,3 +268,12 @@ def test_a_bad_mask_is_named(mask, message):
 def test_bounds_that_are_meant_are_spanned(low, high):
     codec = ActionCodec(Box(low, high, ()))
     assert [codec.decode(np.float32([end])) for end in (-1, 1)] == [low, high]
+
+
+def test_nan_is_found_in_a_wide_observation():
+    obs = np.zeros(10_000)
+    codec = ObservationCodec(Box(-1, 1, obs.shape))
+    assert not codec.encode(obs).any()
+    obs[-1] = np.nan
+    with pytest.raises(RlcoreError, match="NaN"):
+        codec.encode(obs)

@@ -3,3 +3,4 @@ network:
   hidden: [128]
 algo:
   rollout_steps: 32
+  value_unit: reward
