@@ -78,10 +78,14 @@ def batch_product(kernel: KernelWriter) -> None:
         return [kernel.value(a, (*m, *k, row)), kernel.value(b, (*k, index[n], row))]
 
     def body(tile: Tile) -> None:
+        # The sums start from zero, so that no product waits for a total to reach the cache.
+        sums = kernel.fold(operation, term, sizes, tile, [kernel.constant(0)] * len(tile))
         targets = [(*index[: n + 1], FIRST) for index in tile]
-        totals = [kernel.load(*kernel.out(target)) for target in targets]
-        sums = kernel.fold(operation, term, sizes, tile, totals)
-        for total, target in zip(sums, targets, strict=True):
+        totals = [
+            kernel.binary("fadd", kernel.load(*kernel.out(target)), of_the_block)
+            for target, of_the_block in zip(targets, sums, strict=True)
+        ]
+        for total, target in zip(totals, targets, strict=True):
             kernel.put(total, target)
 
     tiling = tiling_of(node.shape, n, frozenset([n]), frozenset(range(n)), along_rows=False)
