@@ -7,6 +7,7 @@ A ROW is part of a row's command, such as `pendulum`.
 import argparse
 import statistics
 
+from benchmarks.emulated_bfloat16 import bfloat16_instructions
 from benchmarks.scores import PAGE, rows, train
 
 LANE = "algo=ppo env=lane"
@@ -18,7 +19,8 @@ ALGORITHMS = ("algo=ppo ", "algo=sac ")
 def scores_in_bfloat16(command: str, seeds: int, field: str) -> list[float]:
     scores = []
     for seed in range(seeds):
-        summary, _ = train(f"{command} precision=bfloat16", seed)
+        with bfloat16_instructions():
+            summary, _ = train(f"{command} precision=bfloat16", seed)
         if summary["precision"] != "bfloat16":
             raise SystemExit(f"{command} kept float32, so there is nothing to compare.")
         scores.append(summary["eval"][field])

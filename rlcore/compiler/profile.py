@@ -9,6 +9,7 @@ from rich.table import Table
 
 Phase = Literal["forward", "backward", "update"]
 _WIDE_ENOUGH = 1000  # characters, so that no line is wrapped
+_SHORTEST_TIMED = 1e-7  # seconds; below it, reading the clock outweighs the kernel
 
 
 @dataclass(frozen=True)
@@ -66,5 +67,6 @@ class Profile:
     def _figures(self, seconds: float, multiply_adds: int) -> tuple[str, str, str]:
         if not seconds:
             return "0.00", "0.0%", ""
-        speed = f"{2 * multiply_adds / seconds / 1e9:.0f}" if multiply_adds else ""
+        has_a_speed = multiply_adds and seconds >= _SHORTEST_TIMED
+        speed = f"{2 * multiply_adds / seconds / 1e9:.0f}" if has_a_speed else ""
         return f"{seconds * 1e6:,.2f}", f"{seconds / self.seconds:.1%}", speed

@@ -3,8 +3,15 @@ import random
 import pytest
 import torch
 
+from benchmarks.emulated_bfloat16 import bfloat16_instructions
 from tests.compiler.edited import EDITED, Edited
 from tests.helpers import update, weights_of
+
+
+@pytest.fixture
+def in_bfloat16():
+    with bfloat16_instructions():
+        yield
 
 
 @pytest.fixture

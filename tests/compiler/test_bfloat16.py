@@ -8,9 +8,8 @@ import torch
 from torch import nn
 
 from rlcore.compiler.function import Compiled, Options
-from rlcore.compiler.machine import HAS_BFLOAT16
 
-pytestmark = pytest.mark.skipif(not HAS_BFLOAT16, reason="this processor has no bfloat16")
+pytestmark = pytest.mark.usefixtures("in_bfloat16")
 
 # Each with the shape of a row, and the rows. Odd sizes leave a term or a row without a partner.
 LAYERS = {

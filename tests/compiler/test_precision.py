@@ -19,7 +19,7 @@ from rlcore.compiler.invocation import Invocation
 from rlcore.runs.start import resume_run
 from tests.helpers import train, weights_of
 
-needs_instructions = pytest.mark.skipif(not machine.HAS_BFLOAT16, reason="the processor lacks it")
+needs_instructions = pytest.mark.usefixtures("in_bfloat16")
 NO_TERMS = SimpleNamespace()
 RUN = (
     "env=cartpole precision=bfloat16 num_envs=4 algo.rollout_steps=16 algo.minibatch_size=32 "
