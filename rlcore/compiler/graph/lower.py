@@ -34,6 +34,7 @@ class _Lowering:
         self.rows = self._argument(BATCH_SIZE)
         self.assume = Assumptions()
         self.row_order = RowOrder()
+        self.saved: dict[Node, Node] = {}
 
     def graph(self) -> Graph:
         for slot, source in enumerate(self.trace.sources, NUMBERS + 1):
@@ -152,7 +153,7 @@ class _Lowering:
                     self.assume.exact(node, whole=is_integers)
 
     def _context(self, call: Call) -> Context:
-        return Context(call, self.rows, self.assume)
+        return Context(call, self.rows, self.assume, self.saved)
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         return {name: self._argument(item) for name, item in call.arguments}

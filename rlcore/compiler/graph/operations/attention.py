@@ -2,10 +2,11 @@
 
 import math
 
+from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph.nodes import Node, Operand, apply, expand, where
-from rlcore.compiler.graph.operations.table import lowers
+from rlcore.compiler.graph.operations.table import Context, lowers
 from rlcore.compiler.graph.operations.views import transpose
-from rlcore.compiler.graph.primitives import positions, reduce, reshape, unsqueeze
+from rlcore.compiler.graph.primitives import positions, reduce, reshape, squeeze, unsqueeze
 from rlcore.compiler.graph.products import matmul
 
 
@@ -18,6 +19,7 @@ def safe_softmax(x: Node, dim: int) -> Node:
 
 @lowers("_scaled_dot_product_flash_attention_for_cpu")
 def attention(
+    context: Context,
     query: Node,
     key: Node,
     value: Node,
@@ -28,25 +30,27 @@ def attention(
     """The result, and the logsumexp of each query's scores. With dropout, PyTorch spells it out."""
     key, value = _for_each_head(key, query), _for_each_head(value, query)
     weights, total, top = _unnormalised(_scores(query, key, is_causal, attn_mask, scale), -1)
-    return [matmul(weights, value) * (1 / total), top + apply("log", total)]
+    logsumexp = squeeze(top + apply("log", total), -1)
+    context.saved[logsumexp] = weights * (1 / total)
+    return [matmul(weights, value) * (1 / total), logsumexp]
 
 
 @lowers("_scaled_dot_product_flash_attention_for_cpu_backward")
 def attention_backward(
+    context: Context,
     grad_out: Node,
     query: Node,
     key: Node,
     value: Node,
     out: Node,
     logsumexp: Node,
-    is_causal: bool,
-    attn_mask: Node | None,
     scale: Operand | None,
 ) -> list[Node]:
     """The gradients of the queries, the keys and the values."""
+    if logsumexp not in context.saved:
+        raise Unsupported("the gradient of attention that was computed elsewhere")
+    weights = context.saved[logsumexp]
     keys, values = _for_each_head(key, query), _for_each_head(value, query)
-    scores = _scores(query, keys, is_causal, attn_mask, scale)
-    weights = apply("exp", scores - unsqueeze(logsumexp, -1))
     of_weights = matmul(grad_out, transpose(values, -2, -1))
     expected = reduce("add", grad_out * out, -1)
     of_products = weights * (of_weights - expected) * _scale(query, scale)

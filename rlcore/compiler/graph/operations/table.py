@@ -29,6 +29,7 @@ class Context(NamedTuple):
     call: Call
     rows: Node  # the batch size
     assume: Assumptions  # takes what the code must check as it runs
+    saved: dict[Node, Node]  # what an operation keeps for its gradient, under one of its results
 
     @property
     def out(self) -> Value:
