@@ -1,6 +1,6 @@
 """PPO with no preset beside Stable-Baselines3's default PPO: `python -m benchmarks.defaults`.
 
-docs/scores.md gives the method. No default is tuned on these tasks. Each score is kept in
+docs/scores.md gives the method. PPO is not tuned on these tasks. Each score is kept in
 `--results` as it arrives, and is not measured again, so the command can be stopped and continued.
 """
 

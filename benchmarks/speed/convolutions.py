@@ -17,6 +17,7 @@ from arithmetic import peak_flops
 from tables import print_table
 from torch import Tensor, nn
 
+from rlcore.compiler import machine
 from rlcore.compiler.function import Compiled, Options
 from rlcore.compiler.notices import Precision
 from rlcore.learners.adam import Adam
@@ -191,6 +192,10 @@ def report(
     torch.set_num_threads(1)
     peak = peak_flops()
     print(f"\nOne core's peak in float32: {peak / 1e9:.0f} GFLOP/s.")
+    if "bfloat16" in parts and not machine.HAS_BFLOAT16:
+        # Our step would keep float32, and autocast would be emulated, so no ratio would be fair.
+        print("This processor gains nothing from bfloat16, so that table is left out.")
+        parts = set(parts) - {"bfloat16"}
     for precision in ("float32", "bfloat16"):
         if precision in parts:
             print_table(
