@@ -212,9 +212,11 @@ class Learner:
         with torch.no_grad():
             flat.reclaim()  # the loss itself may have given a parameter new data
             flat.set_gradient(gradients)
+            # Read before the step, so that compiled code can change the weights in place.
+            scalars = StepReport.scalars(result.loss, result.metrics)
             if self._is_fused:
                 self._optimizer.apply(self._clipped_gradient())
-            numbers = StepReport.stack(flat.weights, result.loss, result.metrics)
+            numbers = StepReport.stack(flat.weights, scalars)
             row_values = result.row_values or {}
             columns = [values.detach() for values in row_values.values()]
             return numbers, *columns, tuple(result.metrics), tuple(row_values)

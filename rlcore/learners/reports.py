@@ -21,8 +21,11 @@ class StepReport:
     tags: Tags  # of the loss's metrics
 
     @staticmethod
-    def stack(weights: Tensor, loss: Tensor, metrics: dict[str, Tensor | float]) -> Tensor:
-        scalars = torch.stack([_scalar(value, loss) for value in (loss, *metrics.values())])
+    def scalars(loss: Tensor, metrics: dict[str, Tensor | float]) -> Tensor:
+        return torch.stack([_scalar(value, loss) for value in (loss, *metrics.values())])
+
+    @staticmethod
+    def stack(weights: Tensor, scalars: Tensor) -> Tensor:
         return torch.cat([weights.dot(weights)[None], scalars])
 
     @property
