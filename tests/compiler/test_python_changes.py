@@ -318,8 +318,13 @@ def test_compiled_true_refuses_what_it_cannot_compile(build, monkeypatch):
         update(build(EDITED, "compiled=true"))
 
 
-def test_the_result_does_not_depend_on_the_threads(build):
-    settings = "env=lane num_envs=96 algo.rollout_steps=16 algo.epochs=1 algo.minibatch_size=1536"
+@pytest.mark.parametrize(
+    "sizes",
+    ["algo.minibatch_size=1536", "algo.minibatch_size=128 network.hidden=[256,256]"],
+    ids=["several blocks in a part", "one block in a part"],
+)
+def test_the_result_does_not_depend_on_the_threads(build, sizes):
+    settings = f"env=lane num_envs=96 algo.rollout_steps=16 algo.epochs=1 {sizes}"
     settings += " compiled=true"  # `auto` may choose PyTorch, which threads do change
     weights, start = [], None
     for threads in (1, 2, 5):

@@ -33,7 +33,10 @@ class Table(enum.IntEnum):
     LENGTH = 4  # not an address: how many rows the batch has
     SHARE = 5  # nor this: how many each part has
     OUTSIDE = 6  # nor this: an index that was out of range, or else 0
-    SLOTS = 7
+    # Nor this: 1 if the parts come in order, on one thread, and each is one block. Then a product
+    # that is added straight to the first part's totals rounds just as if it had been merged.
+    IN_ORDER = 7
+    SLOTS = 8
 
 
 _ARENAS: dict[str | None, Table] = {
@@ -173,9 +176,7 @@ class Linker:
         place = self.schedule.places[self.schedule.assumed]
         holds = writer.let(f"load float, ptr {self._pointer(writer, place, '0')}")
         failed = writer.let(f"fcmp oeq float {holds}, 0.0")
-        writer.lines += [f"br i1 {failed}, label %done, label %commit", "commit:"]
-        self._calls(writer, self.schedule.commits)
-        writer.lines += ["br label %done", "done:"]
+        writer.unless(failed, lambda: self._calls(writer, self.schedule.commits))
         return writer.let(f"zext i1 {failed} to i32")
 
     def _call_on_total(self, writer: Writer, task: Task, merging: bool) -> None:
@@ -183,7 +184,9 @@ class Linker:
         name = self._define_once("total", kernel, ["ptr %out", "ptr %in0"])
         own = self._pointer(writer, task.place, "%first")
         merged = self._pointer(writer, self.schedule.places[task.node], "%first")
-        writer.let(f"call i32 @{name}(ptr {merged if merging else own}, ptr {own})")
+        call = f"call i32 @{name}(ptr {merged if merging else own}, ptr {own})"
+        is_unused = writer.let(f"icmp ne ptr {own}, {self._target(writer, task)}")
+        writer.unless(is_unused, lambda: writer.let(call))
 
     def _calls(
         self,
@@ -207,18 +210,28 @@ class Linker:
 
     def _call_kernel(self, writer: Writer, task: Task) -> None:
         places = self.schedule.places
-        if task.kind == "gather":
-            target, sources = places[task.node], [task.place]
-        else:
-            target, sources = task.place, [places[node] for node in task.reads]
-        out = self._pointer(writer, target, "%first")
+        sources = [task.place] if task.kind == "gather" else [places[node] for node in task.reads]
+        out = self._target(writer, task)
         inputs = [self._pointer(writer, place, "%first") for place in sources]
-        if task.kind == "scatter":
-            out = writer.offset(out, "%first", ELEMENTS[target.dtype], target.row_stride)
         kernel = write_kernel(task, places, self.block)
         parameters = _kernel_arguments("%out", [f"%in{i}" for i in range(len(inputs))])
         name = self._define_once(task.kind, kernel, parameters)
         writer.let(f"call i32 @{name}({', '.join(_kernel_arguments(out, inputs))})")
+
+    def _target(self, writer: Writer, task: Task) -> str:
+        """Where a task writes, for the block that begins at the row `%first`."""
+        places = self.schedule.places
+        if task.kind == "gather":
+            return self._pointer(writer, places[task.node], "%first")
+        own = self._pointer(writer, task.place, "%first")
+        if task.kind == "scatter":
+            return writer.offset(own, "%first", ELEMENTS[task.place.dtype], task.place.row_stride)
+        if task.place.region != "totals" or not totals.adds_once(task.node):
+            return own
+        flag = writer.pure(f"load i64, ptr {_entry_of(writer, Table.IN_ORDER)}")
+        in_order = writer.pure(f"icmp ne i64 {flag}, 0")
+        merged = self._pointer(writer, places[task.node], "%first")
+        return writer.let(f"select i1 {in_order}, ptr {merged}, ptr {own}")
 
     def _pointer(self, writer: Writer, place: Place, first: str) -> str:
         """For the block that begins at the row `first`."""

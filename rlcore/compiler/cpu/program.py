@@ -139,6 +139,7 @@ class Program:
         if self._parts == 1:
             failed = self.code.run(self.table_address, private, 0, count)
         else:  # the parts do not depend on the number of threads, so neither does the rounding
+            table[Table.IN_ORDER] = threads == 1 and table[Table.SHARE] == self.code.block
             memory = self.table_address, private, self._spans
             failed = crew().run_stages(self._stages, *memory, threads)
         if table[_OUTSIDE]:

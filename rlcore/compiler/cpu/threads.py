@@ -90,7 +90,7 @@ class _Native(NamedTuple):
     work: Callable[[int, bool], None]
     post: int
     share: Callable[[Array, int, int, int, Array], None]  # `_share` and `_run_stages`
-    run_stages: Callable[[Array, int, Array, int, int, int, Array], int]
+    run_stages: Callable[[Array, int, Array, int, int, int, Array, int], int]
     engine: llvm.ExecutionEngine  # keeps them alive
 
 
@@ -132,11 +132,12 @@ class Crew:
     def run_stages(self, stages: Stages, table: int, arena: int, spans: Array, threads: int) -> int:
         """Do as `Code.run` does. Each of `spans` [parts, 3] is an arena, a first row and a last.
 
-        This thread works in `arena`, and another in that of the span that it takes.
+        This thread works in `arena`, and another in that of the span that it takes. With one
+        thread, the spans are taken from the last to the first.
         """
         native = _native()
         self._wake(min(threads, len(spans)) - 1)
-        return native.run_stages(self._board, native.post, *stages, table, arena, spans)
+        return native.run_stages(self._board, native.post, *stages, table, arena, spans, threads)
 
     def _wake(self, count: int) -> None:
         if not count:
@@ -157,15 +158,27 @@ def _share(board: Array, post: int, function: int, table: int, spans: Array) -> 
 
 @jit
 def _run_stages(
-    board: Array, post: int, entries: Array, finish: int, table: int, arena: int, spans: Array
+    board: Array,
+    post: int,
+    entries: Array,
+    finish: int,
+    table: int,
+    arena: int,
+    spans: Array,
+    threads: int,
 ) -> int:
     board[_ARENA] = arena
     for once, rows, merge in entries:
         call_at(once, (table, arena, 0, 0))
-        if rows:
+        if not rows:
+            continue
+        if threads > 1:
             _share(board, post, rows, table, spans)
-            for other, first, last in spans[-2::-1]:
-                call_at(merge, (table, other, first, last))
+        else:  # a helper of an earlier call may still be watching the board
+            for _, first, last in spans[::-1]:
+                call_at(rows, (table, arena, first, last))
+        for other, first, last in spans[-2::-1]:
+            call_at(merge, (table, other, first, last))
     return call_at(finish, (table, arena, 0, 0)) & 1  # it returns less than a word
 
 
@@ -220,5 +233,5 @@ def _native() -> _Native:
     address_of = engine.get_function_address
     board, table = np.zeros(2, np.intp), np.zeros((2, 3), np.intp)
     share = entry(_share, board, 0, 0, 0, table)
-    run_stages = entry(_run_stages, board, 0, table, 0, 0, 0, table)
+    run_stages = entry(_run_stages, board, 0, table, 0, 0, 0, table, 0)
     return _Native(work(address_of("work")), address_of("post"), share, run_stages, engine)

@@ -72,6 +72,15 @@ class Writer:
         self._repeats //= repeats
         return results
 
+    def unless(self, flag: str, body: Callable[[], object]) -> None:
+        """Run `body()` if the i1 `flag` is false."""
+        label, known_before = f"unless{next(self._names)}", dict(self.known)
+        self.lines += [f"br i1 {flag}, label %{label}.end, label %{label}", f"{label}:"]
+        self._label = label
+        body()
+        self.lines += [f"br label %{label}.end", f"{label}.end:"]
+        self._label, self.known = f"{label}.end", known_before
+
     def offset(self, pointer: str, count: Integer, element: str = "float", scale: int = 1) -> str:
         """The address `count * scale` elements further on."""
         if count == 0 or scale == 0:

@@ -60,9 +60,7 @@ def batch_product(kernel: KernelWriter) -> None:
     a, b = node.args
     # An index runs along M, N, K and the rows.
     n = len(node.shape) - 1
-    sizes: dict[int, Integer] = {
-        axis: size for axis, size in enumerate(b.shape[:-1], n + 1) if size > 1
-    }
+    sizes = _summed_within_a_row(node)
     row_axis = n + len(b.shape)
     shape = [*node.shape, *[1] * len(b.shape)]
     if len(sizes) > 1:  # all tiles take one slice of b before the next, so that it stays in cache
@@ -91,6 +89,17 @@ def batch_product(kernel: KernelWriter) -> None:
     tiling = tiling_of(node.shape, n, frozenset([n]), frozenset(range(n)), along_rows=False)
     slices = [(axis, 1) for axis in range(n + 1, len(shape))]
     kernel.tiles(tuple(shape), n, body, (*slices, *tiling))
+
+
+def adds_once(total: Node) -> bool:
+    """Whether it is a product that sums a whole block before it adds that to the totals."""
+    return total.kind == "batch_product" and len(_summed_within_a_row(total)) <= 1
+
+
+def _summed_within_a_row(product: Node) -> dict[int, Integer]:
+    """The sizes of the axes K of a `batch_product`, by their places in its index."""
+    sizes = enumerate(product.args[1].shape[:-1], len(product.shape))
+    return {axis: size for axis, size in sizes if size > 1}
 
 
 def start_or_merge(total: Node, merging: bool) -> Writer:
