@@ -91,25 +91,22 @@ def _run(
     command: list[str | Path], cores: int = 1, variables: dict[str, str] | None = None
 ) -> tuple[list[str], dict[str, float]]:
     """The lines that a command printed, and what it cost."""
-    pinned = sorted(os.sched_getaffinity(0))[-cores:]
     started = time.perf_counter()
     process = subprocess.Popen(
-        command,
+        [sys.executable, "-S", HERE / "pinned.py", str(cores), *command],
         stdout=subprocess.PIPE,
         text=True,
         cwd=EXAMPLES,
         env=os.environ | {"PYTHONPATH": str(ROOT)} | (variables or {}),
-        preexec_fn=lambda: os.sched_setaffinity(0, pinned),
     )
     assert process.stdout is not None
-    lines = [(time.perf_counter() - started, line) for line in process.stdout]
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    *lines, (_, megabytes) = [(time.perf_counter() - started, line) for line in process.stdout]
+    if process.wait():
         raise SystemExit(f"Failed: {' '.join(map(str, command))}")
     return [line for _, line in lines], {
         "start_seconds": next(when for when, line in lines if line.startswith("Learner:")),
         "command_seconds": time.perf_counter() - started,
-        "megabytes": usage.ru_maxrss / 1024,
+        "megabytes": float(megabytes),
     }
 
 
