@@ -7,5 +7,6 @@ output: null  # a JSON file for the results
 video: null  # a .gif or .mp4 file of one episode
 replay: null  # an .html page that plays a lane match and explains each decision
 export: null  # an .onnx or .pt2 file of the policy, which runs without rlcore
+player: null  # whose seat the exported policy plays, in a game whose seats differ
 players: null  # run folders and scripted opponents, for a tournament
 matches: 200  # for each pair of players

@@ -1,7 +1,6 @@
 """Turns the three compiled functions of `rlcore.native.kernel` into a batched env."""
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,6 @@ class CompiledEnv(BatchEnv):
     max_evaluation_envs = 250
     # A field of the state that only counts up to a time limit. What-if values play on past it.
     clock: str | None = None
-    # Each head's name and the names of its choices, where the env has them.
-    head_names: Mapping[str, Sequence[str]] = MappingProxyType({})
 
     def __init__(
         self,
@@ -88,6 +85,13 @@ class CompiledEnv(BatchEnv):
                 f"{self.name} is compiled, and has no attribute {name!r} to set or get. It has "
                 f"{list(self._settable_params())}."
             )
+
+    def arrays(self) -> dict[str, Array]:
+        clock = {"clock": self.states[self.clock]} if self.clock else {}
+        return {"states": self.states, "obs": self.obs, "mask": self.mask} | clock
+
+    def record(self, ended: bool = False) -> Record:
+        return (self.endings if ended else self.states)[0].copy()
 
     def render(self) -> Array:
         return self.picture(self.states[0])

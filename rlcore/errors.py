@@ -16,3 +16,12 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise RlcoreError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextlib.contextmanager
+def named(name: str) -> Iterator[None]:
+    """Put an env's name on whatever fault is found in it."""
+    try:
+        yield
+    except RlcoreError as error:
+        raise RlcoreError(f"{name}: {error}") from error

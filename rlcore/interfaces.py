@@ -10,7 +10,7 @@ import difflib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -30,6 +30,8 @@ Array = np.ndarray
 Record = np.record
 # Nested dicts and lists of NumPy arrays (no structured or object dtypes), tensors and JSON scalars.
 State = dict[str, Any]
+# An extra that evaluations add up in place of the reward, as in a game: the team's mean reward.
+SCORE = "rlcore/score"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,24 @@ class ImageLayout:
 
 
 @dataclass(frozen=True)
+class BoardLayout:
+    """Planes that are too small to be an image, and so lie among the numbers from `start` on."""
+
+    start: int
+    shape: tuple[int, ...]  # as the env gives them
+    axes: tuple[int, ...]  # the transposition to channels, height, width
+
+
+@dataclass(frozen=True)
+class SeatLayout:
+    """The parts of a row that serves all the seats of a game. See `rlcore.spaces.seats`."""
+
+    roles: tuple[ObservationLayout, ...]
+    role_of: tuple[int, ...]  # each seat
+    state_size: int  # how many of the last numbers are for critics only
+
+
+@dataclass(frozen=True)
 class ObservationLayout:
     """How any observation lies in one flat row.
 
@@ -65,6 +85,13 @@ class ObservationLayout:
     categories: tuple[int, ...] = ()
     images: tuple[ImageLayout, ...] = ()
     precise: bool = False
+    boards: tuple[BoardLayout, ...] = ()
+    seats: SeatLayout | None = None
+
+    def widened(self, count: int) -> ObservationLayout:
+        """With that many more numbers in front."""
+        boards = tuple(replace(board, start=board.start + count) for board in self.boards)
+        return replace(self, numbers=self.numbers + count, boards=boards)
 
     @property
     def columns(self) -> int:
@@ -187,6 +214,18 @@ class Rollout(NamedTuple):
         """All its arrays [T, N, ...], those of the extras last."""
         return [*self[:-1], *self.extras.values()]
 
+    def mapped(self, function: Callable[[Array], Array]) -> Rollout:
+        """With `function` applied to each of its arrays."""
+        extras = Extras({name: function(array) for name, array in self.extras.items()})
+        return Rollout._make([*map(function, self[:-1]), extras])
+
+    def as_state(self) -> State:
+        return self._asdict() | {"extras": dict(self.extras)}
+
+    @classmethod
+    def from_state(cls, state: State) -> Rollout:
+        return cls(**state | {"extras": Extras(state["extras"])})
+
 
 class Estimates(NamedTuple):
     """What a learner believes about recent experience, in the env's reward units."""
@@ -303,6 +342,21 @@ class BatchEnv(ABC):
         """As a new run starts: whether an opponent could exploit a policy that never varies."""
         return False
 
+    def found_keys(self) -> dict[str, Any]:
+        """As a new run starts: keys that it has worked out, for the run to store."""
+        return {}
+
+    def kind_of_task(self) -> str | None:
+        """As a new run starts: which of the presets `any_KIND` suits it, whatever it shows."""
+        return None
+
+    def describe_backend(self) -> str | None:
+        """Which code steps it, and why, if that is worth a line in the log."""
+        return None
+
+    def played_by(self, player: Any, greedy: bool) -> None:  # noqa: B027
+        """Before a `reset`: who will act here, for a game in which it has teammates to play."""
+
     def attach(self, agent: Agent) -> None:  # noqa: B027
         """Meet the agent that is about to act here, for envs that are built around it."""
 
@@ -371,7 +425,22 @@ class BatchEnv(ABC):
     def renew(self) -> None:  # noqa: B027
         """Become as if newly built, without starting any process."""
 
-    # Optional: videos and replays.
+    # Optional: what-if values, videos and replays.
+
+    # Each head's name and the names of its choices, where the env has them.
+    head_names: Mapping[str, Sequence[str]] = MappingProxyType({})
+
+    def arrays(self) -> dict[str, Array] | None:
+        """The very arrays [N, ...] that hold all there is to each copy, or None if there are none.
+
+        Writing one copy's rows into another must make them the same. Any field `rng` in them is a
+        random stream, and an array "clock" only counts up to a time limit.
+        """
+        return None
+
+    def record(self, ended: bool = False) -> Record:
+        """The state of the first copy, or that in which it last `ended`, if it has `arrays`."""
+        raise NotImplementedError
 
     frames_per_second: float = 30
     # If the env has a viewer: a class method from a `what_if.Episode` to the text of a web page.

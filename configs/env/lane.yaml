@@ -19,3 +19,4 @@ pool:  # for opponent=self
   size: 20
   snapshot_steps: 250_000
   tables: 4
+  mirror: 0.0

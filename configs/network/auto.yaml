@@ -5,3 +5,4 @@ hidden: null
 activation: null
 layer_norm: false
 pad: true
+board: false  # whether planes too small to be an image get network=board

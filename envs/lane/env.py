@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from gymnasium import spaces
 
 from rlcore.errors import RlcoreError
 from rlcore.games import Game, Player, PoolKeys, points
+from rlcore.games.table import Deal, Table
 from rlcore.interfaces import ActionLayout, Array, Record, State, Step
 from rlcore.native.jit import jit
 from rlcore.native.kernel import copy
@@ -18,6 +18,7 @@ from . import constants as c
 from .keys import OpponentKey, Reward, RewardTerms
 from .rules import STAT_NAMES, STATISTICS, begin, play, reward, write_stats
 from .scripts import STYLE, STYLES, Script, decide
+from .seats import LaneMatches, lane_spaces
 from .state import MATCH, OBSERVATION_NAMES, REWARD_TERMS, flat
 
 if TYPE_CHECKING:
@@ -34,16 +35,12 @@ _PARAMS = np.dtype(
 )
 
 
-def lane_spaces() -> tuple[spaces.Box, spaces.MultiDiscrete]:
-    """The observation and action spaces. Entries pass 1 only slightly: gold, and a stray bolt."""
-    observations = spaces.Box(-3.0, 3.0, (len(OBSERVATION_NAMES),), np.float32)
-    return observations, spaces.MultiDiscrete(list(c.HEAD_SIZES))
-
-
 class LaneEnv(CompiledEnv, Game):
     """`opponent` is a script's name, "random", "self", or a `Player` such as a saved agent.
 
     `states` [N] holds a `MATCH` record for each env, with the opponent's random stream in it.
+    `step` plays one side in one compiled call. An agent that learns from both, in mirror matches,
+    plays the same records through `LaneMatches`.
     """
 
     name = "lane"
@@ -75,6 +72,11 @@ class LaneEnv(CompiledEnv, Game):
         functions, layout = (_reset, _observe, _step), ActionLayout(c.HEAD_SIZES)
         super().__init__(num_envs, functions, params, MATCH, len(OBSERVATION_NAMES), layout)
 
+        if opponent == "self" and pool.get("mirror"):
+            self.seat_count = len(c.SIDES)
+            deal = Deal(int(params["side"][0]), float(pool["mirror"]))
+            matches = LaneMatches(self.states, params["weights"][0], self.kernel_extras)
+            self.table = Table(matches, np.arange(self.seat_count), STATISTICS, deal)
         self.seat_opponent(opponent, opponent_greedy, pool)
         self.opponent_name = opponent if isinstance(opponent, str) else "opponent"
         self._opponent_inputs = self.obs.copy(), self.mask.copy(), np.zeros(num_envs, STREAM)
@@ -125,11 +127,19 @@ class LaneEnv(CompiledEnv, Game):
         return ("opponent",)
 
     def state_dict(self) -> State:
-        return super().state_dict() | {"opponent": self.opponent.state_dict()}
+        table = {"table": self.table.state_dict()} if self.table else {}
+        return super().state_dict() | {"opponent": self.opponent.state_dict()} | table
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
         self.opponent.load_state_dict(state["opponent"])
+        if self.table:
+            assert isinstance(self.table.matches, LaneMatches)
+            self.table.matches.look()
+            self.table.load_state_dict(state["table"])
+
+    def arrays(self) -> dict[str, Array]:
+        return super().arrays() | {"opponent": self.opponent.memory}
 
     def picture(self, state: Record) -> Array:
         from .picture import draw

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlcore.games import Player
-from rlcore.games.matches import play_out
+from rlcore.games.play_out import play_out
 from rlcore.interfaces import Array
 from rlcore.native.jit import jit
 from rlcore.native.random import streams

@@ -15,10 +15,11 @@ from rlcore.spaces import ActionCodec
 from ..builtin import env_keys
 from ..gymnasium_form import JoinedMaskActions, check_render_mode, stats_info
 from .constants import HEAD_SIZES, SIDES
-from .env import LaneEnv, lane_spaces
+from .env import LaneEnv
 from .match import Match
 from .picture import draw
 from .rules import STAT_NAMES
+from .seats import lane_spaces
 
 
 class LaneParallelEnv(ParallelEnv):

@@ -1,4 +1,4 @@
-"""Any two-player PettingZoo game. docs/games.md says what it needs of one."""
+"""Any PettingZoo game. docs/games.md says what it needs of one."""
 
 from .env import PettingZooGame
 

@@ -1,19 +1,22 @@
-"""Builds one PettingZoo game from config keys, and checks that two equal seats play it."""
+"""Builds one PettingZoo game from config keys, and finds out what its seats are."""
 
 import functools
 import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pettingzoo
-from gymnasium import Space
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import wrappers
 
 from rlcore.errors import RlcoreError
+from rlcore.games import Seats
 from rlcore.untrusted.targets import import_module
 from rlcore.untrusted.writes import watched
 
+MOST_PLAYERS = 1000
+LARGEST_STATE = 4096  # numbers
 # These only guard against illegal moves and calls out of order, which the adapter never makes.
 # They cost more than the rules of a small board game do.
 _GUARDS = (
@@ -24,13 +27,22 @@ _GUARDS = (
 
 
 def find_maker(game_id: str) -> Callable[..., Any]:
-    """A module's `env` or `parallel_env`, the class of `module:Class`, or a registered game."""
-    for kind in ("aec", "parallel"):
-        if game_id in getattr(pettingzoo, f"{kind}_registry", ()):  # older releases have none
-            entry_point = pettingzoo.spec(kind, game_id).entry_point
+    """A registered game, the class of `module:Class`, or a module's `parallel_env` or `env`.
+
+    Of two forms it takes the parallel one, whose players all move in one call.
+    """
+    registered_id = re.sub(r"_v(\d+)$", r"-v\1", game_id)
+    for kind in ("parallel", "aec"):
+        if registered_id in getattr(pettingzoo, f"{kind}_registry", ()):  # older releases have none
+            entry_point = pettingzoo.spec(kind, registered_id).entry_point
             if isinstance(entry_point, str):  # for our message, if it needs a missing package
                 import_module(entry_point.partition(":")[0])
-            return functools.partial(pettingzoo.make, kind, game_id)
+            return functools.partial(pettingzoo.make, kind, registered_id)
+    if "/" in game_id:
+        raise RlcoreError(
+            f"{game_id} is not in PettingZoo's registry. Name a module with dots, as in "
+            "env.id=games.my_game."
+        )
     module_name, _, class_name = game_id.partition(":")
     module = import_module(module_name)
     if class_name:
@@ -38,7 +50,7 @@ def find_maker(game_id: str) -> Callable[..., Any]:
         if not (isinstance(found, type) and issubclass(found, AECEnv | ParallelEnv)):
             raise RlcoreError(f"{game_id} is no subclass of PettingZoo's AECEnv or ParallelEnv.")
         return found
-    for name in ("env", "parallel_env"):
+    for name in ("parallel_env", "env"):
         maker = getattr(module, name, None)
         if callable(maker):
             return maker
@@ -57,9 +69,15 @@ def make_game(maker: Callable[..., Any], kwargs: dict[str, Any]) -> AECEnv | Par
         raise RlcoreError(f"It cannot be made with the arguments {kwargs}: {error}.") from None
     if not isinstance(game, AECEnv | ParallelEnv):
         raise RlcoreError(f"It should be a PettingZoo AECEnv or ParallelEnv, not {game!r:.80}.")
+    if hasattr(game, "aec_env"):
+        game.aec_env = _unguarded(game.aec_env)
+    watched(game.unwrapped)
+    return _unguarded(game)
+
+
+def _unguarded(game: Any) -> Any:
     while type(game) in _GUARDS:
         game = game.env
-    watched(game.unwrapped)
     return game
 
 
@@ -72,21 +90,25 @@ def layers(game: object) -> list[object]:
     return [game]
 
 
-def shared_spaces(game: AECEnv | ParallelEnv) -> tuple[Space, Space]:
-    """The observation and action spaces of both seats."""
+def seats_of(game: AECEnv | ParallelEnv, show_seat: bool, critic_state: bool) -> Seats:
     names = list(getattr(game, "possible_agents", ()))
-    if len(names) != 2:
+    if not 1 <= len(names) <= MOST_PLAYERS or len(set(map(str, names))) != len(names):
         raise RlcoreError(
-            f"It has {len(names)} players in possible_agents ({names!s:.120}), and "
-            "env=pettingzoo plays games of exactly two."
+            f"possible_agents should name from 1 to {MOST_PLAYERS:,} different players, and it "
+            f"is {names!s:.120}."
         )
-    shared = []
-    for kind, space_of in (("observation", game.observation_space), ("action", game.action_space)):
-        first, second = map(space_of, names)
-        if first != second:
-            raise RlcoreError(
-                f"Its seats have different {kind} spaces: {first} for {names[0]}, and {second} for "
-                f"{names[1]}. One agent plays both seats, so give them the same space."
-            )
-        shared.append(first)
-    return shared[0], shared[1]
+    own_spaces = [(game.observation_space(name), game.action_space(name)) for name in names]
+    state_size = _state_size(game) if critic_state else 0
+    return Seats.of_game(list(map(str, names)), own_spaces, state_size, show_seat)
+
+
+def _state_size(game: AECEnv | ParallelEnv) -> int:
+    """0 for a game without a state that is an array of numbers, or with one that is a screen."""
+    if type(game.unwrapped).state in (AECEnv.state, ParallelEnv.state):
+        return 0
+    game.reset(seed=0)
+    try:
+        state = np.asarray(game.state())
+    except NotImplementedError:
+        return 0
+    return state.size if state.dtype.kind in "biuf" and state.size <= LARGEST_STATE else 0

@@ -1,134 +1,161 @@
-"""One match of either kind of PettingZoo game, as a sequence of single moves by seats 0 and 1."""
+"""One match of either kind of PettingZoo game, as a sequence of rounds."""
 
-import copy
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from pettingzoo import AECEnv, ParallelEnv
 
 from rlcore.errors import RlcoreError
 
 
-class Turns(ABC):
-    """The turns of one match at a time. Each list has an entry for each seat."""
+class Sight(NamedTuple):
+    obs: Any  # None if the game shows nothing to a player who is out
+    info: Mapping[str, Any]
+    terminated: bool = False
 
-    mover: int | None  # the seat to move, or None once both are out
-    # (observation, info) at the mover's turn, and for a seat that is out, when it went out.
-    views: list[tuple[Any, Any]]
-    infos: list[dict[str, Any]]  # likewise, even in a game that shows nothing to one who is out
-    totals: list[float]  # all the rewards so far
-    out: list[bool]
-    terminated: list[bool]  # false for a seat that is out by truncation
+
+class Turns(ABC):
+    """The rounds of one match at a time. Its sights are the game's own, until the next round."""
+
+    movers: dict[int, Sight]  # by seat; empty once the match is over
+    leavers: dict[int, Sight]  # those who went out in the last round
+    rewards: list[float]  # of the last round, for each seat
 
     def __init__(self, game: AECEnv | ParallelEnv) -> None:
         self.game, self.names = game, list(game.possible_agents)
+        self._seats = {name: seat for seat, name in enumerate(self.names)}
 
-    def reset(self, seed: int | None) -> None:
-        self.views, self.totals = [(None, None)] * 2, [0.0, 0.0]
-        self.infos = [{}, {}]
-        self.out, self.terminated = [False, False], [False, False]
+    def reset(self, seed: int) -> None:
+        self.leavers, self.rewards = {}, [0.0] * len(self.names)
+        self._playing: set[Any] = set()
+        self._out: set[Any] = set()
         self._begin(seed)
 
-    @abstractmethod
-    def _begin(self, seed: int | None) -> None: ...
+    def play(self, actions: dict[int, Any]) -> None:
+        """Make each mover's move."""
+        self.leavers, self.rewards = {}, [0.0] * len(self.names)
+        self._play(actions)
 
     @abstractmethod
-    def play(self, action: Any) -> None:
-        """Make the mover's move."""
+    def _begin(self, seed: int) -> None: ...
 
-    def _pay(self, rewards: dict[Any, Any]) -> None:
-        for seat, name in enumerate(self.names):
-            reward = rewards.get(name, 0)
+    @abstractmethod
+    def _play(self, actions: dict[int, Any]) -> None: ...
+
+    def _seat(self, name: Any) -> int:
+        if name not in self._seats:
+            raise RlcoreError(f"It has a player {name!r}, who is not in possible_agents.")
+        return self._seats[name]
+
+    def _pay(self, rewards: Mapping[Any, Any]) -> None:
+        for name, reward in rewards.items():
             try:
-                self.totals[seat] += float(reward)
+                self.rewards[self._seat(name)] = paid = float(reward)
             except (TypeError, ValueError):
                 raise RlcoreError(f"A reward should be a number, not {reward!r:.80}.") from None
-            if not math.isfinite(self.totals[seat]):
+            if not abs(paid) < 1e38:
                 raise RlcoreError(f"The reward of {name} is {reward}.")
 
-    def _retire(self, seat: int, terminated: bool, view: tuple[Any, Any]) -> None:
-        self.out[seat], self.terminated[seat] = True, bool(terminated)
-        self.infos[seat] = copy.copy(view[1])
-        if view[0] is None:  # some games show nothing to a player who is out
-            return
-        # The other seat may play on, and the game may then write over what this one saw.
-        self.views[seat] = view if terminated else copy.deepcopy(view)
+    def _retire(self, name: Any, sight: Sight) -> None:
+        self._playing.discard(name)
+        self._out.add(name)
+        self.leavers[self._seat(name)] = sight
+
+    def _note_players(self, playing: list[Any]) -> None:
+        """One who has vanished without a flag is taken to have terminated."""
+        for name in self._playing.difference(playing):
+            self._retire(name, Sight(None, {}, terminated=True))
+        self._playing.update(playing)
+        self._out.difference_update(playing)
 
 
 class TurnBased(Turns):
     """An `AECEnv`. The game says whose turn it is, so a seat may move many times in a row."""
 
-    def _begin(self, seed: int | None) -> None:
+    def _begin(self, seed: int) -> None:
         self.game.reset(seed=seed)
-        self._totals_at_move = [0.0, 0.0]
+        self._paid_since_move = [0.0] * len(self.names)
         self._find_mover()
 
-    def play(self, action: Any) -> None:
-        assert self.mover is not None
-        self._totals_at_move[self.mover] = self.totals[self.mover]
+    def _play(self, actions: dict[int, Any]) -> None:
+        ((seat, action),) = actions.items()
+        self._paid_since_move[seat] = 0.0
         self.game.step(action)
         self._pay(self.game.rewards)
+        for other, reward in enumerate(self.rewards):
+            self._paid_since_move[other] += reward
         self._find_mover()
 
     def _find_mover(self) -> None:
         game = self.game
-        terminations, truncations = game.terminations, game.truncations
-        for seat, name in enumerate(self.names):
-            if not self.out[seat] and (terminations[name] or truncations[name]):
-                self._retire(seat, terminations[name], (game.observe(name), game.infos[name]))
-        if all(self.out):
-            self.mover = None
-            return
-        if self.out[self.names.index(game.agent_selection)]:
-            game.step(None)
-        self.mover = seat = self.names.index(game.agent_selection)
-        if self.out[seat]:
-            raise RlcoreError(f"It gives the turn to {self.names[seat]}, who is out of the game.")
+        for _ in range(len(self.names) + 1):
+            self._take_stock()
+            if not self._playing:
+                self.movers = {}
+                return
+            if game.agent_selection in self._playing:
+                break
+            game.step(None)  # which is how a player who is out leaves
+        else:
+            raise RlcoreError(
+                f"It gives the turn to {game.agent_selection}, who is out of the game."
+            )
+
+        name, seat = game.agent_selection, self._seat(game.agent_selection)
         obs, reported, _, _, info = game.last()
-        self.views[seat], self.infos[seat] = (obs, info), info
-        paid = self.totals[seat] - self._totals_at_move[seat]
+        self.movers = {seat: Sight(obs, info)}
+        paid = self._paid_since_move[seat]
         if reported != paid and not math.isclose(reported, paid, rel_tol=1e-3, abs_tol=1e-4):
             raise RlcoreError(
-                f"Its rewards paid {self.names[seat]} {paid:g} since that player's last move, but "
+                f"Its rewards paid {name} {paid:g} since that player's last move, but "
                 f"last() reports {reported:g}. Each step() should set _cumulative_rewards[agent] "
                 "to 0, set every entry of rewards, and call _accumulate_rewards()."
             )
 
+    def _take_stock(self) -> None:
+        game, playing = self.game, []
+        terminations, truncations = game.terminations, game.truncations
+        for name in game.agents:
+            if not (terminations[name] or truncations[name]):
+                playing.append(name)
+            elif name not in self._out:
+                self._retire(name, Sight(game.observe(name), game.infos[name], terminations[name]))
+                self._paid_since_move[self._seat(name)] = 0.0
+        self._note_players(playing)
+
 
 class Simultaneous(Turns):
-    """A `ParallelEnv`. Seats choose in turn, and neither sees the other's choice."""
+    """A `ParallelEnv`, in which all who are playing move at once."""
 
-    def _begin(self, seed: int | None) -> None:
+    def _begin(self, seed: int) -> None:
         answer = self.game.reset(seed=seed)
         if not (isinstance(answer, tuple) and len(answer) == 2):
             raise RlcoreError("reset() should return (observations, infos).")
-        self._start_round(*answer)
+        self._start_round(*answer, ended=set())
 
-    def play(self, action: Any) -> None:
-        self._actions[self.names[self._waiting.pop(0)]] = action
-        if self._waiting:
-            self.mover = self._waiting[0]
-            return
-        answer = self.game.step(self._actions)
+    def _play(self, actions: dict[int, Any]) -> None:
+        answer = self.game.step({self.names[seat]: action for seat, action in actions.items()})
         if not (isinstance(answer, tuple) and len(answer) == 5):
             form = "(observations, rewards, terminations, truncations, infos)"
             raise RlcoreError(f"step() should return {form}.")
         observations, rewards, terminations, truncations, infos = answer
         self._pay(rewards)
-        for seat, name in enumerate(self.names):
-            if not self.out[seat] and (terminations.get(name) or truncations.get(name)):
-                view = observations.get(name), infos.get(name, {})
-                self._retire(seat, terminations.get(name), view)
-        self._start_round(observations, infos)
+        ended = {name for flags in (terminations, truncations) for name in flags if flags[name]}
+        for name in ended - self._out:
+            terminated = terminations.get(name, False)
+            self._retire(name, Sight(observations.get(name), infos.get(name, {}), terminated))
+        self._start_round(observations, infos, ended)
 
-    def _start_round(self, observations: dict[Any, Any], infos: dict[Any, Any]) -> None:
-        self._actions: dict[Any, Any] = {}
-        self._waiting = [seat for seat in range(2) if not self.out[seat]]
-        for seat in self._waiting:
-            name = self.names[seat]
+    def _start_round(
+        self, observations: Mapping[Any, Any], infos: Mapping[Any, Any], ended: set[Any]
+    ) -> None:
+        gone = ended | self._out.difference(observations)
+        playing = [name for name in self.game.agents if name not in gone]
+        self._note_players(playing)
+        self.movers = {}
+        for name in playing:
             if name not in observations:
                 raise RlcoreError(f"It gave no observation to {name}, who is still playing.")
-            self.infos[seat] = infos.get(name, {})
-            self.views[seat] = observations[name], self.infos[seat]
-        self.mover = self._waiting[0] if self._waiting else None
+            self.movers[self._seat(name)] = Sight(observations[name], infos.get(name, {}))

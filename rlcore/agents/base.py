@@ -8,11 +8,14 @@ import numpy as np
 from gymnasium import Space
 
 from rlcore.agents.origin import Origin
+from rlcore.agents.views import SeatView, View
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Rollout, State
 from rlcore.native.random import streams
 from rlcore.secrets import without_secrets
 from rlcore.spaces import ActionCodec, ObservationCodec, space_to_data
+from rlcore.spaces.seated_space import SeatedSpace
+from rlcore.spaces.seats import Seats
 from rlcore.storage.checkpoint import write_checkpoint
 from rlcore.storage.contents import AgentCheckpoint
 from rlcore.storage.outputs import writable_agent_file
@@ -40,38 +43,72 @@ class Agent(ABC):
         self.summary: dict[str, Any] = {}  # of the run that trained it
         self.origin: Origin | None = None  # that run's config and place
         self._rng = streams(0, 1)
-        self._memory: Array | None = None  # of the episodes that the user is playing
+        self._memories: dict[Any, Array] = {}  # by player, of the episodes that the user is playing
+        self._plain_view = View(self.observations, self.actions)
+        self.seats: Seats | None = None  # of its game, if its rows are joint ones
+        if isinstance(observation_space, SeatedSpace):
+            self.seats = Seats(observation_space.players, observation_space, action_space)
+        self.needs_player = False  # whether it plays clearly worse when it is not told its seat
 
-    def act(self, obs: Any, mask: Any = None, greedy: bool | None = None) -> Any:
-        """The action, as the env takes it, for one observation as the env gives it."""
-        return self.actions.decode(self._act(*self._rows(obs, mask), greedy)[0])
+    def act(
+        self, obs: Any, mask: Any = None, greedy: bool | None = None, player: Any = None
+    ) -> Any:
+        """The action, as the env takes it, for one observation as the env gives it.
 
-    def act_batch(self, obs: Any, mask: Any = None, greedy: bool | None = None) -> Any:
+        In a game, `player` names whose turn it is. It is needed only where the seats differ.
+        """
+        view = self.view(player)
+        rows = view.rows(obs), view.masks(self._given_mask(view, obs, mask, True))
+        return view.action(self._act(*rows, greedy, player))
+
+    def act_batch(
+        self, obs: Any, mask: Any = None, greedy: bool | None = None, player: Any = None
+    ) -> Any:
         """Actions for a batch of observations, as a Gymnasium vector env takes and gives them."""
-        rows = self.observations.encode_batch(obs)
-        masks = self.actions.encode_masks(self._given_mask(obs, mask, True), len(rows))
-        return self.actions.decode_batch(self._act(rows, masks, greedy))
+        view = self.view(player)
+        rows = view.batch_rows(obs)
+        masks = view.batch_masks(self._given_mask(view, obs, mask, True), len(rows))
+        return view.batch_actions(self._act(rows, masks, greedy, player))
 
     def reset(self, ended: Any = None) -> None:
         """Clear the memory before an episode: of all envs, or of those that `ended` [B] marks."""
-        if ended is None or self._memory is None:
-            self._memory = None
-        else:
-            self._memory[np.asarray(ended, bool)] = 0
+        if ended is None:
+            self._memories.clear()
+        for memory in self._memories.values():
+            memory[np.asarray(ended, bool)] = 0
 
-    def probabilities(self, obs: Any, mask: Any = None) -> Array:
+    def probabilities(self, obs: Any, mask: Any = None, player: Any = None) -> Array:
         """The chance of each value of each discrete head when the agent samples, [M]."""
-        if not len(self.heads):
+        view = self.view(player)
+        if not view.actions.layout.heads:
             raise RlcoreError("This agent's actions are continuous, so they have no probabilities.")
-        return self.action_probabilities(*self._rows(obs, mask), memory=self._remembered(1))[0]
+        rows, memory = self._rows(view, obs, mask), self._remembered(1, player)
+        return self.action_probabilities(*rows, memory=memory)[0, view.mask_columns]
 
-    def value(self, obs: Any, mask: Any = None) -> float:
-        """The expected discounted return from one observation."""
-        return float(self.values(*self._rows(obs, mask, self.value_based), self._remembered(1))[0])
+    def value(self, obs: Any, mask: Any = None, player: Any = None, state: Any = None) -> float:
+        """The expected discounted return from one observation.
 
-    def q_values(self, obs: Any, mask: Any = None) -> Array:
+        A critic that was shown the `state()` of a game needs that too.
+        """
+        view = self.view(player)
+        rows, masks = self._rows(view, obs, mask, self.value_based)
+        if not self.value_based:
+            view.add_state(rows, state)
+        return float(self.values(rows, masks, self._remembered(1, player))[0])
+
+    def q_values(self, obs: Any, mask: Any = None, player: Any = None) -> Array:
         """Q for each action, [M]. With several heads, each entry has the others at their best."""
-        return self.action_values(*self._rows(obs, mask, len(self.heads) > 1))[0]
+        view = self.view(player)
+        rows = self._rows(view, obs, mask, len(view.actions.layout.heads) > 1)
+        return self.action_values(*rows)[0, view.mask_columns]
+
+    def view(self, player: Any) -> View:
+        """What turns that player's observations and actions into the agent's rows, and back."""
+        if self.seats is None:
+            return self._plain_view
+        if player is None and self.needs_player:
+            raise self.seats.player_needed("call for different play")
+        return SeatView(self.seats, self.seats.seat_of(player))
 
     def save(self, path: str | Path) -> None:
         """Write the agent as it is now to a file, which `rlcore.load` and `init` take."""
@@ -153,7 +190,10 @@ class Agent(ABC):
 
     def before_update(self, rollout: Rollout) -> None:
         """Adapt to new experience before the algorithm learns from it."""
-        self.met_masks = self.met_masks or 0 in rollout.mask.tobytes()  # faster than `all`
+        if self.seats is None:
+            self.met_masks = self.met_masks or 0 in rollout.mask.tobytes()  # faster than `all`
+        else:
+            self.met_masks = self.met_masks or self.seats.rules_out_any(rollout.obs, rollout.mask)
 
     def after_update(self, rollout: Rollout) -> None:  # noqa: B027
         """Adapt in ways that had to wait, because they change the policy that collected it."""
@@ -163,33 +203,35 @@ class Agent(ABC):
 
     def state_dict(self) -> State:
         """A copy of all that acting needs."""
-        return {"met_masks": bool(self.met_masks)}
+        return {"met_masks": bool(self.met_masks), "needs_player": bool(self.needs_player)}
 
     def load_state_dict(self, state: State) -> None:
-        self.met_masks = state["met_masks"]
+        self.met_masks, self.needs_player = state["met_masks"], state["needs_player"]
 
-    def _act(self, obs: Array, mask: Array, greedy: bool | None) -> Array:
+    def _act(self, obs: Array, mask: Array, greedy: bool | None, player: Any) -> Array:
         if len(self._rng) != len(obs):
             self._rng = streams(int(self._rng["rng"][0]), len(obs))
         greedy = self.greedy if greedy is None else greedy
-        return self.choose(obs, mask, self._rng, greedy, memory=self._remembered(len(obs)))
+        return self.choose(obs, mask, self._rng, greedy, memory=self._remembered(len(obs), player))
 
-    def _remembered(self, count: int) -> Array:
-        if self._memory is not None and self.memory_size and len(self._memory) != count:
+    def _remembered(self, count: int, player: Any) -> Array:
+        memory = self._memories.get(player)
+        if memory is not None and self.memory_size and len(memory) != count:
             raise RlcoreError(
-                f"The agent remembers {len(self._memory)} episodes, but was given {count} "
+                f"The agent remembers {len(memory)} episodes, but was given {count} "
                 "observations. Call agent.reset() first."
             )
-        if self._memory is None or len(self._memory) != count:
-            self._memory = self.new_memory(count)
-        return self._memory
+        if memory is None or len(memory) != count:
+            memory = self._memories[player] = self.new_memory(count)
+        return memory
 
-    def _rows(self, obs: Any, mask: Any, mask_matters: bool = True) -> tuple[Array, Array]:
-        mask = self._given_mask(obs, mask, mask_matters)
-        return self.observations.encode(obs)[None], self.actions.encode_mask(mask)[None]
+    def _rows(
+        self, view: View, obs: Any, mask: Any, mask_matters: bool = True
+    ) -> tuple[Array, Array]:
+        return view.rows(obs), view.masks(self._given_mask(view, obs, mask, mask_matters))
 
-    def _given_mask(self, obs: Any, mask: Any, matters: bool) -> Any:
-        mask = self.observations.embedded_mask(obs) if mask is None else mask
+    def _given_mask(self, view: View, obs: Any, mask: Any, matters: bool) -> Any:
+        mask = view.observations.embedded_mask(obs) if mask is None else mask
         if mask is None and matters and self.met_masks:
             raise RlcoreError(
                 "This agent was trained with action masks, so it knows nothing of illegal actions. "

@@ -168,7 +168,16 @@ class NeuralAgent(Agent):
         self.scaler.update(rollout, self.all_gather)
 
     def after_update(self, rollout: Rollout) -> None:
-        self.normalizer.update(rollout.obs, self.all_gather)
+        self.absorb_observations(rollout.obs)
+
+    def absorb_observations(self, obs: Array) -> None:
+        """Add rows [..., W] to the statistics by which they are standardised."""
+        if self.seats is None or len(self.seats.roles) == 1:
+            self.normalizer.update(obs, self.all_gather)
+        elif self.normalizer.enabled:
+            rows = self.seats.with_every_role(self.all_gather(obs.reshape(-1, obs.shape[-1])))
+            if len(rows):
+                self.normalizer.update(rows, lambda gathered: gathered)
 
     def episodes_restarted(self) -> None:
         self.scaler.running_return[:] = 0

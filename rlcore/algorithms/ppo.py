@@ -2,18 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 from torch import Tensor
 
+from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.on_policy import OnPolicy
 from rlcore.algorithms.policy_gradient import policy_batch
 from rlcore.functional import losses
-from rlcore.functional.schedules import scheduled
-from rlcore.interfaces import Estimates, Rollout
+from rlcore.functional.schedules import crosses, scheduled
+from rlcore.interfaces import Estimates, Rollout, Setup
 from rlcore.keys.types import Count, Fraction, NonNegative, Positive, Real, Schedule
 from rlcore.learners.batches import PolicyBatch, PolicyTerms, minibatches
+from rlcore.networks.targets import frozen_copy, hard_update
 
 
 @dataclass(kw_only=True)
@@ -26,6 +28,13 @@ class PPO(OnPolicy):
     clip_schedule: Schedule
     dual_clip: Annotated[Real, Field(gt=1)] | None
     target_kl: Positive | None
+    reference_coef: NonNegative = 0.0
+    reference_refreshes: Count = 12
+
+    def start(self, agent: NeuralAgent, setup: Setup) -> None:
+        super().start(agent, setup)
+        if self.reference_coef:
+            self.reference = frozen_copy(agent.model)
 
     def estimate(self, rollout: Rollout) -> Estimates:
         return self.gae_estimates(rollout, self.gae_lambda)
@@ -33,6 +42,10 @@ class PPO(OnPolicy):
     def update(self, rollout: Rollout, steps: int) -> Estimates:
         estimates = self.estimate(rollout)
         batch = self.learner.upload(self.batch(rollout, estimates), rollout)
+        if self.reference_coef:
+            self.pull_towards_reference(
+                batch, steps, steps + rollout.reward.size * self.setup.ranks
+            )
         terms, lr = self.terms(steps), self.learning_rate(steps)
         count = math.ceil(rollout.reward.size / self.minibatch_size)
         for _ in range(self.epochs):
@@ -40,6 +53,24 @@ class PPO(OnPolicy):
             if self.target_kl and self.learner.latest("policy/approx_kl") > self.target_kl:
                 break
         return estimates
+
+    def pull_towards_reference(self, batch: Any, steps: int, steps_after: int) -> None:
+        """Add the gradient of KL(policy, reference) to that of the loss, by way of the advantages.
+
+        In a game whose best play is mixed, self-play circles round it. The pull makes it settle,
+        and each refresh moves the point on which it settles nearer to the equilibrium.
+        """
+        period = math.ceil(self.total_steps / self.reference_refreshes)
+        if crosses(steps, steps_after, period):
+            hard_update(self.reference, self.agent.model)
+        (measured,) = self.learner.measure(self.reference_log_prob, batch)
+        log_prob = measured.reshape(batch.log_prob.shape)
+        if isinstance(batch.log_prob, Tensor):
+            log_prob = batch.log_prob.new_tensor(log_prob)
+        batch.advantage = batch.advantage - self.reference_coef * (batch.log_prob - log_prob)
+
+    def reference_log_prob(self, batch: PolicyBatch) -> tuple[Tensor]:
+        return (self.reference(batch.inputs, batch.mask, batch.action)[0],)
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
         return policy_batch(

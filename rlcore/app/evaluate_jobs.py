@@ -46,7 +46,7 @@ def carry_out(typed: Tree) -> None:
         return
 
     _refuse_others(typed, typed.keys() - {"matches"}, "one run, whose count is episodes")
-    only_export = typed.keys() - {"run", "greedy"} == {"export"}
+    only_export = typed.keys() - {"run", "greedy", "player"} == {"export"}
     with _stopping_at_once():
         _use_run(path, settings, env_changes, only_export)
 
@@ -84,7 +84,7 @@ def _use_run(path: Path, settings: EvaluateSettings, env_changes: Tree, only_exp
     if exported:
         from rlcore.export import export
 
-        export(run.agent, exported, settings.greedy)
+        export(run.agent, exported, settings.greedy, settings.player)
         print(f"Wrote {exported}")
     if not only_export:
         run.arguments.retrying(lambda: _evaluate_run(scoring, *outputs))

@@ -27,6 +27,7 @@ class Collector:
         self.memory = agent.new_memory(env.num_envs)
         self.noise = np.zeros((env.num_envs, agent.noise_size), np.float32)
         self.persistence = 0.0  # the correlation of a continuous action's noise with its last
+        env.played_by(agent, greedy)
         self.restart(derive_seed(seed, 2))
         self._compiled = CompiledSteps.of(env, agent)
         self._active = np.ones(env.num_envs, bool)  # for rollouts in which no env pauses

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlcore.interfaces import Array, Extras, Rollout
+from rlcore.interfaces import Array, Rollout
 
 _LEAST_BACKLOG = 32
 
@@ -51,7 +51,7 @@ class Backlog:
         self._lengths += real.sum(axis=0)
 
     def _grow(self, like: Rollout, capacity: int) -> None:
-        ring = _mapped(lambda array: np.zeros((capacity, *array.shape[1:]), array.dtype), like)
+        ring = like.mapped(lambda array: np.zeros((capacity, *array.shape[1:]), array.dtype))
         if self._ring is not None:
             queued = self._slice(len(self._ring.reward))
             for queue, kept in zip(ring.arrays(), queued.arrays(), strict=True):
@@ -61,7 +61,7 @@ class Backlog:
     def _slice(self, count: int) -> Rollout:
         assert self._ring is not None
         slots = np.arange(self._head, self._head + count)
-        return _mapped(lambda queue: queue.take(slots, axis=0, mode="wrap"), self._ring)
+        return self._ring.mapped(lambda queue: queue.take(slots, axis=0, mode="wrap"))
 
     def _shorten(self, env: int) -> None:
         """Drop the whole episodes in the queue. If it holds none, cut it after its first step."""
@@ -77,8 +77,3 @@ class Backlog:
         for queue in ring.arrays():
             queue[slots[: len(kept)], env] = queue[kept, env]
         self._lengths[env] = len(kept)
-
-
-def _mapped(function: Callable[[Array], Array], rollout: Rollout) -> Rollout:
-    extras = Extras({name: function(array) for name, array in rollout.extras.items()})
-    return Rollout._make([*map(function, rollout[:-1]), extras])

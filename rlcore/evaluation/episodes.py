@@ -12,7 +12,7 @@ from rlcore.collect.collector import Collector
 from rlcore.evaluation.calibration import Trace, extend_traces
 from rlcore.evaluation.intervals import mean_interval, proportion_interval
 from rlcore.evaluation.shares import Shares, first_traces
-from rlcore.interfaces import Array, BatchEnv
+from rlcore.interfaces import SCORE, Array, BatchEnv
 from rlcore.native.random import derive_seed
 
 TRACED_EPISODES = 20
@@ -119,7 +119,8 @@ def _in_rounds(
         active, this_round = np.arange(env.num_envs) < count, slice(done, done + count)
         for rollout, played in collector.chunks(active, 1, max_episode_steps):
             check()
-            returns[this_round] += np.where(played, rollout.reward, 0).sum(0, float)[:count]
+            scored = rollout.extras.get(SCORE, rollout.reward)
+            returns[this_round] += np.where(played, scored, 0).sum(0, float)[:count]
             lengths[this_round] += played.sum(0)[:count]
             ended = played & (rollout.terminated | rollout.truncated)
             stats[done + np.nonzero(ended)[1]] = rollout.stats[ended]

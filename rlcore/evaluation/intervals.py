@@ -23,3 +23,11 @@ def proportion_interval(successes: float, count: int) -> tuple[float, float]:
     half = z / (count + z**2) * math.sqrt(successes * (count - successes) / count + z**2 / 4)
     low = float(centre - half) if successes > 0 else 0.0
     return low, float(centre + half) if successes < count else 1.0
+
+
+def is_far_below(values: np.ndarray, others: np.ndarray) -> bool:
+    """Whether their means differ beyond chance, and by over half the spread of single values."""
+    gap = others.mean() - values.mean()
+    error = math.sqrt(values.var() / len(values) + others.var() / len(others))
+    spread = math.sqrt((values.var() + others.var()) / 2)
+    return bool(min(len(values), len(others)) >= 10 and gap > max(4 * error, spread / 2))

@@ -17,10 +17,13 @@ from rlcore.export.standalone import Standalone
 from rlcore.storage.folder import replacing
 
 
-def export(agent: Agent, path: str | Path, greedy: bool | None = None) -> None:
+def export(
+    agent: Agent, path: str | Path, greedy: bool | None = None, player: str | None = None
+) -> None:
     """Write a `.onnx` or `.pt2` file that maps a batch of observations to the env's actions.
 
-    It chooses as `agent.act` does, unless `greedy` says otherwise.
+    It chooses as `agent.act` does, unless `greedy` says otherwise. In a game whose seats differ,
+    a file plays the seat of one `player`.
     """
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
@@ -33,7 +36,7 @@ def export(agent: Agent, path: str | Path, greedy: bool | None = None) -> None:
             "ONNX needs the extra rlcore[export]: pip install -e '.[export]' in rlcore's checkout. "
             "A .pt2 file needs nothing more."
         )
-    module = Standalone(agent, agent.greedy if greedy is None else greedy).eval()
+    module = Standalone(agent, agent.greedy if greedy is None else greedy, player).eval()
     with replacing(file) as stream, _quietly():
         try:
             data = _as_onnx(module) if suffix == ".onnx" else _as_archive(module)

@@ -1,7 +1,4 @@
-"""An agent as a PyTorch module from the env's observations to the env's actions.
-
-It does in tensors what the codecs of `rlcore.spaces` do in NumPy, but checks nothing.
-"""
+"""An agent as a PyTorch module from the env's observations to the env's actions."""
 
 import copy
 import math
@@ -14,11 +11,11 @@ from torch import Tensor, nn
 from rlcore.agents.base import Agent
 from rlcore.agents.neural import NeuralAgent
 from rlcore.agents.tabular import TabularAgent
+from rlcore.agents.views import SeatView
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array
-from rlcore.spaces import MASK_KEY, ActionCodec, ObservationCodec
-from rlcore.spaces.actions import Range
-from rlcore.spaces.leaves import Choices, Leaf, assemble
+from rlcore.spaces import MASK_KEY
+from rlcore.spaces.leaves import Leaf, assemble
+from rlcore.spaces.tensors import Decoder, Encoder, dtype_of, flat_part
 
 
 class Standalone(nn.Module):
@@ -27,11 +24,12 @@ class Standalone(nn.Module):
     It returns the action, or the action and the next memory. All have a leading batch axis.
     """
 
-    def __init__(self, agent: Agent, greedy: bool) -> None:
+    def __init__(self, agent: Agent, greedy: bool, player: str | None = None) -> None:
         super().__init__()
-        self.observations, self.actions = agent.observations, agent.actions
-        self.memory_size, self.mask_width = agent.memory_size, agent.actions.layout.mask_width
-        self.encoder, self.decoder = _Encoder(agent.observations), _Decoder(agent.actions)
+        view = agent.view(player)
+        self.observations, self.actions = view.observations, view.actions
+        self.memory_size, self.mask_width = agent.memory_size, view.actions.layout.mask_width
+        self.encoder, self.decoder = Encoder(view.observations), Decoder(view.actions)
         self.chooser: nn.Module
         if isinstance(agent, NeuralAgent):
             self.chooser = _Network(agent, greedy)
@@ -41,15 +39,17 @@ class Standalone(nn.Module):
             raise RlcoreError(
                 f"A {type(agent).__name__} cannot be exported: it is neither a network nor a table."
             )
+        if isinstance(view, SeatView):
+            self.chooser = _AtSeat(self.chooser, view)
 
-        shown = [leaf for leaf in agent.observations.leaves if leaf.path[:1] == (MASK_KEY,)]
+        shown = [leaf for leaf in view.observations.leaves if leaf.path[:1] == (MASK_KEY,)]
         fits = sum(math.prod(leaf.space.shape) for leaf in shown) == self.mask_width
         self.mask_leaves = shown if fits else []
         self.takes_mask = bool(agent.met_masks or shown) and not self.mask_leaves
-        self.input_names = [_name("obs", leaf) for leaf in agent.observations.leaves]
+        self.input_names = [_name("obs", leaf) for leaf in view.observations.leaves]
         if self.takes_mask:
             self.input_names.append("mask")
-        self.output_names = [_name("action", part.leaf) for part, _ in agent.actions.parts]
+        self.output_names = [_name("action", part.leaf) for part, _ in view.actions.parts]
         if self.memory_size:
             self.input_names.append("memory")
             self.output_names.append("next_memory")
@@ -57,7 +57,7 @@ class Standalone(nn.Module):
     def example(self, count: int) -> tuple[Any, ...]:
         """Arguments for a batch of `count`."""
         leaves = self.observations.leaves
-        parts = (torch.zeros(count, *leaf.space.shape, dtype=_dtype(leaf)) for leaf in leaves)
+        parts = (torch.zeros(count, *leaf.space.shape, dtype=dtype_of(leaf)) for leaf in leaves)
         arguments = [assemble(self.observations.space, parts)]
         if self.takes_mask:
             arguments.append(torch.ones(count, self.mask_width, dtype=torch.bool))
@@ -71,7 +71,7 @@ class Standalone(nn.Module):
         if self.takes_mask:
             mask = others[0]
         elif self.mask_leaves:
-            mask = torch.cat([_flat(leaf, obs) != 0 for leaf in self.mask_leaves], 1)
+            mask = torch.cat([flat_part(leaf, obs) != 0 for leaf in self.mask_leaves], 1)
         else:
             mask = torch.ones(count, self.mask_width, dtype=torch.bool)
         memory = others[-1] if self.memory_size else torch.zeros(count, 0)
@@ -80,63 +80,45 @@ class Standalone(nn.Module):
         return (action, memory) if self.memory_size else action
 
 
-class _Encoder(nn.Module):
-    """Gives the float32 columns [B, C] of observation rows, and each image as [B, C, H, W]."""
+class _AtSeat(nn.Module):
+    """Puts one seat's observation and mask into joint ones, and takes its part of the action."""
 
-    origin: Tensor
-    start: Tensor
+    sources: Tensor  # for each joint column, the seat's own that it is, or else the last
+    fixed: Tensor  # [C]: the seat's number in its column
+    idle_mask: Tensor
+    action_columns: Tensor
 
-    def __init__(self, codec: ObservationCodec) -> None:
+    def __init__(self, chooser: nn.Module, view: SeatView) -> None:
         super().__init__()
-        self.codec, self.has_origin = codec, bool(codec.origin.any())
-        self.register_buffer("origin", _constant(codec.origin, wide=codec.layout.precise))
-        self.register_buffer("start", torch.tensor(codec.start))
-
-    def forward(self, obs: Any) -> tuple[Tensor, list[Tensor]]:
-        codec, columns = self.codec, []
-        if codec.numbers:
-            numbers = torch.cat([_flat(n, obs).to(self.origin.dtype) for n in codec.numbers], 1)
-            numbers = numbers - self.origin if self.has_origin else numbers
-            columns.append(numbers.float())
-        if codec.choices:
-            values = torch.cat([_flat(part.leaf, obs).long() for part in codec.choices], 1)
-            columns.append((values - self.start).float())
-        if codec.layout.precise:
-            columns.append((numbers - columns[0].double()).float())
-        images = [
-            leaf.within(obs)
-            .float()
-            .permute(0, *(axis + 1 for axis in image.axes))
-            .reshape(-1, *image.layout.shape)
-            for leaf, image in codec.images
+        seats, role = view.seats, view.role
+        self.chooser, self.mask_columns = chooser, role.mask_columns
+        self.images = [
+            [image.shape for image in one.observations.layout.images] for one in seats.roles
         ]
-        return torch.cat(columns, 1) if columns else torch.zeros(images[0].shape[0], 0), images
+        self.role = seats.roles.index(role)
 
+        fixed = seats.blank_rows(1)
+        seats.seat_column(fixed)[...] = view.seat
+        sources = np.full(seats.observations.layout.columns, len(role.columns))
+        sources[role.columns] = np.arange(len(role.columns))
+        self.register_buffer("sources", torch.tensor(sources))
+        self.register_buffer("fixed", torch.tensor(seats.columns(fixed)[0]))
+        self.register_buffer("idle_mask", torch.tensor(role.idle_mask))
+        self.register_buffer("action_columns", torch.tensor(role.action_columns))
 
-class _Decoder(nn.Module):
-    def __init__(self, codec: ActionCodec) -> None:
-        super().__init__()
-        self.codec = codec
-        for index, (part, _) in enumerate(codec.parts):
-            if isinstance(part, Choices):
-                constants = torch.tensor(part.start)
-            else:
-                rows = np.array([part.centre, part.radius, part.low, part.high])
-                constants = _constant(rows, wide=part.leaf.space.dtype != np.float32)
-            self.register_buffer(f"part_{index}", constants)
-
-    def forward(self, rows: Tensor) -> Any:
-        members = []
-        for (part, place), constants in zip(self.codec.parts, self.buffers(), strict=True):
-            values = rows[:, place].to(constants.dtype)
-            if isinstance(part, Range):
-                centre, radius, low, high = constants
-                values = centre + radius * values
-                values = (values.round() if part.whole else values).maximum(low).minimum(high)
-            else:
-                values = values + constants
-            members.append(values.to(_dtype(part.leaf)).reshape(-1, *part.leaf.space.shape))
-        return assemble(self.codec.space, iter(members))
+    def forward(
+        self, columns: Tensor, images: list[Tensor], mask: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        count, own = columns.shape[0], self.mask_columns
+        padded = torch.cat([columns, torch.zeros(count, 1)], 1)
+        joint = padded.index_select(1, self.sources) + self.fixed
+        all_images = []
+        for role, shapes in enumerate(self.images):
+            all_images += images if role == self.role else [torch.zeros(count, *s) for s in shapes]
+        idle = self.idle_mask.expand(count, -1)
+        joint_mask = torch.cat([idle[:, : own.start], mask, idle[:, own.stop :]], 1)
+        rows, memory = self.chooser(joint, all_images, joint_mask, memory)
+        return rows.index_select(1, self.action_columns), memory
 
 
 class _Network(nn.Module):
@@ -182,18 +164,5 @@ class _Table(nn.Module):
         return torch.where(mask, scores, -math.inf).argmax(1, keepdim=True), memory
 
 
-def _flat(leaf: Leaf, whole: Any) -> Tensor:
-    return leaf.within(whole).reshape(-1, math.prod(leaf.space.shape))
-
-
 def _name(root: str, leaf: Leaf) -> str:
     return ".".join(map(str, (root, *leaf.path)))
-
-
-def _dtype(leaf: Leaf) -> torch.dtype:
-    return torch.from_numpy(np.zeros(0, leaf.space.dtype)).dtype
-
-
-def _constant(values: Array, wide: bool) -> Tensor:
-    """Float64 only where the space needs it, since some runtimes lack it."""
-    return torch.tensor(values, dtype=torch.float64 if wide else torch.float32)

@@ -1,7 +1,7 @@
-"""What a two-player game implements, to get self-play, saved opponents and tournaments."""
+"""What the framework asks of a game, for self-play, saved opponents and tournaments."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NotRequired
 
 from pydantic import AfterValidator
 from typing_extensions import TypedDict
@@ -9,8 +9,9 @@ from typing_extensions import TypedDict
 from rlcore.errors import RlcoreError
 from rlcore.games.players import Opponent, Player, RandomPlayer
 from rlcore.games.pool import Pool
-from rlcore.interfaces import Array, BatchEnv
-from rlcore.keys.types import Count
+from rlcore.games.table import Table
+from rlcore.interfaces import BatchEnv
+from rlcore.keys.types import Count, Fraction
 from rlcore.spaces import ActionCodec
 
 if TYPE_CHECKING:
@@ -21,17 +22,24 @@ class PoolKeys(TypedDict):
     size: Count
     snapshot_steps: Count
     tables: Count
+    mirror: NotRequired[Fraction]
 
 
 class Game(BatchEnv):
-    """N matches as one side sees them. A step is one move of that side, and the replies to it.
+    """N matches as one seat sees them. A step is one move of that seat, and the replies to it.
 
     A game takes the keys `opponent`, `opponent_greedy` and `pool`, which it hands to
-    `seat_opponent`, and `side`, which is one of `sides` or "random". It asks `self.opponent` for
-    the other side's moves, and calls that one's `reset`, `record` and state methods from its own.
-    Its first two statistics are `win_rate` and `loss_rate`.
+    `seat_opponent`, and `side`, which is one of `sides` or "random". In a contest, its first two
+    statistics are `win_rate` and `loss_rate`.
+
+    `SeatedGame` makes one of any `Matches`. A game that has a quicker way to play one seat, as
+    lane has, gives its own `reset` and `step`. Those ask `self.opponent` for the other side's
+    moves, and call that one's `reset`, `record` and state methods.
     """
 
+    table: Table | None = None  # if it is set, training plays through it, and not through `step`
+    seat_count = 1  # the rows that `opponent` has for each match
+    is_cooperative = False
     sides: ClassVar[tuple[str, str]] = ("first", "second")
     scripts: ClassVar[tuple[str, ...]] = ()  # the names of its own players; see `script`
     # The fixed players that self-play is evaluated against. The first gives the run's score, and
@@ -41,6 +49,7 @@ class Game(BatchEnv):
     may_be_deterministic: ClassVar[bool] = False
 
     _opponent: Opponent | None = None
+    _pool_keys: PoolKeys | None = None
 
     @classmethod
     def identity(cls, keys: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -94,11 +103,20 @@ class Game(BatchEnv):
         self._pool_keys = pool if opponent == "self" else None
         if self._pool_keys is None:
             entrants = opponent if isinstance(opponent, list) else [opponent]
-            self._opponent = Opponent(self.num_envs, list(map(self.player, entrants)), greedy)
+            players = list(map(self.player, entrants))
+            self._opponent = Opponent(self.num_envs, players, greedy, self.seat_count)
+
+    @property
+    def mirror(self) -> float:
+        """The share of the training matches in which the agent plays every team."""
+        return float(self._pool_keys.get("mirror", 0)) if self._pool_keys else 0.0
 
     def attach(self, agent: "Agent") -> None:
-        if self._pool_keys:
-            self._opponent = Pool(self.num_envs, agent, **self._pool_keys)
+        if self.mirror and self.table is None:
+            raise RlcoreError(f"env.pool.mirror must be 0, since {self.name} shows only one seat.")
+        if keys := self._pool_keys:
+            sizes = keys["size"], keys["snapshot_steps"], keys["tables"], self.seat_count
+            self._opponent = Pool(self.num_envs, agent, *sizes)
 
     @property
     def opponent(self) -> Opponent:
@@ -120,8 +138,3 @@ def opponent_key(*scripts: str) -> AfterValidator:
         return opponent
 
     return AfterValidator(check)
-
-
-def points(stats: Array) -> Array:
-    """1 for a win, a half for a draw and 0 for a loss, from a game's statistics [..., K]."""
-    return (1 + stats[..., 0] - stats[..., 1]) / 2

@@ -1,4 +1,4 @@
-"""Whoever can fill a seat, and the seat opposite the agent in a batch of N matches."""
+"""Whoever can fill a seat, and the seats that the agent does not play in N matches."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 from rlcore.interfaces import ActionLayout, Array, State
 from rlcore.native.jit import jit
 from rlcore.native.random import uniform
+from rlcore.spaces.seats import Role
 
 
 class Player(Protocol):
@@ -42,18 +43,38 @@ class RandomPlayer(Player):
         return np.column_stack([*picks, 2 * reals - 1]).astype(np.float32)
 
 
+class SeatBlind(Player):
+    """An agent that knows only a player's own observation, in a game whose rows hold more."""
+
+    def __init__(self, agent: Player, role: Role) -> None:
+        self._agent, self._role = agent, role
+
+    def new_memory(self, count: int) -> Array:
+        return self._agent.new_memory(count)
+
+    def choose(
+        self, obs: Array, mask: Array, rng: Array, greedy: bool, *, memory: Array | None = None
+    ) -> Array:
+        return self._agent.choose(self._role.take(obs), mask, rng, greedy, memory=memory)
+
+
 class Opponent:
     """The envs are split evenly into tables, and each table has one of `players`.
 
-    If there are more players than envs, they take turns from match to match.
+    If there are more players than envs, they take turns from match to match. Its arrays have a
+    row for each of the `seats` of each env.
     """
 
-    def __init__(self, num_envs: int, players: Sequence[Player], greedy: bool) -> None:
+    def __init__(
+        self, num_envs: int, players: Sequence[Player], greedy: bool, seats: int = 1
+    ) -> None:
         shares = np.array_split(np.arange(num_envs), min(len(players), num_envs))
-        self._tables = [slice(share[0], share[-1] + 1) for share in shares]
+        self._tables = [slice(share[0] * seats, (share[-1] + 1) * seats) for share in shares]
+        self._table_of_env = np.repeat(np.arange(len(shares)), list(map(len, shares)))
         self._players, self._greedy = list(players[: len(shares)]), greedy
         self._waiting = deque(players[len(shares) :])
-        self.memory = players[0].new_memory(num_envs)  # [N, S]
+        self.memory = players[0].new_memory(num_envs * seats)  # [N * seats, S]
+        self.memory_by_match = self.memory.reshape(num_envs, self.memory.size // num_envs)
 
     def choose(self, obs: Array, mask: Array, rng: Array, asked: Array, out: Array) -> None:
         """Fill `out` [N, H] where `asked` [N] is true, and advance only those streams."""
@@ -71,9 +92,12 @@ class Opponent:
     def reset(self, seed: int) -> None:
         self.memory[:] = 0
 
-    def record(self, ended: Array, points: Array) -> None:
-        """Note one step, which ended the matches `ended` [E] with the agent's `points` [E]."""
-        self.memory[ended] = 0
+    def record(self, ended: Array, points: Array, steps: int | None = None) -> None:
+        """Note one round, which ended the matches `ended` [E] with the agent's `points` [E].
+
+        The agent took `steps` in it, which by default is one in each env.
+        """
+        self.memory_by_match[ended] = 0
         if not self._waiting:
             return
         for env in ended:
@@ -85,6 +109,11 @@ class Opponent:
 
     def load_state_dict(self, state: State) -> None:
         self.memory[...] = state["memory"]
+
+
+def points(stats: Array) -> Array:
+    """1 for a win, a half for a draw and 0 for a loss, from a game's statistics [..., K]."""
+    return (1 + stats[..., 0] - stats[..., 1]) / 2
 
 
 @jit

@@ -27,13 +27,17 @@ class Pool(Opponent):
     """
 
     def __init__(
-        self, num_envs: int, learner: "Agent", size: int, snapshot_steps: int, tables: int
+        self,
+        num_envs: int,
+        learner: "Agent",
+        size: int,
+        snapshot_steps: int,
+        tables: int,
+        seats: int = 1,
     ) -> None:
-        super().__init__(num_envs, [learner] * min(tables, num_envs), greedy=False)
+        super().__init__(num_envs, [learner] * min(tables, num_envs), False, seats)
         self.size, self.snapshot_steps = size, snapshot_steps
-        sizes = [table.stop - table.start for table in self._tables]
-        self._table_of_env = np.repeat(np.arange(len(sizes)), sizes)
-        self.seated = np.zeros(len(sizes), np.int64)  # each table's index in `versions`
+        self.seated = np.zeros(len(self._tables), np.int64)  # each table's index in `versions`
         self.versions: list[Agent] = []
         self.points: list[float] = []  # the learner's recent points a match against each version
         self._learner = learner
@@ -46,12 +50,12 @@ class Pool(Opponent):
         self.versions, self.points = [], []
         self._snapshot()
 
-    def record(self, ended: Array, points: Array) -> None:
+    def record(self, ended: Array, points: Array, steps: int | None = None) -> None:
         super().record(ended, points)
         versions = self.seated[self._table_of_env[ended]]
         for version, earned in zip(versions.tolist(), points.tolist(), strict=True):
             self.points[version] += (1 - _RETENTION) * (earned - self.points[version])
-        self._steps_to_snapshot -= len(self._table_of_env)
+        self._steps_to_snapshot -= len(self._table_of_env) if steps is None else steps
         if self._steps_to_snapshot <= 0:
             self._snapshot()
 

@@ -20,6 +20,7 @@ class EvaluateSettings:
     video: str | None
     replay: str | None
     export: str | None
+    player: str | None
     players: list[str] | None
     matches: Episodes
 
@@ -28,5 +29,7 @@ class EvaluateSettings:
             file = getattr(self, key)
             if file is not None and PurePath(file).suffix.lower() not in suffixes:
                 raise ValueError(f"{key}={file} should be a file ending in {' or '.join(suffixes)}")
+        if self.player is not None and self.export is None:
+            raise ValueError("player chooses the seat for export. To score one, type env.side")
         if self.players is not None and len(self.players) < 2:
             raise ValueError("players should list two or more, as in players=[RUN_DIR,random]")

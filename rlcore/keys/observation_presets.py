@@ -1,4 +1,4 @@
-"""Presets that follow from an env's observation, which is known only once the env is built.
+"""Presets that follow from an env's observation or its kind of game, known only once it is built.
 
 Until then a config holds the keys of each under `WAITING`, without those that the user has set.
 """
@@ -7,8 +7,18 @@ from rlcore.keys.spelling import shown
 from rlcore.keys.tree import Tree, flattened
 
 WAITING = "observation_presets"
-# Each kind of observation, with the words for it. Its presets are in configs/preset/any_KIND.
-KINDS = {"grid": "a grid or a small image", "screen": "a screen", "flags": "on/off flags alone"}
+# Each kind, with the words for it. Its presets are in configs/preset/any_KIND.
+OBSERVATION_KINDS = {
+    "grid": "observation is a grid or a small image",
+    "screen": "observation is a screen",
+    "flags": "observation is on/off flags alone",
+}
+GAME_KINDS = {
+    "cooperative": "players are one team",
+    "mixed": "best play may be mixed",
+    "board": "contest is on a small board",
+}
+KINDS = OBSERVATION_KINDS | GAME_KINDS
 
 
 def without_waiting(config: Tree) -> Tree:
@@ -23,6 +33,6 @@ def described(keys: Tree) -> str:
 def as_comments(config: Tree) -> str:
     """Lines of YAML that say what may still change."""
     return "".join(
-        f"# If the observation is {KINDS[kind]}: {described(keys)}\n"
+        f"# If the {KINDS[kind]}: {described(keys)}\n"
         for kind, keys in config.get(WAITING, {}).items()
     )

@@ -89,3 +89,20 @@ def draw_noise(rng: Array, noise: Array, normals: int, explores: bool, persisten
         raise ValueError("Each row needs a random stream of its own.")
     for row in range(len(noise)):
         fill_noise(rng[row], noise[row], normals, explores, persistence)
+
+
+@jit
+def draw_noise_at(
+    rng: Array,
+    noise: Array,
+    rows: Array,
+    out: Array,
+    normals: int,
+    explores: bool,
+    persistence: float,
+) -> None:
+    """`draw_noise` for only these `rows` [R], whose noise is also copied to `out` [R, Z]."""
+    for place, row in enumerate(rows):
+        fill_noise(rng[row], noise[row], normals, explores, persistence)
+        for index in range(noise.shape[1]):
+            out[place, index] = noise[row, index]

@@ -6,8 +6,6 @@ inputs that the normaliser makes. docs/extending/model.md gives the whole contra
 for each head. Without it, the model acts greedily.
 """
 
-import dataclasses
-
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +14,7 @@ from rlcore.functional.heads import best_legal, dueling, each_head, one_hot, sum
 from rlcore.interfaces import ActionLayout, ObservationLayout
 from rlcore.networks.network import MakeTorso, Network, Sequences
 from rlcore.networks.normalizers import Inputs
+from rlcore.networks.seats import for_critic
 
 Acted = tuple[Tensor, Tensor, Tensor]  # action [B, H + C], its log-probability [B], memory [B, S]
 
@@ -37,7 +36,7 @@ class ActorCritic(nn.Module):
         self.heads, self.continuous = actions.heads, actions.continuous
         # A small gain starts the policy near uniform.
         self.actor = Network(observations, make_torso, sum(self.heads) + self.continuous, 0.01)
-        self.critic = Network(observations, make_torso, 1, 1.0, self.actor.memory_size)
+        self.critic = Network(observations, for_critic(make_torso), 1, 1.0, self.actor.memory_size)
         self.memory_size = self.actor.memory_size + self.critic.memory_size
         if self.continuous:
             self.log_std = nn.Parameter(torch.full((self.continuous,), float(initial_log_std)))
@@ -160,7 +159,7 @@ class ActionCritic(Network):
     """An estimate of Q(s, a), for actions of `width` continuous values."""
 
     def __init__(self, observations: ObservationLayout, width: int, make_torso: MakeTorso) -> None:
-        super().__init__(_wider(observations, width), make_torso, 1, 0.1)
+        super().__init__(observations.widened(width), for_critic(make_torso), 1, 0.1)
 
     def forward(self, inputs: Inputs, action: Tensor) -> Tensor:  # type: ignore[override]
         return super().forward(_with_action(inputs, action)).squeeze(1)
@@ -171,8 +170,8 @@ class TwinCritics(nn.Module):
 
     def __init__(self, observations: ObservationLayout, width: int, make_torso: MakeTorso) -> None:
         super().__init__()
-        self.first = Network(_wider(observations, width), make_torso, 1, 0.1)
-        self.second = Network(_wider(observations, width), make_torso, 1, 0.1)
+        self.first = Network(observations.widened(width), for_critic(make_torso), 1, 0.1)
+        self.second = Network(observations.widened(width), for_critic(make_torso), 1, 0.1)
 
     def forward(self, inputs: Inputs, action: Tensor) -> tuple[Tensor, Tensor]:
         joined = _with_action(inputs, action)
@@ -206,10 +205,6 @@ class SoftActorCritic(nn.Module):
     def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
         """The soft value of the greedy action, which counts the entropy of later steps."""
         return torch.minimum(*self.critics(inputs, self.act(inputs, mask, memory, None)[0]))
-
-
-def _wider(observations: ObservationLayout, width: int) -> ObservationLayout:
-    return dataclasses.replace(observations, numbers=observations.numbers + width)
 
 
 def _with_action(inputs: Inputs, action: Tensor) -> Inputs:

@@ -1,7 +1,7 @@
 """A torso with one linear head, which the actor, the critic and the Q-network each are."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import psutil
@@ -12,9 +12,9 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import ObservationLayout
 from rlcore.networks.modes import in_mode
 from rlcore.networks.normalizers import Inputs
+from rlcore.networks.seats import MakeTorso
 from rlcore.networks.torsos import orthogonal
 
-MakeTorso = Callable[[ObservationLayout], nn.Module]
 BYTES_PER_WEIGHT = 16  # with its gradient and Adam's two moments
 WIDEST_SQUARE_LAYER = 8192  # orthogonal weights for a wider one take minutes to find
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ImageLayout, ObservationLayout
 from rlcore.keys.defaults import default_keys
-from rlcore.keys.types import Count
+from rlcore.keys.types import Count, Natural
 from rlcore.spaces.images import SCREEN_SIDE
 
 Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
@@ -74,8 +74,66 @@ class CNN(nn.Module):
         return self.layers(torch.cat([features, *encoded], 1))
 
 
+class Board(nn.Module):
+    """Residual 3 x 3 convolutions over each small board, then fully connected layers.
+
+    They are padded, so that every square has features of its own.
+    """
+
+    def __init__(
+        self,
+        layout: ObservationLayout,
+        hidden: list[Count],
+        activation: Activation,
+        channels: Count,
+        blocks: Natural,
+        layer_norm: bool = False,
+    ) -> None:
+        super().__init__()
+        if not layout.boards or layout.images:
+            raise RlcoreError(
+                "network=board needs planes of 4 to 7 squares a side in the observation, and no "
+                "image; use network=auto."
+            )
+        self.boards, self.features = layout.boards, layout.features
+        self.encoders = nn.ModuleList()
+        width = layout.features
+        for board in layout.boards:
+            planes, *sides = (board.shape[axis] for axis in board.axes)
+            first = orthogonal(nn.Conv2d(planes, channels, 3, padding=1))
+            rest = [_Residual(channels, activation) for _ in range(blocks)]
+            self.encoders.append(nn.Sequential(first, ACTIVATIONS[activation](), *rest))
+            width += (channels - planes) * math.prod(sides)
+        self.layers = _dense_layers(width, hidden, activation, layer_norm)
+
+    def forward(self, features: Tensor) -> Tensor:
+        parts, done = [], 0
+        for board, encode in zip(self.boards, self.encoders, strict=True):
+            if done < board.start:
+                parts.append(features[:, done : board.start])
+            done = board.start + math.prod(board.shape)
+            planes = features[:, board.start : done].unflatten(1, board.shape)
+            parts.append(encode(planes.permute(0, *(axis + 1 for axis in board.axes))).flatten(1))
+        if done < self.features:
+            parts.append(features[:, done:])
+        return self.layers(torch.cat(parts, 1))
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int, activation: str) -> None:
+        super().__init__()
+        self.convolution = orthogonal(nn.Conv2d(channels, channels, 3, padding=1), 0.5)
+        self.activation = ACTIVATIONS[activation]()
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return planes + self.activation(self.convolution(planes))
+
+
 class Auto(nn.Module):
-    """Builds the CNN for an observation that holds an image, and otherwise the MLP."""
+    """Builds the CNN for an observation that holds an image, and otherwise the MLP.
+
+    With `board`, small planes get the `Board`.
+    """
 
     def __new__(
         cls,
@@ -84,9 +142,16 @@ class Auto(nn.Module):
         activation: Activation | None,
         pad: bool = True,
         layer_norm: bool = False,
+        board: bool = False,
     ) -> Any:
         keys = {"hidden": hidden, "activation": activation, "pad": pad if layout.images else None}
-        name, torso = ("cnn", CNN) if layout.images else ("mlp", MLP)
+        torso: Any
+        if layout.images:
+            name, torso = "cnn", CNN
+        elif board and layout.boards:
+            name, torso = "board", Board
+        else:
+            name, torso = "mlp", MLP
         given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
         given["layer_norm"] = layer_norm
         return torso(layout, **(default_keys("network", name) | given))

@@ -17,6 +17,7 @@ from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
 from rlcore.keys.defaults import constructor_keys
+from rlcore.networks.seats import SeatTorsos
 from rlcore.secrets import unmarked
 from rlcore.spaces import ObservationCodec
 from rlcore.untrusted.targets import resolve
@@ -49,7 +50,9 @@ def build_setup(
     config: Config, observations: Space, actions: Space, mdp: Any = None, ranks: Ranks = ALONE
 ) -> Setup:
     torso = resolve(config["network"]["_target_"], torch.nn.Module)
-    large = _is_large(config, ObservationCodec(observations).layout)
+    make_torso = functools.partial(torso, **unmarked(constructor_keys(config["network"])))
+    layout = ObservationCodec(observations).layout
+    large = _is_large(config, layout)
     return Setup(
         observation_space=observations,
         action_space=actions,
@@ -57,7 +60,7 @@ def build_setup(
         seed=config["seed"],
         num_envs=config["num_envs"] // ranks.count,
         total_steps=config["total_steps"],
-        make_torso=functools.partial(torso, **unmarked(constructor_keys(config["network"]))),
+        make_torso=SeatTorsos(make_torso) if layout.seats else make_torso,
         normalize_observations=_standardises(config["normalize"]["observations"], observations),
         normalize_rewards=config["normalize"]["rewards"],
         device=_device(config["device"], large, ranks),

@@ -8,6 +8,8 @@ from rlcore.agents.origin import EnvFactory, Origin
 from rlcore.collect.collector import Collector
 from rlcore.distributed import join_ranks
 from rlcore.errors import RlcoreError
+from rlcore.games import Game
+from rlcore.games.collector import SeatCollector
 from rlcore.interfaces import BatchEnv, Setup, State
 from rlcore.native.random import derive_seed
 from rlcore.runs.build import (
@@ -21,7 +23,7 @@ from rlcore.runs.build import (
 from rlcore.runs.env_attributes import TrainingEnvs
 from rlcore.runs.initial import start_from
 from rlcore.runs.loading import SavedRun, open_run
-from rlcore.runs.monitor.episodes import EpisodeTracker
+from rlcore.runs.monitor.episodes import EpisodeTracker, MatchTracker
 from rlcore.runs.observation_preset import with_observation_preset
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
@@ -94,8 +96,7 @@ class Parts:
                 self._require_learning()
             self.env.attach(self.agent)
             self.env.start_training()
-            self.collector = Collector(self.env, self.agent, self.seed)
-            self.episodes = EpisodeTracker(self.env)
+            self._build_collector()
             self._stack = stack.pop_all()
 
     def close(self) -> None:
@@ -134,13 +135,24 @@ class Parts:
         count = self.config["num_envs"] // self.ranks.count
         return self.build_env(count, seated(self.opponent))
 
+    def _build_collector(self) -> None:
+        self.collector: Collector
+        self.episodes: EpisodeTracker
+        if isinstance(self.env, Game) and self.env.table is not None:
+            self.collector = collector = SeatCollector(self.env, self.agent, self.seed)
+            self.episodes = MatchTracker(collector)
+        else:
+            self.collector = Collector(self.env, self.agent, self.seed)
+            self.episodes = EpisodeTracker(self.env)
+
     def _fit_config_to_env(self) -> None:
-        self.config, notes = with_observation_preset(self.config, self.env.observation_space)
+        self.config, notes = with_observation_preset(self.config, self.env)
         if notes:  # its keys have changed
             self.algorithm = self._arguments.build(build_algorithm, self.config, AGENT)
-        self.notes += notes
         if self._is_new:
             self.notes += self.env.audit()
+            self.config = self.config | {"env": self.config["env"] | self.env.found_keys()}
+        self.notes += notes
         total = self.env.num_envs * self.ranks.count
         if total != self.config["num_envs"]:
             self.config = self.config | {"num_envs": total}

@@ -38,7 +38,7 @@ def refit(agent: Agent, env: BatchEnv, seed: int) -> None:
     was_constant = normalizer.never_varied()
     normalizer.hold()
     for rollout in _trial(agent, env, seed):
-        normalizer.update(rollout.obs, agent.all_gather)
+        agent.absorb_observations(rollout.obs)
         rewards.update(rollout, agent.all_gather)
         values = agent.values(rollout.obs[-1], rollout.mask[-1], rollout.memory[-1])
         squared_values.append(np.mean(values**2))

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 from rlcore.evaluation.calibration import Calibration, estimates_greedy_play
 from rlcore.evaluation.episodes import TRACED_EPISODES, Evaluation, evaluate, trace_episodes
 from rlcore.evaluation.greedy import greedy_trial
+from rlcore.evaluation.intervals import is_far_below
+from rlcore.games import SeatedGame
 from rlcore.interfaces import BatchEnv, State
 from rlcore.native.random import derive_seed
 from rlcore.runs.build import Config
@@ -21,6 +23,7 @@ from rlcore.runs.stopping import StopRequests
 T = TypeVar("T")
 Scores = dict[str, Any]  # the fields of `eval` in summary.json
 SCORED_PER_TRACED = 3  # where the critic needs episodes of its own
+EPISODES_WITHOUT_SEATS = 200
 
 
 class Scorer:
@@ -58,7 +61,9 @@ class Scorer:
         """Scores for each of the env's evaluation variants. The first are the run's."""
         episodes = self.settings["episodes"]
         greedy = self._choose(steps, episodes) if self._chooses else self.agent.greedy
-        return self._record(steps, self._play_variants(steps, episodes, greedy), final=True)
+        results = self._play_variants(steps, episodes, greedy)
+        self._check_seats_differ(steps, _first(results))
+        return self._record(steps, results, final=True)
 
     def is_best_at(self, steps: int) -> bool:
         best = max(reversed(self.curve), key=lambda point: point["return_mean"], default=None)
@@ -83,6 +88,23 @@ class Scorer:
 
         greedy, self.trial = greedy_trial(play, episodes)
         return greedy
+
+    def _check_seats_differ(self, steps: int, seated: Evaluation) -> None:
+        """Have the agent ask for `player`, if it scores far less when it is not told its seat."""
+        seats = self.agent.seats
+        if seats is None or not seats.shows_seat or len(seats.roles) > 1:
+            return
+        episodes = min(len(seated.returns), EPISODES_WITHOUT_SEATS)
+        seed, limit = (
+            derive_seed(self.seed, Stream.TRIAL, steps),
+            self.settings["max_episode_steps"],
+        )
+        with self._env(steps, episodes, seed, _first(self.envs.variants())) as env:
+            assert isinstance(env, SeatedGame)
+            env.hide_seats()
+            manner = seated.greedy, limit, self.stop.check
+            blind = evaluate(self.agent, env, episodes, seed, *manner, brief=True, traced=False)
+        self.agent.needs_player = is_far_below(blind.returns, seated.returns)
 
     def _play_variants(self, steps: int, episodes: int, greedy: bool) -> dict[str, Evaluation]:
         seed = derive_seed(self.seed, Stream.EVALUATION, steps)

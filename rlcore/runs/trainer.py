@@ -161,8 +161,9 @@ class Trainer:
 
         self._set_steps(after)
         self.evaluation_due = crosses(before, after, self.steps_per_evaluation) and not is_last
-        if is_charted or self.monitor.backend is None:
-            self.monitor.say_backend(self.algorithm.describe_backend())
+        if is_charted or not self.monitor.backends:
+            backends = self.algorithm.describe_backend(), self.parts.env.describe_backend()
+            self.monitor.say_backends(*backends)
         if is_charted:
             self.monitor.chart_update(after, self.algorithm.metrics())
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcore.interfaces import ImageLayout
+from rlcore.interfaces import BoardLayout, ImageLayout
 
 # Anything smaller learns better as normalised numbers. A matrix has to be larger than a stack of
 # planes to count, since small ones are usually boards, tables or stacked vectors.
@@ -14,6 +14,7 @@ _SMALLEST_SIDE = {2: 16, 3: 8, 4: 8}
 # From this side on, planes are an image whatever their bounds: they are too many for an MLP.
 _LARGE_SIDE = 32
 _PIXEL_BOUNDS = ((0, 1), (0, 255), (-1, 1))
+_SMALLEST_BOARD = 4  # a 3 x 3 kernel sees all of a smaller one
 SCREEN_SIDE = 48  # a smaller image is a grid, in which each pixel may matter
 
 
@@ -47,6 +48,15 @@ def as_image(space: spaces.Box | spaces.MultiBinary) -> Image | None:
     shape = (math.prod(planes), height, width)
     dtype = "uint8" if fits_bytes else "float32"
     return Image(ImageLayout(shape, dtype, low, high, may_be_table=not is_picture), axes)
+
+
+def as_board(space: spaces.Box | spaces.MultiBinary, start: int) -> BoardLayout | None:
+    """How a stack of planes that is no image can be convolved, if `space` is one."""
+    if len(space.shape) != 3:
+        return None
+    axes = (2, 0, 1) if _channels_last(*space.shape) else (0, 1, 2)
+    side = min(space.shape[axis] for axis in axes[1:])
+    return BoardLayout(start, space.shape, axes) if side >= _SMALLEST_BOARD else None
 
 
 def _has_pixel_bounds(space: spaces.Box | spaces.MultiBinary) -> bool:

@@ -8,9 +8,10 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array, ObservationLayout
-from rlcore.spaces.images import Image, as_image
+from rlcore.interfaces import Array, BoardLayout, ObservationLayout, SeatLayout
+from rlcore.spaces.images import Image, as_board, as_image
 from rlcore.spaces.leaves import LARGEST_EXACT, Choices, Leaf, as_array, leaves, require_finite
+from rlcore.spaces.seated_space import SeatedSpace
 
 MASK_KEY = "action_mask"
 MAX_ONE_HOT = 100_000
@@ -42,6 +43,8 @@ class ObservationCodec:
             categories=tuple(int(size) for part in self.choices for size in part.sizes),
             images=tuple(image.layout for _, image in self.images),
             precise=any(_exceeds_float32(leaf.space) for leaf in self.numbers),
+            boards=_boards(self.numbers),
+            seats=_seat_layout(space) if isinstance(space, SeatedSpace) else None,
         )
         if not self.layout.width:
             raise RlcoreError(f"The observation space {space} has nothing that a network can read.")
@@ -183,6 +186,17 @@ def require_one_hot_fits(layout: ObservationLayout) -> None:
             f"The discrete parts of the observation make {width:,} one-hot inputs, over the limit "
             f"of {MAX_ONE_HOT:,}. Use a Box for a quantity, or a MultiDiscrete of its parts."
         )
+
+
+def _boards(numbers: list[Leaf]) -> tuple[BoardLayout, ...]:
+    starts = accumulate((math.prod(leaf.space.shape) for leaf in numbers), initial=0)
+    found = (as_board(leaf.space, start) for leaf, start in zip(numbers, starts, strict=False))
+    return tuple(board for board in found if board)
+
+
+def _seat_layout(space: SeatedSpace) -> SeatLayout:
+    roles = tuple(ObservationCodec(view).layout for view in space.views)
+    return SeatLayout(roles, space.role_of, space.state_size)
 
 
 def _split(joined: Array, parts: list[Leaf]) -> list[Array]:

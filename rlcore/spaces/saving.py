@@ -7,10 +7,20 @@ from gymnasium import Space, spaces
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
+from rlcore.spaces.seated_space import SeatedSpace
 
 
 def space_to_data(space: Space) -> State:
     """Describe a supported space, or a subclass of one, in JSON values and arrays."""
+    if isinstance(space, SeatedSpace):
+        return {
+            "kind": "Seated",
+            "players": list(space.players),
+            "role_of": list(space.role_of),
+            "views": [space_to_data(view) for view in space.views],
+            "state_size": space.state_size,
+            "shows_seat": space.shows_seat,
+        }
     if isinstance(space, spaces.Dict):
         parts = [space_to_data(part) for part in space.values()]
         return {"kind": "Dict", "keys": [_plain(key) for key in space], "parts": parts}
@@ -36,8 +46,12 @@ def space_to_data(space: Space) -> State:
 
 
 def space_from_data(data: State) -> Space:
-    """The inverse of `space_to_data`. It builds nothing but Gymnasium's own spaces."""
+    """The inverse of `space_to_data`. It builds none of the user's own classes."""
     match data["kind"]:
+        case "Seated":
+            views = list(map(space_from_data, data["views"]))
+            seats = data["players"], data["role_of"], views
+            return SeatedSpace(*seats, data["state_size"], data["shows_seat"])
         case "Dict":
             parts = map(space_from_data, data["parts"])
             keys: Any = [tuple(key) if isinstance(key, list) else key for key in data["keys"]]

@@ -1,4 +1,4 @@
-"""Round robins of a two-player game, between saved agents and scripts."""
+"""Round robins of a contest, between saved agents and scripts."""
 
 from rlcore.tournament.round_robin import play
 from rlcore.tournament.standings import Standings

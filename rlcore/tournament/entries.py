@@ -27,7 +27,9 @@ class Entries:
                     f"A tournament is of one game, but {one} plays {_described(game)}, and "
                     f"{other} plays {_described(different)}."
                 )
-        host = runs[next(iter(games))] if games else None
+        # An agent that is not shown its seat can play in the game of one that is.
+        hosts = (runs[name] for name in games)
+        host = max(hosts, key=lambda run: run.agent.observations.layout.width, default=None)
         self._config = host.config if host else _default_config()
         self.arguments = host.arguments if host else StoredArguments()
         self.game: type[Game] = env_class(self._config)
@@ -62,7 +64,7 @@ class Entries:
         return self.arguments.retrying(lambda: self.arguments.build(build, self._config, ENV))
 
     def _require_fit(self, runs: dict[str, SavedRun]) -> None:
-        game = self._build(1, {"opponent": "random"})
+        game = self._build(1, {"opponent": "random"})  # which a cooperative game refuses
         game.close()
         for name, run in runs.items():
             if not game.fits(run.agent):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rlcore.errors import RlcoreError
-from rlcore.games.matches import play_out
+from rlcore.games.play_out import play_out
 from rlcore.interfaces import Array
 from rlcore.native.random import derive_seed
 from rlcore.tournament.entries import Entries

@@ -32,12 +32,11 @@ class Episode:
         self.run, self.agent, self.seed, self.greedy = run, run.agent, seed, greedy
         self.env_changes = env_changes
         self.make_env = functools.partial(run.make_env, **env_changes)
-        env: Any
         with contextlib.closing(self.make_env(1)) as env:
-            if not hasattr(env, "states"):
+            if env.arrays() is None:
                 raise RlcoreError(
                     f"What-if values need an env whose state can be restored, and {env.name}'s "
-                    "cannot be. Those of the built-in compiled envs, such as finite MDPs, can."
+                    "cannot be. That of a built-in env, or of one written in PyTorch, can."
                 )
             if not len(self.agent.heads):
                 raise RlcoreError(f"What-if values need discrete actions, which {env.name} lacks.")
@@ -55,8 +54,8 @@ class Episode:
                 ended = step.terminated.any() or step.truncated.any()
                 if ended:
                     break
-            self.last_state = (env.endings if ended else env.states)[0].copy()
-        self.states = np.array([moment.state for moment in self._moments])
+            self.last_state = env.record(ended)
+        self.states = np.array([moment.record for moment in self._moments])
         self.rollout = Rollout._make(map(np.concatenate, zip(*steps, strict=True)))
 
     def __len__(self) -> int:

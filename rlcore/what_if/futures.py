@@ -1,14 +1,13 @@
-"""Plays many futures of one moment of a compiled env. Shapes: C choices, R futures of each."""
+"""Plays many futures of one moment of an env. Shapes: C choices, R futures of each."""
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rlcore.collect.collector import Collector
-from rlcore.games import Game
-from rlcore.interfaces import Array
+from rlcore.interfaces import Array, Record
 from rlcore.native.random import derive_seed, streams
 
 LONGEST_HORIZON = 10_000
@@ -17,24 +16,19 @@ LONGEST_HORIZON = 10_000
 class Moment(NamedTuple):
     """All that one env and its players hold before a step."""
 
-    state: Array  # the env's record
-    obs: Array  # [W]
-    mask: Array  # [M]
-    memories: tuple[Array, ...]  # each [S]; see `_memories`
+    record: Record  # the env's state, for people to read
+    arrays: dict[str, Array]  # one row of each; see `BatchEnv.arrays`
 
     @classmethod
     def of(cls, collector: Collector) -> "Moment":
         """A copy of the first env's."""
-        env: Any = collector.env
-        memories = tuple(memory[0].copy() for memory in _memories(collector))
-        return cls(env.states[0].copy(), env.obs[0].copy(), env.mask[0].copy(), memories)
+        rows = {name: array[:1].copy() for name, array in _arrays(collector).items()}
+        return cls(collector.env.record(), rows)
 
     def restore(self, collector: Collector) -> None:
         """Put every copy of the env back, random streams included."""
-        env: Any = collector.env
-        env.states[:], env.obs[:], env.mask[:] = self.state, self.obs, self.mask
-        for memory, saved in zip(_memories(collector), self.memories, strict=True):
-            memory[:] = saved
+        for name, array in _arrays(collector).items():
+            array[:] = self.arrays[name]
 
 
 class Futures(NamedTuple):
@@ -57,13 +51,14 @@ def play_futures(
     The collector's env has C * R copies. Future r of every choice draws the same random numbers,
     so much of the luck cancels when choices are compared.
     """
-    env: Any = collector.env
-    agent = collector.agent
+    env, agent = collector.env, collector.agent
     rollouts = env.num_envs // len(choices)
     moment.restore(collector)
-    if env.clock:
-        env.states[env.clock] = np.iinfo(env.states[env.clock].dtype).min
-    for index, rng in enumerate([collector.rng["rng"], *_streams_in(env.states)]):
+    arrays = _arrays(collector)
+    if "clock" in arrays:
+        arrays["clock"][:] = -LONGEST_HORIZON
+    in_env = (rng for array in arrays.values() for rng in _streams_in(array))
+    for index, rng in enumerate([collector.rng["rng"], *in_env]):
         fresh = streams(derive_seed(seed, index), rng.size // len(choices))["rng"]
         rng[...] = np.tile(fresh, len(choices)).reshape(rng.shape)
 
@@ -94,10 +89,8 @@ def play_futures(
     return Futures(returns.reshape(-1, rollouts), weights.reshape(-1, rollouts))
 
 
-def _memories(collector: Collector) -> list[Array]:
-    """What the agent remembers in each env and, in a game, what its opponent does."""
-    env = collector.env
-    return [collector.memory, *([env.opponent.memory] if isinstance(env, Game) else [])]
+def _arrays(collector: Collector) -> dict[str, Array]:
+    return (collector.env.arrays() or {}) | {"memory": collector.memory}
 
 
 def _streams_in(records: Array) -> Iterator[Array]:

@@ -49,7 +49,9 @@ def test_a_what_if_future_starts_from_both_players_memories(run):
     collector.steps(5)
     again, original = collector.env.states["teams"], episode.states["teams"][15]
     assert (again["action"] == original["action"]).all()
-    assert np.allclose(collector.env.opponent.memory, episode.moment(15).memories[1], atol=1e-5)
+    assert np.allclose(
+        collector.env.opponent.memory, episode.moment(15).arrays["opponent"], atol=1e-5
+    )
     assert np.allclose(collector.memory, episode.rollout.memory[15], atol=1e-5)
     assert episode.what_if(10, "move", rollouts=2).agent_value != pytest.approx(
         episode.agent.values(episode.rollout.obs[10], episode.rollout.mask[10])[0]

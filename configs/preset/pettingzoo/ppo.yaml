@@ -10,7 +10,7 @@ network:
   hidden: [256, 256]
   activation: relu
 algo:
-  rollout_steps: 32
+  rollout_steps: 16
   minibatch_size: 512
   epochs: 3
   gae_lambda: 0.15  # both sides play noisily, so the critic's view beats the rest of the match

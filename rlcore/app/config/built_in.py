@@ -12,7 +12,11 @@ from rlcore.keys.tree import Tree, flattened
 GROUPS = (*PARTS, "preset")
 BLANK = "blank"  # the option with no keys, for a class or a file that builds on no built-in one
 # The envs that use their family's folder of presets, wherever their own has no file.
-FAMILIES = {"mdp": ("cliff_walking", "frozen_lake", "last_hit", "maze", "taxi")}
+FAMILIES = {
+    "mdp": ("cliff_walking", "frozen_lake", "last_hit", "maze", "taxi"),
+    "pettingzoo": ("pytorch_game",),
+}
+ANY_GAME = ("pettingzoo", "pytorch_game")  # the envs whose kind of game has yet to be found
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from rlcore.app.config.built_in import (
     options,
     presets_beneath,
 )
-from rlcore.app.config.classes import class_of
+from rlcore.app.config.classes import adapter_for, class_of
 from rlcore.app.config.overrides import Override
 from rlcore.app.config.user_files import UserFiles
 from rlcore.errors import RlcoreError
@@ -145,6 +145,9 @@ def _with_file(files: UserFiles, group: str, choice: Choice, file: Path) -> Choi
 
 
 def _from_class(files: UserFiles, part: str, target: str) -> Choice:
+    if part == "env" and (base := adapter_for(target)):
+        module, _, name = target.rpartition(".")
+        return _over(part_choice(files, part, base), [Override("env.id", f"{module}:{name}")])
     choice = _beneath_class(files, part, target)
     if target == built_in(part, choice.base).get("_target_"):
         return choice

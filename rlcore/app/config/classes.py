@@ -21,6 +21,14 @@ def class_of(part: str, target: str) -> Any:
     return resolve(target, getattr(importlib.import_module(module), base))
 
 
+def adapter_for(target: str) -> str | None:
+    """The built-in env that runs this class, if it holds only rules, as one in PyTorch does."""
+    try:
+        return getattr(resolve(target, object), "adapter", None)
+    except RlcoreError:  # which `class_of` will report
+        return None
+
+
 def schema_of(part: str, target: str) -> Schema:
     return from_constructor(class_of(part, target), _BASES[part][2])
 

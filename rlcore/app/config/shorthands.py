@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rlcore.app.config.built_in import GROUPS, built_in, options
+from rlcore.app.config.built_in import ANY_GAME, GROUPS, built_in, options
 from rlcore.app.config.choices import (
     NO_PRESET,
     Choice,
@@ -18,6 +18,7 @@ from rlcore.app.config.overrides import Override, as_tree
 from rlcore.app.config.user_files import SEARCH_PATH, UserFiles
 from rlcore.errors import RlcoreError
 from rlcore.keys.defaults import DEFAULT_CHOICES
+from rlcore.keys.observation_presets import GAME_KINDS, OBSERVATION_KINDS
 from rlcore.keys.run import PARTS, RunSettings
 from rlcore.keys.spelling import shown
 from rlcore.keys.tree import flattened, map_leaves
@@ -31,7 +32,7 @@ class PlainOverrides:
     choices: dict[str, str]  # the built-in option of each of GROUPS
     keys: list[Override]  # all that the user set, lowest first and each key once
     sweep_params: list[str] = field(default_factory=list)  # `hydra.sweeper.params`, as arguments
-    by_observation: bool = False  # whether the env's observation is left to choose a preset
+    open_kinds: list[str] = field(default_factory=list)  # of preset, for the env to choose from
 
     def arguments(self) -> list[str]:
         """For Hydra, which finds the preset of a pair by itself."""
@@ -77,8 +78,13 @@ def expand(typed: list[Override], files: UserFiles) -> PlainOverrides:
             keys[override.key] = same_keys.without_secrets()
     bases = [choice.base for choice in (algo, env, network, preset)]
     choices = dict(zip(GROUPS, bases, strict=True))
-    by_observation = not named_preset and preset.base == NO_PRESET
-    return PlainOverrides(choices, list(keys.values()), _sweep_params(settings), by_observation)
+    kinds = [] if named_preset else _open_kinds(env, preset)
+    return PlainOverrides(choices, list(keys.values()), _sweep_params(settings), kinds)
+
+
+def _open_kinds(env: Choice, preset: Choice) -> list[str]:
+    kinds = [*OBSERVATION_KINDS] if preset.base == NO_PRESET else []
+    return [*kinds, *GAME_KINDS] if env.base in ANY_GAME else kinds
 
 
 def with_prefix(override: Override) -> Override:

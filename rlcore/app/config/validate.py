@@ -56,9 +56,7 @@ def validate(cfg: DictConfig, plain: PlainOverrides, runs: list[Path], job: Dict
         checked = marked_as_in(RunFolder(run).config(), checked)
     could_be = functools.partial(may_be_secret, checked)
     checked = with_secrets_marked(checked, template_of(cfg), could_be, template_of(job))
-    if plain.by_observation:
-        return with_presets_waiting(checked, given, plain.choices["algo"])
-    return checked
+    return with_presets_waiting(checked, given, plain.choices["algo"], plain.open_kinds)
 
 
 def may_be_secret(config: Tree, path: tuple[Any, ...], value: Any) -> bool:

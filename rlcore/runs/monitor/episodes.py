@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from rlcore.distributed import Ranks
+from rlcore.games.collector import SeatCollector
 from rlcore.interfaces import Array, BatchEnv, Rollout, State
 from rlcore.native.jit import Repeated, jit
 
@@ -48,6 +49,19 @@ class EpisodeTracker:
     def load_state_dict(self, state: State) -> None:
         self._running[:], self._totals[:] = state["running"], state["totals"]
         self._part_way[:] = state["part_way"]
+
+
+class MatchTracker(EpisodeTracker):
+    """For a game, whose rollouts hold pieces of many seats' episodes. It follows whole matches."""
+
+    def __init__(self, collector: SeatCollector) -> None:
+        super().__init__(collector.env)
+        self._collector = collector
+
+    def update(self, rollout: Rollout) -> None:
+        results = self._collector.table.results
+        self._totals += results
+        results[:] = 0
 
 
 @jit

@@ -36,7 +36,7 @@ class Monitor:
             self.charts.hyperparameters(without_secrets(parts.config))
         self.stopwatch = Stopwatch()
         self.recent_return: float | None = None  # of the training episodes last charted
-        self.backend: str | None = None  # as it was last said
+        self.backends: dict[str, str | None] = {}  # as they were last said
         self._episodes, self._ranks = parts.episodes, parts.ranks
         self._total_steps = parts.config["total_steps"]
         self._score = ""
@@ -63,11 +63,12 @@ class Monitor:
         speed = (steps - steps_before) / (seconds - seconds_before)
         self.charts.scalars(steps, metrics | episodes | {"speed/steps_per_second": speed})
 
-    def say_backend(self, backend: str) -> None:
+    def say_backends(self, learner: str, env: str | None) -> None:
         """What compiles is known only once it has run, and can change later."""
-        if backend != self.backend:
-            self.backend = backend
-            self.terminal.say(f"Learner: {backend}")
+        for part, backend in (("Env", env), ("Learner", learner)):
+            if backend != self.backends.get(part):
+                self.backends[part] = backend
+                self.terminal.say(f"{part}: {backend}")
 
     def show_progress(self, steps: int) -> None:
         now = time.monotonic()

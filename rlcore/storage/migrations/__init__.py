@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
+from rlcore.storage.migrations.seats import config_from_5, is_two_player_pettingzoo
 from rlcore.untrusted.places import is_run_config
 
 # In the order in which they apply.
-_PARTS = ("runs", "envs", "games", "learning", "agents")
+_PARTS = ("runs", "envs", "games", "seats", "learning", "agents")
 
 
 def migrate_config(config: dict[str, Any]) -> None:
@@ -17,6 +18,8 @@ def migrate_config(config: dict[str, Any]) -> None:
         return
     if "precision" not in config:  # before format 5
         config |= {"precision": "float32", "profile": False}
+    if is_two_player_pettingzoo(config):
+        config_from_5(config)
     if "init" not in config:
         for part in _parts():
             if migrate := getattr(part, "config_from_1", None):

@@ -24,10 +24,17 @@ def checkpoint_from_2(saved: State) -> None:
             normalizer["held"] = None
 
 
+def checkpoint_from_5(saved: State) -> None:
+    for agent in _agents(saved):
+        agent["needs_player"] = False
+
+
 def _agents(state: Any) -> Iterator[State]:
     """Agents stand in several places: the run's own, its opponent, and a pool's versions."""
     if isinstance(state, dict) and (
-        {"model", "normalizer"} <= state.keys() or {"q", "chosen"} <= state.keys()
+        {"model", "normalizer"} <= state.keys()
+        or {"q", "chosen"} <= state.keys()
+        or "met_masks" in state
     ):
         yield state
     elif isinstance(state, dict | list):

@@ -1,4 +1,4 @@
-"""Migrations for two-player games."""
+"""Migrations for the state of lane's opponent."""
 
 import numpy as np
 

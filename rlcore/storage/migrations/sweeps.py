@@ -21,7 +21,7 @@ def migrate_manifest(stored: Manifest, config_of_run: Callable[[str], Any]) -> N
         _from_1(stored, config_of_run)
     if version <= 3:
         _from_3(stored)
-    if version <= 4:
+    if version <= 5:
         for job in stored["jobs"]:
             migrate_config(job["config"])
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import FlattenObservation, FrameStackObservation, TimeLimit
 
-from rlcore.envs.gym import GymEnv, workers
+from rlcore.envs import processes
+from rlcore.envs.gym import GymEnv
 from rlcore.errors import RlcoreError
 from rlcore.spaces import ObservationCodec
 from tests.envs.gym.toys import Counter, Strict
@@ -278,17 +279,17 @@ def test_workers_repeat_an_env_that_draws_from_global_generators():
 
 def test_workers_outlast_the_signals_that_stop_a_job(monkeypatch):
     monkeypatch.setenv("SUBMITIT_PREEMPT_SIGNAL", "XCPU")
-    launch = workers._launch
+    launch = processes._launch
 
     def signalled_as_it_starts():
         process = launch()
         process.send_signal(signal.SIGTERM)
         return process
 
-    monkeypatch.setattr(workers, "_launch", signalled_as_it_starts)
+    monkeypatch.setattr(processes, "_launch", signalled_as_it_starts)
     with closing(counter(workers=1)) as env:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2, signal.SIGXCPU):
-            env.stepper.processes[0].send_signal(number)
+            env.stepper.pool.processes[0].send_signal(number)
             assert step(env).reward.tolist() == [1, 1]
 
 
@@ -301,7 +302,7 @@ def test_workers_give_the_same_steps_for_a_lambda_over_a_local_registration():
         for active in rng.random((12, 3)) < 0.7:
             np.testing.assert_equal(step(remote, active), step(local, active))
             np.testing.assert_equal(remote.obs, local.obs)
-    assert [process.returncode for process in remote.stepper.processes] == [0, 0]
+    assert [process.returncode for process in remote.stepper.pool.processes] == [0, 0]
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import pytest
 from rlcore.envs.builtin import env_keys, make_env
 from rlcore.envs.lane import constants as c
 from rlcore.envs.lane.constants import HEAD_SIZES
-from rlcore.envs.lane.env import lane_spaces
 from rlcore.envs.lane.match import Match
 from rlcore.envs.lane.rules import STAT_NAMES
 from rlcore.envs.lane.scripts import Script
+from rlcore.envs.lane.seats import lane_spaces
 from rlcore.envs.lane.state import MATCH, OBSERVATION_NAMES, VIEW, rows
 from rlcore.games import RandomPlayer
 from rlcore.interfaces import ActionLayout

@@ -1,0 +1,11 @@
+# @package _global_
+gamma: 0.95
+total_steps: 1_500_000
+network:
+  hidden: [128, 128]
+algo:
+  rollout_steps: 16
+  epochs: 6
+  lr: 2.0e-3
+  gae_lambda: 0.8
+  entropy_coef: 0.01

@@ -1,0 +1,154 @@
+"""Loads a user's rules, and tries them once in PyTorch to refuse wrong shapes by name."""
+
+import inspect
+from typing import Any, NamedTuple
+
+import torch
+from gymnasium import Space
+from torch import Tensor
+
+from rlcore.errors import RlcoreError
+from rlcore.spaces import ActionCodec, ObservationCodec
+from rlcore.spaces.tensors import Decoder
+from rlcore.untrusted.targets import resolve
+from rlcore.untrusted.writes import watched
+
+from .rules import Random, Rules, TorchGame
+
+ROWS = 13  # unlike the usual sizes of other axes
+
+
+class Findings(NamedTuple):
+    state: Any  # an example, of `ROWS` rows
+    draws: int  # how many random numbers a step and a reset take together
+    state_size: int  # of what a critic sees
+
+
+def load_rules(rules_id: str, base: type[Rules], kwargs: dict[str, Any]) -> Any:
+    cls = resolve(rules_id.replace(".py:", ":").replace(":", "."), base)
+    if missing := sorted(getattr(cls, "__abstractmethods__", ())):
+        raise RlcoreError(f"It has no method {missing[0]}. docs/pytorch-envs.md shows all three.")
+    try:
+        inspect.signature(cls).bind(**kwargs)
+    except TypeError as error:
+        raise RlcoreError(f"It cannot be made with the arguments {kwargs}: {error}.") from None
+    rules = watched(cls(**kwargs))
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(rules, name, None), Space):
+            raise RlcoreError(f"Its {name} should be a Gymnasium space.")
+    if isinstance(rules, TorchGame) and not len(getattr(rules, "players", ())):
+        raise RlcoreError('It should name its players, as in players = ("north", "south").')
+    return rules
+
+
+def fields_of(state: Any) -> dict[str, Tensor]:
+    return state if isinstance(state, dict) else state._asdict()
+
+
+def like(example: Any, fields: dict[str, Tensor]) -> Any:
+    """A state of the same kind as `example`."""
+    return fields if isinstance(example, dict) else type(example)(**fields)
+
+
+def try_out(rules: Any) -> Findings:
+    generator, taken = torch.Generator().manual_seed(0), []
+
+    def take(count: int) -> Tensor:
+        taken.append(count)
+        return torch.rand(ROWS, count, generator=generator)
+
+    with torch.random.fork_rng([]), torch.no_grad():
+        state = rules.reset(ROWS, Random(take))
+        _check_state(state, "reset")
+        action = _first_legal_action(rules, state)
+        given = like(state, {name: x.clone() for name, x in fields_of(state).items()})
+        answer = rules.step(given, action, Random(take))
+        _check_step(rules, state, answer)
+        return Findings(state, sum(taken), _check_game(rules, state))
+
+
+def _check_state(state: Any, method: str) -> None:
+    if not (isinstance(state, dict) or hasattr(state, "_asdict")) or not state:
+        kind = type(state).__name__
+        raise RlcoreError(f"{method} should give a NamedTuple or a dict as its state, not {kind}.")
+    for name, value in fields_of(state).items():
+        _require(value, f"state.{name} from {method}", (ROWS, *getattr(value, "shape", ())[1:]))
+
+
+def _check_step(rules: Any, before: Any, answer: Any) -> None:
+    if not (isinstance(answer, tuple) and len(answer) == 3) or hasattr(answer, "_asdict"):
+        raise RlcoreError("step should return (state, reward, terminated).")
+    state, reward, terminated = answer
+    _check_state(state, "step")
+    old, new = fields_of(before), fields_of(state)
+    if old.keys() != new.keys():
+        raise RlcoreError(f"The state has {list(old)} from reset, but {list(new)} from step.")
+    for name, value in old.items():
+        _require(new[name], f"state.{name} from step", value.shape, dtype=value.dtype)
+    each = (ROWS, len(rules.players)) if isinstance(rules, TorchGame) else (ROWS,)
+    _require(reward, "The reward", each)
+    _require(terminated, "terminated", each, (ROWS,), dtype=torch.bool)
+
+
+def _check_game(rules: Any, state: Any) -> int:
+    if not isinstance(rules, TorchGame):
+        return 0
+    if (to_move := rules.to_move(state)) is not None:
+        _require(to_move, "to_move", (ROWS, len(rules.players)), dtype=torch.bool)
+    if (seen := rules.critic_state(state)) is None:
+        return 0
+    _require(seen, "critic_state", (ROWS, seen.shape[-1]))
+    return seen.shape[-1]
+
+
+def _first_legal_action(rules: Any, state: Any) -> Any:
+    """It checks each seat's observation and mask on the way."""
+    observations, actions = (
+        ObservationCodec(rules.observation_space),
+        ActionCodec(rules.action_space),
+    )
+    layout, rows = actions.layout, []
+    is_game = isinstance(rules, TorchGame)
+    for seat in [(n,) for n in range(len(rules.players))] if is_game else [()]:
+        obs = rules.observe(state, *seat)
+        for leaf in observations.leaves:
+            try:
+                part = leaf.within(obs)
+            except (LookupError, TypeError):
+                raise RlcoreError(f"{leaf.name} is missing, though its space has it.") from None
+            _require(part, leaf.name, (ROWS, *leaf.space.shape))
+        mask = rules.action_mask(state, *seat)
+        mask = observations.embedded_mask(obs) if mask is None else mask
+        row = torch.zeros(ROWS, layout.width)
+        if mask is not None:
+            _require(mask, "The action mask", (ROWS, layout.mask_width))
+            for head, legal in enumerate(mask.split(layout.heads, 1)):
+                row[:, head] = legal.float().argmax(1)
+        rows.append(row)
+    return decode(Decoder(actions), torch.stack(rows, 1), is_game)
+
+
+def decode(decoder: Decoder, rows: Tensor, is_game: bool) -> Any:
+    """Actions as `step` takes them, from rows [B, P, H]."""
+    each = [decoder(own) for own in rows.unbind(1)]
+    return _stacked(each) if is_game else each[0]
+
+
+def _stacked(each: list[Any]) -> Any:
+    if isinstance(each[0], dict):
+        return {key: _stacked([one[key] for one in each]) for key in each[0]}
+    if isinstance(each[0], tuple):
+        return tuple(_stacked([one[index] for one in each]) for index in range(len(each[0])))
+    return torch.stack(each, 1)
+
+
+def _require(value: Any, name: str, *shapes: Any, dtype: torch.dtype | None = None) -> None:
+    if not isinstance(value, Tensor):
+        raise RlcoreError(f"{name} should be a tensor, not {type(value).__name__}.")
+    if tuple(value.shape) not in [tuple(shape) for shape in shapes]:
+        raise RlcoreError(
+            f"{name} has shape {list(value.shape)} in a batch of {ROWS}, and should have "
+            f"{list(shapes[0])}."
+        )
+    if dtype is not None and value.dtype != dtype:
+        raise RlcoreError(f"{name} is {value.dtype}, and should be {dtype}.")

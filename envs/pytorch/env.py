@@ -1,0 +1,58 @@
+"""A `TorchEnv` as a batched env."""
+
+from typing import Any
+
+import numpy as np
+
+from rlcore.errors import RlcoreError, named
+from rlcore.interfaces import Array, State, Step
+
+from .checks import load_rules
+from .host import Host, RulesId, short_name
+from .matches import TorchMatches
+from .rules import TorchEnv
+
+
+class PyTorchEnv(Host):
+    """Takes the keys of `configs/env/pytorch.yaml`."""
+
+    def __init__(self, num_envs: int, id: RulesId, kwargs: dict[str, Any]) -> None:
+        self.name, self.num_envs = short_name(id), num_envs
+        with named(self.name):
+            rules = load_rules(id, TorchEnv, kwargs)
+            self.matches = TorchMatches(rules, num_envs)
+        self.observation_space, self.action_space = rules.observation_space, rules.action_space
+        self.frames_per_second = rules.frames_per_second
+        self.obs, self.mask = self.matches.obs[:, 0].copy(), self.matches.mask[:, 0].copy()
+        self._no_stats = np.zeros((num_envs, 0), np.float32)
+
+    def reset(self, seed: int) -> None:
+        with named(self.name):
+            self.matches.reset(seed)
+        self._look()
+
+    def step(self, actions: Array, active: Array | None = None) -> Step:
+        rows = np.asarray(actions, np.float32).reshape(self.num_envs, 1, -1)
+        try:
+            played = self.matches.play(rows, active)
+        except RlcoreError:
+            with named(self.name):  # which would be slow to enter at every step
+                raise
+        self._look()
+        reward, terminated, truncated, _, obs, mask = played[:6]
+        return Step(
+            reward[:, 0], terminated[:, 0], truncated[:, 0], obs[:, 0], mask[:, 0], self._no_stats
+        )
+
+    def state_dict(self) -> State:
+        return self.matches.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        self.matches.load_state_dict(state)
+        self._look()
+
+    def arrays(self) -> dict[str, Array]:
+        return self.matches.arrays() | {"obs": self.obs, "mask": self.mask}
+
+    def _look(self) -> None:
+        self.obs[...], self.mask[...] = self.matches.obs[:, 0], self.matches.mask[:, 0]

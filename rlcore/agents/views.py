@@ -1,0 +1,84 @@
+"""Between the observations and actions that users hold, and the rows that an agent works on."""
+
+from typing import Any
+
+import numpy as np
+
+from rlcore.errors import RlcoreError
+from rlcore.interfaces import Array
+from rlcore.spaces import ActionCodec, ObservationCodec
+from rlcore.spaces.seats import Seats
+
+
+class View:
+    """For an agent whose spaces are the env's own. One observation makes a batch of one row."""
+
+    mask_columns = slice(None)  # of the agent's masks, those that the user's have
+
+    def __init__(self, observations: ObservationCodec, actions: ActionCodec) -> None:
+        self.observations, self.actions = observations, actions
+
+    def rows(self, obs: Any) -> Array:
+        return self.observations.encode(obs)[None]
+
+    def masks(self, mask: Any) -> Array:
+        return self.actions.encode_mask(mask)[None]
+
+    def action(self, rows: Array) -> Any:
+        return self.actions.decode(rows[0])
+
+    def batch_rows(self, obs: Any) -> Array:
+        return self.observations.encode_batch(obs)
+
+    def batch_masks(self, masks: Any, count: int) -> Array:
+        return self.actions.encode_masks(masks, count)
+
+    def batch_actions(self, rows: Array) -> Any:
+        return self.actions.decode_batch(rows)
+
+    def add_state(self, rows: Array, state: Any) -> None:
+        """Write a game's state into the rows, if they have a place for it."""
+
+
+class SeatView(View):
+    """For one seat of a game, whose agent works on joint rows."""
+
+    def __init__(self, seats: Seats, seat: int) -> None:
+        self.seats, self.seat, self.role = seats, seat, seats.role_at(seat)
+        self.mask_columns = self.role.mask_columns
+        super().__init__(self.role.observations, self.role.actions)
+
+    def rows(self, obs: Any) -> Array:
+        return self._joint(super().rows(obs))
+
+    def masks(self, mask: Any) -> Array:
+        return self.role.joint_masks(super().masks(mask))
+
+    def action(self, rows: Array) -> Any:
+        return super().action(rows[:, self.role.action_columns])
+
+    def batch_rows(self, obs: Any) -> Array:
+        return self._joint(super().batch_rows(obs))
+
+    def batch_masks(self, masks: Any, count: int) -> Array:
+        return self.role.joint_masks(super().batch_masks(masks, count))
+
+    def batch_actions(self, rows: Array) -> Any:
+        return super().batch_actions(rows[:, self.role.action_columns])
+
+    def add_state(self, rows: Array, state: Any) -> None:
+        size = self.seats.state_size
+        if not size:
+            return
+        if state is None or np.size(state) != size:
+            raise RlcoreError(
+                f"This agent's critic sees the game's state, of {size:,} numbers. Pass it, as in "
+                "agent.value(obs, player=player, state=game.state())."
+            )
+        self.seats.state_columns(rows)[...] = np.ravel(state)
+
+    def _joint(self, own: Array) -> Array:
+        rows = self.seats.blank_rows(len(own))
+        self.role.place(own, rows)
+        self.seats.seat_column(rows)[...] = self.seat
+        return rows
