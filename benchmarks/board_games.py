@@ -1,28 +1,22 @@
 """The tables of docs/games.md: `python -m benchmarks.board_games`.
 
 Each agent trains by self-play with nothing else typed, and then plays through PettingZoo's own API.
-Finished runs in `--folder` are scored again but not trained again.
+A cell gives its wins / losses. `connect_four` is the game in PyTorch, and the others PettingZoo's.
 """
 
-import argparse
 import functools
 import importlib
-import json
+import itertools
 import random
-import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.console import Console
 
 import rlcore
-from rlcore.app.config.compose import compose_config
+from benchmarks.commands import for_each_game, print_row, print_titles, trained
 from rlcore.interfaces import Array
-from rlcore.runs.start import train_run
-from rlcore.tournament import play
 
 GAMES_A_SEAT = 1000
 Strategy = Callable[[Array, list[int]], list[int]]  # (board, legal moves) to those it picks among
@@ -87,7 +81,7 @@ def results(agent: Any, game: str, strategy: Strategy, seat: int, count: int) ->
         while not env.terminations[name]:
             obs = env.observe(env.agent_selection)
             if env.agent_selection == name:
-                env.step(agent.act(obs))
+                env.step(agent.act(obs, player=name))
             else:
                 legal = np.flatnonzero(obs["action_mask"]).tolist()
                 env.step(rng.choice(strategy(obs["observation"], legal)))
@@ -95,48 +89,20 @@ def results(agent: Any, game: str, strategy: Strategy, seat: int, count: int) ->
     return np.array(rewards)
 
 
-def trained(game: str, seed: int, folder: Path) -> tuple[Path, float]:
-    """The run for this seed, and its CPU seconds, evaluation included."""
-    run = folder / f"{game}_seed-{seed}"
-    cost_file = run / "cost.json"
-    if not cost_file.exists():
-        typed = ["env=pettingzoo", f"env.id=pettingzoo.classic.{game}", f"seed={seed}", "threads=1"]
-        started = time.process_time()
-        if train_run(compose_config(typed), run, quiet=True)["status"] != "finished":
-            raise SystemExit(f"Stopped during {run}.")
-        cost_file.write_text(json.dumps(time.process_time() - started))
-    return run, json.loads(cost_file.read_text())
-
-
-def measure(game: str, seeds: list[int], folder: Path) -> None:
-    titles = ["seed", "CPU s", *(f"{s}, {seat}" for s in GAMES[game] for seat in ("1st", "2nd"))]
-    print(f"\n{game}: wins / losses\n\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
-    runs = []
+def measure(row: str, seeds: list[int], folder: Path) -> None:
+    game = "connect_four_v3" if row == "connect_four" else row
+    typed = f"env=pettingzoo env.id=pettingzoo.classic.{game}" if row == game else f"env={row}"
+    columns = (f"{name}, {seat}" for name in GAMES[game] for seat in ("1st", "2nd"))
+    print_titles(f"{row}: seed", "seconds", *columns)
     for seed in seeds:
-        run, seconds = trained(game, seed, folder)
-        agent, cells = rlcore.load(run), [str(seed), f"{seconds:.0f}"]
-        for strategy in GAMES[game].values():
-            for seat in range(2):
-                rewards = results(agent, game, strategy, seat, GAMES_A_SEAT)
-                cells.append(f"{np.mean(rewards > 0):.1%} / {np.mean(rewards < 0):.1%}")
-        print(f"| {' | '.join(cells)} |", flush=True)
-        runs.append(run)
-    print()
-    Console().print(play([*runs, "random"]).table())
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("games", nargs="*", metavar="GAME", help=", ".join(GAMES))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--folder", type=Path, help="where to keep the runs")
-    args = parser.parse_args()
-    if unknown := set(args.games) - set(GAMES):
-        parser.error(f"there is no game {min(unknown)}; choose from {', '.join(GAMES)}")
-    with tempfile.TemporaryDirectory() as scratch:
-        for game in args.games or GAMES:
-            measure(game, args.seeds, args.folder or Path(scratch))
+        run = folder / f"{row}_seed-{seed}"
+        cells = [f"{trained(typed, seed, run):.0f}"]
+        agent = rlcore.load(run)
+        for strategy, seat in itertools.product(GAMES[game].values(), range(2)):
+            rewards = results(agent, game, strategy, seat, GAMES_A_SEAT)
+            cells.append(f"{np.mean(rewards > 0):.1%} / {np.mean(rewards < 0):.1%}")
+        print_row(seed, *cells)
 
 
 if __name__ == "__main__":
-    main()
+    for_each_game(__doc__, [*GAMES, "connect_four"], measure)

@@ -18,5 +18,6 @@ clip: 0.2
 clip_schedule: constant
 dual_clip: null
 target_kl: 0.03
+shared_torso: false
 reference_coef: 0.0
 reference_refreshes: 12

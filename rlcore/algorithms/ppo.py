@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.on_policy import OnPolicy
 from rlcore.algorithms.policy_gradient import policy_batch
 from rlcore.functional import losses
 from rlcore.functional.schedules import crosses, scheduled
-from rlcore.interfaces import Estimates, Rollout, Setup
+from rlcore.interfaces import ActionLayout, Estimates, ObservationLayout, Rollout, Setup
 from rlcore.keys.types import Count, Fraction, NonNegative, Positive, Real, Schedule
 from rlcore.learners.batches import PolicyBatch, PolicyTerms, minibatches
+from rlcore.networks.network import MakeTorso
 from rlcore.networks.targets import frozen_copy, hard_update
 
 
@@ -28,8 +29,18 @@ class PPO(OnPolicy):
     clip_schedule: Schedule
     dual_clip: Annotated[Real, Field(gt=1)] | None
     target_kl: Positive | None
+    shared_torso: bool = False
     reference_coef: NonNegative = 0.0
     reference_refreshes: Count = 12
+
+    def build_model(
+        self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
+    ) -> nn.Module:
+        model: Any = super().build_model(observations, actions, make_torso)
+        critic_sees_more = observations.seats is not None and observations.seats.state_size
+        if self.shared_torso and not critic_sees_more:
+            model.share_torso()
+        return model
 
     def start(self, agent: NeuralAgent, setup: Setup) -> None:
         super().start(agent, setup)

@@ -12,7 +12,7 @@ from rlcore.games.table import Table, by_seat, forget
 from rlcore.interfaces import Array, Rollout, State
 from rlcore.native.random import derive_seed, draw_noise_at, streams
 
-MOST_ROUNDS_WITHOUT_A_STEP = 20_000
+MOST_ROUNDS_WITHOUT_A_STEP = 5000
 # A replay buffer joins steps up only within the pieces of a rollout, so its rollouts come from
 # a longer one.
 LEAST_OFF_POLICY_STEPS = 32

@@ -25,6 +25,8 @@ class ActorCritic(nn.Module):
     The actor's scores are a logit for each value of each head, then each continuous mean.
     """
 
+    has_shared_torso = False
+
     def __init__(
         self,
         observations: ObservationLayout,
@@ -45,8 +47,16 @@ class ActorCritic(nn.Module):
         self, inputs: Inputs | Sequences, mask: Tensor, action: Tensor
     ) -> tuple[Tensor, ...]:
         """The action's log-probability, the policy's entropy and the value, each [B]."""
+        if self.has_shared_torso:
+            hidden = self.actor.hidden(inputs)
+            log_prob, entropy = self.evaluate_actions(self.actor.head(hidden), mask, action)
+            return log_prob, entropy, self.critic.head(hidden).squeeze(1)
         log_prob, entropy = self.evaluate_actions(self.actor(inputs), mask, action)
         return log_prob, entropy, self.critic(inputs).squeeze(1)
+
+    def share_torso(self) -> None:
+        """Have the critic read the actor's features, which both losses then shape."""
+        self.critic.torso, self.has_shared_torso = self.actor.torso, True
 
     def evaluate_actions(
         self, scores: Tensor, mask: Tensor, action: Tensor

@@ -133,7 +133,8 @@ class Telling(Scripted):
 @pytest.mark.parametrize(("side", "turns"), [("first", [2, 4]), ("second", [13, 14])])
 def test_a_pettingzoo_player_gets_its_info_at_its_next_turn(build, side, turns):
     keys = f"env.id={__name__}:Telling +env.kwargs.turns=[[a,0,0],[b,0,0],[a,0,0],[b,0,0]]"
-    run = build(f"env=pettingzoo num_envs=1 env.side={side} env.extras=[turn]", keys)
+    alone = "env.teams=apart env.pool.mirror=0"
+    run = build(f"env=pettingzoo num_envs=1 env.side={side} env.extras=[turn]", keys, alone)
     assert run.collector.steps(4).extras["turn"][:, 0].tolist() == turns * 2
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -35,7 +36,8 @@ def composed(typed):
 
 
 def keys_for(observations, typed):
-    return flattened(with_observation_preset(composed(typed), observations)[0])
+    env = SimpleNamespace(observation_space=observations, kind_of_task=lambda: None)
+    return flattened(with_observation_preset(composed(typed), env)[0])
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_they_set_only_keys_that_are_read_after_the_env_is_built():
     for name in options("preset"):
         if name.startswith("any_"):
             parts = {key.partition(".")[0] for key in keys_of_preset(name)}
-            assert parts <= {"algo", "network", "normalize", "defaults"}, name
+            assert parts <= {"algo", "network", "normalize", "gamma", "total_steps", "defaults"}, name
 
 
 def test_a_run_stores_its_keys_and_keeps_them(tmp_path):

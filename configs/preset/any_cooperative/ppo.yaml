@@ -4,7 +4,6 @@ total_steps: 1_500_000
 network:
   hidden: [128, 128]
 algo:
-  rollout_steps: 16
   epochs: 6
   lr: 2.0e-3
   gae_lambda: 0.8

@@ -3,7 +3,6 @@ total_steps: 2_000_000
 network:
   hidden: [128, 128]
 algo:
-  rollout_steps: 16
   epochs: 2
   lr: 1.0e-3
   gae_lambda: 0.9

@@ -1,6 +1,6 @@
 # @package _global_
 gamma: 1.0
-total_steps: 10_000_000
+total_steps: 26_000_000
 num_envs: 256
 normalize:
   observations: false
@@ -13,10 +13,12 @@ network:
   board: true
 algo:
   rollout_steps: 16
-  minibatch_size: 256
+  minibatch_size: 512
   epochs: 1
   lr: 2.0e-3
-  gae_lambda: 0.3
-  entropy_coef: 0.12
+  gae_lambda: 0.1
+  entropy_coef: 0.3  # with less, self-play narrows to a few lines and overlooks the others
+  shared_torso: true
+  value_coef: 2.0
   target_kl: null
   advantage_floor: 0

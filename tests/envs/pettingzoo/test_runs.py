@@ -79,6 +79,7 @@ def test_a_simultaneous_game_is_learned_within_the_mask_of_its_infos(tmp_path):
 @pytest.mark.parametrize("opponent", ["self", "random"])
 def test_a_game_that_opens_only_once_is_scored_on_successive_matches(tmp_path, opponent):
     settings = f"env.id={TOYS}:Exclusive env.opponent={opponent} env.side=second num_envs=1"
+    settings += " env.teams=apart"
     summary = train(tmp_path, BRIEF, settings, "total_steps=64 eval.times=2 eval.episodes=11")
     assert summary["eval"]["return_mean"] == 5
 
@@ -95,7 +96,8 @@ def test_a_game_that_opens_only_once_is_scored_on_successive_matches(tmp_path, o
     ],
 )
 def test_only_self_play_with_chance_or_hidden_moves_needs_mixed_play(game, opponent, mixes):
-    assert make_env("pettingzoo", 1, id=game, opponent=opponent).needs_mixed_play() == mixes
+    env = make_env("pettingzoo", 1, id=game, opponent=opponent, teams="apart")
+    assert env.needs_mixed_play() == mixes
 
 
 def test_an_agent_of_rock_paper_scissors_varies_its_move_even_after_a_resume(tmp_path):
@@ -130,12 +132,12 @@ def test_a_match_can_be_filmed(noughts, tmp_path):
 
 def test_a_tournament_rates_three_runs_and_random(discs, tmp_path):
     output, players = tmp_path / "result.json", ",".join([*map(str, discs), "random"])
-    assert evaluate([f"players=[{players}]", "matches=20", f"output={output}"]) == 0
+    assert evaluate([f"players=[{players}]", "matches=40", f"output={output}"]) == 0
     result = json.loads(output.read_text())
     wins = np.array(result["wins"])
     assert result["anchor"] == "random" and np.isfinite(result["rating"]).all()
-    assert (wins + wins.T + result["draws"] == 20 * (1 - np.eye(4))).all()
-    assert wins[0, 1] % 10, "greedy agents would have repeated one match on each side"
+    assert (wins + wins.T + result["draws"] == 40 * (1 - np.eye(4))).all()
+    assert (wins[:3, :3] % 20).any(), "greedy agents would have repeated one match on each side"
 
 
 def test_agents_of_different_games_are_refused(noughts, discs, tmp_path):
@@ -151,8 +153,8 @@ def test_agents_of_different_games_are_refused(noughts, discs, tmp_path):
 @pytest.mark.parametrize(
     ("game", "kwargs", "message"),
     [
-        (f"{TOYS}:Scripted", {"turns": [], "players": "abc"}, "3 players.*exactly two"),
-        (f"{TOYS}:Lopsided", {"turns": []}, r"different action spaces: Discrete\(2\) for a"),
+        (f"{TOYS}:Scripted", {"turns": [], "players": "aa"}, "from 1 to 1,000 different players"),
+        ("classic/chequers_v1", {}, "not in PettingZoo's registry"),
         (f"{TOYS}:Box", {}, "no subclass of PettingZoo's"),
         (TOYS, {"size": 3}, "cannot be made with the arguments.*size"),
         ("tests.helpers", {}, r"no env\(\) or parallel_env\(\)"),

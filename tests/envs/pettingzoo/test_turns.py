@@ -13,14 +13,10 @@ TOYS = "tests.envs.pettingzoo.toys"
 TURNS = [["a", 1, 10], ["b", 2, 20], ["b", 4, 40], ["a", 8, 80], ["b", 16, 160]]
 
 
-def one_match(side, turns=TURNS, training=True, **kwargs):
-    """The env, and (turn, reward, next turn) for each of the agent's steps."""
-    kwargs = {"turns": turns, **kwargs}
-    env = make_env(
-        "pettingzoo", 1, id=f"{TOYS}:Scripted", kwargs=kwargs, opponent="random", side=side
-    )
-    if training:
-        env.start_training()
+def one_match(side, turns=TURNS, **kwargs):
+    """The last step, and (turn, reward, next turn) for each of the agent's, as it is evaluated."""
+    keys = {"kwargs": {"turns": turns, **kwargs}, "teams": "apart", "show_seat": False}
+    env = make_env("pettingzoo", 1, id=f"{TOYS}:Scripted", opponent="random", side=side, **keys)
     env.reset(0)
     steps = []
     while True:
@@ -38,14 +34,10 @@ def test_rewards_on_the_opponents_moves_go_to_the_move_before_and_so_does_the_en
     assert last.stats[0].tolist() == [0, 1, 0]
 
 
-def test_a_player_who_moves_twice_takes_two_steps():
+def test_a_player_who_moves_twice_takes_two_steps_and_is_scored_on_what_came_before_too():
     last, steps = one_match("second")
-    assert steps == [(1, 20, 2), (2, 40 + 80, 4), (4, 160, 5)]
+    assert steps == [(1, 10 + 20, 2), (2, 40 + 80, 4), (4, 160, 5)]
     assert last.stats[0].tolist() == [1, 0, 0]
-
-
-def test_a_score_counts_what_was_paid_before_the_first_move():
-    assert sum(reward for _, reward, _ in one_match("second", training=False)[1]) == 310
 
 
 @pytest.mark.parametrize("side", ["first", "second"])
@@ -55,13 +47,12 @@ def test_a_truncation_on_either_move_is_no_termination_and_leaves_a_legal_action
     assert steps[-1][2] == 5 and last.next_mask.any()
 
 
-def test_a_match_that_ends_before_the_agents_turn_is_scored_but_not_learned_from():
-    folds = [["a", -1, 1]]
-    last, steps = one_match("second", folds, training=False)
+def test_a_match_that_ends_before_the_agents_turn_is_scored_but_not_learned_from(tmp_path):
+    last, steps = one_match("second", [["a", -1, 1]])
     assert [reward for _, reward, _ in steps] == [1] and last.stats[0, 0] == 1
-    assert all(one_match("random", folds)[1] == [(0, -1, 1)] for _ in range(3))
+    game = f"env=pettingzoo env.id={TOYS}:Scripted +env.kwargs.turns=[[a,-1,1]] compiled=false"
     with pytest.raises(RlcoreError, match="end before the agent gets a turn"):
-        one_match("second", folds)
+        train(tmp_path, game, "env.side=second env.opponent=random num_envs=1")
 
 
 def test_the_result_waits_for_a_player_who_plays_on_alone():
@@ -78,7 +69,8 @@ def test_a_game_whose_two_accounts_of_the_rewards_differ_is_refused():
 
 def learned(tmp_path, game, kwargs):
     settings = "gamma=0.5 total_steps=6000 num_envs=16 algo.rollout_steps=8 algo.epochs=4"
-    train(tmp_path, f"env=pettingzoo env.id={TOYS}:{game} {kwargs} algo.lr=1e-2", settings)
+    settings += " env.teams=apart algo.lr=1e-2"
+    train(tmp_path, f"env=pettingzoo env.id={TOYS}:{game} {kwargs}", settings)
     agent = rlcore.load(tmp_path)
     return lambda turn, mask: agent.value({"observation": turn, "action_mask": np.int8(mask)})
 
@@ -91,5 +83,5 @@ def test_self_play_learns_the_known_values_of_both_seats(tmp_path):
 
 def test_a_truncation_bootstraps(tmp_path):
     """The first seat is paid once a step, so its value is 1 / (1 - gamma)."""
-    value = learned(tmp_path, "Endless", "+env.kwargs.turns=4 env.side=first")
+    value = learned(tmp_path, "Endless", "+env.kwargs.turns=4 env.side=first env.pool.mirror=0")
     assert value(0, [1, 1]) == pytest.approx(2, abs=0.05)

@@ -103,11 +103,6 @@ class Dealt(Scripted):
         super().reset()
 
 
-class Lopsided(Scripted):
-    def action_space(self, agent):
-        return Discrete(2 + (agent == "b"))
-
-
 class Bids(ParallelEnv):
     """Two rounds, in each of which the higher bid wins a point. The info's mask bars a bid of 3."""
 
