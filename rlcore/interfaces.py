@@ -252,6 +252,23 @@ class EnvKernel(NamedTuple):
     endings: Array  # likewise: the state in which each env's last episode ended
 
 
+class BatchKernel(NamedTuple):
+    """The compiler's code for one step of N envs, and the arrays that it reads and fills."""
+
+    entry: tuple[int, int, int]  # the code's address, its table's and its arena's
+    rng: Array  # [N] streams, which fill `noise` with uniform numbers before each step
+    rng_before: Array  # [N] uint64: room to keep them
+    noise: Array  # [N, Z]
+    action: Array  # [N, H]
+    carry: Array  # [K, 3] int64: from where, to where and how many bytes to copy after each step
+    is_sound: Array  # [N] bool; unless all are, the step must be taken again by `BatchEnv.step`
+    reward: Array  # these are as in `Step`
+    terminated: Array
+    truncated: Array
+    next_obs: Array
+    next_mask: Array
+
+
 @dataclass(frozen=True)
 class Setup:
     """The facts of a run that an algorithm is built around."""
@@ -326,6 +343,10 @@ class BatchEnv(ABC):
     has_filler_steps = False
     kernel: EnvKernel | None = None  # set if stepping it is all that `step` does
     kernel_extras: Sequence[str] = ()  # what the kernel writes after the statistics, at each step
+
+    def batch_kernel(self) -> BatchKernel | None:
+        """Code that does all that `step` does for the next rollout, if the compiler has made it."""
+        return None
 
     # Optional: the course of a run.
 

@@ -20,4 +20,4 @@ dual_clip: null
 target_kl: 0.03
 shared_torso: false
 reference_coef: 0.0
-reference_refreshes: 12
+reference_lag: 0.04

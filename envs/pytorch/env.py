@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from rlcore.errors import RlcoreError, named
-from rlcore.interfaces import Array, State, Step
+from rlcore.interfaces import Array, BatchKernel, State, Step
 
 from .checks import load_rules
 from .host import Host, RulesId, short_name
+from .kernel import KernelSource
 from .matches import TorchMatches
 from .rules import TorchEnv
 
@@ -25,6 +26,10 @@ class PyTorchEnv(Host):
         self.frames_per_second = rules.frames_per_second
         self.obs, self.mask = self.matches.obs[:, 0].copy(), self.matches.mask[:, 0].copy()
         self._no_stats = np.zeros((num_envs, 0), np.float32)
+        self._source = KernelSource(self.matches, self.obs, self.mask)
+
+    def batch_kernel(self) -> BatchKernel | None:
+        return self._source.kernel() if type(self).step is PyTorchEnv.step else None
 
     def reset(self, seed: int) -> None:
         with named(self.name):

@@ -16,7 +16,7 @@ from rlcore.native.random import draw_noise, streams
 from rlcore.spaces.leaves import require_finite
 
 from .checks import like, try_out
-from .round import FIELD, RoundFunction
+from .round import FIELD, SHOWN, RoundFunction
 from .rules import Rules
 
 _NO_TERMS = SimpleNamespace()
@@ -42,15 +42,15 @@ class TorchMatches(Matches):
         self.rng = streams(0, count)
         self._noise = np.zeros((count, findings.draws), np.float32)
         self._held: dict[str, Array] = {}  # the state's fields, and the clock
-        self._ending: Sequence[Array] = ()  # the fields after the last round, before any reset
+        self.ending: Sequence[Array] = ()  # the fields after the last round, before any reset
         self.reset(0)
 
     def compile(self, compiled: Any) -> None:
         """`compiled` is as the run's key of that name."""
-        self._round = Compiled(self._function.play, Options(compiled), "its code", by_row=True)
+        self.round = Compiled(self._function.play, Options(compiled), "its code", by_row=True)
 
     def describe_backend(self) -> str:
-        return f"PyTorch ({self._round.fallback_reason})" if self._round.reason else "compiled"
+        return f"PyTorch ({self.round.fallback_reason})" if self.round.reason else "compiled"
 
     def reset(self, seed: int) -> None:
         self.rng[:] = streams(seed, len(self.rng))
@@ -79,6 +79,17 @@ class TorchMatches(Matches):
             outcome[idle] = 0
         return played
 
+    def batch(self, actions: Array) -> SimpleNamespace:
+        """What `round` takes."""
+        return SimpleNamespace(noise=self._noise, action=actions, **self._held)
+
+    def split(self, results: Sequence[Array]) -> tuple[dict[str, Array], Any, Any, Any]:
+        """What `round` gives: the next state and clock, what is shown, the outcome, the ending."""
+        fields = len(self._columns)
+        middle = fields + SHOWN + len(self._images)
+        held = dict(zip(self._columns, results, strict=False)) | {"clock": results[-fields - 1]}
+        return held, results[fields:middle], results[middle : -fields - 1], results[-fields:]
+
     def arrays(self) -> dict[str, Array]:
         """All that it holds of each copy, each [N, ...]."""
         shown = {"seen": self.obs, "legal": self.mask, "to move": self.to_move}
@@ -87,7 +98,7 @@ class TorchMatches(Matches):
     def state_dict(self) -> State:
         arrays = self.arrays() | {"chance": self.rng["rng"]}
         copies = {name: array.copy() for name, array in arrays.items()}
-        return {"arrays": copies, "compiled": self._round.state_dict()}
+        return {"arrays": copies, "compiled": self.round.state_dict()}
 
     def load_state_dict(self, state: State) -> None:
         arrays, saved = self.arrays() | {"chance": self.rng["rng"]}, state["arrays"]
@@ -98,7 +109,7 @@ class TorchMatches(Matches):
                     "cannot go on. To train on with the changed env, use init."
                 )
             arrays[name][...] = saved[name]
-        self._round.load_state_dict(state["compiled"])
+        self.round.load_state_dict(state["compiled"])
 
     def record(self, ended: bool) -> Record:
         """The first copy's state, by field."""
@@ -117,22 +128,17 @@ class TorchMatches(Matches):
         return get_from_each([[self.rules]] * len(self.rng), name)
 
     def _first_state(self, ended: bool) -> dict[str, Array]:
-        arrays = self._ending if ended else [self._held[name] for name in self._columns]
+        arrays = self.ending if ended else [self._held[name] for name in self._columns]
         return {name: x[0] for name, x in zip(self._function.names, arrays, strict=True)}
 
     def _play_all(self, actions: Array) -> Round:
         draw_noise(self.rng, self._noise, 0, True, 0.0)
-        batch = SimpleNamespace(noise=self._noise, action=actions, **self._held)
-        results = self._round(batch, _NO_TERMS)
-        if self._round.reason:  # PyTorch's results may be views of one another
+        results = self.round(self.batch(actions), _NO_TERMS)
+        if self.round.reason:  # PyTorch's results may be views of one another
             results = tuple(np.array(result, order="C") for result in results)
-
-        fields, images = len(self._columns), len(self._images)
-        middle = fields + 5 + images
-        self._held = dict(zip(self._columns, results, strict=False))
-        self._held["clock"], self._ending = results[-fields - 1], results[-fields:]
-        reward, terminated, truncated, over, columns, mask, *pixels = results[middle : -fields - 1]
-        self._show(results[fields:middle], (reward, columns, *pixels))
+        self._held, shown, outcome, self.ending = self.split(results)
+        reward, terminated, truncated, over, columns, mask, *pixels = outcome
+        self._show(shown, (reward, columns, *pixels))
         return Round(reward, terminated, truncated, over, self._rows(columns, pixels), mask)
 
     def _show(self, shown: Sequence[Array], last: Sequence[Array] = ()) -> None:
@@ -152,7 +158,7 @@ class TorchMatches(Matches):
         self, is_stuck: Array, sights: list[Sequence[Array]], rewards: Sequence[Array]
     ) -> None:
         """Raise the error for whatever the round found to be unsound."""
-        for name, values in zip(self._columns, self._ending or self._held.values(), strict=False):
+        for name, values in zip(self._columns, self.ending or self._held.values(), strict=False):
             if np.isnan(values).any():
                 raise RlcoreError(f"{name} holds NaN.")
         for reward in rewards:

@@ -17,6 +17,7 @@ from .checks import Findings, decode, fields_of, like
 from .rules import Random, TorchGame, pick
 
 FIELD = "state."  # begins the name of each column of a batch that is a field of the state
+SHOWN = 5  # how many results of `_show` come before any images
 
 
 class Sight(NamedTuple):
@@ -37,7 +38,7 @@ class RoundFunction:
         self.layout, self.heads = self.role.observations.layout, self.role.actions.layout.heads
 
     def begin(self, noise: Tensor) -> tuple[Tensor, ...]:
-        """The first state's fields and what `show` makes of it."""
+        """The first state's fields and what `_show` makes of it."""
         state = self.rules.reset(len(noise), self._random(noise))
         playing = torch.ones(len(noise), self.count, dtype=torch.bool)
         fields = fields_of(state)

@@ -48,6 +48,7 @@ class Agent(ABC):
         self.seats: Seats | None = None  # of its game, if its rows are joint ones
         if isinstance(observation_space, SeatedSpace):
             self.seats = Seats(observation_space.players, observation_space, action_space)
+        self._masked_roles: set[int] = set()  # stands in for `met_masks` where roles differ
         self.needs_player = False  # whether it plays clearly worse when it is not told its seat
 
     def act(
@@ -109,6 +110,11 @@ class Agent(ABC):
         if player is None and self.needs_player:
             raise self.seats.player_needed("call for different play")
         return SeatView(self.seats, self.seats.seat_of(player))
+
+    def has_met_masks(self, view: View) -> bool:
+        """Whether training ever ruled out an action of that player's."""
+        is_masked = isinstance(view, SeatView) and view.role_index in self._masked_roles
+        return self.met_masks or is_masked
 
     def save(self, path: str | Path) -> None:
         """Write the agent as it is now to a file, which `rlcore.load` and `init` take."""
@@ -190,10 +196,10 @@ class Agent(ABC):
 
     def before_update(self, rollout: Rollout) -> None:
         """Adapt to new experience before the algorithm learns from it."""
-        if self.seats is None:
+        if self.seats is None or len(self.seats.roles) == 1:
             self.met_masks = self.met_masks or 0 in rollout.mask.tobytes()  # faster than `all`
         else:
-            self.met_masks = self.met_masks or self.seats.rules_out_any(rollout.obs, rollout.mask)
+            self._masked_roles |= self.seats.masked_roles(rollout.obs, rollout.mask)
 
     def after_update(self, rollout: Rollout) -> None:  # noqa: B027
         """Adapt in ways that had to wait, because they change the policy that collected it."""
@@ -203,10 +209,15 @@ class Agent(ABC):
 
     def state_dict(self) -> State:
         """A copy of all that acting needs."""
-        return {"met_masks": bool(self.met_masks), "needs_player": bool(self.needs_player)}
+        return {
+            "met_masks": bool(self.met_masks),
+            "masked_roles": sorted(self._masked_roles),
+            "needs_player": bool(self.needs_player),
+        }
 
     def load_state_dict(self, state: State) -> None:
         self.met_masks, self.needs_player = state["met_masks"], state["needs_player"]
+        self._masked_roles = set(state["masked_roles"])
 
     def _act(self, obs: Array, mask: Array, greedy: bool | None, player: Any) -> Array:
         if len(self._rng) != len(obs):
@@ -232,7 +243,7 @@ class Agent(ABC):
 
     def _given_mask(self, view: View, obs: Any, mask: Any, matters: bool) -> Any:
         mask = view.observations.embedded_mask(obs) if mask is None else mask
-        if mask is None and matters and self.met_masks:
+        if mask is None and matters and self.has_met_masks(view):
             raise RlcoreError(
                 "This agent was trained with action masks, so it knows nothing of illegal actions. "
                 'Pass the env\'s mask, as in agent.act(obs, info["action_mask"]).'

@@ -45,7 +45,7 @@ class SeatView(View):
 
     def __init__(self, seats: Seats, seat: int) -> None:
         self.seats, self.seat, self.role = seats, seat, seats.role_at(seat)
-        self.mask_columns = self.role.mask_columns
+        self.role_index, self.mask_columns = seats.roles.index(self.role), self.role.mask_columns
         super().__init__(self.role.observations, self.role.actions)
 
     def rows(self, obs: Any) -> Array:

@@ -11,12 +11,12 @@ from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.on_policy import OnPolicy
 from rlcore.algorithms.policy_gradient import policy_batch
 from rlcore.functional import losses
-from rlcore.functional.schedules import crosses, scheduled
+from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import ActionLayout, Estimates, ObservationLayout, Rollout, Setup
 from rlcore.keys.types import Count, Fraction, NonNegative, Positive, Real, Schedule
 from rlcore.learners.batches import PolicyBatch, PolicyTerms, minibatches
 from rlcore.networks.network import MakeTorso
-from rlcore.networks.targets import frozen_copy, hard_update
+from rlcore.networks.targets import follow, frozen_copy
 
 
 @dataclass(kw_only=True)
@@ -31,7 +31,7 @@ class PPO(OnPolicy):
     target_kl: Positive | None
     shared_torso: bool = False
     reference_coef: NonNegative = 0.0
-    reference_refreshes: Count = 12
+    reference_lag: Positive = 0.04
 
     def build_model(
         self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
@@ -54,9 +54,8 @@ class PPO(OnPolicy):
         estimates = self.estimate(rollout)
         batch = self.learner.upload(self.batch(rollout, estimates), rollout)
         if self.reference_coef:
-            self.pull_towards_reference(
-                batch, steps, steps + rollout.reward.size * self.setup.ranks
-            )
+            self.move_reference(steps, rollout.reward.size * self.setup.ranks)
+            self.pull_towards_reference(batch)
         terms, lr = self.terms(steps), self.learning_rate(steps)
         count = math.ceil(rollout.reward.size / self.minibatch_size)
         for _ in range(self.epochs):
@@ -65,15 +64,18 @@ class PPO(OnPolicy):
                 break
         return estimates
 
-    def pull_towards_reference(self, batch: Any, steps: int, steps_after: int) -> None:
+    def move_reference(self, steps: int, new_steps: int) -> None:
+        """It is a running average of the policy's weights, which slows to a halt by the end."""
+        left = 1 - steps / self.total_steps
+        share = left * new_steps / (self.reference_lag * self.total_steps)
+        follow(self.reference, self.agent.model, min(share, 1.0))
+
+    def pull_towards_reference(self, batch: Any) -> None:
         """Add the gradient of KL(policy, reference) to that of the loss, by way of the advantages.
 
         In a game whose best play is mixed, self-play circles round it. The pull makes it settle,
-        and each refresh moves the point on which it settles nearer to the equilibrium.
+        and the point on which it settles nears the equilibrium as the reference follows.
         """
-        period = math.ceil(self.total_steps / self.reference_refreshes)
-        if crosses(steps, steps_after, period):
-            hard_update(self.reference, self.agent.model)
         (measured,) = self.learner.measure(self.reference_log_prob, batch)
         log_prob = measured.reshape(batch.log_prob.shape)
         if isinstance(batch.log_prob, Tensor):

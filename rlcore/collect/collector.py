@@ -141,14 +141,19 @@ class Collector:
             self._taken[:] = 0 if pausing else count * active
         choose_compiled = None
         if self._compiled:
-            choose_compiled = self._compiled.chooser(self, out, epsilon, active)
-        for t in range(count):
+            choose_compiled = self._compiled.chooser(self, out, epsilon, active, everyone)
+        t = 0
+        while t < count:
             out.obs[t], out.mask[t] = env.obs, env.mask
             if agent.memory_size:
                 out.memory[t] = self.memory
-            chosen = choose_compiled is not None and choose_compiled(t)
-            if not chosen:
+            waiting = None if choose_compiled is None else choose_compiled(t)
+            if waiting is None:
                 self._choose(slice(None) if everyone else np.flatnonzero(active), t, epsilon)
+            elif waiting == count:
+                break
+            else:
+                t = waiting
             step = env.step(out.action[t], None if everyone else active)
             out.reward[t], out.terminated[t], out.truncated[t] = step[:3]
             out.next_obs[t], out.next_mask[t], out.stats[t] = step[3:6]
@@ -163,6 +168,7 @@ class Collector:
                     active &= ~(step.terminated | step.truncated)
                     if not active.any():
                         break
+            t += 1
         return out
 
     def _store_extras(self, t: int, extras: Mapping[str, Array]) -> None:

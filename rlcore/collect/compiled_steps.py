@@ -9,44 +9,25 @@ import math
 import operator
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba import types
 
 from rlcore.agents.base import CHOOSE, Agent
 from rlcore.agents.neural import NeuralAgent
-from rlcore.compiler.cpu.code import ENTRY, ENTRY_TYPE
+from rlcore.collect.batch_steps import play_batches
+from rlcore.collect.policy_calls import ENVS_PER_GROUP, NoiseRule, PolicyCall, act, choose_all
+from rlcore.compiler.cpu.code import ENTRY
 from rlcore.compiler.cpu.program import Program
 from rlcore.compiler.cpu.threads import together
 from rlcore.compiler.invocation import Invocation
 from rlcore.compiler.variant import Variant
 from rlcore.interfaces import Array, BatchEnv, EnvKernel, Rollout
-from rlcore.native.jit import Repeated, intrinsic, jit, jit_inlined
+from rlcore.native.jit import Repeated, jit
 from rlcore.native.kernel import advance, copy
-from rlcore.native.random import fill_noise
 
 if TYPE_CHECKING:
     from rlcore.collect.collector import Collector
-
-ENVS_PER_GROUP = 64  # their states stay in cache for the whole rollout
-
-# How to draw noise: whether to at all, and then the arguments of `fill_noise`.
-NoiseRule = tuple[bool, int, bool, float]
-
-
-class PolicyCall(NamedTuple):
-    """The policy's code, and the arrays that it reads and fills for one group of envs."""
-
-    entry: tuple[int, int, int]  # its address, its table's and its arena's
-    fallback: tuple[int, int, int]  # the same for PyTorch, which takes over if a check fails
-    obs: Array
-    mask: Array
-    memory: Array
-    noise: Array
-    action: Array
-    log_prob: Array
-    next_memory: Array
 
 
 class CompiledSteps:
@@ -146,12 +127,14 @@ class CompiledSteps:
         ]
 
     def chooser(
-        self, collector: "Collector", out: Rollout, epsilon: float, active: Array
-    ) -> Callable[[int], bool] | None:
+        self, collector: "Collector", out: Rollout, epsilon: float, active: Array, everyone: bool
+    ) -> Callable[[int], int | None] | None:
         """For an env that Python steps: a function that fills in the agent's part of step `t`.
 
         It spares each step most of what `agent.choose` does, and is good for one rollout. It
-        returns False, having done nothing, if the compiled code does not fit that step.
+        returns None, having done nothing, if the compiled code does not fit that step. Otherwise it
+        returns the step that waits for the env. That is a later one if `everyone` plays and the env
+        has a `batch_kernel`, which then takes as many steps as it can.
         """
         variant, env = self._variant(collector, epsilon), collector.env
         if not variant:
@@ -170,16 +153,21 @@ class CompiledSteps:
             (out.action, out.log_prob),
         )
 
-        def choose(t: int) -> bool:
+        fields = (*out[:-1], None)
+
+        def choose(t: int) -> int | None:
             if t:  # the env's own code has run since the last check, and may have changed anything
                 if not variant.holds():
-                    return False
+                    return None
                 variant.refresh()
             if not (variant.by_row or _all_at_once(active)):
-                return False
-            _choose(t, env.obs, env.mask, *rest)
+                return None
+            if everyone and (kernel := env.batch_kernel()):
+                t = play_batches(t, env.obs, env.mask, rest, tuple(kernel), fields)
+            else:
+                choose_all(t, env.obs, env.mask, *rest)
             self._raise_any_failure()
-            return True
+            return t
 
         return choose
 
@@ -238,16 +226,6 @@ def _all_at_once(active: Array) -> bool:
     return len(active) <= ENVS_PER_GROUP and bool(active.all())
 
 
-@intrinsic
-def _call(typing_context: Any, entry: Any, count: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, table, arena = (builder.extract_value(arguments[0], i) for i in range(3))
-        function = builder.inttoptr(address, ENTRY_TYPE.as_pointer())
-        return builder.call(function, [table, arena, address.type(0), arguments[1]])
-
-    return types.int32(entry, types.int64), generate
-
-
 @jit
 def _play(
     arrays: tuple[Any, ...],
@@ -268,7 +246,7 @@ def _play(
     for start in range(first, last, ENVS_PER_GROUP):
         stop = min(start + ENVS_PER_GROUP, last)
         for t in range(len(out.reward)):
-            if not _act(group, start, stop, noise_rule, now, active):
+            if not act(group, start, stop, noise_rule, now, active):
                 break
             row = 0
             for n in range(start, stop):
@@ -292,55 +270,3 @@ def _play(
                     active[n] = False
                 taken[n] += 1
                 row += 1
-
-
-@jit
-def _choose(
-    t: int,
-    obs: Array,
-    mask: Array,
-    arrays: tuple[Any, ...],
-    noise_rule: NoiseRule,
-    now: tuple[Array, ...],
-    out: tuple[Array, Array],
-) -> None:
-    group = PolicyCall(*arrays)
-    memory, noise, rng, active = now
-    for start in range(0, len(active), ENVS_PER_GROUP):
-        stop = min(start + ENVS_PER_GROUP, len(active))
-        if not _act(group, start, stop, noise_rule, (obs, mask, memory, noise, rng), active):
-            continue
-        row = 0
-        for n in range(start, stop):
-            if active[n]:
-                copy(group.action[row], out[0][t, n])
-                copy(group.next_memory[row], memory[n])
-                out[1][t, n] = group.log_prob[row]
-                row += 1
-
-
-@jit_inlined
-def _act(
-    group: PolicyCall,
-    start: int,
-    stop: int,
-    noise_rule: NoiseRule,
-    now: tuple[Array, ...],
-    active: Array,
-) -> int:
-    """Run the policy for the active envs of a group, and count them. 0 if the policy raised."""
-    obs, mask, memory, noise, rng = now
-    draws, normals, explores, persistence = noise_rule
-    count = 0
-    for n in range(start, stop):
-        if active[n]:
-            if draws:
-                fill_noise(rng[n], noise[n], normals, explores, persistence)
-            copy(obs[n], group.obs[count])
-            copy(mask[n], group.mask[count])
-            copy(memory[n], group.memory[count])
-            copy(noise[n], group.noise[count])
-            count += 1
-    if count == 0 or _call(group.entry, count) == 0:
-        return count
-    return count if _call(group.fallback, count) == 0 else 0

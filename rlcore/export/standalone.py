@@ -45,7 +45,7 @@ class Standalone(nn.Module):
         shown = [leaf for leaf in view.observations.leaves if leaf.path[:1] == (MASK_KEY,)]
         fits = sum(math.prod(leaf.space.shape) for leaf in shown) == self.mask_width
         self.mask_leaves = shown if fits else []
-        self.takes_mask = bool(agent.met_masks or shown) and not self.mask_leaves
+        self.takes_mask = bool(agent.has_met_masks(view) or shown) and not self.mask_leaves
         self.input_names = [_name("obs", leaf) for leaf in view.observations.leaves]
         if self.takes_mask:
             self.input_names.append("mask")
@@ -95,7 +95,7 @@ class _AtSeat(nn.Module):
         self.images = [
             [image.shape for image in one.observations.layout.images] for one in seats.roles
         ]
-        self.role = seats.roles.index(role)
+        self.role = view.role_index
 
         fixed = seats.blank_rows(1)
         seats.seat_column(fixed)[...] = view.seat

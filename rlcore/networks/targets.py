@@ -16,9 +16,17 @@ def frozen_copy(module: ModuleT) -> ModuleT:
 
 def hard_update(target: nn.Module, source: nn.Module) -> None:
     """Give `target` the weights and buffers of `source`, which may have gained more modules."""
+    follow(target, source, 1.0)
+
+
+def follow(target: nn.Module, source: nn.Module, share: float) -> None:
+    """As `hard_update`, but real numbers go only that share of the way."""
     weights = source.state_dict(keep_vars=True)
     for key, tensor in target.state_dict().items():
-        tensor.copy_(weights[key].detach())
+        if share < 1 and tensor.is_floating_point():
+            tensor.lerp_(weights[key].detach(), share)
+        else:
+            tensor.copy_(weights[key].detach())
 
 
 @torch.no_grad()

@@ -117,11 +117,11 @@ class Seats:
             role.place(role.take(rows[np.resize(real, len(rows))]), filled)
         return filled
 
-    def rules_out_any(self, rows: Array, masks: Array) -> bool:
-        """Whether masks [..., M] forbid any action of the role that each of rows [..., W] has."""
+    def masked_roles(self, rows: Array, masks: Array) -> set[int]:
+        """The roles to which masks [..., M] forbid any action of their own, in rows [..., W]."""
         role_of_row = self._role_of_rows(rows)
         own = (masks[role_of_row == n][:, role.mask_columns] for n, role in enumerate(self.roles))
-        return not (masks.all() or all(map(np.all, own)))
+        return {index for index, legal in enumerate(own) if not legal.all()}
 
     def _role_of_rows(self, rows: Array) -> Array:
         return np.take((*self.role_of, 0), self.seat_column(rows).astype(np.int64))

@@ -79,7 +79,9 @@ def test_they_set_only_keys_that_are_read_after_the_env_is_built():
     for name in options("preset"):
         if name.startswith("any_"):
             parts = {key.partition(".")[0] for key in keys_of_preset(name)}
-            assert parts <= {"algo", "network", "normalize", "gamma", "total_steps", "defaults"}, name
+            assert parts <= {"algo", "network", "normalize", "gamma", "total_steps", "defaults"}, (
+                name
+            )
 
 
 def test_a_run_stores_its_keys_and_keeps_them(tmp_path):

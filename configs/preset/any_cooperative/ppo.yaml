@@ -1,5 +1,5 @@
 # @package _global_
-gamma: 0.95
+gamma: 0.95  # a higher one leans on values beyond a short time limit, which nothing checks
 total_steps: 1_500_000
 network:
   hidden: [128, 128]

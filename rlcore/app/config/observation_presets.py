@@ -18,4 +18,6 @@ def with_presets_waiting(config: Tree, given: Tree, algo: str, kinds: list[str])
             is_users = any(own.startswith(f"{key}.") for own in users)  # as in `network.hidden.0`
             if key in present and present[key] != value and not is_users:
                 assign(waiting, f"{kind}.{key}", value)
+                if key == "gamma" and "algo.gamma" in present:  # a class that takes it as a key
+                    assign(waiting, f"{kind}.algo.gamma", value)
     return config | {WAITING: waiting} if waiting else config

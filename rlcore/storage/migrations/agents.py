@@ -26,7 +26,7 @@ def checkpoint_from_2(saved: State) -> None:
 
 def checkpoint_from_5(saved: State) -> None:
     for agent in _agents(saved):
-        agent["needs_player"] = False
+        agent |= {"masked_roles": [], "needs_player": False}
 
 
 def _agents(state: Any) -> Iterator[State]:

@@ -73,9 +73,12 @@ def test_a_replay_gets_runs_of_steps_that_follow_on_across_its_short_rollouts():
     assert cut.mean() < 0.05
 
 
-@pytest.mark.parametrize("algo", [f"ppo {PPO}", "reinforce", "pqn", "dqn algo.learning_starts=64"])
+@pytest.mark.parametrize(
+    "algo",
+    [f"ppo {PPO}", "reinforce", "pqn algo.epochs=4 algo.lr=1e-2", "dqn algo.learning_starts=64"],
+)
 def test_the_known_values_are_learned_and_the_score_is_a_players_mean(tmp_path, algo):
-    settings = f"env.teams=together gamma=0.5 total_steps=12000 algo.lr=2e-2 algo={algo}"
+    settings = f"env.teams=together gamma=0.5 total_steps=24000 algo.lr=3e-2 algo={algo}"
     summary = train(
         tmp_path, keys("Relay"), settings, "algo.rollout_steps=2 algo.n_step=4" * ("dqn" in algo)
     )
@@ -125,7 +128,7 @@ def test_wrong_teams_are_refused(typed, message):
 
 
 def test_a_cooperative_game_is_played_and_scored_with_itself(tmp_path):
-    summary = train(tmp_path, keys("Hunt"), PPO, "total_steps=6000 algo.entropy_coef=0.1")
+    summary = train(tmp_path, keys("Hunt"), PPO, "total_steps=16000 algo.entropy_coef=0.3")
     assert summary["eval"]["return_mean"] == 1
     assert "is cooperative" in RunFolder(tmp_path).log_file.read_text()
     assert [rlcore.load(tmp_path).act(quarry) for quarry in range(3)] == [0, 1, 2]
@@ -134,11 +137,11 @@ def test_a_cooperative_game_is_played_and_scored_with_itself(tmp_path):
 
 
 def test_seats_that_see_the_same_play_apart_and_must_be_named(tmp_path):
-    summary = train(tmp_path, keys("Rope"), PPO, "total_steps=2000 eval.episodes=200")
+    summary = train(tmp_path, keys("Rope"), PPO, "total_steps=5000 eval.episodes=200")
     assert summary["eval"]["loss_rate"] < 0.03
     agent = rlcore.load(tmp_path)
     assert [agent.act(0, greedy=True, player=player) for player in "ab"] == [0, 1]
-    with pytest.raises(RlcoreError, match="call for different play.*player='a'"):
+    with pytest.raises(RlcoreError, match=r"call for different play.*player='a'"):
         agent.act(0)
     with pytest.raises(RlcoreError, match="no player 'c'"):
         agent.act(0, player="c")
@@ -154,7 +157,7 @@ def test_unlike_seats_learn_a_code_and_export_each_by_itself(tmp_path):
         "action_mask": np.int8([[1, 1, 1, 0]] * 3),
     }
     assert agent.act_batch(heard, player="listener").tolist() == [10, 11, 12]
-    with pytest.raises(RlcoreError, match="different spaces.*speaker, listener"):
+    with pytest.raises(RlcoreError, match=r"different spaces.*speaker, listener"):
         agent.act(secrets[0])
 
     export(agent, tmp_path / "listener.pt2", player="listener")
@@ -183,12 +186,15 @@ def test_only_the_critic_sees_the_state(tmp_path):
 
 def test_teams_have_pools_saved_opponents_and_tournaments(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
-    settings = "total_steps=2500 env.pool.snapshot_steps=500 network=gru eval.episodes=40"
+    settings = "total_steps=4000 env.pool.snapshot_steps=1500 network=gru eval.episodes=40"
     against = train(first, keys("Doubles"), PPO, settings)["eval_against"]
     assert against["random"]["win_rate"] > 0.7 and against["earlier"]["loss_rate"] < 0.1
-    assert resume_run(first, {"total_steps": 2700}, quiet=True)["status"] == "finished"
+    assert resume_run(first, {"total_steps": 4200}, quiet=True)["status"] == "finished"
     summary = train(
-        second, keys("Doubles"), f"total_steps=64 env.opponent={first} env.side=d eval.episodes=40"
+        second,
+        keys("Doubles"),
+        f"total_steps=64 env.opponent={first} env.side=d",
+        "eval.episodes=40 eval.greedy=false algo.lr=1e-9",
     )
     assert summary["eval"]["loss_rate"] > 0.5
     standings = play([first, "random"], matches=60)
@@ -208,7 +214,8 @@ def test_a_table_cannot_train_seats_with_numbers(tmp_path):
 
 
 def test_the_pull_towards_a_reference_settles_on_the_mixed_strategy(tmp_path):
-    settings = "num_envs=128 total_steps=120_000 algo.lr=5e-3 algo.epochs=1 algo.reference_coef=0.5"
+    settings = "num_envs=64 total_steps=120_000 algo.lr=1e-2 algo.epochs=1"
+    settings += " algo.reference_coef=0.5 algo.reference_lag=0.15"
     train(tmp_path, keys("Lopsided"), settings, "algo.minibatch_size=1024 env.pool.mirror=1")
     mix = rlcore.load(tmp_path).probabilities(0, player="a")
     assert (Lopsided.payoffs @ mix).max() < 0.08

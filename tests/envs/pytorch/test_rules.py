@@ -8,7 +8,7 @@ import torch
 
 import rlcore
 from rlcore.envs.builtin import make_env
-from rlcore.envs.pytorch import Random
+from rlcore.envs.pytorch import PyTorchEnv, Random
 from rlcore.errors import RlcoreError
 from rlcore.runs.parts import Parts
 from rlcore.runs.start import resume_run
@@ -91,6 +91,27 @@ def test_a_wrong_result_is_refused_by_name(fault, message):
         rewards(started("Faulty", 8, fault=fault))
 
 
+@pytest.mark.parametrize("name", ["Gamble", "Fickle"])
+def test_a_rollout_in_one_compiled_call_is_that_of_single_steps(name, monkeypatch):
+    def rollouts():
+        config = config_of(f"env={TOYS}.{name} num_envs=70 network=gru network.memory_size=4")
+        with contextlib.closing(Parts(config, None)) as run:
+            has_kernel.append(run.env.batch_kernel() is not None)
+            played = [run.collector.steps(6).mapped(np.copy) for _ in range(2)]
+            return played, run.env.state_dict()["arrays"]
+
+    has_kernel = []
+    at_once = rollouts()
+    monkeypatch.setattr(PyTorchEnv, "batch_kernel", lambda self: None)
+    assert_same(at_once, rollouts())
+    assert has_kernel == [True, False]
+
+
+def test_a_compiled_rollout_refuses_nan_too(tmp_path):
+    with pytest.raises(RlcoreError, match="Faulty: The reward holds NaN"):
+        train(tmp_path, f"env={TOYS}.Faulty +env.kwargs.fault=reward")
+
+
 def test_an_env_that_cannot_be_compiled_runs_in_pytorch_and_the_log_names_the_line(tmp_path):
     settings = "+env.kwargs.fault=python algo=q_learning total_steps=64"
     train(tmp_path, f"env={TOYS}.Faulty", settings)
@@ -126,7 +147,7 @@ def test_seats_of_a_game_die_join_late_and_are_cut():
     [
         f"env={TOYS}.Dot algo.epochs=1",
         "env=connect_four env.pool.mirror=0.5 env.pool.snapshot_steps=50 algo.reference_coef=0.1"
-        " algo.reference_refreshes=1 algo.epochs=1",
+        " algo.epochs=1",
         f"env={TOYS}.Shifts algo=dqn algo.learning_starts=16 algo.epsilon_fraction=0",
         "env.opponent=self env.pool.mirror=0.5 algo.epochs=1 eval.max_episode_steps=5",
     ],

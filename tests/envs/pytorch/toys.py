@@ -28,6 +28,15 @@ class Gamble(TorchEnv):
         return torch.zeros_like(state["luck"])
 
 
+class Fickle(Gamble):
+    """Now and then it meets an integer that compiled code cannot hold, and PyTorch takes over."""
+
+    def step(self, state, action, random):
+        large = (state["luck"] > 2.5).long() * 2**23 * 4 + 1
+        state, reward, terminated = super().step(state, action, random)
+        return state, reward + large % 2, terminated
+
+
 class Faulty(Gamble):
     def __init__(self, fault):
         self.fault, self.prize, self.seen = fault, 1.0, []
