@@ -20,6 +20,7 @@ ROWS = {
     "CartPole, built in": (f"env=cartpole {CARTPOLE}", 1),
     "CartPole in PyTorch": (f"env=examples.torch_cartpole.CartPole {CARTPOLE}", 1),
     "spread at JaxMARL's settings": (JAXMARL, 3),
+    "the same, with gamma=0.9": (JAXMARL.replace("gamma=0.99", "gamma=0.9"), 3),
 }
 
 

@@ -1,4 +1,4 @@
-"""A two-player game of one's own: python train.py env=pettingzoo env.id=examples.nim
+"""A game of one's own: python train.py env=pettingzoo env.id=examples.nim
 
 Players take one, two or three stones in turn, and whoever takes the last one wins.
 """

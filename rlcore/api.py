@@ -70,7 +70,8 @@ def train(
             keys, algo = keys_of_app(algo) | keys, None
         _refuse_slips(algo, env)
         factory: Any = None
-        if callable(env) and not _is_class(env, BatchEnv):
+        is_rules = isinstance(env, type) and isinstance(getattr(env, "adapter", None), str)
+        if callable(env) and not (is_rules or _is_class(env, BatchEnv)):
             factory, env = env, "gym"
         agent = None if init is None or isinstance(init, str | os.PathLike) else init
         keys |= _given(algo=algo, env=env, network=network, resume=resume)

@@ -224,7 +224,7 @@ class Rollout(NamedTuple):
 
     @classmethod
     def from_state(cls, state: State) -> Rollout:
-        return cls(**state | {"extras": Extras(state["extras"])})
+        return cls(**state)._replace(extras=Extras(state["extras"]))
 
 
 class Estimates(NamedTuple):

@@ -48,7 +48,7 @@ class _Queue:
 
     def __init__(self, role: Role, size: int) -> None:
         self._role, layout = role, role.observations.layout
-        self._rows = np.zeros((size, layout.width), layout.dtype)
+        self._rows: Array = np.zeros((size, layout.width), layout.dtype)
         self._writer = ObservationWriter(role.observations, self._rows)
         self._flags = np.ones((size, role.actions.layout.mask_width), np.float32)
         self._shape = self._flags.shape[1:]  # a mask of this shape needs no conversion

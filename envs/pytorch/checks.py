@@ -13,7 +13,7 @@ from rlcore.spaces.tensors import Decoder
 from rlcore.untrusted.targets import resolve
 from rlcore.untrusted.writes import watched
 
-from .rules import Random, Rules, TorchGame
+from .rules import Random, TorchGame
 
 ROWS = 13  # unlike the usual sizes of other axes
 
@@ -24,7 +24,7 @@ class Findings(NamedTuple):
     state_size: int  # of what a critic sees
 
 
-def load_rules(rules_id: str, base: type[Rules], kwargs: dict[str, Any]) -> Any:
+def load_rules(rules_id: str, base: type, kwargs: dict[str, Any]) -> Any:
     cls = resolve(rules_id.replace(".py:", ":").replace(":", "."), base)
     if missing := sorted(getattr(cls, "__abstractmethods__", ())):
         raise RlcoreError(f"It has no method {missing[0]}. docs/pytorch-envs.md shows all three.")

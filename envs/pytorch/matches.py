@@ -103,7 +103,7 @@ class TorchMatches(Matches):
     def load_state_dict(self, state: State) -> None:
         arrays, saved = self.arrays() | {"chance": self.rng["rng"]}, state["arrays"]
         for name in arrays | saved:
-            if np.shape(arrays.get(name)) != np.shape(saved.get(name)):
+            if name not in arrays.keys() & saved.keys() or arrays[name].shape != saved[name].shape:
                 raise RlcoreError(
                     f"The env's {name} is not as it was when the run was saved, so its episodes "
                     "cannot go on. To train on with the changed env, use init."

@@ -77,7 +77,7 @@ class PPO(OnPolicy):
         and the point on which it settles nears the equilibrium as the reference follows.
         """
         (measured,) = self.learner.measure(self.reference_log_prob, batch)
-        log_prob = measured.reshape(batch.log_prob.shape)
+        log_prob: Any = measured.reshape(batch.log_prob.shape)
         if isinstance(batch.log_prob, Tensor):
             log_prob = batch.log_prob.new_tensor(log_prob)
         batch.advantage = batch.advantage - self.reference_coef * (batch.log_prob - log_prob)

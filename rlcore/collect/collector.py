@@ -134,7 +134,7 @@ class Collector:
             return out
 
         pausing = pause_from < count
-        everyone = not pausing and (active is self._active or active.all())
+        everyone = not pausing and (active is self._active or bool(active.all()))
         if everyone:
             self._taken.fill(count)
         else:

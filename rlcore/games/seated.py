@@ -20,6 +20,7 @@ from rlcore.native.random import derive_seed
 # In this share of the training matches nobody is told their seat, so that an agent can also be
 # asked for a move without `player`.
 BLIND_SHARE = 0.2
+MOVES_OF_A_SHORT_MATCH = 20  # for each player
 
 
 class SeatedGame(Game):
@@ -110,7 +111,7 @@ class SeatedGame(Game):
         if self.is_cooperative:
             return "cooperative"
         if self.needs_mixed_play():
-            return "mixed"
+            return "long" if self.survey.moves > MOVES_OF_A_SHORT_MATCH else "mixed"
         return "board" if self.seats.observations.layout.boards else None
 
     def fits(self, agent: Any) -> bool:

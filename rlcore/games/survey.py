@@ -18,6 +18,7 @@ SIDE_BY_SIDE = 8
 class Survey:
     totals: Array  # [matches, P]; one that did not end counts as far as it went
     payments: Array  # [rounds, P], of the rounds in which anyone was paid
+    moves: float  # of one player in one match, on average
     cut: int  # how many matches ended by truncation
     # Whether players move at once, or one start or one move from one view leads to several things.
     has_chance_or_secrets: bool
@@ -31,7 +32,7 @@ def survey(matches: Matches) -> Survey:
     player, rng = RandomPlayer(layout), streams(0, count * seats)
     actions = np.zeros((count, seats, layout.width), np.float32)
     running, totals, payments = np.zeros((count, seats)), [], []
-    outcomes, cut = _Outcomes(), 0
+    outcomes, moves, cut = _Outcomes(), 0, 0
 
     matches.reset(0)
     for n in surveyed:
@@ -39,6 +40,7 @@ def survey(matches: Matches) -> Survey:
     for _ in range(MOST_ROUNDS // len(surveyed)):
         movers = matches.to_move & active[:, None]
         outcomes.vary |= bool((movers.sum(1) > 1).any())
+        moves += int(movers.sum())
         draws = rng[movers.ravel()]
         actions[movers] = player.choose(matches.obs[movers], matches.mask[movers], draws, False)
         rng[movers.ravel()] = draws
@@ -59,7 +61,8 @@ def survey(matches: Matches) -> Survey:
         if len(totals) >= MOST_MATCHES:
             break
     paid_rounds = np.reshape(payments, (-1, seats))
-    return Survey(np.array(totals or running[active]), paid_rounds, cut, outcomes.vary)
+    returns = np.array(totals or running[active])
+    return Survey(returns, paid_rounds, moves / returns.size, cut, outcomes.vary)
 
 
 class _Outcomes:

@@ -91,7 +91,7 @@ def found_teams(survey: Survey) -> Array:
     if (rivals & (team_of[:, None] == team_of)).any() or len(set(team_of)) == 1:
         return apart
     order = list(dict.fromkeys(team_of.tolist()))
-    return np.array([order.index(team) for team in team_of])
+    return np.array([order.index(team) for team in team_of.tolist()])
 
 
 def _cosines(values: Array) -> Array:

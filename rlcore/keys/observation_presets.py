@@ -16,6 +16,7 @@ OBSERVATION_KINDS = {
 GAME_KINDS = {
     "cooperative": "players are one team",
     "mixed": "best play may be mixed",
+    "long": "contest is long, with chance or hidden moves",
     "board": "contest is on a small board",
 }
 KINDS = OBSERVATION_KINDS | GAME_KINDS

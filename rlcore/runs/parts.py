@@ -18,6 +18,7 @@ from rlcore.runs.build import (
     build_env,
     build_setup,
     require_memory_is_used,
+    require_state_is_hidden,
     torch_thread_count,
 )
 from rlcore.runs.env_attributes import TrainingEnvs
@@ -182,6 +183,7 @@ class Parts:
             env_factory=self.env_factory,
         )
         require_memory_is_used(self.config, agent)
+        require_state_is_hidden(agent)
         if initial is not None:
             start_from(initial, agent, self.config)
             refit(agent, self.env, derive_seed(self.seed, Stream.TRIAL))

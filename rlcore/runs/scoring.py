@@ -52,6 +52,7 @@ class Scorer:
         needs_trial = self._chooses and (not greedy or _lags(_first(results), training_return))
         if needs_trial and self._choose(steps, episodes) != greedy:
             results = self._play_variants(steps, episodes, not greedy)
+        self._check_seats_differ(steps, _first(results))
         scores = self._record(steps, results, final=False)
         cut = sum(result.cut for result in results.values())
         self._steps_in_cut_episodes += cut * self.settings["max_episode_steps"]

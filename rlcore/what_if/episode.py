@@ -51,7 +51,7 @@ class Episode:
                 self._moments.append(Moment.of(collector))
                 step = collector.steps(1)
                 steps.append([field.copy() for field in step])
-                ended = step.terminated.any() or step.truncated.any()
+                ended = bool(step.terminated.any() or step.truncated.any())
                 if ended:
                     break
             self.last_state = env.record(ended)

@@ -17,7 +17,8 @@ from tests.examples.conftest import EXAMPLES
 from tests.helpers import assert_same, charts_of
 
 DOCS = EXAMPLES.parent / "docs"
-TEXT = "".join(page.read_text("utf-8") for page in sorted(DOCS.glob("extending/*.md")))
+PAGES = [*sorted(DOCS.glob("extending/*.md")), DOCS / "pytorch-envs.md"]
+TEXT = "".join(page.read_text("utf-8") for page in PAGES)
 
 
 @pytest.fixture
@@ -67,6 +68,10 @@ def test_ddpg_learns_and_exports(run_documented, tmp_path):
     exported = torch.export.load(file).module()(torch.from_numpy(obs))
     expected = rlcore.load(tmp_path / "run").act_batch(obs, greedy=True)
     assert np.asarray(exported) == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_env_in_pytorch_is_learned(run_documented):
+    assert run_documented("Drift", "total_steps=12_000", "eval.episodes=20") > 0.9
 
 
 def test_a_batched_env_is_learned(run_documented):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,6 +139,13 @@ def test_a_tournament_rates_three_runs_and_random(discs, tmp_path):
     assert result["anchor"] == "random" and np.isfinite(result["rating"]).all()
     assert (wins + wins.T + result["draws"] == 40 * (1 - np.eye(4))).all()
     assert (wins[:3, :3] % 20).any(), "greedy agents would have repeated one match on each side"
+
+
+def test_an_agent_from_before_seats_were_shown_plays_a_new_one(noughts, tmp_path):
+    old = Path(__file__).parents[2] / "runs" / "format_2" / "tictactoe"
+    assert play([old, noughts], matches=10).wins.sum() > 0
+    game = "env.id=pettingzoo.classic.tictactoe_v3"
+    assert train(tmp_path / "against", BRIEF, game, f"env.opponent={old}")["status"] == "finished"
 
 
 def test_agents_of_different_games_are_refused(noughts, discs, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import rlcore
+from rlcore.algorithms.ppo import PPO
 from rlcore.envs.builtin import make_env
 from rlcore.errors import RlcoreError
 from rlcore.export import export
@@ -19,7 +20,7 @@ from tests.helpers import assert_same, charts_of, config_of, train
 
 TOYS = "tests.envs.pettingzoo.team_toys"
 SMALL = "num_envs=16 algo.rollout_steps=4 compiled=false network.hidden=[16] algo.lr=1e-2"
-PPO = "algo.epochs=2 algo.minibatch_size=128"
+BRISK = "algo.epochs=2 algo.minibatch_size=128"
 
 
 def keys(game):
@@ -75,7 +76,7 @@ def test_a_replay_gets_runs_of_steps_that_follow_on_across_its_short_rollouts():
 
 @pytest.mark.parametrize(
     "algo",
-    [f"ppo {PPO}", "reinforce", "pqn algo.epochs=4 algo.lr=1e-2", "dqn algo.learning_starts=64"],
+    [f"ppo {BRISK}", "reinforce", "pqn algo.epochs=4 algo.lr=1e-2", "dqn algo.learning_starts=64"],
 )
 def test_the_known_values_are_learned_and_the_score_is_a_players_mean(tmp_path, algo):
     settings = f"env.teams=together gamma=0.5 total_steps=24000 algo.lr=3e-2 algo={algo}"
@@ -128,7 +129,7 @@ def test_wrong_teams_are_refused(typed, message):
 
 
 def test_a_cooperative_game_is_played_and_scored_with_itself(tmp_path):
-    summary = train(tmp_path, keys("Hunt"), PPO, "total_steps=16000 algo.entropy_coef=0.3")
+    summary = train(tmp_path, keys("Hunt"), BRISK, "total_steps=16000 algo.entropy_coef=0.3")
     assert summary["eval"]["return_mean"] == 1
     assert "is cooperative" in RunFolder(tmp_path).log_file.read_text()
     assert [rlcore.load(tmp_path).act(quarry) for quarry in range(3)] == [0, 1, 2]
@@ -137,7 +138,7 @@ def test_a_cooperative_game_is_played_and_scored_with_itself(tmp_path):
 
 
 def test_seats_that_see_the_same_play_apart_and_must_be_named(tmp_path):
-    summary = train(tmp_path, keys("Rope"), PPO, "total_steps=5000 eval.episodes=200")
+    summary = train(tmp_path, keys("Rope"), BRISK, "total_steps=5000 eval.episodes=200")
     assert summary["eval"]["loss_rate"] < 0.03
     agent = rlcore.load(tmp_path)
     assert [agent.act(0, greedy=True, player=player) for player in "ab"] == [0, 1]
@@ -149,7 +150,7 @@ def test_seats_that_see_the_same_play_apart_and_must_be_named(tmp_path):
 
 def test_unlike_seats_learn_a_code_and_export_each_by_itself(tmp_path):
     settings = "total_steps=24000 algo.entropy_coef=0.05 eval.greedy=true eval.episodes=20"
-    assert train(tmp_path, keys("Signal"), PPO, settings)["eval"]["return_mean"] == 1
+    assert train(tmp_path, keys("Signal"), BRISK, settings)["eval"]["return_mean"] == 1
     agent = rlcore.load(tmp_path)
     secrets = np.array([[1000.0], [1001], [1002]])
     heard = {
@@ -170,7 +171,7 @@ def test_unlike_seats_learn_a_code_and_export_each_by_itself(tmp_path):
 
 
 def test_only_the_critic_sees_the_state(tmp_path):
-    summary = train(tmp_path, keys("Veiled"), PPO, "total_steps=4000 eval.episodes=300")
+    summary = train(tmp_path, keys("Veiled"), BRISK, "total_steps=4000 eval.episodes=300")
     assert summary["eval"]["return_mean"] == pytest.approx(1 + 1 / 3, abs=0.2)
     agent = rlcore.load(tmp_path)
     chances = agent.probabilities(0, player="a")
@@ -184,10 +185,20 @@ def test_only_the_critic_sees_the_state(tmp_path):
         agent.value(0)
 
 
+class Peeking(PPO):
+    def build_model(self, observations, actions, make_torso):
+        return super().build_model(observations, actions, lambda layout: torch.nn.Identity())
+
+
+def test_a_policy_that_would_see_the_state_is_refused(tmp_path):
+    with pytest.raises(RlcoreError, match="reads the game's state"):
+        train(tmp_path, keys("Veiled"), f"algo={__name__}.Peeking")
+
+
 def test_teams_have_pools_saved_opponents_and_tournaments(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     settings = "total_steps=4000 env.pool.snapshot_steps=1500 network=gru eval.episodes=40"
-    against = train(first, keys("Doubles"), PPO, settings)["eval_against"]
+    against = train(first, keys("Doubles"), BRISK, settings)["eval_against"]
     assert against["random"]["win_rate"] > 0.7 and against["earlier"]["loss_rate"] < 0.1
     assert resume_run(first, {"total_steps": 4200}, quiet=True)["status"] == "finished"
     summary = train(
@@ -204,7 +215,7 @@ def test_teams_have_pools_saved_opponents_and_tournaments(tmp_path):
 def test_workers_and_a_game_that_reseeds_itself_give_the_same_run(tmp_path):
     for workers in (0, 2):
         settings = f"total_steps=256 env.workers={workers} env.extras=[round]"
-        train(tmp_path / str(workers), keys("Signal"), PPO, settings)
+        train(tmp_path / str(workers), keys("Signal"), BRISK, settings)
     assert_same(*(rlcore.load(tmp_path / name).state_dict() for name in "02"))
 
 
