@@ -42,7 +42,7 @@ class TorchMatches(Matches):
         self.rng = streams(0, count)
         self._noise = np.zeros((count, findings.draws), np.float32)
         self._held: dict[str, Array] = {}  # the state's fields, and the clock
-        self.ending: Sequence[Array] = ()  # the fields after the last round, before any reset
+        self.ending: Sequence[Array] = ()  # the fields as the first copy's last episode ended
         self.reset(0)
 
     def compile(self, compiled: Any) -> None:
@@ -60,7 +60,8 @@ class TorchMatches(Matches):
         results = [np.array(result.numpy(), order="C") for result in first]
         self._held = dict(zip(self._columns, results, strict=False))
         self._held["clock"] = np.zeros(len(self.rng), np.float32)
-        self._show(results[len(self._columns) :])
+        fields = len(self._columns)
+        self._show(results[fields:], results[:fields])
 
     def play(self, actions: Array, active: Array | None = None) -> Round:
         if active is None or active.all():
@@ -136,15 +137,24 @@ class TorchMatches(Matches):
         results = self.round(self.batch(actions), _NO_TERMS)
         if self.round.reason:  # PyTorch's results may be views of one another
             results = tuple(np.array(result, order="C") for result in results)
-        self._held, shown, outcome, self.ending = self.split(results)
+        self._held, shown, outcome, moved = self.split(results)
         reward, terminated, truncated, over, columns, mask, *pixels = outcome
-        self._show(shown, (reward, columns, *pixels))
+        if over[0]:
+            self.ending = moved
+        self._show(shown, moved, reward, (columns, *pixels))
         return Round(reward, terminated, truncated, over, self._rows(columns, pixels), mask)
 
-    def _show(self, shown: Sequence[Array], last: Sequence[Array] = ()) -> None:
+    def _show(
+        self,
+        shown: Sequence[Array],
+        fields: Sequence[Array],
+        reward: Array | None = None,
+        last_sight: Sequence[Array] = (),
+    ) -> None:
+        """The other arguments only serve to name the cause, if something is unsound."""
         is_sound, is_stuck, self.to_move, self.mask, columns, *pixels = shown
         if 0 in is_sound.tobytes():  # faster than `all`
-            self._refuse(is_stuck, [(columns, *pixels), *([last[1:]] if last else [])], last[:1])
+            self._refuse(fields, reward, [*last_sight, columns, *pixels], is_stuck)
         self.obs = self._rows(columns, pixels)
 
     def _rows(self, columns: Array, pixels: Sequence[Array]) -> Array:
@@ -155,16 +165,15 @@ class TorchMatches(Matches):
         return np.concatenate(list(parts), 2)
 
     def _refuse(
-        self, is_stuck: Array, sights: list[Sequence[Array]], rewards: Sequence[Array]
+        self, fields: Sequence[Array], reward: Array | None, seen: list[Array], is_stuck: Array
     ) -> None:
-        """Raise the error for whatever the round found to be unsound."""
-        for name, values in zip(self._columns, self.ending or self._held.values(), strict=False):
+        for name, values in zip(self._columns, fields, strict=True):
             if np.isnan(values).any():
                 raise RlcoreError(f"{name} holds NaN.")
-        for reward in rewards:
+        if reward is not None:
             require_finite(reward, "The reward")
-        for array in (array for sight in sights for array in sight):
-            require_finite(array, "The observation")
+        for values in seen:
+            require_finite(values, "The observation")
         if is_stuck.any():
             raise RlcoreError("The action mask leaves no legal action to a player who is to move.")
         raise RlcoreError(f"A discrete observation lies outside {self.rules.observation_space}.")

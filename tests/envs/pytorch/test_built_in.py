@@ -77,6 +77,14 @@ def test_connect_four_gets_convolutions(env):
     assert any(isinstance(part, torch.nn.Conv2d) for part in run.agent.model.actor.modules())
 
 
+def test_a_matchs_last_position_outlives_the_next_ones_first_move():
+    env = make_env("connect_four", 1, opponent="random", side="second")
+    env.reset(0)
+    while not env.step(env.mask.argmax(1)).terminated[0]:
+        pass
+    assert env.record()["discs"].sum() == 1 and env.record(ended=True)["discs"].sum() >= 7
+
+
 @pytest.mark.parametrize("env", ["connect_four", "spread"])
 def test_a_match_is_filmed_and_has_what_if_values(tmp_path, env):
     train(tmp_path, f"env={env} total_steps=64 num_envs=4 algo.rollout_steps=8 compiled=false")
