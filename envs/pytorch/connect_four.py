@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from rlcore.envs.pytorch import Random, TorchGame
+from .rules import Random, TorchGame
 
 ROWS, COLUMNS = 6, 7
 

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Discrete
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from rlcore.envs.pytorch import Random, TorchGame
+from .rules import Random, TorchGame
 
 SECONDS, DAMPING, RADIUS = 0.1, 0.25, 0.15
 CONTACT_FORCE, CONTACT_MARGIN = 100.0, 1e-3
