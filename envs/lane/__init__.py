@@ -7,6 +7,7 @@ rules.py                 one step of a match, and its reward terms
 view.py                  the observation and the masks
 scripts.py               the scripted opponents
 env.py, keys.py          the one-player batched form, and its keys
+seats.py                 both seats at once, for mirror matches
 match.py, parallel.py    one two-player match, and its PettingZoo form
 picture.py, viewer/      drawing, and the replay page
 """

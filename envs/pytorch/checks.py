@@ -73,6 +73,8 @@ def _check_state(state: Any, method: str) -> None:
         raise RlcoreError(f"{method} should give a NamedTuple or a dict as its state, not {kind}.")
     for name, value in fields_of(state).items():
         _require(value, f"state.{name} from {method}", (ROWS, *getattr(value, "shape", ())[1:]))
+        if value.dtype == torch.float64:  # which would be rounded between steps
+            raise RlcoreError(f"state.{name} from {method} is float64. Keep it in float32.")
 
 
 def _check_step(rules: Any, before: Any, answer: Any) -> None:

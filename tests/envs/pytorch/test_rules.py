@@ -80,6 +80,7 @@ def test_images_and_continuous_actions_become_the_rows_that_an_agent_makes_of_th
         ("reward shape", r"The reward has shape \[13, 1\] .* should have \[13\]"),
         ("observation shape", r"observation has shape \[13, 1\]"),
         ("dtype", "state.luck from step is torch.bool, and should be torch.float32"),
+        ("double", "state.luck from step is float64"),
         ("reward", "The reward holds NaN"),
         ("state", "state.luck holds NaN"),
         ("category", r"A discrete observation lies outside Discrete\(1\)"),

@@ -53,6 +53,8 @@ class Faulty(Gamble):
                 reward = reward + state["luck"]
             case "dtype":
                 state = {"luck": state["luck"] > 0}
+            case "double":
+                state = {"luck": state["luck"].double()}
             case "python":
                 reward = reward * float(reward.max().item() >= 0)
         return state, reward, terminated
