@@ -4,8 +4,8 @@ network:
   hidden: [128, 128]
 algo:
   epochs: 2
-  lr: 5.0e-4
+  lr: 1.0e-3
   gae_lambda: 0.9
-  entropy_coef: 0.03
+  entropy_coef: 0.1
   entropy_schedule: linear
   reference_coef: 0.5
