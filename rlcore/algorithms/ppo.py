@@ -18,6 +18,8 @@ from rlcore.learners.batches import PolicyBatch, PolicyTerms, minibatches
 from rlcore.networks.network import MakeTorso
 from rlcore.networks.targets import follow, frozen_copy
 
+LEAST_REFERENCE_LAG = 20_000  # steps; a reference that keeps up with the policy damps nothing
+
 
 @dataclass(kw_only=True)
 class PPO(OnPolicy):
@@ -67,7 +69,8 @@ class PPO(OnPolicy):
     def move_reference(self, steps: int, new_steps: int) -> None:
         """It is a running average of the policy's weights, which slows to a halt by the end."""
         left = 1 - steps / self.total_steps
-        share = left * new_steps / (self.reference_lag * self.total_steps)
+        lag = max(self.reference_lag * self.total_steps, LEAST_REFERENCE_LAG)
+        share = left * new_steps / lag
         follow(self.reference, self.agent.model, min(share, 1.0))
 
     def pull_towards_reference(self, batch: Any) -> None:
