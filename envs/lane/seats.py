@@ -27,7 +27,7 @@ class LaneMatches(Matches):
     """Plays `states` [N], which are `MATCH` records. `extras` names reward terms."""
 
     def __init__(self, states: Array, weights: Array, extras: Sequence[str]) -> None:
-        self.states, self._weights, self._extras = states, weights, extras
+        self.states, self._weights = states, weights
         self.seats = Seats(c.SIDES, *lane_spaces())  # each sees the lane from its own side
         shape = len(states), len(c.SIDES)
         self.obs = self.seats.blank_rows(*shape)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rlcore.errors import RlcoreError, named
+from rlcore.errors import named
 from rlcore.interfaces import Array, BatchKernel, State, Step
 
 from .checks import load_rules
@@ -38,11 +38,8 @@ class PyTorchEnv(Host):
 
     def step(self, actions: Array, active: Array | None = None) -> Step:
         rows = np.asarray(actions, np.float32).reshape(self.num_envs, 1, -1)
-        try:
+        with named(self.name):
             played = self.matches.play(rows, active)
-        except RlcoreError:
-            with named(self.name):  # which would be slow to enter at every step
-                raise
         self._look()
         reward, terminated, truncated, _, obs, mask = played[:6]
         return Step(

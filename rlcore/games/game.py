@@ -39,7 +39,6 @@ class Game(BatchEnv):
 
     table: Table | None = None  # if it is set, training plays through it, and not through `step`
     seat_count = 1  # the rows that `opponent` has for each match
-    is_cooperative = False
     sides: ClassVar[tuple[str, str]] = ("first", "second")
     scripts: ClassVar[tuple[str, ...]] = ()  # the names of its own players; see `script`
     # The fixed players that self-play is evaluated against. The first gives the run's score, and

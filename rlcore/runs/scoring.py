@@ -96,10 +96,8 @@ class Scorer:
         if seats is None or not seats.shows_seat or len(seats.roles) > 1:
             return
         episodes = min(len(seated.returns), EPISODES_WITHOUT_SEATS)
-        seed, limit = (
-            derive_seed(self.seed, Stream.TRIAL, steps),
-            self.settings["max_episode_steps"],
-        )
+        seed = derive_seed(self.seed, Stream.TRIAL, steps)
+        limit = self.settings["max_episode_steps"]
         with self._env(steps, episodes, seed, _first(self.envs.variants())) as env:
             assert isinstance(env, SeatedGame)
             env.hide_seats()
