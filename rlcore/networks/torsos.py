@@ -77,8 +77,7 @@ class CNN(nn.Module):
 class Board(nn.Module):
     """Residual 3 x 3 convolutions over each small board, then fully connected layers.
 
-    They are padded, so that every square has features of its own. Weights start small, which leaves
-    far fewer lines overlooked on Connect Four.
+    They are padded, so that every square has features of its own.
     """
 
     def __init__(
