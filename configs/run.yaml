@@ -10,6 +10,7 @@ profile: false
 normalize:
   observations: true
   rewards: true
+  skip: []
 eval:
   episodes: 100
   periodic_episodes: 10

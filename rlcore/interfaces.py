@@ -1,22 +1,23 @@
 """The types that the parts share.
 
 Shapes: N envs, T steps, B samples, W the width of an observation row, H the width of an action row,
-M the width of a mask (the heads' sizes added up; 0 for continuous actions), K episode statistics.
+M the width of a mask (0 for continuous actions), K episode statistics. See also layouts.py.
 """
 
 from __future__ import annotations
 
 import difflib
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from rlcore.errors import RlcoreError
+from rlcore.layouts import ActionLayout as ActionLayout
+from rlcore.layouts import ObservationLayout as ObservationLayout
 
 if TYPE_CHECKING:
     from gymnasium import Space
@@ -32,106 +33,6 @@ Record = np.record
 State = dict[str, Any]
 # An extra that evaluations add up in place of the reward, as in a game: the team's mean reward.
 SCORE = "rlcore/score"
-
-
-@dataclass(frozen=True)
-class ImageLayout:
-    """One image of an observation, channels first. `low..high` are its declared bounds."""
-
-    shape: tuple[int, int, int]
-    dtype: str  # "uint8" or "float32"
-    low: float
-    high: float
-    may_be_table: bool = False  # of unlike numbers, so that each needs a scale of its own
-
-    @property
-    def scales(self) -> tuple[int, int, int]:
-        """The shape of the ranges by which it is scaled to 0..1."""
-        return self.shape if self.may_be_table else (self.shape[0], 1, 1)
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
-
-
-@dataclass(frozen=True)
-class BoardLayout:
-    """Planes that are too small to be an image, and so lie among the numbers from `start` on."""
-
-    start: int
-    shape: tuple[int, ...]  # as the env gives them
-    axes: tuple[int, ...]  # the transposition to channels, height, width
-
-
-@dataclass(frozen=True)
-class SeatLayout:
-    """The parts of a row that serves all the seats of a game. See `rlcore.spaces.seats`."""
-
-    roles: tuple[ObservationLayout, ...]
-    role_of: tuple[int, ...]  # each seat
-    state_size: int  # how many of the last numbers are for critics only
-
-
-@dataclass(frozen=True)
-class ObservationLayout:
-    """How any observation lies in one flat row.
-
-    A row is float32: `numbers` real values, then one index for each of `categories`. If `precise`,
-    there follows for each number what float32 rounded away from it. With images, the row is uint8
-    instead: the bytes of those float32 columns, then the bytes of each image.
-    """
-
-    numbers: int
-    categories: tuple[int, ...] = ()
-    images: tuple[ImageLayout, ...] = ()
-    precise: bool = False
-    boards: tuple[BoardLayout, ...] = ()
-    seats: SeatLayout | None = None
-
-    def widened(self, count: int) -> ObservationLayout:
-        """With that many more numbers in front."""
-        boards = tuple(replace(board, start=board.start + count) for board in self.boards)
-        return replace(self, numbers=self.numbers + count, boards=boards)
-
-    @property
-    def columns(self) -> int:
-        remainders = self.numbers if self.precise else 0
-        return self.numbers + len(self.categories) + remainders
-
-    @property
-    def features(self) -> int:
-        """Width of the vector that a network receives, with categories one-hot."""
-        return self.numbers + sum(self.categories)
-
-    @property
-    def dtype(self) -> type:
-        return np.uint8 if self.images else np.float32
-
-    @property
-    def width(self) -> int:
-        if not self.images:
-            return self.columns
-        return 4 * self.columns + sum(image.nbytes for image in self.images)
-
-
-@dataclass(frozen=True)
-class ActionLayout:
-    """How any action lies in one float32 row.
-
-    The row holds a zero-based index for each of `heads`, then `continuous` real values, for
-    which -1..1 spans the env's bounds, if it has any, and the env clips whatever lies outside.
-    """
-
-    heads: tuple[int, ...] = ()
-    continuous: int = 0
-
-    @property
-    def width(self) -> int:
-        return len(self.heads) + self.continuous
-
-    @property
-    def mask_width(self) -> int:
-        return sum(self.heads)
 
 
 class Extras(dict[str, Array]):
@@ -291,6 +192,10 @@ class Setup:
     ranks: int = 1
     all_reduce: Callable[[Tensor], None] | None = None  # sums a tensor over the ranks, in place
     precision: Literal["float32", "bfloat16"] = "float32"  # of the products in a gradient step
+    # The keys network.critic_only, normalize.skip and network.pointers.
+    critic_only: Sequence[str] = ()
+    unstandardized: Sequence[str] = ()
+    pointers: Mapping[str, Any] = field(default_factory=dict)
 
 
 class BatchEnv(ABC):
@@ -341,6 +246,7 @@ class BatchEnv(ABC):
     # If true, the step after an ending may only reset that copy. It is reported as truncated, with
     # a reward of NaN, and the collector leaves it out.
     has_filler_steps = False
+    critic_only: Sequence[str] = ()  # keys of the observation that a policy must not see
     kernel: EnvKernel | None = None  # set if stepping it is all that `step` does
     kernel_extras: Sequence[str] = ()  # what the kernel writes after the statistics, at each step
 

@@ -10,4 +10,5 @@ entropy_schedule: constant
 value_coef: 0.5
 normalize_advantages: false
 initial_log_std: -0.5
+value_terms: null
 gae_lambda: 0.95

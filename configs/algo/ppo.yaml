@@ -11,6 +11,7 @@ value_coef: 0.5
 normalize_advantages: true
 advantage_floor: 0.1
 initial_log_std: -0.5
+value_terms: null
 gae_lambda: 0.95
 epochs: 10
 minibatch_size: 128

@@ -10,6 +10,7 @@ entropy_schedule: constant
 value_coef: 0.5
 normalize_advantages: false
 initial_log_std: -0.5
+value_terms: null
 returns: reward_to_go
 baseline: learned
 max_episode_steps: 5000

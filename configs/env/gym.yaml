@@ -9,3 +9,6 @@ info_stats: [] # keys of an episode's last info to chart and report, such as is_
 extras: [] # keys of each step's info that the algorithm gets in rollout.extras, such as cost
 workers: 0 # subprocesses that share the envs; 0 steps them in this process
 render_mode: null
+max_items: 64 # the most items in a Sequence of the observation
+units: auto # padded arrays and their presence flags, as in {enemies: alive} or {enemies: 0}
+depends_on: auto # the parent of each head whose mask is a table, as in {target: skill}

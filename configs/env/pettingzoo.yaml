@@ -17,3 +17,6 @@ critic_state: true  # whether a critic also sees the game's state(), if it has o
 workers: 0  # subprocesses that share the games
 extras: []  # keys of a player's info that the algorithm gets in rollout.extras
 render_mode: null
+max_items: 64  # gym.yaml explains these three
+units: auto
+depends_on: auto

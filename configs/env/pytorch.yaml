@@ -3,3 +3,6 @@ name: pytorch
 _target_: rlcore.envs.pytorch.PyTorchEnv
 id: null  # module:Class, for a subclass of TorchEnv
 kwargs: {}  # for its constructor
+max_items: 64  # gym.yaml explains these three
+units: auto
+depends_on: auto

@@ -14,3 +14,6 @@ pool:
   mirror: 0.8
 show_seat: true
 critic_state: true
+max_items: 64  # gym.yaml explains these three
+units: auto
+depends_on: auto

@@ -7,3 +7,6 @@ wrappers: [] # vector wrappers, innermost first: a class name, or {_target_: nam
 info_stats: [] # keys of an episode's last info to chart and report, such as is_success
 extras: [] # keys of each step's info that the algorithm gets in rollout.extras, such as cost
 render_mode: null
+max_items: 64  # gym.yaml explains these three
+units: auto
+depends_on: auto

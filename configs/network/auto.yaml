@@ -1,4 +1,4 @@
-# The CNN for an observation that holds an image, and otherwise the MLP.
+# network=units for lists of units, the CNN for an image, and otherwise the MLP.
 name: auto
 _target_: rlcore.networks.torsos.Auto
 hidden: null

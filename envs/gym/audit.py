@@ -40,7 +40,7 @@ class DtypeWatch:
             stop = start + int(np.prod(leaf.space.shape))
             self._parts.append(_Part(leaf, "float32", None, codec.origin[start:stop]))
             start = stop
-        self._seen = self._steps = 0
+        self._padding, self._seen, self._steps = codec.padding, 0, 0
 
     def is_due(self, observations: int) -> bool:
         """Whether to look at the coming step, which brings that many observations."""
@@ -50,6 +50,7 @@ class DtypeWatch:
         return early or self._steps % _STEPS_BETWEEN_LOOKS == 0
 
     def see(self, obs: Any, *batch: int) -> None:
+        obs = self._padding.member(obs, *batch)
         for part in self._parts:
             values = part.leaf.pick(obs, *batch)
             if not np.can_cast(values.dtype, part.dtype) and np.isfinite(values).all():

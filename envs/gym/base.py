@@ -11,7 +11,7 @@ from gymnasium import Space
 from rlcore.collect.info import ExtrasReader
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Step
-from rlcore.spaces import ActionCodec, ObservationCodec, without_text
+from rlcore.spaces import ActionCodec, ObservationCodec
 
 from .making import AnyEnv
 
@@ -26,7 +26,7 @@ class Stepper(ABC):
 
     def __init__(self, count: int, spaces: tuple[Space, Space], info_stats: Sequence[str]) -> None:
         self.count, self.info_stats = count, info_stats
-        self.observations = ObservationCodec(without_text(spaces[0])[0])
+        self.observations = ObservationCodec(spaces[0])
         self.actions = ActionCodec(spaces[1])
         layout = self.observations.layout
         self.obs: Array = np.zeros((count, layout.width), layout.dtype)

@@ -13,13 +13,16 @@ from pydantic import AfterValidator
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, BatchEnv, Step
 from rlcore.keys.types import Natural
-from rlcore.spaces import without_text
+from rlcore.spaces import Structure, without_text
+from rlcore.spaces.sequences import DEFAULT_MAX_ITEMS
+from rlcore.spaces.structure import DependsOnKey, MaxItems, UnitsKey
 
 from .adapting import adapting_wrapper
 from .audit import unbounded_actions
 from .base import Stepper
 from .group import Group
 from .making import is_only_vector, is_stock, plan
+from .masks import first_masks
 from .vector import VectorStepper
 from .workers import Workers
 
@@ -70,6 +73,9 @@ class GymEnv(BatchEnv):
         render_mode: str | None = None,
         factory: Callable[..., Any] | None = None,
         extras: Sequence[str] = (),
+        max_items: MaxItems = DEFAULT_MAX_ITEMS,
+        units: UnitsKey = None,
+        depends_on: DependsOnKey = None,
     ) -> None:
         source = factory or id
         if not source:
@@ -92,25 +98,30 @@ class GymEnv(BatchEnv):
         with contextlib.ExitStack() as open_envs:  # closes them if anything here fails
             open_envs.callback(first.close)
             if isinstance(first, VectorEnv):
+                given, actions = first.single_observation_space, first.single_action_space
+            else:
+                given, actions = first.observation_space, first.action_space
+            observations, self._text = without_text(given)
+            spaces, asked = (observations, actions), Structure(max_items, units, depends_on)
+            structure = self._call(asked.found_in, [spaces], lambda _: first_masks(first))
+            self._found_keys = structure.keys_found_for(asked)
+            if isinstance(first, VectorEnv):
                 if workers:
                     raise RlcoreError("env.workers does not apply to a vector env.")
-                self._text = without_text(first.single_observation_space)[1]
-                self.stepper = self._call(VectorStepper, first, info_stats)
+                self.stepper = self._call(VectorStepper, first, info_stats, structure)
             else:
-                observations, self._text = without_text(first.observation_space)
                 self._has_table &= isinstance(observations, gymnasium.spaces.Discrete)
                 if workers:
                     open_envs.close()  # the first env only showed its spaces
                     spec = gymnasium.registry.get(self.name) if factory else None
-                    spaces = observations, first.action_space
                     self.stepper = self._call(
-                        Workers, recipe, spec, num_envs, spaces, info_stats, workers
+                        Workers, recipe, spec, num_envs, spaces, info_stats, structure, workers
                     )
                 else:
                     others = recipe.make_many(num_envs - 1)
                     for env in others:
                         open_envs.callback(env.close)
-                    self.stepper = self._call(Group, [first, *others], info_stats)
+                    self.stepper = self._call(Group, [first, *others], info_stats, structure)
             open_envs.pop_all()
         stepper = self.stepper
         self.num_envs, self.has_filler_steps = stepper.count, stepper.has_filler_steps
@@ -143,6 +154,9 @@ class GymEnv(BatchEnv):
         self._call(self.stepper.watch)
         text = [f"{name} is text, so it is left out of what the agent sees." for name in self._text]
         return text + unbounded_actions(self.stepper.actions)
+
+    def found_keys(self) -> dict[str, Any]:
+        return self._found_keys
 
     def attach(self, agent: "Agent") -> None:
         self._value_based = agent.value_based
@@ -228,6 +242,9 @@ class GymVectorEnv(GymEnv):
         render_mode: str | None = None,
         factory: Callable[..., Any] | None = None,
         extras: Sequence[str] = (),
+        max_items: MaxItems = DEFAULT_MAX_ITEMS,
+        units: UnitsKey = None,
+        depends_on: DependsOnKey = None,
     ) -> None:
         super().__init__(
             num_envs,
@@ -239,4 +256,7 @@ class GymVectorEnv(GymEnv):
             render_mode=render_mode,
             factory=factory,
             extras=extras,
+            max_items=max_items,
+            units=units,
+            depends_on=depends_on,
         )

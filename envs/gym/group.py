@@ -9,7 +9,7 @@ import numpy as np
 from rlcore.collect.attributes import get_from_each, set_on_each
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
-from rlcore.spaces import MASK_KEY, ObservationWriter, without_text
+from rlcore.spaces import MASK_KEY, ObservationWriter, Structure, without_text
 
 from .audit import DtypeWatch
 from .base import LARGEST_FLOAT32, Stepper, checked_reset, number, step_answer
@@ -25,14 +25,16 @@ class Group(Stepper):
     Of its 2N slots, the first N hold what each env shows and the rest how an episode ended.
     """
 
-    def __init__(self, envs: list[gymnasium.Env], info_stats: Sequence[str]) -> None:
+    def __init__(
+        self, envs: list[gymnasium.Env], info_stats: Sequence[str], structure: Structure
+    ) -> None:
         count = len(envs)
         if len({id(env.unwrapped) for env in envs}) < count:
             raise RlcoreError("The factory returned the same env twice; it must make a new one.")
         first, *others = ((without_text(e.observation_space)[0], e.action_space) for e in envs)
         if any(spaces != first for spaces in others):
             raise RlcoreError("Its copies have different spaces.")
-        super().__init__(count, first, info_stats)
+        super().__init__(count, structure.noted_on(*first), info_stats)
         self.envs = envs
         self._masks = [MaskReader(env, self.actions) for env in envs]
         self._masked = any(reader.always for reader in self._masks)

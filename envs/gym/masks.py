@@ -1,5 +1,7 @@
 """Finds an env's legal actions, whichever convention it follows."""
 
+import contextlib
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +13,10 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from rlcore.interfaces import Array
 from rlcore.spaces import MASK_KEY, ActionCodec
+from rlcore.spaces.masks import each_mask
 
-from .making import layers
+from .base import checked_reset
+from .making import AnyEnv, layers
 
 MASK_METHOD = "action_masks"
 
@@ -25,12 +29,8 @@ class MaskReader:
 
     def __init__(self, env: gymnasium.Env, actions: ActionCodec) -> None:
         self._actions, self._shape = actions, (actions.layout.mask_width,)
-        self._in_observation, self._tap, self._method = False, None, None
+        self._in_observation, self._tap, self._method = False, None, _mask_method(env)
         stack = layers(env)
-        if env.has_wrapper_attr(MASK_METHOD):
-            method = env.get_wrapper_attr(MASK_METHOD)
-            attribute = functools.partial(env.get_wrapper_attr, MASK_METHOD)
-            self._method = method if callable(method) else attribute
 
         # A wrapper that flattens or stacks observations hides the mask, so read it underneath.
         carriers = [layer for layer in stack if mask_space(layer.observation_space) is not None]
@@ -61,6 +61,30 @@ class MaskReader:
         if not flat:
             mask = self._actions.mask_flags(mask)
         return mask if flags is None else flags * mask
+
+
+def first_masks(env: AnyEnv) -> list[Any]:
+    """A mask of one copy from each place that has one, to show their shapes. It resets the env."""
+    is_vector = isinstance(env, VectorEnv)
+    attribute = "single_observation_space" if is_vector else "observation_space"
+    declared = (mask_space(getattr(layer, attribute)) for layer in layers(env))
+    masks = [copy.deepcopy(space).sample() for space in declared if space is not None]
+    info = checked_reset(env, seed=0)[1]
+    if isinstance(env, VectorEnv):
+        method = vector_mask_method(env)
+        batches = info.get(MASK_KEY), method() if method else None
+        with contextlib.suppress(TypeError, ValueError):  # stepping will say what is wrong
+            masks += [each_mask(batch, env.num_envs)[0] for batch in batches]
+        return masks
+    method = _mask_method(env)
+    return [*masks, info.get(MASK_KEY), method() if method else None]
+
+
+def _mask_method(env: gymnasium.Env) -> Callable[[], Any] | None:
+    if not env.has_wrapper_attr(MASK_METHOD):
+        return None
+    method = env.get_wrapper_attr(MASK_METHOD)
+    return method if callable(method) else functools.partial(env.get_wrapper_attr, MASK_METHOD)
 
 
 def vector_mask_method(env: VectorEnv) -> Callable[[], Any] | None:

@@ -1,7 +1,7 @@
 """Steps a Gymnasium `VectorEnv`, whichever way it starts its next episodes."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -12,7 +12,7 @@ from rlcore.collect.attributes import get_from_each, owner_of, set_on_each
 from rlcore.collect.info import ExtrasReader
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, no_such_attribute
-from rlcore.spaces import MASK_KEY, ActionCodec, ObservationWriter
+from rlcore.spaces import MASK_KEY, ActionCodec, ObservationWriter, Structure, without_text
 from rlcore.spaces.leaves import as_array
 
 from .audit import DtypeWatch
@@ -51,11 +51,13 @@ class VectorStepper(Stepper):
     is taken as next-step, and held to that.
     """
 
-    def __init__(self, env: VectorEnv, info_stats: Sequence[str]) -> None:
+    def __init__(self, env: VectorEnv, info_stats: Sequence[str], structure: Structure) -> None:
         if getattr(env.unwrapped, "_stepped_by_rlcore", False):  # as by `lambda: envs`
             raise RlcoreError("The factory returned the same env twice; it must make a new one.")
         env.unwrapped._stepped_by_rlcore = True  # type: ignore[attr-defined]
-        spaces = env.single_observation_space, env.single_action_space
+        spaces = structure.noted_on(
+            without_text(env.single_observation_space)[0], env.single_action_space
+        )
         super().__init__(int(env.num_envs), spaces, info_stats)
         self.env = env
         self._declared = declared_mode(env)
@@ -321,17 +323,19 @@ class VectorStepper(Stepper):
             self._has_ended |= filler
 
     def _some_legal_actions(self) -> Array:
-        return self._preferred_actions(self.mask)
+        return self._preferred_actions(np.zeros)
 
     def _random_legal_actions(self) -> Array:
-        return self._preferred_actions(self.mask + self._filler_rng.random(self.mask.shape))
+        return self._preferred_actions(self._filler_rng.random)
 
-    def _preferred_actions(self, scores: Array) -> Array:
-        """Rows [N, H] with the highest of `scores` [N, M] in each head. Real values are zero."""
-        rows = np.zeros((self.count, self.actions.layout.width), np.float32)
-        heads = np.split(scores, np.cumsum(self.actions.layout.heads), axis=1)[:-1]
-        for column, head in enumerate(heads):
-            rows[:, column] = head.argmax(axis=1)
+    def _preferred_actions(self, scores: Callable[[tuple[int, int]], Array]) -> Array:
+        """Rows [N, H] with the best legal of scores of some shape. Real values are zero."""
+        from rlcore.functional.choices import best_action_rows  # workers do without PyTorch
+
+        layout = self.actions.layout
+        rows = np.zeros((self.count, layout.width), np.float32)
+        shape = self.count, sum(layout.heads)
+        rows[:, : len(layout.heads)] = best_action_rows(layout, scores(shape), self.mask)
         return rows
 
     def _decode(self, actions: Array) -> Any:

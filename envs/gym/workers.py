@@ -11,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
+from rlcore.spaces import Structure
 
 from ..processes import Processes, Worker, bytes_of, pickled, seed_globals, shares
 from .base import Stepper
@@ -28,11 +29,12 @@ class Workers(Stepper):
         count: int,
         spaces: tuple[Space, Space],
         info_stats: Sequence[str],
+        structure: Structure,
         workers: int,
     ) -> None:
-        super().__init__(count, spaces, info_stats)
+        super().__init__(count, structure.noted_on(*spaces), info_stats)
         self._shares = shares(count, workers)
-        self._order = pickled((recipe, spec, spaces, info_stats), "It")
+        self._order = pickled((recipe, spec, spaces, info_stats, structure), "It")
         self.pool = Processes(_GymWorker, [bytes_of(_filled(self), own) for own in self._shares])
         with self.pool.closed_on_failure():
             self.build()
@@ -94,11 +96,11 @@ class _GymWorker(Worker):
         if self.buffers:
             self.group.close()
         seed_globals(seed)  # for what modules draw as they are imported
-        recipe, spec, spaces, info_stats = pickle.loads(order)
+        recipe, spec, spaces, info_stats, structure = pickle.loads(order)
         if spec is not None:  # a factory may make an id that only the user's script has registered
             gymnasium.registry[spec.id] = spec
         seed_globals(seed + 1)  # now PyTorch's too, if the env uses it
-        self.group = Group(recipe.make_many(count), info_stats)
+        self.group = Group(recipe.make_many(count), info_stats, structure)
         if (self.group.observations.space, self.group.actions.space) != spaces:
             raise RlcoreError("Its copies have different spaces.")
         self.buffers = bytes_of(_filled(self.group))

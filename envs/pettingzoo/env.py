@@ -11,6 +11,9 @@ from rlcore.games import PoolKeys, SeatedGame, TeamsKey, opponent_key
 from rlcore.games.teams import checked_teams
 from rlcore.interfaces import Array
 from rlcore.keys.types import Natural
+from rlcore.spaces import Structure
+from rlcore.spaces.sequences import DEFAULT_MAX_ITEMS
+from rlcore.spaces.structure import DependsOnKey, MaxItems, UnitsKey
 
 from .matches import Recipe, ZooMatches
 from .workers import WorkerMatches
@@ -45,9 +48,13 @@ class PettingZooGame(SeatedGame):
         workers: Natural,
         render_mode: str | None,
         extras: Sequence[str] = (),
+        max_items: MaxItems = DEFAULT_MAX_ITEMS,
+        units: UnitsKey = None,
+        depends_on: DependsOnKey = None,
     ) -> None:
         kwargs = kwargs | ({"render_mode": render_mode} if render_mode else {})
-        recipe = Recipe(id, kwargs, show_seat, critic_state)
+        self._asked = Structure(max_items, units, depends_on)
+        recipe = Recipe(id, kwargs, show_seat, critic_state, self._asked)
         with named(id):
             if workers and num_envs > 1:
                 self.matches = WorkerMatches(recipe, num_envs, workers)
@@ -81,6 +88,9 @@ class PettingZooGame(SeatedGame):
     def training_variants(self) -> dict[str, dict[str, Any]]:
         variants = super().training_variants()
         return {label: changes | {"workers": 0} for label, changes in variants.items()}
+
+    def found_keys(self) -> dict[str, Any]:
+        return super().found_keys() | self.matches.structure.keys_found_for(self._asked)
 
     def start_training(self) -> None:
         super().start_training()

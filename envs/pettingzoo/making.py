@@ -1,5 +1,6 @@
 """Builds one PettingZoo game from config keys, and finds out what its seats are."""
 
+import copy
 import functools
 import re
 from collections.abc import Callable
@@ -7,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import pettingzoo
+from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import wrappers
 
 from rlcore.errors import RlcoreError
 from rlcore.games import Seats
+from rlcore.spaces import MASK_KEY, Structure
 from rlcore.untrusted.targets import import_module
 from rlcore.untrusted.writes import watched
 
@@ -90,7 +93,10 @@ def layers(game: object) -> list[object]:
     return [game]
 
 
-def seats_of(game: AECEnv | ParallelEnv, show_seat: bool, critic_state: bool) -> Seats:
+def seats_of(
+    game: AECEnv | ParallelEnv, show_seat: bool, critic_state: bool, asked: Structure
+) -> tuple[Seats, Structure]:
+    """Also gives `asked` with what was left to find."""
     names = list(getattr(game, "possible_agents", ()))
     if not 1 <= len(names) <= MOST_PLAYERS or len(set(map(str, names))) != len(names):
         raise RlcoreError(
@@ -99,7 +105,23 @@ def seats_of(game: AECEnv | ParallelEnv, show_seat: bool, critic_state: bool) ->
         )
     own_spaces = [(game.observation_space(name), game.action_space(name)) for name in names]
     state_size = _state_size(game) if critic_state else 0
-    return Seats.of_game(list(map(str, names)), own_spaces, state_size, show_seat)
+    first_masks = functools.cache(lambda: _first_masks(game))
+    structure = asked.found_in(own_spaces, lambda seat: first_masks().get(names[seat], ()))
+    own_spaces = [structure.noted_on(*pair) for pair in own_spaces]
+    return Seats.of_game(list(map(str, names)), own_spaces, state_size, show_seat), structure
+
+
+def _first_masks(game: AECEnv | ParallelEnv) -> dict[Any, list[Any]]:
+    """By player: the mask in its observation space, and that in its first info."""
+    answer: Any = game.reset(seed=0)
+    infos = game.infos if isinstance(game, AECEnv) else answer[1]
+    masks = {}
+    for name in game.possible_agents:
+        space = game.observation_space(name)
+        masks[name] = [infos.get(name, {}).get(MASK_KEY)]
+        if isinstance(space, spaces.Dict) and MASK_KEY in space.spaces:
+            masks[name].append(copy.deepcopy(space[MASK_KEY]).sample())
+    return masks
 
 
 def _state_size(game: AECEnv | ParallelEnv) -> int:

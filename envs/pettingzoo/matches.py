@@ -10,9 +10,10 @@ from pettingzoo import AECEnv
 from rlcore.collect.attributes import get_from_each, set_on_each
 from rlcore.collect.info import ExtrasReader
 from rlcore.errors import RlcoreError
-from rlcore.games import Matches, Round, Seats
+from rlcore.games import Matches, Round
 from rlcore.interfaces import Array
 from rlcore.native.random import derive_seed
+from rlcore.spaces import Structure
 
 from .making import find_maker, layers, make_game, seats_of
 from .turns import Sight, Simultaneous, TurnBased, Turns
@@ -29,6 +30,7 @@ class Recipe:
     kwargs: dict[str, Any]
     show_seat: bool
     critic_state: bool
+    structure: Structure
 
 
 class ZooMatches(Matches):
@@ -37,7 +39,9 @@ class ZooMatches(Matches):
     def __init__(self, recipe: Recipe, count: int, first: int = 0) -> None:
         maker = find_maker(recipe.id)
         games = [make_game(maker, recipe.kwargs)]
-        self.seats: Seats = seats_of(games[0], recipe.show_seat, recipe.critic_state)
+        self.seats, self.structure = seats_of(
+            games[0], recipe.show_seat, recipe.critic_state, recipe.structure
+        )
         games += [make_game(maker, recipe.kwargs) for _ in range(count - 1)]
         if count > 1 and games[0] is games[1]:
             raise RlcoreError("It returned the same game twice, and must make a new one.")

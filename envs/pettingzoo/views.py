@@ -64,7 +64,7 @@ class _Queue:
         if is_out and not np.any(flags):
             # Games show no legal move out of turn, yet a truncation bootstraps from this view.
             flags = 1
-            obs = obs | {MASK_KEY: np.ones_like(legal)} if embedded else obs
+            obs = obs | {MASK_KEY: _all_legal(legal)} if embedded else obs
         self._writer.put(len(self._places), obs)
         self._flags[len(self._places)] = flags
         self._places.append(place)
@@ -81,3 +81,9 @@ class _Queue:
             is_live = rows < obs.shape[1] * obs.shape[2]
             legal = role.actions.legal(self._flags[:count], is_live)
             mask.reshape(-1, mask.shape[3])[rows, role.mask_columns] = legal
+
+
+def _all_legal(mask: Any) -> Any:
+    if isinstance(mask, dict):
+        return {key: _all_legal(part) for key, part in mask.items()}
+    return tuple(map(_all_legal, mask)) if isinstance(mask, tuple) else np.ones_like(mask)

@@ -1,6 +1,7 @@
 """Plays groups of PettingZoo games in subprocesses."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,12 +20,13 @@ class WorkerMatches(Matches):
 
     def __init__(self, recipe: Recipe, count: int, workers: int) -> None:
         with contextlib.closing(ZooMatches(recipe, 1)) as one:
-            self.seats, self.metadata = one.seats, one.metadata
+            self.seats, self.metadata, self.structure = one.seats, one.metadata, one.structure
             self.obs, self.mask = one.obs.repeat(count, 0), one.mask.repeat(count, 0)
         self.to_move = np.zeros(self.obs.shape[:2], bool)
         self.round = Round.blank(self.obs, self.mask)
         self._extras: dict[str, Array] = {}
 
+        recipe = dataclasses.replace(recipe, structure=self.structure)
         self._shares = shares(count, workers)
         self._pool = Processes(_ZooWorker, [bytes_of(_filled(self), own) for own in self._shares])
         # Games that were built here would draw from this generator, which a run seeds.

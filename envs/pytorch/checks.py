@@ -8,8 +8,11 @@ from gymnasium import Space
 from torch import Tensor
 
 from rlcore.errors import RlcoreError
-from rlcore.spaces import ActionCodec, ObservationCodec
-from rlcore.spaces.tensors import Decoder
+from rlcore.functional.choices import best_action
+from rlcore.spaces import MASK_KEY, ActionCodec, ObservationCodec, Structure
+from rlcore.spaces.masks import each_mask
+from rlcore.spaces.structure import Spaces
+from rlcore.spaces.tensors import Decoder, flat_mask, mask_pieces
 from rlcore.untrusted.targets import resolve
 from rlcore.untrusted.writes import watched
 
@@ -22,10 +25,17 @@ class Findings(NamedTuple):
     state: Any  # an example, of `ROWS` rows
     draws: int  # how many random numbers a step and a reset take together
     state_size: int  # of what a critic sees
+    extras: tuple[str, ...]  # the names of those that a step gives
+    structure: Structure  # with what was left to find
+    spaces: Spaces  # with its notes
+
+
+def rules_class(rules_id: str, base: type) -> Any:
+    return resolve(rules_id.replace(".py:", ":").replace(":", "."), base)
 
 
 def load_rules(rules_id: str, base: type, kwargs: dict[str, Any]) -> Any:
-    cls = resolve(rules_id.replace(".py:", ":").replace(":", "."), base)
+    cls = rules_class(rules_id, base)
     if missing := sorted(getattr(cls, "__abstractmethods__", ())):
         raise RlcoreError(f"It has no method {missing[0]}. docs/pytorch-envs.md shows all three.")
     try:
@@ -50,7 +60,7 @@ def like(example: Any, fields: dict[str, Tensor]) -> Any:
     return fields if isinstance(example, dict) else type(example)(**fields)
 
 
-def try_out(rules: Any) -> Findings:
+def try_out(rules: Any, asked: Structure) -> Findings:
     generator, taken = torch.Generator().manual_seed(0), []
 
     def take(count: int) -> Tensor:
@@ -60,11 +70,15 @@ def try_out(rules: Any) -> Findings:
     with torch.random.fork_rng([]), torch.no_grad():
         state = rules.reset(ROWS, Random(take))
         _check_state(state, "reset")
-        action = _first_legal_action(rules, state)
+        spaces = rules.observation_space, rules.action_space
+        structure = asked.found_in([spaces], lambda _: _first_masks(rules, state))
+        spaces = structure.noted_on(*spaces)
+        action = _first_legal_action(rules, state, spaces)
         given = like(state, {name: x.clone() for name, x in fields_of(state).items()})
         answer = rules.step(given, action, Random(take))
         _check_step(rules, state, answer)
-        return Findings(state, sum(taken), _check_game(rules, state))
+        extras = tuple(answer[3]) if len(answer) > 3 else ()
+        return Findings(state, sum(taken), _check_game(rules, state), extras, structure, spaces)
 
 
 def _check_state(state: Any, method: str) -> None:
@@ -72,62 +86,87 @@ def _check_state(state: Any, method: str) -> None:
         kind = type(state).__name__
         raise RlcoreError(f"{method} should give a NamedTuple or a dict as its state, not {kind}.")
     for name, value in fields_of(state).items():
-        _require(value, f"state.{name} from {method}", (ROWS, *getattr(value, "shape", ())[1:]))
+        require_tensor(
+            value, f"state.{name} from {method}", (ROWS, *getattr(value, "shape", ())[1:])
+        )
         if value.dtype == torch.float64:  # which would be rounded between steps
             raise RlcoreError(f"state.{name} from {method} is float64. Keep it in float32.")
 
 
 def _check_step(rules: Any, before: Any, answer: Any) -> None:
-    if not (isinstance(answer, tuple) and len(answer) == 3) or hasattr(answer, "_asdict"):
+    if not (isinstance(answer, tuple) and len(answer) in (3, 4)) or hasattr(answer, "_asdict"):
         raise RlcoreError("step should return (state, reward, terminated).")
-    state, reward, terminated = answer
+    state, reward, terminated, *extras = answer
     _check_state(state, "step")
     old, new = fields_of(before), fields_of(state)
     if old.keys() != new.keys():
         raise RlcoreError(f"The state has {list(old)} from reset, but {list(new)} from step.")
     for name, value in old.items():
-        _require(new[name], f"state.{name} from step", value.shape, dtype=value.dtype)
+        require_tensor(new[name], f"state.{name} from step", value.shape, dtype=value.dtype)
     each = (ROWS, len(rules.players)) if isinstance(rules, TorchGame) else (ROWS,)
-    _require(reward, "The reward", each)
-    _require(terminated, "terminated", each, (ROWS,), dtype=torch.bool)
+    require_tensor(reward, "The reward", each)
+    require_tensor(terminated, "terminated", each, (ROWS,), dtype=torch.bool)
+    if extras and not isinstance(extras[0], dict):
+        raise RlcoreError(
+            "step should return (state, reward, terminated), and any extras as a dict."
+        )
+    for name, value in extras[0].items() if extras else ():
+        require_tensor(
+            value, f"The extra {name}", (*each, *getattr(value, "shape", ())[len(each) :])
+        )
 
 
 def _check_game(rules: Any, state: Any) -> int:
     if not isinstance(rules, TorchGame):
         return 0
     if (to_move := rules.to_move(state)) is not None:
-        _require(to_move, "to_move", (ROWS, len(rules.players)), dtype=torch.bool)
+        require_tensor(to_move, "to_move", (ROWS, len(rules.players)), dtype=torch.bool)
     if (seen := rules.critic_state(state)) is None:
         return 0
-    _require(seen, "critic_state", (ROWS, seen.shape[-1]))
+    require_tensor(seen, "critic_state", (ROWS, seen.shape[-1]))
     return seen.shape[-1]
 
 
-def _first_legal_action(rules: Any, state: Any) -> Any:
+def given_mask(rules: Any, state: Any, seat: tuple[int, ...], obs: Any) -> Any:
+    """That of `action_mask`, or else that in the observation, or None."""
+    mask = rules.action_mask(state, *seat)
+    return obs.get(MASK_KEY) if mask is None and isinstance(obs, dict) else mask
+
+
+def _seats(rules: Any) -> list[tuple[int, ...]]:
+    """The arguments that name each seat."""
+    return [(n,) for n in range(len(rules.players))] if isinstance(rules, TorchGame) else [()]
+
+
+def _first_masks(rules: Any, state: Any) -> list[Any]:
+    seat = _seats(rules)[0]
+    mask = given_mask(rules, state, seat, rules.observe(state, *seat))
+    try:
+        return each_mask(tuple(mask) if isinstance(mask, list) else mask, ROWS)[:1]
+    except (TypeError, ValueError):
+        raise RlcoreError(
+            f"Each part of the action mask should have {ROWS} rows in a batch of {ROWS}."
+        ) from None
+
+
+def _first_legal_action(rules: Any, state: Any, spaces: Spaces) -> Any:
     """It checks each seat's observation and mask on the way."""
-    observations, actions = (
-        ObservationCodec(rules.observation_space),
-        ActionCodec(rules.action_space),
-    )
+    observations, actions = ObservationCodec(spaces[0]), ActionCodec(spaces[1])
     layout, rows = actions.layout, []
-    is_game = isinstance(rules, TorchGame)
-    for seat in [(n,) for n in range(len(rules.players))] if is_game else [()]:
+    for seat in _seats(rules):
         obs = rules.observe(state, *seat)
         for leaf in observations.leaves:
-            try:
-                part = leaf.within(obs)
-            except (LookupError, TypeError):
-                raise RlcoreError(f"{leaf.name} is missing, though its space has it.") from None
-            _require(part, leaf.name, (ROWS, *leaf.space.shape))
-        mask = rules.action_mask(state, *seat)
-        mask = observations.embedded_mask(obs) if mask is None else mask
+            require_tensor(leaf.find(obs), leaf.name, (ROWS, *leaf.space.shape))
         row = torch.zeros(ROWS, layout.width)
-        if mask is not None:
-            _require(mask, "The action mask", (ROWS, layout.mask_width))
-            for head, legal in enumerate(mask.split(layout.heads, 1)):
-                row[:, head] = legal.float().argmax(1)
+        if (mask := given_mask(rules, state, seat, obs)) is not None:
+            for piece in mask_pieces(actions.space, mask):
+                require_tensor(piece, "The action mask", (ROWS, *getattr(piece, "shape", ())[1:]))
+            legal = flat_mask(actions.space, mask)
+            require_tensor(legal, "The action mask", (ROWS, layout.mask_width))
+            scores = torch.zeros(ROWS, sum(layout.heads))
+            row[:, : len(layout.heads)] = best_action(layout, scores, legal)
         rows.append(row)
-    return decode(Decoder(actions), torch.stack(rows, 1), is_game)
+    return decode(Decoder(actions), torch.stack(rows, 1), isinstance(rules, TorchGame))
 
 
 def decode(decoder: Decoder, rows: Tensor, is_game: bool) -> Any:
@@ -144,7 +183,7 @@ def _stacked(each: list[Any]) -> Any:
     return torch.stack(each, 1)
 
 
-def _require(value: Any, name: str, *shapes: Any, dtype: torch.dtype | None = None) -> None:
+def require_tensor(value: Any, name: str, *shapes: Any, dtype: torch.dtype | None = None) -> None:
     if not isinstance(value, Tensor):
         raise RlcoreError(f"{name} should be a tensor, not {type(value).__name__}.")
     if tuple(value.shape) not in [tuple(shape) for shape in shapes]:

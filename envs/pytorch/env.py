@@ -6,6 +6,9 @@ import numpy as np
 
 from rlcore.errors import named
 from rlcore.interfaces import Array, BatchKernel, State, Step
+from rlcore.spaces import Structure
+from rlcore.spaces.sequences import DEFAULT_MAX_ITEMS
+from rlcore.spaces.structure import DependsOnKey, MaxItems, UnitsKey
 
 from .checks import load_rules
 from .host import Host, RulesId, short_name
@@ -17,13 +20,22 @@ from .rules import TorchEnv
 class PyTorchEnv(Host):
     """Takes the keys of `configs/env/pytorch.yaml`."""
 
-    def __init__(self, num_envs: int, id: RulesId, kwargs: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        num_envs: int,
+        id: RulesId,
+        kwargs: dict[str, Any],
+        max_items: MaxItems = DEFAULT_MAX_ITEMS,
+        units: UnitsKey = None,
+        depends_on: DependsOnKey = None,
+    ) -> None:
         self.name, self.num_envs = short_name(id), num_envs
         with named(self.name):
             rules = load_rules(id, TorchEnv, kwargs)
-            self.matches = TorchMatches(rules, num_envs)
-        self.observation_space, self.action_space = rules.observation_space, rules.action_space
-        self.frames_per_second = rules.frames_per_second
+            self.matches = TorchMatches(rules, num_envs, Structure(max_items, units, depends_on))
+        seats = self.matches.seats
+        self.observation_space, self.action_space = seats.observations.space, seats.actions.space
+        self.describe_as(rules)
         self.obs, self.mask = self.matches.obs[:, 0].copy(), self.matches.mask[:, 0].copy()
         self._no_stats = np.zeros((num_envs, 0), np.float32)
         self._source = KernelSource(self.matches, self.obs, self.mask)
@@ -42,8 +54,15 @@ class PyTorchEnv(Host):
             played = self.matches.play(rows, active)
         self._look()
         reward, terminated, truncated, _, obs, mask = played[:6]
+        extras = {name: values[:, 0] for name, values in played.extras.items()}
         return Step(
-            reward[:, 0], terminated[:, 0], truncated[:, 0], obs[:, 0], mask[:, 0], self._no_stats
+            reward[:, 0],
+            terminated[:, 0],
+            truncated[:, 0],
+            obs[:, 0],
+            mask[:, 0],
+            self._no_stats,
+            extras,
         )
 
     def state_dict(self) -> State:

@@ -8,6 +8,7 @@ from rlcore.errors import named
 from rlcore.interfaces import Array, BatchEnv, Record
 
 from .matches import TorchMatches
+from .rules import Rules
 
 if TYPE_CHECKING:
     from rlcore.agents.base import Agent
@@ -29,6 +30,13 @@ def short_name(rules_id: str) -> str:
 class Host(BatchEnv):
     matches: TorchMatches
     max_evaluation_envs = 250
+
+    def describe_as(self, rules: Rules) -> None:
+        self.frames_per_second, self.head_names = rules.frames_per_second, rules.head_names
+        self.critic_only = rules.critic_only
+
+    def found_keys(self) -> dict[str, Any]:
+        return super().found_keys() | self.matches.found_keys
 
     def attach(self, agent: "Agent") -> None:
         super().attach(agent)

@@ -27,7 +27,7 @@ class KernelSource:
 
     def kernel(self) -> BatchKernel | None:
         matches = self._matches
-        if matches.seats.observations.layout.images:
+        if matches.seats.observations.layout.images or matches.extras:
             return None
         batch = matches.batch(self._action)
         variant = matches.round.standalone(batch, SimpleNamespace(), self._choose_at_random)

@@ -13,6 +13,7 @@ from rlcore.errors import RlcoreError
 from rlcore.games import Matches, Round, Seats
 from rlcore.interfaces import Array, Record, State
 from rlcore.native.random import draw_noise, streams
+from rlcore.spaces import Structure
 from rlcore.spaces.leaves import require_finite
 
 from .checks import like, try_out
@@ -26,11 +27,17 @@ class TorchMatches(Matches):
     """Each round replaces `obs`, `mask` and `to_move` with new arrays."""
 
     def __init__(
-        self, rules: Rules, count: int, show_seat: bool = False, critic_state: bool = False
+        self,
+        rules: Rules,
+        count: int,
+        asked: Structure,
+        show_seat: bool = False,
+        critic_state: bool = False,
     ) -> None:
-        self.rules, findings = rules, try_out(rules)
+        self.rules, findings = rules, try_out(rules, asked)
+        self.found_keys, self.extras = findings.structure.keys_found_for(asked), findings.extras
         players = [str(player) for player in getattr(rules, "players", ["player"])]
-        own_spaces = [(rules.observation_space, rules.action_space)] * len(players)
+        own_spaces = [findings.spaces] * len(players)
         self.seats = Seats.of_game(
             players, own_spaces, findings.state_size * critic_state, show_seat
         )
@@ -138,11 +145,15 @@ class TorchMatches(Matches):
         if self.round.reason:  # PyTorch's results may be views of one another
             results = tuple(np.array(result, order="C") for result in results)
         self._held, shown, outcome, moved = self.split(results)
-        reward, terminated, truncated, over, columns, mask, *pixels = outcome
+        reward, terminated, truncated, over, columns, mask, *rest = outcome
+        pixels, extras = rest[: len(self._images)], rest[len(self._images) :]
         if over[0]:
             self.ending = moved
         self._show(shown, moved, reward, (columns, *pixels))
-        return Round(reward, terminated, truncated, over, self._rows(columns, pixels), mask)
+        played = Round(reward, terminated, truncated, over, self._rows(columns, pixels), mask)
+        for name, values in zip(self.extras, extras, strict=True):
+            require_finite(values, f"The extra {name}")
+        return played._replace(extras=dict(zip(self.extras, extras, strict=True)))
 
     def _show(
         self,

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from rlcore.errors import RlcoreError
 from rlcore.games import Seats
-from rlcore.spaces.tensors import Decoder, Encoder
+from rlcore.spaces.tensors import Decoder, Encoder, flat_mask
 
-from .checks import Findings, decode, fields_of, like
+from .checks import Findings, decode, fields_of, given_mask, like
 from .rules import Random, TorchGame, pick
 
 FIELD = "state."  # begins the name of each column of a batch that is a field of the state
@@ -30,26 +29,34 @@ class Sight(NamedTuple):
 class RoundFunction:
     def __init__(self, rules: Any, seats: Seats, findings: Findings) -> None:
         self.rules, self.is_game = rules, isinstance(rules, TorchGame)
-        self.example, self.draws = findings.state, findings.draws
+        self.example = findings.state
         self.names = list(fields_of(self.example))
         self.seats, self.role = seats, seats.roles[0]
         self.count = len(seats.players)
         self.encoder, self.decoder = Encoder(self.role.observations), Decoder(self.role.actions)
-        self.layout, self.heads = self.role.observations.layout, self.role.actions.layout.heads
+        self.layout, self.extras = self.role.observations.layout, findings.extras
+        actions = self.role.actions.layout
+        self.mask_sizes = actions.mask_sizes
+        self.has_table = [
+            parent is not None for parent in actions.parents or [None] * len(actions.heads)
+        ]
 
     def begin(self, noise: Tensor) -> tuple[Tensor, ...]:
         """The first state's fields and what `_show` makes of it."""
-        state = self.rules.reset(len(noise), self._random(noise))
+        state = self.rules.reset(len(noise), Random.of(noise))
         playing = torch.ones(len(noise), self.count, dtype=torch.bool)
         fields = fields_of(state)
         return *(fields[name] for name in self.names), *self._show(state, playing)
 
     def play(self, batch: SimpleNamespace, _: object) -> tuple[Tensor, ...]:
-        """As `begin`, then the fields of a `Round`, any last images, the clock and the ending."""
-        rules, random = self.rules, self._random(batch.noise)
+        """As `begin`, then the fields of a `Round`, any last images and extras, and the rest.
+
+        That is the clock, and the state before any reset.
+        """
+        rules, random = self.rules, Random.of(batch.noise)
         state = like(self.example, {name: getattr(batch, FIELD + name) for name in self.names})
         action = decode(self.decoder, batch.action, self.is_game)
-        moved, reward, terminated = rules.step(state, action, random)
+        moved, reward, terminated, *given = rules.step(state, action, random)
         reward = reward.float() if self.is_game else reward.float().unsqueeze(1)
         if terminated.ndim == 1:
             terminated = terminated.unsqueeze(1).expand_as(reward)
@@ -64,7 +71,18 @@ class RoundFunction:
         fields = {name: pick(over, fresh[name], ending[name]) for name in self.names}
         is_sound = reward.isfinite().all(1) & self._is_sound(last)
         shown = self._show(like(self.example, fields), over.unsqueeze(1) | ~terminated, is_sound)
-        outcome = reward, terminated, truncated, over, last.columns, last.mask, *last.images
+        extras = [given[0][name].float() for name in self.extras]
+        extras = extras if self.is_game else [values.unsqueeze(1) for values in extras]
+        outcome = (
+            reward,
+            terminated,
+            truncated,
+            over,
+            last.columns,
+            last.mask,
+            *last.images,
+            *extras,
+        )
         return *fields.values(), *shown, *outcome, torch.where(over, 0, clock), *ending.values()
 
     def _show(self, state: Any, playing: Tensor, is_sound: Any = True) -> tuple[Tensor, ...]:
@@ -85,9 +103,7 @@ class RoundFunction:
             columns, own_images = self.encoder(obs)
             rows.append(self._joint(columns, hidden))
             images.append(own_images)
-            given = self.rules.action_mask(state, *whose)
-            given = self.role.observations.embedded_mask(obs) if given is None else given
-            mask, is_stuck = self._legal(given, len(columns))
+            mask, is_stuck = self._legal(given_mask(self.rules, state, whose, obs), len(columns))
             masks.append(mask)
             stuck.append(is_stuck)
         stacks = [torch.stack(list(each), 1) for each in zip(*images, strict=True)]
@@ -106,14 +122,16 @@ class RoundFunction:
             parts += [columns[:, choices:], *map(torch.zeros_like, state)]
         return torch.cat([part for part in parts if part.shape[1]], 1)
 
-    def _legal(self, given: Tensor | None, count: int) -> tuple[Tensor, Tensor]:
+    def _legal(self, given: Any, count: int) -> tuple[Tensor, Tensor]:
         if given is None:
-            anything = torch.ones(count, sum(self.heads), dtype=torch.bool)
+            anything = torch.ones(count, sum(self.mask_sizes), dtype=torch.bool)
             return anything, torch.zeros(count, dtype=torch.bool)
-        heads = (given != 0).split(self.heads, 1)
-        empty = [~head.any(1, keepdim=True) for head in heads]
-        mask = torch.cat([head | none for head, none in zip(heads, empty, strict=True)], 1)
-        return mask, torch.cat(empty, 1).any(1)
+        heads, empty = list(flat_mask(self.role.actions.space, given).split(self.mask_sizes, 1)), []
+        for index, head in enumerate(heads):
+            if not self.has_table[index]:  # a row of zeros only leaves its head unused
+                empty.append(~head.any(1, keepdim=True))
+                heads[index] = head | empty[-1]
+        return torch.cat(heads, 1), torch.cat(empty, 1).any(1)
 
     def _is_sound(self, sight: Sight) -> Tensor:
         """Whether all numbers are finite, and each category is one of its space's, [N]."""
@@ -125,17 +143,3 @@ class RoundFunction:
             index = sight.columns[:, :, column]
             is_sound = is_sound & ((index >= 0) & (index < size)).all(1)
         return is_sound
-
-    def _random(self, noise: Tensor) -> Random:
-        starts = [0]
-
-        def take(count: int) -> Tensor:
-            starts.append(starts[-1] + count)
-            if starts[-1] > self.draws:
-                raise RlcoreError(
-                    "It asked for more random numbers than it did at first. Draw equally many at "
-                    "every step, and use torch.where to leave some unused."
-                )
-            return noise[:, starts[-2] : starts[-1]]
-
-        return Random(take)

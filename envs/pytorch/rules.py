@@ -6,13 +6,15 @@ they are given, and treat each row by itself.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import torch
 from gymnasium import Space
 from torch import Tensor
 
+from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 
 
@@ -21,6 +23,22 @@ class Random:
 
     def __init__(self, take: Callable[[int], Tensor]) -> None:
         self._take = take  # the next so many uniform numbers of each copy
+
+    @classmethod
+    def of(cls, noise: Tensor) -> "Random":
+        """Hands out the columns of uniform numbers [B, Z], each once."""
+        starts = [0]
+
+        def take(count: int) -> Tensor:
+            starts.append(starts[-1] + count)
+            if starts[-1] > noise.shape[1]:
+                raise RlcoreError(
+                    "It asked for more random numbers than it did at first. Draw equally many at "
+                    "every step, and use torch.where to leave some unused."
+                )
+            return noise[:, starts[-2] : starts[-1]]
+
+        return cls(take)
 
     def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Tensor:
         numbers = self._take(math.prod(shape))
@@ -44,6 +62,8 @@ class Rules(ABC):
     action_space: Space
     max_episode_steps: int | None = None  # after which an episode is truncated
     frames_per_second: float = 30
+    critic_only: Sequence[str] = ()  # keys of the observation that no policy may see
+    head_names: Mapping[str, Sequence[str]] = MappingProxyType({})  # for what-if values
 
     @abstractmethod
     def reset(self, count: int, random: Random) -> Any:
@@ -60,15 +80,18 @@ class TorchEnv(Rules):
     adapter = "pytorch"  # the choice of `env` that runs it
 
     @abstractmethod
-    def step(self, state: Any, action: Any, random: Random) -> tuple[Any, Tensor, Tensor]:
-        """The next state, the reward [B], and whether the episode has terminated [B]."""
+    def step(self, state: Any, action: Any, random: Random) -> tuple[Any, ...]:
+        """The next state, the reward [B], and whether the episode has terminated [B].
+
+        A dict of extras [B, ...], such as the terms of the reward, may follow.
+        """
 
     @abstractmethod
     def observe(self, state: Any) -> Any:
         """A batch of members of `observation_space`."""
 
-    def action_mask(self, state: Any) -> Tensor | None:
-        """The legal actions [B, M], unless all are or the observation has an "action_mask"."""
+    def action_mask(self, state: Any) -> Any:
+        """The legal actions, [B, M] or nested, unless all are or the observation has them."""
         return None
 
 
@@ -80,18 +103,19 @@ class TorchGame(Rules):
     teams: str | Sequence[Sequence[str]] = "auto"  # as for `env.teams`
 
     @abstractmethod
-    def step(self, state: Any, action: Any, random: Random) -> tuple[Any, Tensor, Tensor]:
+    def step(self, state: Any, action: Any, random: Random) -> tuple[Any, ...]:
         """The next state, the rewards [B, P], and who has terminated: [B, P], or [B] for all.
 
-        `action` is [B, P, ...], and means nothing for a seat that is not to move.
+        `action` is [B, P, ...], and means nothing for a seat that is not to move. A dict of
+        extras [B, P, ...] may follow the rest.
         """
 
     @abstractmethod
     def observe(self, state: Any, seat: int) -> Any:
         """A batch of members of `observation_space`."""
 
-    def action_mask(self, state: Any, seat: int) -> Tensor | None:
-        """The legal actions [B, M], unless all are or the observation has an "action_mask"."""
+    def action_mask(self, state: Any, seat: int) -> Any:
+        """The legal actions, [B, M] or nested, unless all are or the observation has them."""
         return None
 
     def to_move(self, state: Any) -> Tensor | None:
@@ -101,6 +125,13 @@ class TorchGame(Rules):
     def critic_state(self, state: Any) -> Tensor | None:
         """Numbers [B, S] that a critic sees beside a player's observation, and the policy not."""
         return None
+
+    def script(self, obs: Any, mask: dict[str, Tensor], random: Random) -> Any:
+        """The actions [B, ...] of `env.opponent=script`, from what one seat observes.
+
+        `mask` has each head's legal values by its name: [B, size], or [B, rows, size] for a table.
+        """
+        raise NotImplementedError
 
 
 def pick(flags: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from rlcore.agents.origin import Origin
 from rlcore.agents.views import SeatView, View
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, Rollout, State
+from rlcore.layouts import unused_key
 from rlcore.native.random import streams
 from rlcore.secrets import without_secrets
 from rlcore.spaces import ActionCodec, ObservationCodec, space_to_data
@@ -31,11 +32,13 @@ class Agent(ABC):
     # True if values are those of the agent's own policy; false if they aim at the optimal ones.
     on_policy = True
     memory_size = 0
+    reward_terms: tuple[str, ...] = ()  # those whose values it estimates apart
     noise_size = 0  # how many random numbers `choose` can be handed for each row
 
     def __init__(self, observation_space: Space, action_space: Space, gamma: float) -> None:
         self.observations = ObservationCodec(observation_space)
         self.actions = ActionCodec(action_space)
+        self.layout = self.observations.layout  # as its networks read it
         self.gamma = gamma
         self.heads = self.actions.layout.heads
         self.greedy = True  # how `act` chooses unless it is told
@@ -44,7 +47,7 @@ class Agent(ABC):
         self.origin: Origin | None = None  # that run's config and place
         self._rng = streams(0, 1)
         self._memories: dict[Any, Array] = {}  # by player, of the episodes that the user is playing
-        self._plain_view = View(self.observations, self.actions)
+        self._views: dict[int | None, View] = {}  # by seat
         self.seats: Seats | None = None  # of its game, if its rows are joint ones
         if isinstance(observation_space, SeatedSpace):
             self.seats = Seats(observation_space.players, observation_space, action_space)
@@ -59,15 +62,14 @@ class Agent(ABC):
         In a game, `player` names whose turn it is. It is needed only where the seats differ.
         """
         view = self.view(player)
-        rows = view.rows(obs), view.masks(self._given_mask(view, obs, mask, True))
-        return view.action(self._act(*rows, greedy, player))
+        return view.action(self._act(*self._rows(view, obs, mask), greedy, player))
 
     def act_batch(
         self, obs: Any, mask: Any = None, greedy: bool | None = None, player: Any = None
     ) -> Any:
         """Actions for a batch of observations, as a Gymnasium vector env takes and gives them."""
         view = self.view(player)
-        rows = view.batch_rows(obs)
+        rows = view.batch_rows(view.for_policy(obs, self.memory_size > 0, is_batch=True))
         masks = view.batch_masks(self._given_mask(view, obs, mask, True), len(rows))
         return view.batch_actions(self._act(rows, masks, greedy, player))
 
@@ -84,32 +86,41 @@ class Agent(ABC):
         if not view.actions.layout.heads:
             raise RlcoreError("This agent's actions are continuous, so they have no probabilities.")
         rows, memory = self._rows(view, obs, mask), self._remembered(1, player)
-        return self.action_probabilities(*rows, memory=memory)[0, view.mask_columns]
+        return self.action_probabilities(*rows, memory=memory)[0, view.score_columns]
 
     def value(self, obs: Any, mask: Any = None, player: Any = None, state: Any = None) -> float:
         """The expected discounted return from one observation.
 
         A critic that was shown the `state()` of a game needs that too.
         """
-        view = self.view(player)
-        rows, masks = self._rows(view, obs, mask, self.value_based)
-        if not self.value_based:
-            view.add_state(rows, state)
-        return float(self.values(rows, masks, self._remembered(1, player))[0])
+        return float(self.values(*self._critic_rows(obs, mask, player, state))[0])
+
+    def value_terms(
+        self, obs: Any, mask: Any = None, player: Any = None, state: Any = None
+    ) -> dict[str, float]:
+        """The parts of `value` that each of `algo.value_terms` makes, and the "other" part."""
+        rows = self._critic_rows(obs, mask, player, state)
+        parts = self.value_parts(self.values(*rows), self.term_values(*rows))
+        return {name: float(values[0]) for name, values in parts.items()}
 
     def q_values(self, obs: Any, mask: Any = None, player: Any = None) -> Array:
         """Q for each action, [M]. With several heads, each entry has the others at their best."""
         view = self.view(player)
         rows = self._rows(view, obs, mask, len(view.actions.layout.heads) > 1)
-        return self.action_values(*rows)[0, view.mask_columns]
+        return self.action_values(*rows)[0, view.score_columns]
 
     def view(self, player: Any) -> View:
         """What turns that player's observations and actions into the agent's rows, and back."""
-        if self.seats is None:
-            return self._plain_view
-        if player is None and self.needs_player:
+        if self.seats and player is None and self.needs_player:
             raise self.seats.player_needed("call for different play")
-        return SeatView(self.seats, self.seats.seat_of(player))
+        seat = self.seats.seat_of(player) if self.seats else None
+        if seat not in self._views:
+            hidden = [part for part in self.layout.fields if part.critic_only]
+            if self.seats is None or seat is None:
+                self._views[seat] = View(self.observations, self.actions, hidden)
+            else:
+                self._views[seat] = SeatView(self.seats, seat, hidden)
+        return self._views[seat]
 
     def has_met_masks(self, view: View) -> bool:
         """Whether training ever ruled out an action of that player's."""
@@ -178,6 +189,15 @@ class Agent(ABC):
     def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         """V(s), [B]."""
 
+    def term_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
+        """The part of V(s) that each of `reward_terms` makes, [B, terms]."""
+        raise RlcoreError("This agent has no values by term. Train one with algo.value_terms.")
+
+    def value_parts(self, value: Array, by_term: Array) -> dict[str, Array]:
+        """Values [...] by name, from `term_values` [..., terms] and what those leave of `value`."""
+        parts = {name: by_term[..., index] for index, name in enumerate(self.reward_terms)}
+        return parts | {unused_key("other", parts): value - by_term.sum(-1)}
+
     def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         """Q(s, .), [B, M]."""
         raise RlcoreError("This agent has no Q-values: only DQN, PQN and tabular agents do.")
@@ -239,7 +259,21 @@ class Agent(ABC):
     def _rows(
         self, view: View, obs: Any, mask: Any, mask_matters: bool = True
     ) -> tuple[Array, Array]:
-        return view.rows(obs), view.masks(self._given_mask(view, obs, mask, mask_matters))
+        """For the policy, which does without what only a critic sees."""
+        rows = view.rows(view.for_policy(obs, self.memory_size > 0))
+        return rows, view.masks(self._given_mask(view, obs, mask, mask_matters))
+
+    def _critic_rows(
+        self, obs: Any, mask: Any, player: Any, state: Any
+    ) -> tuple[Array, Array, Array]:
+        view = self.view(player)
+        rows, masks = (
+            view.rows(obs),
+            view.masks(self._given_mask(view, obs, mask, self.value_based)),
+        )
+        if not self.value_based:
+            view.add_state(rows, state)
+        return rows, masks, self._remembered(1, player)
 
     def _given_mask(self, view: View, obs: Any, mask: Any, matters: bool) -> Any:
         mask = view.observations.embedded_mask(obs) if mask is None else mask

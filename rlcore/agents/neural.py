@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rlcore.agents.base import Agent
+from rlcore.agents.reading import parts_named, with_critic_only, with_pointers
 from rlcore.compiler.function import Compiled, Options
 from rlcore.compiler.invocation import on_host
 from rlcore.errors import RlcoreError
@@ -19,7 +20,7 @@ from rlcore.networks.network import MakeTorso
 from rlcore.networks.normalizers import ObservationNormalizer
 from rlcore.networks.policy import Policy
 from rlcore.networks.reward_scaler import RewardScaler
-from rlcore.spaces import require_one_hot_fits
+from rlcore.spaces import ActionCodec, require_one_hot_fits
 
 BuildModel = Callable[[ObservationLayout, ActionLayout, MakeTorso], nn.Module]
 BYTES_WORTH_A_CALL = 1 << 18  # copying more would take longer than a second call does
@@ -32,14 +33,19 @@ class NeuralAgent(Agent):
 
     def __init__(self, setup: Setup, build_model: BuildModel, on_policy: bool = True) -> None:
         super().__init__(setup.observation_space, setup.action_space, setup.gamma)
-        observations, actions = self.observations.layout, self.actions.layout
+        self.layout = observations = with_critic_only(self.observations, setup.critic_only)
+        roles = [role.actions for role in self.seats.roles] if self.seats else [self.actions]
+        actions = with_pointers(self.actions.layout, roles, observations, setup.pointers)
         require_one_hot_fits(observations)
         model = build_model(observations, actions, setup.make_torso)
         if not hasattr(model, "act"):
             raise _lacks(model, "act(inputs, mask, memory, noise)")
         if not hasattr(model, "value"):
             raise _lacks(model, "value(inputs, mask, memory)")
-        normalizer = ObservationNormalizer(observations, setup.normalize_observations)
+        if actions.parents and not getattr(model, "takes_dependent_masks", False):
+            raise _cannot_depend(model, self.actions)
+        skipped = parts_named(observations, setup.unstandardized, "normalize.skip")
+        normalizer = ObservationNormalizer(observations, setup.normalize_observations, skipped)
         self.policy = Policy(normalizer, model, actions).to(setup.device).eval()
         self.scaler = RewardScaler(
             setup.num_envs * setup.ranks, setup.gamma, setup.normalize_rewards
@@ -114,6 +120,11 @@ class NeuralAgent(Agent):
     def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         return self._ask("value", obs, mask, memory) * np.float64(self.scaler.scale)
 
+    def term_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
+        if not self.reward_terms:
+            return super().term_values(obs, mask)
+        return self._ask("term_values", obs, mask, memory) * np.float64(self.scaler.scale)
+
     def action_values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
         if not self.value_based:
             return super().action_values(obs, mask)
@@ -130,8 +141,12 @@ class NeuralAgent(Agent):
         heads = self.split(self._ask("probabilities", obs, mask, memory).astype(np.float64))
         return np.concatenate([head / head.sum(1, keepdims=True) for head in heads], axis=1)
 
-    def rollout_values(self, rollout: Rollout) -> tuple[Array, Array]:
-        """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary."""
+    def rollout_values(self, rollout: Rollout, by_term: bool = False) -> tuple[Array, Array]:
+        """V of `obs` and of `next_obs`, each [T, N]. After termination the latter is arbitrary.
+
+        `by_term` gives that of each of `reward_terms` instead, [T, N, terms].
+        """
+        values = self.term_values if by_term else self.values
         count, envs = rollout.reward.shape
         # Except at a cut and at the end, the next observation is the following step's.
         apart: tuple[Array, Array] | int = -1  # each is far quicker than a mask
@@ -143,11 +158,11 @@ class NeuralAgent(Agent):
         now = [rows.reshape(count * envs, rows.shape[2]) for rows in now]
         after = [rows[apart] for rows in (rollout.next_obs, rollout.next_mask, rollout.next_memory)]
         if rollout.obs.nbytes > BYTES_WORTH_A_CALL:
-            value, value_apart = self.values(*now), self.values(*after)
+            value, value_apart = values(*now), values(*after)
         else:
-            both = self.values(*map(np.concatenate, zip(now, after, strict=True)))
+            both = values(*map(np.concatenate, zip(now, after, strict=True)))
             value, value_apart = both[: count * envs], both[count * envs :]
-        value = value.reshape(count, envs)
+        value = value.reshape(count, envs, *value.shape[1:])
         next_value = np.empty_like(value)
         next_value[:-1] = value[1:]
         next_value[apart] = value_apart
@@ -217,6 +232,15 @@ class NeuralAgent(Agent):
         return SimpleNamespace(
             obs=obs, mask=mask, memory=self.new_memory(len(obs)) if memory is None else memory
         )
+
+
+def _cannot_depend(model: nn.Module, actions: ActionCodec) -> RlcoreError:
+    names, parents = actions.head_names, actions.layout.parents
+    head, parent = next((n, own) for n, own in enumerate(parents) if own is not None)
+    return RlcoreError(
+        f"The mask of the head {names[head]} depends on {names[parent]}, but this algorithm's "
+        f"{type(model).__name__} chooses each head by itself. Type algo=ppo, a2c or reinforce."
+    )
 
 
 def _lacks(model: nn.Module, method: str) -> RlcoreError:

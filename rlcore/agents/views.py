@@ -1,22 +1,48 @@
 """Between the observations and actions that users hold, and the rows that an agent works on."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
+from rlcore.layouts import Part
 from rlcore.spaces import ActionCodec, ObservationCodec
+from rlcore.spaces.leaves import Leaf, lowest, replaced
 from rlcore.spaces.seats import Seats
 
 
 class View:
     """For an agent whose spaces are the env's own. One observation makes a batch of one row."""
 
-    mask_columns = slice(None)  # of the agent's masks, those that the user's have
+    score_columns = slice(None)  # of the values of the agent's heads, those that are the user's
 
-    def __init__(self, observations: ObservationCodec, actions: ActionCodec) -> None:
+    def __init__(
+        self, observations: ObservationCodec, actions: ActionCodec, hidden: Sequence[Part] = ()
+    ) -> None:
+        """`hidden` are the parts that only a critic sees."""
         self.observations, self.actions = observations, actions
+        keys = [part.key for part in hidden]
+        fields = zip(observations.layout.fields, observations.field_leaves, strict=True)
+        self.hidden = [leaf for part, leaf in fields if part.key in keys]
+        self.shown = [leaf for leaf in observations.leaves if leaf not in self.hidden]
+
+    def for_policy(self, obs: Any, keep_given: bool, is_batch: bool = False) -> Any:
+        """With stand-ins for what only a critic sees. One with memory wants to `keep_given`."""
+        if not self.hidden:
+            return obs
+        batch = [self.observations.batch_size(obs, self.shown)] if is_batch else []
+        padding = self.observations.padding
+        for leaf in self.hidden:
+            sequence = padding.sequence_around(leaf)
+            if keep_given and _has(obs, sequence or leaf):
+                continue
+            if sequence is None:
+                obs = replaced(obs, leaf.path, lowest(leaf.space, *batch))
+            else:
+                obs = replaced(obs, sequence.path, ((),) * batch[0] if batch else ())
+        return obs
 
     def rows(self, obs: Any) -> Array:
         return self.observations.encode(obs)[None]
@@ -43,10 +69,11 @@ class View:
 class SeatView(View):
     """For one seat of a game, whose agent works on joint rows."""
 
-    def __init__(self, seats: Seats, seat: int) -> None:
+    def __init__(self, seats: Seats, seat: int, hidden: Sequence[Part]) -> None:
         self.seats, self.seat, self.role = seats, seat, seats.role_at(seat)
-        self.role_index, self.mask_columns = seats.roles.index(self.role), self.role.mask_columns
-        super().__init__(self.role.observations, self.role.actions)
+        self.role_index, self.score_columns = seats.roles.index(self.role), self.role.score_columns
+        own = [part for part in hidden if part.role == self.role_index]
+        super().__init__(self.role.observations, self.role.actions, own)
 
     def rows(self, obs: Any) -> Array:
         return self._joint(super().rows(obs))
@@ -82,3 +109,10 @@ class SeatView(View):
         self.role.place(own, rows)
         self.seats.seat_column(rows)[...] = self.seat
         return rows
+
+
+def _has(obs: Any, leaf: Leaf) -> bool:
+    try:
+        return leaf.find(obs) is not None
+    except RlcoreError:
+        return False

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.algorithms.on_policy import OnPolicy
-from rlcore.algorithms.policy_gradient import policy_batch
 from rlcore.functional import losses
 from rlcore.functional.schedules import scheduled
 from rlcore.interfaces import ActionLayout, Estimates, ObservationLayout, Rollout, Setup
@@ -39,8 +38,7 @@ class PPO(OnPolicy):
         self, observations: ObservationLayout, actions: ActionLayout, make_torso: MakeTorso
     ) -> nn.Module:
         model: Any = super().build_model(observations, actions, make_torso)
-        critic_sees_more = observations.seats is not None and observations.seats.state_size
-        if self.shared_torso and not critic_sees_more:
+        if self.shared_torso and not observations.has_critic_only:
             model.share_torso()
         return model
 
@@ -87,11 +85,6 @@ class PPO(OnPolicy):
 
     def reference_log_prob(self, batch: PolicyBatch) -> tuple[Tensor]:
         return (self.reference(batch.inputs, batch.mask, batch.action)[0],)
-
-    def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
-        return policy_batch(
-            self.agent, rollout, estimates, self.normalize_advantages, self.advantage_floor
-        )
 
     def terms(self, steps: int) -> PolicyTerms:
         terms = super().terms(steps)

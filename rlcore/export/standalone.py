@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Space, spaces
 from torch import Tensor, nn
 
 from rlcore.agents.base import Agent
@@ -14,8 +15,8 @@ from rlcore.agents.tabular import TabularAgent
 from rlcore.agents.views import SeatView
 from rlcore.errors import RlcoreError
 from rlcore.spaces import MASK_KEY
-from rlcore.spaces.leaves import Leaf, assemble
-from rlcore.spaces.tensors import Decoder, Encoder, dtype_of, flat_part
+from rlcore.spaces.leaves import Leaf, children, replaced
+from rlcore.spaces.tensors import Decoder, Encoder, dtype_of, flat_mask
 
 
 class Standalone(nn.Module):
@@ -42,11 +43,12 @@ class Standalone(nn.Module):
         if isinstance(view, SeatView):
             self.chooser = _AtSeat(self.chooser, view)
 
-        shown = [leaf for leaf in view.observations.leaves if leaf.path[:1] == (MASK_KEY,)]
-        fits = sum(math.prod(leaf.space.shape) for leaf in shown) == self.mask_width
-        self.mask_leaves = shown if fits else []
-        self.takes_mask = bool(agent.has_met_masks(view) or shown) and not self.mask_leaves
-        self.input_names = [_name("obs", leaf) for leaf in view.observations.leaves]
+        self.shown, self.hidden = view.shown, view.hidden
+        masks = [leaf for leaf in self.shown if leaf.path[:1] == (MASK_KEY,)]
+        flags = sum(math.prod(leaf.space.shape) for leaf in masks)
+        self.has_mask_inside = bool(masks) and flags == self.mask_width
+        self.takes_mask = bool(agent.has_met_masks(view) or masks) and not self.has_mask_inside
+        self.input_names = [_name("obs", leaf) for leaf in self.shown]
         if self.takes_mask:
             self.input_names.append("mask")
         self.output_names = [_name("action", part.leaf) for part, _ in view.actions.parts]
@@ -56,9 +58,10 @@ class Standalone(nn.Module):
 
     def example(self, count: int) -> tuple[Any, ...]:
         """Arguments for a batch of `count`."""
-        leaves = self.observations.leaves
-        parts = (torch.zeros(count, *leaf.space.shape, dtype=dtype_of(leaf)) for leaf in leaves)
-        arguments = [assemble(self.observations.space, parts)]
+        obs = None
+        for leaf in self.shown:
+            obs = replaced(obs, leaf.path, _stand_in(leaf, count))
+        arguments = [_with_tuples(self.observations.padding.space, obs)]
         if self.takes_mask:
             arguments.append(torch.ones(count, self.mask_width, dtype=torch.bool))
         if self.memory_size:
@@ -66,12 +69,14 @@ class Standalone(nn.Module):
         return tuple(arguments)
 
     def forward(self, obs: Any, *others: Tensor) -> Any:
+        count = self.shown[0].within(obs).shape[0]
+        for leaf in self.hidden:
+            obs = replaced(obs, leaf.path, _stand_in(leaf, count))
         columns, images = self.encoder(obs)
-        count = columns.shape[0]
         if self.takes_mask:
             mask = others[0]
-        elif self.mask_leaves:
-            mask = torch.cat([flat_part(leaf, obs) != 0 for leaf in self.mask_leaves], 1)
+        elif self.has_mask_inside:
+            mask = flat_mask(self.actions.space, obs[MASK_KEY])
         else:
             mask = torch.ones(count, self.mask_width, dtype=torch.bool)
         memory = others[-1] if self.memory_size else torch.zeros(count, 0)
@@ -162,6 +167,21 @@ class _Table(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         scores = self.scores.index_select(0, (columns.long() * self.strides).sum(1))
         return torch.where(mask, scores, -math.inf).argmax(1, keepdim=True), memory
+
+
+def _stand_in(leaf: Leaf, count: int) -> Tensor:
+    return torch.zeros(count, *leaf.space.shape, dtype=dtype_of(leaf))
+
+
+def _with_tuples(space: Space, parts: Any) -> Any:
+    """Nested dicts as `space` nests them. What a Tuple lacks is an empty tuple, to keep places."""
+    if isinstance(space, spaces.Tuple):
+        return tuple(
+            _with_tuples(own, parts[n]) if n in parts else () for n, own in children(space)
+        )
+    if isinstance(space, spaces.Dict):
+        return {key: _with_tuples(own, parts[key]) for key, own in children(space) if key in parts}
+    return parts
 
 
 def _name(root: str, leaf: Leaf) -> str:

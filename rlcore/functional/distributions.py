@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from rlcore.functional.heads import ILLEGAL, each_head, sum_chosen
+from rlcore.functional.heads import ILLEGAL, each_head
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -13,14 +13,6 @@ LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 def log_softmax(logits: Tensor, mask: Tensor, heads: tuple[int, ...]) -> Tensor:
     """An independent softmax over each head's legal values. logits, mask and result are [B, M]."""
     return each_head(lambda head: head.log_softmax(1), torch.where(mask, logits, ILLEGAL), heads)
-
-
-def categorical(
-    logits: Tensor, mask: Tensor, action: Tensor, heads: tuple[int, ...]
-) -> tuple[Tensor, Tensor]:
-    """The log-probability of action [B, H] and the entropy, each [B]."""
-    log_probs = log_softmax(logits, mask, heads)
-    return sum_chosen(log_probs, action, heads), -(log_probs.exp() * log_probs).sum(1)
 
 
 def sample_categorical(weights: Tensor, uniform: Tensor, heads: tuple[int, ...]) -> Tensor:
@@ -38,10 +30,14 @@ def sample_categorical(weights: Tensor, uniform: Tensor, heads: tuple[int, ...])
     return torch.cat([index(*pair) for pair in pairs], 1)
 
 
-def gaussian(mean: Tensor, log_std: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-    """The log-probability and the entropy, each [B]. mean, action [B, C]; log_std [C]."""
-    log_prob = _standard_normal((action - mean) / log_std.exp(), log_std)
-    return log_prob, (log_std + LOG_SQRT_2PI + 0.5).sum().expand(mean.shape[0])
+def gaussian_log_prob(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
+    """[B]. mean, action [B, C]; log_std [C]."""
+    return _standard_normal((action - mean) / log_std.exp(), log_std)
+
+
+def gaussian_entropy(mean: Tensor, log_std: Tensor) -> Tensor:
+    """[B]."""
+    return (log_std + LOG_SQRT_2PI + 0.5).sum().expand(mean.shape[0])
 
 
 def sample_gaussian(mean: Tensor, log_std: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from rlcore.games.pool import Pool
 from rlcore.games.table import Table
 from rlcore.interfaces import BatchEnv
 from rlcore.keys.types import Count, Fraction
-from rlcore.spaces import ActionCodec
+from rlcore.spaces import ActionCodec, are_alike
 
 if TYPE_CHECKING:
     from rlcore.agents.base import Agent
@@ -93,7 +93,7 @@ class Game(BatchEnv):
 
     def fits(self, agent: Any) -> bool:
         spaces = agent.observations.space, agent.actions.space
-        return spaces == (self.observation_space, self.action_space)
+        return are_alike(spaces, (self.observation_space, self.action_space))
 
     def seat_opponent(
         self, opponent: str | Player | list[Player], greedy: bool, pool: PoolKeys

@@ -33,14 +33,13 @@ class RandomPlayer(Player):
     def choose(
         self, obs: Array, mask: Array, rng: Array, greedy: bool, *, memory: Array | None = None
     ) -> Array:
-        draws = np.empty((len(obs), mask.shape[1] + self._actions.continuous))
+        from rlcore.functional.choices import best_action_rows  # workers do without PyTorch
+
+        values = sum(self._actions.heads)
+        draws = np.empty((len(obs), values + self._actions.continuous))
         _fill_uniform(rng, draws)
-        head_ends = np.cumsum(self._actions.heads, dtype=int)
-        *heads, reals = np.split(draws, head_ends, axis=1)
-        legal = np.split(mask, head_ends, axis=1)
-        # Draws are below 1, so adding the mask puts every legal value above every illegal one.
-        picks = [(head + ok).argmax(1) for head, ok in zip(heads, legal, strict=False)]
-        return np.column_stack([*picks, 2 * reals - 1]).astype(np.float32)
+        picks = best_action_rows(self._actions, draws[:, :values], mask)
+        return np.column_stack([picks, 2 * draws[:, values:] - 1]).astype(np.float32)
 
 
 class SeatBlind(Player):

@@ -16,6 +16,7 @@ from rlcore.games.table import OUTCOMES, Deal, Table
 from rlcore.games.viewpoint import Viewpoint
 from rlcore.interfaces import Array, State, Step
 from rlcore.native.random import derive_seed
+from rlcore.spaces import are_alike
 
 # In this share of the training matches nobody is told their seat, so that an agent can also be
 # asked for a move without `player`.
@@ -77,8 +78,8 @@ class SeatedGame(Game):
         """Each names an opponent, even the same one, so that a training env is never borrowed."""
         if teamwork.is_cooperative(keys["teams"]):
             return {"": {"opponent": "self"}}
-        if keys["opponent"] == "random":
-            return {"": {"opponent": "random"}}
+        if keys["opponent"] in (*cls.scripts, "random"):
+            return {"": {"opponent": keys["opponent"]}}
         if cls.saved_opponent(keys):
             return {"opponent": {}, "random": {"opponent": "random"}}
         return super().evaluation_variants(keys)
@@ -184,7 +185,7 @@ class SeatedGame(Game):
     def _fits_without_seats(self, agent: Any) -> bool:
         role, *others = self.seats.roles
         spaces = agent.observations.space, agent.actions.space
-        return not others and spaces == (role.observations.space, role.actions.space)
+        return not others and are_alike(spaces, (role.observations.space, role.actions.space))
 
     def _kind_of_game(self) -> str:
         if self.is_cooperative:

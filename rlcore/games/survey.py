@@ -12,6 +12,7 @@ from rlcore.native.random import streams
 
 MOST_MATCHES, MOST_ROUNDS = 200, 6000
 SIDE_BY_SIDE = 8
+KEPT_BYTES = 1 << 20  # of observations
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Survey:
     cut: int  # how many matches ended by truncation
     # Whether players move at once, or one start or one move from one view leads to several things.
     has_chance_or_secrets: bool
+    obs: Array  # [B, W]: what the first movers saw
+    mask: Array  # [B, M]
 
 
 def survey(matches: Matches) -> Survey:
@@ -33,6 +36,8 @@ def survey(matches: Matches) -> Survey:
     actions = np.zeros((count, seats, layout.width), np.float32)
     running, totals, payments = np.zeros((count, seats)), [], []
     outcomes, moves, cut = _Outcomes(), 0, 0
+    seen: list[tuple[Array, Array]] = []
+    kept_rounds = max(KEPT_BYTES // matches.obs[active].nbytes, 1)
 
     matches.reset(0)
     for n in surveyed:
@@ -41,6 +46,8 @@ def survey(matches: Matches) -> Survey:
         movers = matches.to_move & active[:, None]
         outcomes.vary |= bool((movers.sum(1) > 1).any())
         moves += int(movers.sum())
+        if len(seen) < kept_rounds:
+            seen.append(_with_seats(matches, movers))
         draws = rng[movers.ravel()]
         actions[movers] = player.choose(matches.obs[movers], matches.mask[movers], draws, False)
         rng[movers.ravel()] = draws
@@ -62,7 +69,15 @@ def survey(matches: Matches) -> Survey:
             break
     paid_rounds = np.reshape(payments, (-1, seats))
     returns = np.array(totals or running[active])
-    return Survey(returns, paid_rounds, moves / returns.size, cut, outcomes.vary)
+    obs, mask = map(np.concatenate, zip(*seen, strict=True))
+    return Survey(returns, paid_rounds, moves / returns.size, cut, outcomes.vary, obs, mask)
+
+
+def _with_seats(matches: Matches, movers: Array) -> tuple[Array, Array]:
+    rows = matches.obs[movers]
+    if matches.seats.is_seated:
+        matches.seats.seat_column(rows)[...] = movers.nonzero()[1]
+    return rows, matches.mask[movers]
 
 
 class _Outcomes:

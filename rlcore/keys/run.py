@@ -1,7 +1,7 @@
 """The top-level keys of `configs/run.yaml`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -30,6 +30,7 @@ def _device(name: str) -> str:
 class NormalizeSettings:
     observations: bool | Literal["auto"]
     rewards: bool
+    skip: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

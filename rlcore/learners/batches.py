@@ -47,6 +47,7 @@ class PolicyBatch(Batch):
     log_prob: Any  # [B], under the policy that collected the batch
     advantage: Any  # [B]
     target: Any  # [B], for the critic
+    term_target: Any  # [B, terms], only with `algo.value_terms`
 
 
 class TDBatch(Batch):

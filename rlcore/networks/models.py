@@ -6,26 +6,30 @@ inputs that the normaliser makes. docs/extending/model.md gives the whole contra
 for each head. Without it, the model acts greedily.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from rlcore.functional import distributions
 from rlcore.functional.heads import best_legal, dueling, each_head, one_hot, sum_chosen
 from rlcore.interfaces import ActionLayout, ObservationLayout
+from rlcore.networks.distribution import ActionDistribution
+from rlcore.networks.layers import orthogonal
 from rlcore.networks.network import MakeTorso, Network, Sequences
 from rlcore.networks.normalizers import Inputs
-from rlcore.networks.seats import for_critic
+from rlcore.networks.sight import for_critic
 
 Acted = tuple[Tensor, Tensor, Tensor]  # action [B, H + C], its log-probability [B], memory [B, S]
+# Of an empty slot. It leaves no chance beside a unit's, and yet lies far above an illegal value's.
+ABSENT_LOGIT = -1e4
 
 
 class ActorCritic(nn.Module):
-    """Separate networks, so that neither loss disturbs the other's features.
-
-    The actor's scores are a logit for each value of each head, then each continuous mean.
-    """
+    """Separate networks, so that neither loss disturbs the other's features."""
 
     has_shared_torso = False
+    takes_dependent_masks = True
 
     def __init__(
         self,
@@ -33,14 +37,18 @@ class ActorCritic(nn.Module):
         actions: ActionLayout,
         make_torso: MakeTorso,
         initial_log_std: float,
+        distribution: type[ActionDistribution] = ActionDistribution,
     ) -> None:
         super().__init__()
         self.heads, self.continuous = actions.heads, actions.continuous
+        self.actions, self.distribution = actions, distribution
         # A small gain starts the policy near uniform.
-        self.actor = Network(observations, make_torso, sum(self.heads) + self.continuous, 0.01)
+        self.actor = Network(observations, make_torso, distribution.width(actions), 0.01)
+        self.actor.point(actions.pointers, ABSENT_LOGIT)
         self.critic = Network(observations, for_critic(make_torso), 1, 1.0, self.actor.memory_size)
         self.memory_size = self.actor.memory_size + self.critic.memory_size
-        if self.continuous:
+        self.log_std: Any = None
+        if self.continuous and distribution.has_log_std:
             self.log_std = nn.Parameter(torch.full((self.continuous,), float(initial_log_std)))
 
     def forward(
@@ -49,8 +57,8 @@ class ActorCritic(nn.Module):
         """The action's log-probability, the policy's entropy and the value, each [B]."""
         if self.has_shared_torso:
             hidden = self.actor.hidden(inputs)
-            log_prob, entropy = self.evaluate_actions(self.actor.head(hidden), mask, action)
-            return log_prob, entropy, self.critic.head(hidden).squeeze(1)
+            scores = self.actor.outputs(hidden, inputs)
+            return *self.evaluate_actions(scores, mask, action), self.critic.head(hidden).squeeze(1)
         log_prob, entropy = self.evaluate_actions(self.actor(inputs), mask, action)
         return log_prob, entropy, self.critic(inputs).squeeze(1)
 
@@ -58,41 +66,36 @@ class ActorCritic(nn.Module):
         """Have the critic read the actor's features, which both losses then shape."""
         self.critic.torso, self.has_shared_torso = self.actor.torso, True
 
+    def policy(self, scores: Tensor, mask: Tensor) -> ActionDistribution:
+        """The distribution that the actor's scores stand for."""
+        return self.distribution(self.actions, scores, mask, self.log_std)
+
     def evaluate_actions(
         self, scores: Tensor, mask: Tensor, action: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The action's log-probability and the policy's entropy, from the actor's scores."""
-        if not self.continuous:
-            return distributions.categorical(scores, mask, action, self.heads)
-        if not self.heads:
-            return distributions.gaussian(scores, self.log_std, action)
-        split = -self.continuous
-        choice = distributions.categorical(scores[:, :split], mask, action[:, :split], self.heads)
-        amount = distributions.gaussian(scores[:, split:], self.log_std, action[:, split:])
-        return choice[0] + amount[0], choice[1] + amount[1]
+        policy = self.policy(scores, mask)
+        return policy.log_prob(action), policy.entropy()
 
     def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
         scores, remembered = self.actor.step(inputs, memory)
         if self.memory_size:
             remembered = torch.cat([remembered, self.critic.step(inputs, memory)[1]], 1)
-        count = self.continuous
-        if not count:
-            return *_choose(scores, mask, noise, self.heads), remembered
-        action, log_prob = scores[:, -count:], torch.zeros_like(scores[:, 0])
-        if noise is not None:
-            action, log_prob = distributions.sample_gaussian(action, self.log_std, noise[:, :count])
-        if self.heads:
-            uniform = noise if noise is None else noise[:, count:]
-            choice, choice_log_prob = _choose(scores[:, :-count], mask, uniform, self.heads)
-            action, log_prob = torch.cat([choice, action], 1), log_prob + choice_log_prob
-        return action, log_prob, remembered
+        return *_choose(self.policy(scores, mask), scores, noise), remembered
 
     def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
         return self.critic.step(inputs, memory)[0].squeeze(1)
 
     def probabilities(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
-        logits = self.actor.step(inputs, memory)[0][:, : sum(self.heads)]
-        return distributions.log_softmax(logits, mask, self.heads).exp()
+        return self.policy(self.actor.step(inputs, memory)[0], mask).probabilities()
+
+    def add_term_heads(self, count: int) -> None:
+        """Give the critic an output for the value of each of `count` terms of the reward."""
+        self.term_heads = orthogonal(nn.Linear(self.critic.width, count), 0.01)
+
+    def term_values(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
+        """[B, terms]."""
+        return self.term_heads(self.critic.hidden_step(inputs, memory)[0])
 
 
 class QNetwork(Network):
@@ -117,9 +120,12 @@ class QNetwork(Network):
         if temperature:
             outputs += 1  # the soft value
         super().__init__(observations, make_torso, outputs, 0.1)
-        self.heads, self.dueling, self.temperature = actions.heads, dueling, temperature
+        self.point(actions.pointers)
+        self.actions, self.heads = actions, actions.heads
+        self.dueling, self.temperature = dueling, temperature
         if temperature:
             self.logits = Network(observations, make_torso, width, 0.01)
+            self.logits.point(actions.pointers)
 
     def forward(self, inputs: Inputs | Sequences) -> Tensor:
         return self.q_and_soft_value(inputs)[0]
@@ -131,9 +137,11 @@ class QNetwork(Network):
 
     def act(self, inputs: Inputs, mask: Tensor, memory: Tensor, noise: Tensor | None) -> Acted:
         if self.temperature:
-            return *_choose(self.logits(inputs), mask, noise, self.heads), memory
+            logits = self.logits(inputs)
+            policy = ActionDistribution(self.actions, logits, mask, None)
+            return *_choose(policy, logits, noise), memory
         q, memory = self._q_and_memory(inputs, memory)
-        return *_choose(q, mask, None, self.heads), memory
+        return best_legal(q, mask, self.heads).float(), torch.zeros_like(q[:, 0]), memory
 
     def value(self, inputs: Inputs, mask: Tensor, memory: Tensor) -> Tensor:
         return sum_chosen(*self._q_and_greedy(inputs, mask, memory), self.heads)
@@ -224,11 +232,9 @@ def _with_action(inputs: Inputs, action: Tensor) -> Inputs:
 
 
 def _choose(
-    logits: Tensor, mask: Tensor, uniform: Tensor | None, heads: tuple[int, ...]
+    policy: ActionDistribution, scores: Tensor, noise: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    """A legal value of each head [B, H], and the log-probability [B] if it was sampled."""
-    if uniform is None:
-        return best_legal(logits, mask, heads).float(), torch.zeros_like(logits[:, 0])
-    log_probs = distributions.log_softmax(logits, mask, heads)
-    action = distributions.sample_categorical(log_probs.exp(), uniform, heads)
-    return action, sum_chosen(log_probs, action, heads)
+    """An action [B, H + C], and its log-probability [B] if it was sampled."""
+    if noise is None:
+        return policy.greedy(), torch.zeros_like(scores[:, 0])
+    return policy.sample(noise)

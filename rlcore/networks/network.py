@@ -1,7 +1,7 @@
 """A torso with one linear head, which the actor, the critic and the Q-network each are."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import psutil
@@ -10,10 +10,12 @@ from torch import Tensor, nn
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ObservationLayout
+from rlcore.layouts import Pointer
+from rlcore.networks.layers import orthogonal
 from rlcore.networks.modes import in_mode
 from rlcore.networks.normalizers import Inputs
-from rlcore.networks.seats import MakeTorso
-from rlcore.networks.torsos import orthogonal
+from rlcore.networks.sight import MakeTorso
+from rlcore.networks.units import PointerHead
 
 BYTES_PER_WEIGHT = 16  # with its gradient and Adam's two moments
 WIDEST_SQUARE_LAYER = 8192  # orthogonal weights for a wider one take minutes to find
@@ -57,10 +59,23 @@ class Network(nn.Module):
             )
         self.width = shape[1]
         self.head = orthogonal(nn.Linear(self.width, outputs), gain)
+        self.pointers: Any = ()
+
+    def point(self, pointers: Sequence[Pointer], absent: float = 0.0) -> None:
+        """Have these outputs scored from the units that they stand for, or be `absent`."""
+        if pointers:
+            self.pointers = nn.ModuleList(PointerHead(one, self.width, absent) for one in pointers)
 
     def forward(self, inputs: Inputs | Sequences) -> Tensor:
         """The head's outputs, [B, outputs]."""
-        return self.head(self.hidden(inputs))
+        return self.outputs(self.hidden(inputs), inputs)
+
+    def outputs(self, hidden: Tensor, inputs: Inputs | Sequences) -> Tensor:
+        """As `forward`, from what `hidden` made of the inputs."""
+        scores = self.head(hidden)
+        for pointer in self.pointers:
+            scores = pointer(scores, hidden, _features(inputs))
+        return scores
 
     def hidden(self, inputs: Inputs | Sequences) -> Tensor:
         """The torso's output, [B, width]."""
@@ -83,10 +98,12 @@ class Network(nn.Module):
         """The outputs for one step, and its own part of the next memory."""
         if not self.memory_size:
             return self(inputs), memory
-        hidden, memory = self._encode(
-            inputs if isinstance(inputs, tuple) else (inputs,), self._own(memory)
-        )
-        return self.head(hidden), memory
+        hidden, memory = self.hidden_step(inputs, memory)
+        return self.outputs(hidden, inputs), memory
+
+    def hidden_step(self, inputs: Inputs, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """As `step`, for the torso's output."""
+        return self._encode(inputs if isinstance(inputs, tuple) else (inputs,), self._own(memory))
 
     def _encode(self, inputs: tuple[Tensor, ...], memory: Tensor) -> tuple[Tensor, Tensor]:
         return (
@@ -97,6 +114,11 @@ class Network(nn.Module):
 
     def _own(self, memory: Tensor) -> Tensor:
         return memory[..., self.memory_start : self.memory_start + self.memory_size]
+
+
+def _features(inputs: Inputs | Sequences) -> Tensor:
+    """[B, F]. They come first, however deep they lie."""
+    return inputs if isinstance(inputs, Tensor) else _features(inputs[0])
 
 
 def evaluating(module: nn.Module) -> contextlib.AbstractContextManager[None]:

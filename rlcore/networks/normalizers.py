@@ -1,36 +1,31 @@
 """Turns observation rows into a network's inputs, near unit scale."""
 
-import itertools
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Collection
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rlcore.interfaces import Array, ObservationLayout, State
-from rlcore.native.jit import jit
+from rlcore.layouts import NUMBERS, Part
+from rlcore.networks.statistics import (
+    STANDARD_DEVIATIONS,
+    Moments,
+    Statistics,
+    scale_counts,
+    scaling_of,
+)
 
-STANDARD_DEVIATIONS = 10.0
 TAIL = 90.0
 LEAST_PIXEL, GREATEST_PIXEL = -1, 2  # pixels further outside 0..1 would wreck an update
 # Features [B, F] or, for an observation with images, the features and then each [B, C, H, W].
 Inputs = Tensor | tuple[Tensor, ...]
 
 
-class Moments(NamedTuple):
-    mean: Array  # [numbers]
-    std: Array
-
-    def distance(self, other: "Moments") -> Array:
-        """The root mean square of these numbers when `other` standardises them."""
-        return np.hypot(self.mean - other.mean, self.std) / other.std
-
-
 class ObservationNormalizer(nn.Module):
     """Standardises numbers, makes categories one-hot, and scales images to 0..1.
 
+    Flags stay 0 and 1, and `skipped` parts as they are. An empty slot of a list is all zeros.
     Beyond `STANDARD_DEVIATIONS` a number levels off, by `TAIL` more at most, so that extreme values
     stay bounded and yet distinct.
 
@@ -44,15 +39,19 @@ class ObservationNormalizer(nn.Module):
     owners: Tensor  # for each one-hot feature, its category's column
     members: Tensor  # and the value that turns it on
 
-    def __init__(self, layout: ObservationLayout, enabled: bool) -> None:
+    def __init__(
+        self, layout: ObservationLayout, enabled: bool, skipped: Collection[Part] = ()
+    ) -> None:
         super().__init__()
         self.layout = layout
         self.enabled = enabled
         self.coarse = False
         # Apart from the attributes that `forward` reads, since they change at every update.
-        self.running_statistics = _Statistics(layout)
+        self.running_statistics = Statistics(layout, _raw_numbers(layout, skipped))
+        self.skipped = tuple(part for part in skipped if part.kind in NUMBERS)
+        self.skipped_images = tuple(part.start for part in skipped if part.kind == "image")
         declared = torch.tensor([(i.low, i.high - i.low) for i in layout.images]).reshape(-1, 2)
-        ranges = declared.repeat_interleave(torch.tensor(_scale_counts(layout)).long(), 0)
+        ranges = declared.repeat_interleave(torch.tensor(scale_counts(layout)).long(), 0)
         sizes = torch.tensor(layout.categories, dtype=torch.int64)
         owners = torch.repeat_interleave(sizes)
         self.register_buffer("scaling", torch.tensor([[0.0], [0], [1]]).repeat(1, layout.numbers))
@@ -88,19 +87,32 @@ class ObservationNormalizer(nn.Module):
             if not self.coarse:
                 excess = (standard - numbers).clamp(-1e30, 1e30)
                 numbers = numbers + excess / (1 + excess.abs() * (1 / TAIL))
-        if not layout.categories:
-            return numbers
-        one_hot = (columns.index_select(1, self.owners) == self.members).float()
-        return torch.cat([numbers, one_hot], 1) if layout.numbers else one_hot
+            numbers = _with_parts(
+                numbers, [(p.start, standard[:, p.start : p.stop]) for p in self.skipped]
+            )
+        features = numbers
+        if layout.categories:
+            one_hot = (columns.index_select(1, self.owners) == self.members).float()
+            features = torch.cat([numbers, one_hot], 1) if layout.numbers else one_hot
+        return self._without_padding(features) if layout.units else features
+
+    def _without_padding(self, features: Tensor) -> Tensor:
+        cleared = []
+        for units in self.layout.units:
+            present = units.present(features)[:, :, None]
+            for part in units.members:
+                rows = features[:, part.start : part.stop].unflatten(1, (units.slots, -1))
+                cleared.append((part.start, torch.where(present, rows, 0.0).flatten(1)))
+        return _with_parts(features, cleared)
 
     def scaled(self, *images: Tensor) -> list[Tensor]:
         """Float images [B, C, H, W], from their own units to 0..1."""
-        ranges = self.ranges.split(_scale_counts(self.layout), 1)
+        ranges = self.ranges.split(scale_counts(self.layout), 1)
         scaled = []
         for image, own, layout in zip(images, ranges, self.layout.images, strict=True):
             low, span = own.reshape(2, *layout.scales)
             scaled.append((image - low) / span)
-            if self.enabled and not self.coarse:
+            if self.enabled and not self.coarse and len(scaled) - 1 not in self.skipped_images:
                 scaled[-1].clamp_(LEAST_PIXEL, GREATEST_PIXEL)
         return scaled
 
@@ -129,13 +141,13 @@ class ObservationNormalizer(nn.Module):
         It then gives way only for a number or a channel that leaves the range of what it can show.
         """
         mean, rounded_off, scale = self.scaling.cpu().double().numpy()
-        self.running_statistics = _Statistics(self.layout)
+        self.running_statistics = Statistics(self.layout, self.running_statistics.raw)
         self.running_statistics.held = Moments(mean + rounded_off, 1 / scale)
 
     def hold_at(self, moments: Moments) -> None:
         """Standardise numbers by `moments` instead of those that are held."""
         self.running_statistics.held = moments
-        self.scaling.copy_(torch.from_numpy(_scaling(moments)))
+        self.scaling.copy_(torch.from_numpy(scaling_of(moments)))
 
     def _update_scaling(self, columns: Array) -> None:
         scaling = self.scaling
@@ -153,12 +165,16 @@ class ObservationNormalizer(nn.Module):
             least, greatest = (statistics.extremes - low) / span
             fits = (least >= LEAST_PIXEL) & (greatest <= GREATEST_PIXEL)
             ranges = np.where(fits, present, ranges)
+        if self.skipped_images:
+            images = np.repeat(np.arange(len(self.layout.images)), scale_counts(self.layout))
+            ranges = np.where(np.isin(images, self.skipped_images), self.ranges.cpu(), ranges)
         self.ranges.copy_(torch.from_numpy(ranges))
 
     def statistics(self) -> State:
         """A copy of all that it has learned."""
         running = self.running_statistics
-        arrays = {name: getattr(running, name).copy() for name in ("mean", "squares", "extremes")}
+        names = "mean", "squares", "extremes", "raw", "units_seen"
+        arrays = {name: getattr(running, name).copy() for name in names}
         buffers = {"scaling": self.scaling.cpu().clone(), "ranges": self.ranges.cpu().clone()}
         held = None if running.held is None else np.stack(running.held)
         return {"count": running.count, "coarse": self.coarse, "held": held, **arrays, **buffers}
@@ -167,6 +183,7 @@ class ObservationNormalizer(nn.Module):
         running = self.running_statistics
         running.count, self.coarse = state["count"], state["coarse"]
         running.mean[...], running.squares[...] = state["mean"], state["squares"]
+        running.raw[...], running.units_seen[...] = state["raw"], state["units_seen"]
         running.held = None if state["held"] is None else Moments(*state["held"].copy())
         self.scaling.copy_(state["scaling"])
         if not self.coarse:
@@ -174,59 +191,32 @@ class ObservationNormalizer(nn.Module):
             self.ranges.copy_(state["ranges"])
 
 
-class _Statistics:
-    def __init__(self, layout: ObservationLayout) -> None:
-        self.count = 0
-        self.mean = np.zeros(layout.numbers)
-        self.squares = np.zeros(layout.numbers)  # the sum of squared deviations
-        self.extremes = np.array([[np.inf], [-np.inf]]).repeat(sum(_scale_counts(layout)), 1)
-        self.held: Moments | None = None  # to standardise by, in place of the running ones
-
-    def absorb(self, columns: Array, precise: bool, scaling: Array) -> None:
-        """Take in columns [B, C], and fill `scaling` [3, numbers]."""
-        remainders = columns.shape[1] - len(self.mean) if precise else 0
-        _absorb(columns, remainders, self.count, self.mean, self.squares, scaling)
-        self.count += len(columns)
-        if self.held is not None:
-            scaling[...] = _scaling(_giving_way(self.held, self.moments()))
-
-    def moments(self) -> Moments:
-        return Moments(self.mean.copy(), np.sqrt(self.squares / self.count))
-
-    def widen(self, extremes: Array) -> None:
-        both = np.concatenate([self.extremes, extremes])
-        self.extremes[0], self.extremes[1] = both[::2].min(0), both[1::2].max(0)
-
-    def ranges(self, layout: ObservationLayout) -> Array:
-        """A channel that has not varied yet takes the span of its image's widest."""
-        low, spans = self.extremes[0], self.extremes[1] - self.extremes[0]
-        starts = itertools.accumulate(_scale_counts(layout)[:-1])
-        for image, own in zip(layout.images, np.split(spans, list(starts)), strict=True):
-            own[own == 0] = own.max() or image.high - image.low
-        return np.stack([low, spans])
+def _raw_numbers(layout: ObservationLayout, skipped: Collection[Part]) -> Array:
+    raw = np.zeros(layout.numbers, bool)
+    for part in layout.fields:
+        if part.kind == "flags" or (part.kind == "numbers" and part in skipped):
+            raw[part.start : part.stop] = True
+        elif part.present_column is not None:
+            raw[part.start + part.present_column : part.stop : part.shape[1]] = True
+    return raw
 
 
-def _giving_way(held: Moments, seen: Moments) -> Moments:
-    """`held`, moving to `seen` as a number goes from where it levels off to twice as far out."""
-    share = (seen.distance(held) / STANDARD_DEVIATIONS - 1).clip(0, 1)
-    widening = np.maximum(seen.std - held.std, 0)
-    return Moments(held.mean + share * (seen.mean - held.mean), held.std + share * widening)
-
-
-def _scaling(moments: Moments) -> Array:
-    rounded = moments.mean.astype(np.float32)
-    return np.stack([rounded, moments.mean - rounded, 1 / moments.std])
-
-
-def _scale_counts(layout: ObservationLayout) -> list[int]:
-    return [math.prod(image.scales) for image in layout.images]
+def _with_parts(features: Tensor, parts: list[tuple[int, Tensor]]) -> Tensor:
+    """Features [B, F] with each of `parts` [B, ...] in place of those from its start on."""
+    if not parts:
+        return features
+    pieces, done = [], 0
+    for start, values in sorted(parts, key=lambda part: part[0]):
+        pieces += [features[:, done:start], values]
+        done = start + values.shape[1]
+    return torch.cat([piece for piece in (*pieces, features[:, done:]) if piece.shape[1]], 1)
 
 
 def _extremes(rows: Array, layout: ObservationLayout) -> Array:
     """The least and the greatest value for each of the images' scales, [2, scales]."""
     start = 4 * layout.columns
     parts = []
-    for image, count in zip(layout.images, _scale_counts(layout), strict=True):
+    for image, count in zip(layout.images, scale_counts(layout), strict=True):
         pixels = rows[:, start : start + image.nbytes].view(image.dtype)
         least = pixels.min(0).reshape(count, -1).min(1)
         greatest = pixels.max(0).reshape(count, -1).max(1)
@@ -239,24 +229,3 @@ def _as_floats(raw: Tensor) -> Tensor:
     if not raw.shape[1]:
         return raw.float()
     return raw.flatten().clone().view(torch.float32).view(raw.shape[0], -1)
-
-
-@jit
-def _absorb(
-    columns: Array, remainders: int, count: int, mean: Array, squares: Array, scaling: Array
-) -> None:
-    """Welford's update, which stays exact for numbers far from zero."""
-    precise = 1.0 if remainders else 0.0
-    for row in range(len(columns)):
-        share = 1.0 / (count + row + 1)
-        numbers, rests = columns[row], columns[row, remainders:]
-        for index in range(len(mean)):
-            deviation = numbers[index] - mean[index] + precise * rests[index]
-            mean[index] += deviation * share
-            squares[index] += deviation * deviation * (1.0 - share)
-    for index in range(len(mean)):
-        std = math.sqrt(squares[index] / (count + len(columns)))
-        scaling[0, index] = mean[index]
-        scaling[1, index] = mean[index] - scaling[0, index]
-        # No epsilon is added: it would flatten the observations of an env that is tiny in scale.
-        scaling[2, index] = 1.0 / std if std > 1e-30 else 1.0

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rlcore.errors import RlcoreError
-from rlcore.functional.distributions import sample_categorical
+from rlcore.functional.choices import random_action
 from rlcore.interfaces import ActionLayout
 from rlcore.networks.models import Acted
 from rlcore.networks.normalizers import ObservationNormalizer
@@ -20,6 +20,7 @@ class Policy(nn.Module):
         super().__init__()
         self.normalizer = normalizer
         self.model: Any = model
+        self.actions = actions
         self.heads, self.continuous = actions.heads, actions.continuous
 
     def forward(
@@ -60,9 +61,7 @@ class Policy(nn.Module):
     def _at_random(self, mask: Tensor, noise: Tensor) -> Tensor:
         parts = []
         if self.heads:
-            parts.append(
-                sample_categorical(mask.float(), noise[:, self.continuous : -1], self.heads)
-            )
+            parts.append(random_action(self.actions, mask, noise[:, self.continuous : -1]))
         if self.continuous:  # the normal's own distribution function makes it uniform
             parts.append(torch.erf(noise[:, : self.continuous] / math.sqrt(2)))
         return torch.cat(parts, 1)

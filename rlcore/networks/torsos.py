@@ -6,21 +6,22 @@ With `layer_norm`, each layer's outputs are normalised before their activation.
 """
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import ImageLayout, ObservationLayout
 from rlcore.keys.defaults import default_keys
 from rlcore.keys.types import Count, Natural
+from rlcore.layouts import ImageLayout, ObservationLayout
+from rlcore.networks.layers import ACTIVATIONS, Activation, dense_layers, orthogonal
+from rlcore.networks.units import UnitPool
+from rlcore.spaces import MASK_KEY
 from rlcore.spaces.images import SCREEN_SIDE
 
-Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
 Convolution = Annotated[list[Count], Field(min_length=3, max_length=3)]  # channels, kernel, stride
-ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU, "silu": nn.SiLU}
 
 
 class MLP(nn.Module):
@@ -35,7 +36,7 @@ class MLP(nn.Module):
     ) -> None:
         super().__init__()
         pixels = sum(math.prod(image.shape) for image in layout.images)
-        self.layers = _dense_layers(layout.features + pixels, hidden, activation, layer_norm)
+        self.layers = dense_layers(layout.features + pixels, hidden, activation, layer_norm)
 
     def forward(self, features: Tensor, *images: Tensor) -> Tensor:
         if images:
@@ -67,7 +68,7 @@ class CNN(nn.Module):
         ]
         self.encoders = nn.ModuleList(stack for stack, _ in stacks)
         width = layout.features + sum(width for _, width in stacks)
-        self.layers = _dense_layers(width, hidden, activation, layer_norm)
+        self.layers = dense_layers(width, hidden, activation, layer_norm)
 
     def forward(self, features: Tensor, *images: Tensor) -> Tensor:
         encoded = [encode(image) for encode, image in zip(self.encoders, images, strict=True)]
@@ -104,7 +105,7 @@ class Board(nn.Module):
             rest = [_Residual(channels, activation) for _ in range(blocks)]
             self.encoders.append(nn.Sequential(first, ACTIVATIONS[activation](), *rest))
             width += (channels - planes) * math.prod(sides)
-        self.layers = _dense_layers(width, hidden, activation, layer_norm, gain=0.5)
+        self.layers = dense_layers(width, hidden, activation, layer_norm, gain=0.5)
 
     def forward(self, features: Tensor) -> Tensor:
         parts, done = [], 0
@@ -129,8 +130,46 @@ class _Residual(nn.Module):
         return self.activation(planes + self.convolution(planes))
 
 
+class Units(nn.Module):
+    """Pools each list of units, and hands that and all else to a torso as `Auto` builds it.
+
+    It leaves out an `action_mask`, whose flags would tell it the order of the units.
+    """
+
+    def __init__(
+        self,
+        layout: ObservationLayout,
+        hidden: list[Count] | None,
+        activation: Activation | None,
+        unit_hidden: Annotated[list[Count], Field(min_length=1)],
+        layer_norm: bool = False,
+        board: bool = False,
+    ) -> None:
+        super().__init__()
+        if not layout.units:
+            raise RlcoreError(
+                "network=units needs a Sequence or padded units in the observation; use "
+                "network=auto, or say with env.units which array holds them."
+            )
+        listed = [part for units in layout.units for part in (*units.members, units.presence)]
+        kept = [p for p in layout.fields if p not in listed and not p.is_named_by(MASK_KEY)]
+        self.others = [(part.start, part.stop) for part in kept if part.kind != "image"]
+        self.images = [part.start for part in kept if part.kind == "image"]
+        rest = layout.narrowed(kept)
+        self.pools = nn.ModuleList(
+            UnitPool(units, rest.features, unit_hidden) for units in layout.units
+        )
+        pooled = rest.widened(len(self.pools) * UnitPool.width(unit_hidden), "units")
+        self.rest: Any = Auto(pooled, hidden, activation, layer_norm=layer_norm, board=board)
+
+    def forward(self, features: Tensor, *images: Tensor) -> Tensor:
+        others = [features[:, start:stop] for start, stop in self.others]
+        pooled = [pool(features, others) for pool in self.pools]
+        return self.rest(torch.cat([*pooled, *others], 1), *(images[n] for n in self.images))
+
+
 class Auto(nn.Module):
-    """Builds the CNN for an observation that holds an image, and otherwise the MLP.
+    """Builds `Units` for lists of units, the CNN for an image, and otherwise the MLP.
 
     With `board`, small planes get the `Board`.
     """
@@ -144,15 +183,17 @@ class Auto(nn.Module):
         layer_norm: bool = False,
         board: bool = False,
     ) -> Any:
-        keys = {"hidden": hidden, "activation": activation, "pad": pad if layout.images else None}
+        keys: dict[str, Any] = {"hidden": hidden, "activation": activation}
         torso: Any
-        if layout.images:
-            name, torso = "cnn", CNN
+        if layout.units:
+            name, torso, keys["board"] = "units", Units, board
+        elif layout.images:
+            name, torso, keys["pad"] = "cnn", CNN, pad
         elif board and layout.boards:
             name, torso = "board", Board
         else:
             name, torso = "mlp", MLP
-        given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
+        given = {key: value for key, value in keys.items() if value is not None}
         given["layer_norm"] = layer_norm
         return torso(layout, **(default_keys("network", name) | given))
 
@@ -198,19 +239,6 @@ class ChannelNorm(nn.LayerNorm):
         return super().forward(image.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
-def _dense_layers(
-    width: int, hidden: list[int], activation: str, layer_norm: bool, gain: float = math.sqrt(2)
-) -> nn.Sequential:
-    layers = nn.Sequential()
-    for size in hidden:
-        layers.append(orthogonal(nn.Linear(width, size), gain))
-        if layer_norm:
-            layers.append(nn.LayerNorm(size))
-        layers.append(ACTIVATIONS[activation]())
-        width = size
-    return layers
-
-
 def _convolutions(
     image: ImageLayout,
     convolutions: list[list[int]] | None,
@@ -247,10 +275,3 @@ def _usual_convolutions(side: int) -> list[list[int]]:
     if side >= 16:
         return [[16, 4, 2], [32, 3, 2]]
     return [[16, min(side, 3), 1]]
-
-
-def orthogonal(layer: Any, gain: float = math.sqrt(2)) -> Any:
-    """Give a layer orthogonal weights and no bias to begin with."""
-    nn.init.orthogonal_(layer.weight, gain)
-    nn.init.zeros_(layer.bias)
-    return layer

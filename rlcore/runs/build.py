@@ -5,22 +5,20 @@ import inspect
 import os
 from typing import Any
 
-import numpy as np
 import psutil
 import torch
 from gymnasium import Space
 from gymnasium.spaces import Box
 
 from rlcore.agents.base import Agent
-from rlcore.agents.neural import NeuralAgent
 from rlcore.agents.origin import EnvFactory
 from rlcore.algorithms.base import Algorithm
 from rlcore.distributed import Ranks
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv, ObservationLayout, Setup
 from rlcore.keys.defaults import constructor_keys
-from rlcore.networks.seats import SeatTorsos
-from rlcore.runs.process import seeded_globals
+from rlcore.keys.network import torso_keys
+from rlcore.networks.sight import Torsos
 from rlcore.secrets import unmarked
 from rlcore.spaces import ObservationCodec
 from rlcore.untrusted.targets import resolve
@@ -53,7 +51,7 @@ def build_setup(
     config: Config, observations: Space, actions: Space, mdp: Any = None, ranks: Ranks = ALONE
 ) -> Setup:
     torso = resolve(config["network"]["_target_"], torch.nn.Module)
-    make_torso = functools.partial(torso, **unmarked(constructor_keys(config["network"])))
+    make_torso = functools.partial(torso, **unmarked(torso_keys(config["network"])))
     layout = ObservationCodec(observations).layout
     large = _is_large(config, layout)
     return Setup(
@@ -63,7 +61,7 @@ def build_setup(
         seed=config["seed"],
         num_envs=config["num_envs"] // ranks.count,
         total_steps=config["total_steps"],
-        make_torso=SeatTorsos(make_torso) if layout.seats else make_torso,
+        make_torso=Torsos(make_torso),
         normalize_observations=_standardises(config["normalize"]["observations"], observations),
         normalize_rewards=config["normalize"]["rewards"],
         device=_device(config["device"], large, ranks),
@@ -75,6 +73,9 @@ def build_setup(
         rank=ranks.rank,
         ranks=ranks.count,
         all_reduce=ranks.all_reduce,
+        critic_only=config["network"].get("critic_only", ()),
+        unstandardized=config["normalize"].get("skip", ()),
+        pointers=config["network"].get("pointers") or {},
     )
 
 
@@ -85,28 +86,6 @@ def require_memory_is_used(config: Config, agent: Agent) -> None:
         raise RlcoreError(
             f"algo={config['algo']['name']} has no network, and so no memory. Use algo=ppo, a2c or "
             f"reinforce, or leave out network={config['network']['name']}."
-        )
-
-
-def require_state_is_hidden(agent: Agent) -> None:
-    """A policy that read a game's state would learn to lean on what it lacks when it plays."""
-    seats = agent.seats
-    if not (isinstance(agent, NeuralAgent) and seats and seats.state_size):
-        return
-    rows, mask = seats.blank_rows(2), np.ones((2, seats.actions.layout.mask_width), bool)
-    seats.state_columns(rows)[1] = np.random.default_rng(0).normal(0, 5, seats.state_size)
-    device = agent.options.device
-    inputs = [torch.tensor(x, device=device) for x in (rows, mask, agent.new_memory(2))]
-    noise = torch.full((1, agent.noise_size), 0.5, device=device)
-    outputs = []
-    for row in range(2):
-        with torch.no_grad(), seeded_globals(0):
-            action, log_prob, _ = agent.policy(*(x[row : row + 1] for x in inputs), noise)
-        outputs.append(torch.cat([action[0], log_prob]))
-    if not torch.equal(*outputs):
-        raise RlcoreError(
-            f"The policy of {type(agent.model).__name__} reads the game's state, which only a "
-            "critic may see. Build it on make_torso, or type env.critic_state=false."
         )
 
 

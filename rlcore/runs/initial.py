@@ -7,10 +7,12 @@ import numpy as np
 
 from rlcore.agents.base import Agent
 from rlcore.errors import RlcoreError
+from rlcore.keys.spelling import spelled
 from rlcore.keys.tree import flattened
 from rlcore.native.random import streams
 from rlcore.runs.build import Config
 from rlcore.runs.loading import SavedRun
+from rlcore.spaces.sequences import DEFAULT_MAX_ITEMS
 
 
 def start_from(saved: SavedRun, agent: Agent, config: Config) -> None:
@@ -23,6 +25,13 @@ def start_from(saved: SavedRun, agent: Agent, config: Config) -> None:
         if before != now:
             spaces = " ".join(f"{before!s:.200}, and this env's is {now!s:.200}".split())
             raise RlcoreError(f"{start} has the {kind} space {spaces}.")
+    if (old.observations.layout, old.actions.layout) != (
+        agent.observations.layout,
+        agent.actions.layout,
+    ):
+        keys = {"max_items": DEFAULT_MAX_ITEMS, "units": {}, "depends_on": {}}
+        typed = (f"'env.{k}={spelled(saved.config['env'].get(k, x))}'" for k, x in keys.items())
+        raise RlcoreError(f"{start} read its spaces in another way: with {' '.join(typed)}.")
     if old.state_dict().keys() != agent.state_dict().keys() or old.value_based != agent.value_based:
         algos = saved.config["algo"]["name"], config["algo"]["name"]
         raise RlcoreError(
@@ -45,7 +54,7 @@ def start_from(saved: SavedRun, agent: Agent, config: Config) -> None:
 
 def _act_alike(first: Agent, second: Agent, count: int = 8) -> bool:
     """Weights can fit a network that computes something else, as with another activation."""
-    space = copy.deepcopy(first.observations.space)
+    space = copy.deepcopy(first.observations.padding.space)
     space.seed(0)
     obs = np.stack([first.observations.encode(space.sample()) for _ in range(count)])
     mask = np.ones((count, first.actions.layout.mask_width), bool)

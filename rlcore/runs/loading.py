@@ -23,7 +23,7 @@ from rlcore.runs.build import (
 )
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, seeded_globals
 from rlcore.secrets import require_secrets, with_values, withheld, without_secrets
-from rlcore.spaces import space_from_data
+from rlcore.spaces import are_alike, space_from_data
 from rlcore.storage.checkpoint import is_intact, read_checkpoint
 from rlcore.storage.contents import AgentCheckpoint
 from rlcore.storage.folder import RunFolder
@@ -105,7 +105,7 @@ class SavedRun:
             typed = {"env": changes}
             env = self.arguments.retrying(lambda: self.arguments.build(build, config, ENV, typed))
         learned_on = self.agent.observations.space, self.agent.actions.space
-        if (env.observation_space, env.action_space) != learned_on:
+        if not are_alike((env.observation_space, env.action_space), learned_on):
             env.close()
             raise RlcoreError(f"The spaces of {env.name} are not those that the agent learned on.")
         env.attach(self.agent)

@@ -18,7 +18,6 @@ from rlcore.runs.build import (
     build_env,
     build_setup,
     require_memory_is_used,
-    require_state_is_hidden,
     torch_thread_count,
 )
 from rlcore.runs.env_attributes import TrainingEnvs
@@ -27,6 +26,8 @@ from rlcore.runs.loading import SavedRun, open_run
 from rlcore.runs.monitor.episodes import EpisodeTracker, MatchTracker
 from rlcore.runs.observation_preset import with_observation_preset
 from rlcore.runs.opponents import kept_opponent, named_opponent, seated
+from rlcore.runs.pointers import with_pointers_of
+from rlcore.runs.privileged import require_policy_is_blind, with_critic_only_of
 from rlcore.runs.process import ONE_RUN_AT_A_TIME, current_device, seeded_globals, torch_threads
 from rlcore.runs.refitting import refit
 from rlcore.runs.seeds import Stream
@@ -153,6 +154,9 @@ class Parts:
         if self._is_new:
             self.notes += self.env.audit()
             self.config = self.config | {"env": self.config["env"] | self.env.found_keys()}
+            self.config = with_critic_only_of(self.env, self.config)
+            self.config, found = with_pointers_of(self.env, self.config)
+            self.notes += found
         self.notes += notes
         total = self.env.num_envs * self.ranks.count
         if total != self.config["num_envs"]:
@@ -183,7 +187,7 @@ class Parts:
             env_factory=self.env_factory,
         )
         require_memory_is_used(self.config, agent)
-        require_state_is_hidden(agent)
+        require_policy_is_blind(self.config, agent)
         if initial is not None:
             start_from(initial, agent, self.config)
             refit(agent, self.env, derive_seed(self.seed, Stream.TRIAL))

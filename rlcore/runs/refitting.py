@@ -15,8 +15,8 @@ from rlcore.agents.neural import NeuralAgent
 from rlcore.collect.collector import Collector
 from rlcore.interfaces import Array, BatchEnv, Rollout
 from rlcore.networks.folding import Units, fold
-from rlcore.networks.normalizers import STANDARD_DEVIATIONS, Moments
 from rlcore.networks.reward_scaler import RewardScaler
+from rlcore.networks.statistics import STANDARD_DEVIATIONS, Moments
 
 # The trial is no shorter than this, and every copy of the env plays an episode in it.
 TRIAL_STEPS, TRIAL_EPISODES = 1000, 10
@@ -75,6 +75,8 @@ def _refit_numbers(agent: NeuralAgent, was_constant: Array, examples: Rollout) -
     unknown = distance > np.where(was_constant, 1, STANDARD_DEVIATIONS)
     stale = ~unknown & (narrow | (distance > FAR))
     ignored = unknown & was_constant  # the model goes on as if these had their old value
+    for _, slots in normalizer.running_statistics.lists:  # no bias could spare the empty slots
+        stale[slots] = ignored[slots] = False
 
     narrows = narrow | (unknown & (seen.std > 0))
     new = Moments(seen.mean, np.where(narrows, seen.std, np.maximum(seen.std, old.std)))

@@ -2,19 +2,18 @@
 
 from rlcore.spaces.actions import ActionCodec
 from rlcore.spaces.leaves import without_text
-from rlcore.spaces.observations import (
-    MASK_KEY,
-    ObservationCodec,
-    ObservationWriter,
-    require_one_hot_fits,
-)
+from rlcore.spaces.observations import ObservationCodec, ObservationWriter, require_one_hot_fits
+from rlcore.spaces.parts import MASK_KEY
 from rlcore.spaces.saving import space_from_data, space_to_data
+from rlcore.spaces.structure import Structure, are_alike
 
 __all__ = [
     "MASK_KEY",
     "ActionCodec",
     "ObservationCodec",
     "ObservationWriter",
+    "Structure",
+    "are_alike",
     "require_one_hot_fits",
     "space_from_data",
     "space_to_data",

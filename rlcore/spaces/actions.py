@@ -9,7 +9,9 @@ from gymnasium import Space, spaces
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import ActionLayout, Array
-from rlcore.spaces.leaves import Choices, Leaf, as_array, assemble, leaves, require_finite
+from rlcore.spaces.leaves import Choices, Leaf, as_array, assemble, dotted, leaves, require_finite
+from rlcore.spaces.masks import by_head, each_mask, pieces_of
+from rlcore.spaces.notes import notes_of
 
 MAX_CHOICES = 1_000_000
 # A range wider than this is how people write "no bound", as with -1e6..1e6.
@@ -29,9 +31,13 @@ class ActionCodec:
         ]
         self.choices = [part for part in parts if isinstance(part, Choices)]
         self.ranges = [part for part in parts if isinstance(part, Range)]
+        self.head_names = [name for part in self.choices for name in _head_names(part)]
+        parents = _parents(space)
+        self._has_table = np.array([parent is not None for parent in parents], bool)
         self.layout = ActionLayout(
             heads=tuple(int(size) for part in self.choices for size in part.sizes),
             continuous=sum(len(part.centre) for part in self.ranges),
+            parents=tuple(parents) if self._has_table.any() else (),
         )
         if not self.layout.width:
             raise RlcoreError(f"The action space {space} is empty.")
@@ -41,14 +47,15 @@ class ActionCodec:
                 f"The action space has {self._mask_width:,} choices, over the limit of "
                 f"{MAX_CHOICES:,}. Use a Box for a quantity, or a MultiDiscrete of its parts."
             )
+        self._in_row_order: list[Choices | Range] = [*self.choices, *self.ranges]
         widths = [len(part.sizes) for part in self.choices] + [len(r.centre) for r in self.ranges]
         ends = pairwise(accumulate(widths, initial=0))
-        places = dict(zip([*self.choices, *self.ranges], ends, strict=True))
+        places = dict(zip(self._in_row_order, ends, strict=True))
         # Each leaf and its columns of a row, in the order of the space.
         self.parts: list[tuple[Choices | Range, slice]] = [
             (part, slice(*places[part])) for part in parts
         ]
-        self._head_starts = np.cumsum((0, *self.layout.heads))[:-1]
+        self._head_starts = np.cumsum((0, *self.layout.mask_sizes))[:-1]
         self._is_nested = isinstance(space, spaces.Dict | spaces.Tuple)
         plain = isinstance(space, spaces.Discrete) and space.dtype == np.int64
         self._plain_start = int(self.choices[0].start[0]) if plain else None
@@ -76,9 +83,11 @@ class ActionCodec:
 
     def encode(self, action: Any) -> Array:
         """The row [H] for a member of the space."""
-        values = [part.indices(part.leaf.pick(action)[None])[0] for part in self.choices]
-        values += [part.scaled(part.leaf.pick(action)) for part in self.ranges]
-        return np.concatenate(values).astype(np.float32)
+        return self._rows([part.leaf.pick(action)[None] for part in self._in_row_order])[0]
+
+    def encode_batch(self, actions: Any, count: int) -> Array:
+        """Rows [B, H] for a batch, as a Gymnasium vector env takes it."""
+        return self._rows([part.leaf.pick(actions, count) for part in self._in_row_order])
 
     def encode_mask(self, mask: Any, live: bool = True) -> Array:
         """Bool [M] from None, the heads' masks joined, or a mask as `space.sample` takes it.
@@ -97,13 +106,26 @@ class ActionCodec:
 
     def mask_flags(self, mask: Any) -> Array:
         """A mask in any form as [M], its values unchecked."""
-        flags = _flatten(mask, self.space)
-        if len(flags) != self._mask_width:
+        pieces, layout = pieces_of(mask, self.space), self.layout
+        total = sum(piece.size for piece in pieces)
+        if total == self._mask_width and (len(pieces) == 1 or not layout.parents):
+            return np.concatenate([np.zeros(0, bool), *(piece.ravel() for piece in pieces)])
+        is_plain = total == sum(layout.heads)
+        entries = by_head([piece.ravel() for piece in pieces] if is_plain else pieces, layout.heads)
+        if entries is None:
+            tables = ", with a row of them for each row of a table" if layout.parents else ""
             raise RlcoreError(
-                f"The action mask has {len(flags)} entries, but {self.space} needs "
-                f"{self._mask_width}: one for each value of each discrete head, joined end to end."
+                f"The action mask has {total} entries, but {self.space} needs {self._mask_width}: "
+                f"one for each value of each discrete head{tables}, joined end to end."
             )
-        return flags
+        return np.concatenate([self._own_flags(*entry) for entry in enumerate(entries)])
+
+    def tables_in(self, mask: Any) -> dict[int, Array]:
+        """The entries of a nested mask that are tables, by head."""
+        pieces, heads = pieces_of(mask, self.space), self.layout.heads
+        if sum(piece.size for piece in pieces) == sum(heads):
+            return {}
+        return {head: x for head, x in enumerate(by_head(pieces, heads) or ()) if x.ndim == 2}
 
     def batch_flags(self, masks: Any, count: int) -> Array:
         """As `mask_flags` for `count` masks, [B, M]."""
@@ -112,7 +134,7 @@ class ActionCodec:
             if masks.shape == (count, self._mask_width) and masks.dtype.kind in "biuf":
                 return masks
         try:
-            each = _each_mask(masks, count)
+            each = each_mask(masks, count)
         except (TypeError, ValueError):
             raise RlcoreError(f"A batch of {count} needs {count} action masks.") from None
         return np.stack([self.mask_flags(mask) for mask in each])
@@ -124,13 +146,43 @@ class ActionCodec:
             example = flags[(legal != flags).any(axis=1).argmax()]
             raise RlcoreError(f"An action mask holds 1 for legal and 0 for illegal, not {example}.")
         playable = np.logical_or.reduceat(legal, self._head_starts, axis=1)
+        if self.layout.parents:
+            playable |= self._has_table  # a row of zeros leaves its head unused
         if np.count_nonzero(playable) == playable.size:
             return legal
         stuck = ~playable & np.reshape(live, (-1, 1))
         if stuck.any():
             head = f" in head {stuck.any(axis=0).argmax()}" if playable.shape[1] > 1 else ""
             raise RlcoreError(f"The action mask leaves no legal action{head}.")
-        return legal | np.repeat(~playable, self.layout.heads, axis=1)
+        return legal | np.repeat(~playable, self.layout.mask_sizes, axis=1)
+
+    def _own_flags(self, head: int, entry: Array) -> Array:
+        """A head's part of the row. A vector in place of a table holds for all its rows."""
+        layout, name = self.layout, self.head_names[head]
+        parent = layout.parents[head] if layout.parents else None
+        if parent is None and entry.ndim == 2:
+            raise RlcoreError(
+                f"The mask of the head {name} is a table of shape {list(entry.shape)}, though it "
+                f"was none at first. Name its parent, as in 'env.depends_on={{{name}:HEAD}}'."
+            )
+        if parent is None:
+            return entry
+        shape = layout.heads[parent], layout.heads[head]
+        if entry.ndim == 1:
+            return np.tile(entry, shape[0])
+        if entry.shape != shape:
+            raise RlcoreError(
+                f"The mask of the head {name} has the shape {list(entry.shape)}. It depends on the "
+                f"head {self.head_names[parent]}, and so should have {list(shape)}."
+            )
+        return entry.ravel()
+
+    def _rows(self, members: list[Array]) -> Array:
+        columns = [
+            part.indices(values) if isinstance(part, Choices) else part.scaled(values)
+            for part, values in zip(self._in_row_order, members, strict=True)
+        ]
+        return np.concatenate(columns, 1).astype(np.float32)
 
 
 class Range:
@@ -162,8 +214,10 @@ class Range:
         values = np.minimum(np.maximum(values, self.low), self.high)
         return values.astype(self.leaf.space.dtype).reshape(len(values), *self.leaf.space.shape)
 
-    def scaled(self, member: Array) -> Array:
-        return (member.ravel() - self.centre) / np.where(self.radius > 0, self.radius, 1)
+    def scaled(self, members: Array) -> Array:
+        """Columns [B, values] for members [B, ...]."""
+        offsets = members.reshape(len(members), len(self.centre)) - self.centre
+        return offsets / np.where(self.radius > 0, self.radius, 1)
 
 
 def _unstack(members: Array, part: Choices | Range) -> list[Any]:
@@ -172,39 +226,22 @@ def _unstack(members: Array, part: Choices | Range) -> list[Any]:
     return [members[index] for index in range(len(members))]  # `list` would end on an exception
 
 
-def _each_mask(masks: Any, count: int) -> list[Any]:
-    """A list or an array has one mask for each env. A dict or a tuple has a batch in each part."""
-    if masks is None:
-        return [None] * count
-    if isinstance(masks, Mapping):
-        # Gymnasium puts a flag `_key` beside each key of a batched info.
-        keys = [key for key in masks if not (str(key)[:1] == "_" and str(key)[1:] in masks)]
-        columns = zip(*(_each_mask(masks[key], count) for key in keys), strict=True)
-        return [dict(zip(keys, values, strict=True)) for values in columns]
-    if isinstance(masks, tuple):
-        return list(zip(*(_each_mask(part, count) for part in masks), strict=True))
-    if len(masks) != count:
-        raise ValueError
-    return list(masks)
+def _parents(space: Space) -> list[int | None]:
+    """Of each head. In a game's joint action, each role's space has its own note."""
+    if noted := notes_of(space).get("parents"):
+        return noted
+    if not isinstance(space, spaces.Tuple):
+        discrete = (x for x in leaves(space, "action") if not isinstance(x.space, spaces.Box))
+        return [None for leaf in discrete for _ in Choices(leaf).sizes]
+    parents: list[int | None] = []
+    for part in space:
+        parents += [None if own is None else own + len(parents) for own in _parents(part)]
+    return parents
 
 
-def _flatten(mask: Any, space: Space | None) -> Array:
-    """One vector from a mask that may be nested as `space` is; None where that is not known."""
-    if mask is None and space is not None:
-        return ActionCodec(space).encode_mask(None)
-    if isinstance(mask, Mapping) and isinstance(space, spaces.Dict):
-        needed = {key for key, part in space.items() if not isinstance(part, spaces.Box)}
-        if not needed <= mask.keys() <= space.keys():
-            raise RlcoreError(f"The action mask has keys {list(mask)}, not those of {space}.")
-        return np.concatenate([_flatten(mask.get(key), part) for key, part in space.items()])
-    if isinstance(mask, tuple | list) and not all(map(np.isscalar, mask)):
-        matches = isinstance(space, spaces.Tuple) and len(space) == len(mask)
-        parts: Any = space if matches else [None] * len(mask)
-        return np.concatenate([_flatten(*pair) for pair in zip(mask, parts, strict=True)])
-    flags = as_array(mask)
-    if flags.dtype.kind not in "biuf":
-        raise RlcoreError(f"An action mask should be an array of 0s and 1s, not {mask!r:.80}.")
-    # Gymnasium's own form for MultiBinary: 0 and 1 force that value, and 2 leaves the bit free.
-    if isinstance(space, spaces.MultiBinary) and (flags.shape, flags.dtype) == (space.shape, "i1"):
-        flags = np.stack([flags != 1, flags != 0], axis=-1)
-    return flags.ravel()
+def _head_names(part: Choices) -> list[str]:
+    """Its key, and then the head's index if it has several."""
+    path = part.leaf.path
+    if isinstance(part.leaf.space, spaces.Discrete):
+        return [dotted(path) or "action"]
+    return [dotted((*path, index)) for index in range(len(part.sizes))]

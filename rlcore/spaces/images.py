@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcore.interfaces import BoardLayout, ImageLayout
+from rlcore.layouts import BoardLayout, ImageLayout
 
 # Anything smaller learns better as normalised numbers. A matrix has to be larger than a stack of
 # planes to count, since small ones are usually boards, tables or stacked vectors.

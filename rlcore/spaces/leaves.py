@@ -1,6 +1,6 @@
 """Takes nested spaces, and their members, apart and puts them together again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,12 +27,16 @@ class Leaf(NamedTuple):
             whole = whole[key]
         return whole
 
-    def pick(self, whole: Any, *batch: int) -> Array:
-        """This leaf's part of a member of the whole space, as [*batch, *the leaf's shape]."""
+    def find(self, whole: Any) -> Any:
+        """As `within`, with a message if it is not there."""
         try:
-            whole = self.within(whole)
+            return self.within(whole)
         except (LookupError, TypeError):
             raise RlcoreError(f"{self.name} is missing, though its space has it.") from None
+
+    def pick(self, whole: Any, *batch: int) -> Array:
+        """This leaf's part of a member of the whole space, as [*batch, *the leaf's shape]."""
+        whole = self.find(whole)
         try:
             value = as_array(whole)
         except ValueError:  # ragged
@@ -83,12 +87,18 @@ class Choices:
         return values.astype(space.dtype).reshape(len(values), *space.shape)
 
 
+def children(space: Space) -> list[tuple[Any, Space]]:
+    """The keys and spaces of a Dict or a Tuple. Any other space has none."""
+    if isinstance(space, spaces.Dict):
+        return list(space.items())
+    return list(enumerate(space)) if isinstance(space, spaces.Tuple) else []
+
+
 def leaves(space: Space, name: str, path: tuple[Any, ...] = ()) -> Iterator[Leaf]:
     """The leaves in a fixed order. `name` is what messages call a member of `space`."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys: Any = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
-        for key in keys:
-            yield from leaves(space[key], f"{name}[{key!r}]", (*path, key))
+        for key, part in children(space):
+            yield from leaves(part, f"{name}[{key!r}]", (*path, key))
     elif isinstance(space, _SUPPORTED):
         yield Leaf(space, path, name)
     else:
@@ -104,7 +114,7 @@ def without_text(space: Space, name: str = "observation") -> tuple[Space, list[s
         return space, []
     kept: dict[Any, Space] = {}
     dropped = []
-    for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+    for key, part in children(space):
         if np.dtype(part.dtype).kind in "US":  # Text, and spaces such as MiniGrid's missions
             dropped.append(f"{name}[{key!r}]")
         else:
@@ -124,6 +134,27 @@ def assemble(space: Space, values: Iterator[Any]) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(assemble(part, values) for part in space)
     return next(values)
+
+
+def replaced(whole: Any, path: tuple[Any, ...], value: Any) -> Any:
+    """A copy of a nested member with `value` at `path`, whether or not anything was there."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(whole, tuple | list) and isinstance(key, int):
+        own = replaced(whole[key] if key < len(whole) else None, rest, value)
+        return (*whole[:key], own, *whole[key + 1 :])
+    parts = dict(whole) if isinstance(whole, Mapping) else {}
+    return parts | {key: replaced(parts.get(key), rest, value)}
+
+
+def lowest(space: Any, *batch: int) -> Array:
+    """A stand-in [*batch, *shape] for members of a leaf: zeros, or the first of its categories."""
+    return np.full((*batch, *space.shape), getattr(space, "start", 0), space.dtype)
+
+
+def dotted(path: tuple[Any, ...]) -> str:
+    return ".".join(map(str, path))
 
 
 def as_array(value: Any) -> Array:

@@ -1,6 +1,7 @@
 """Turns any observation into one row."""
 
 import math
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -8,12 +9,14 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import Array, BoardLayout, ObservationLayout, SeatLayout
+from rlcore.interfaces import Array
+from rlcore.layouts import BoardLayout, ObservationLayout, Part, end_to_end
 from rlcore.spaces.images import Image, as_board, as_image
-from rlcore.spaces.leaves import LARGEST_EXACT, Choices, Leaf, as_array, leaves, require_finite
+from rlcore.spaces.leaves import LARGEST_EXACT, Choices, Leaf, leaves, require_finite
+from rlcore.spaces.parts import MASK_KEY, as_one_hot, describe
 from rlcore.spaces.seated_space import SeatedSpace
+from rlcore.spaces.sequences import Padding
 
-MASK_KEY = "action_mask"
 MAX_ONE_HOT = 100_000
 _SAFE_SUM_OF_SQUARES = 1e76  # below it, no value is too large for float32
 _MOST_FOR_BLAS = 8192  # beyond it BLAS wakes its threads, which takes far longer than the sum
@@ -23,28 +26,41 @@ class ObservationCodec:
     """Lays the members of `space` out as `layout` describes, and refuses malformed ones."""
 
     def __init__(self, space: Space) -> None:
-        self.space = space
-        self.leaves = list(leaves(space, "observation"))
+        self.space, self.padding = space, Padding(space)
+        self.leaves = list(leaves(self.padding.space, "observation"))
+        parts = describe(space, self.padding.space)
         self.numbers: list[Leaf] = []
         self.choices: list[Choices] = []
         self.images: list[tuple[Leaf, Image]] = []
         for leaf in self.leaves:
+            part = parts[leaf.path]
             if isinstance(leaf.space, spaces.Discrete | spaces.MultiDiscrete):
                 self.choices.append(Choices(leaf))
-            elif image := as_image(leaf.space):
+                parts[leaf.path] = as_one_hot(part, self.choices[-1])
+            elif part.present is None and (image := as_image(leaf.space)):
                 self.images.append((leaf, image))
+                parts[leaf.path] = replace(part, kind="image", shape=image.layout.shape)
             else:
                 self.numbers.append(leaf)
+        # The leaf of each of the layout's fields.
+        self.field_leaves = [
+            *self.numbers,
+            *(part.leaf for part in self.choices),
+            *(leaf for leaf, _ in self.images),
+        ]
+        fields = end_to_end([parts[leaf.path] for leaf in self.field_leaves])
+        numbers = list(zip(self.numbers, fields, strict=False))
         # Rows hold each number less its origin, and each category less its start.
-        self.origin = np.concatenate([np.zeros(0), *(_origin(n.space) for n in self.numbers)])
+        self.origin = np.concatenate([np.zeros(0), *(_origin(*pair) for pair in numbers)])
         self.start = np.array([start for part in self.choices for start in part.start], np.int64)
         self.layout = ObservationLayout(
             numbers=len(self.origin),
             categories=tuple(int(size) for part in self.choices for size in part.sizes),
             images=tuple(image.layout for _, image in self.images),
             precise=any(_exceeds_float32(leaf.space) for leaf in self.numbers),
-            boards=_boards(self.numbers),
-            seats=_seat_layout(space) if isinstance(space, SeatedSpace) else None,
+            boards=_boards(numbers),
+            role_of=space.role_of if isinstance(space, SeatedSpace) else (),
+            fields=fields,
         )
         if not self.layout.width:
             raise RlcoreError(f"The observation space {space} has nothing that a network can read.")
@@ -69,20 +85,33 @@ class ObservationCodec:
 
     def encode_batch(self, obs: Any) -> Array:
         """Rows [B, W] for a batch, as a Gymnasium vector env gives it."""
-        rows: Array = np.empty((self._batch_size(obs), self.layout.width), self.layout.dtype)
+        rows: Array = np.empty((self.batch_size(obs), self.layout.width), self.layout.dtype)
         writer = ObservationWriter(self, rows)
         writer.put_batch(obs)
         writer.flush()
         return rows
 
+    def leaf_values(self, rows: Array) -> list[Array]:
+        """Each of `leaves` as [B, *its shape], from rows [B, W]. Categories are int64."""
+        layout, columns = self.layout, float_columns(rows, self.layout)
+        numbers = columns[:, : layout.numbers] + self.origin.astype(np.float32)
+        indices = columns[:, layout.numbers : layout.numbers + len(layout.categories)]
+        values = _split(numbers, self.numbers)
+        values += _split(indices.astype(np.int64) + self.start, [x.leaf for x in self.choices])
+        values += [pixels.astype(np.float32) for pixels in _images_in(rows, self)]
+        by_path = {leaf.path: x for leaf, x in zip(self.field_leaves, values, strict=True)}
+        return [np.ascontiguousarray(by_path[leaf.path]) for leaf in self.leaves]
+
     def embedded_mask(self, obs: Any) -> Any:
         """The `action_mask` entry of a Dict observation, or None."""
         return obs.get(MASK_KEY) if self._has_mask and isinstance(obs, dict) else None
 
-    def _batch_size(self, obs: Any) -> int:
-        leaf = self.leaves[0]
+    def batch_size(self, obs: Any, among: list[Leaf] | None = None) -> int:
+        """By the first leaf of all, or of those that the batch is sure to have."""
+        leaf = (among or self.leaves)[0]
+        leaf = self.padding.sequence_around(leaf) or leaf
         try:
-            return len(as_array(leaf.within(obs)))
+            return len(leaf.within(obs))
         except (LookupError, TypeError, ValueError):
             raise RlcoreError(f"{leaf.name} should be a batch of {leaf.space}.") from None
 
@@ -96,6 +125,7 @@ class ObservationWriter:
     def __init__(self, codec: ObservationCodec, rows: Array) -> None:
         self._codec, layout = codec, codec.layout
         self._count = count = len(rows)
+        self._has_sequences = bool(codec.padding.sequences)
         self._numbers = np.zeros((count, layout.numbers))
         self._flat_numbers = self._numbers.reshape(-1)
         self._choices = np.repeat(codec.start[None], count, axis=0)
@@ -111,24 +141,18 @@ class ObservationWriter:
             leaf = choices.leaf
             self._vectors.append((leaf, leaf.path, leaf.space.shape, "iu", target, choices))
 
-        columns = rows
-        # For each image: its leaf, its usual shape, and where it goes, in the env's order of axes.
-        self._images: list[tuple[Leaf, tuple[int, ...], Array]] = []
-        if layout.images:
-            sizes = [4 * layout.columns, *(image.nbytes for image in layout.images)]
-            raw, *pixels = (rows[:, a:b] for a, b in pairwise(accumulate(sizes, initial=0)))
-            columns = raw.view(np.float32)
-            for (leaf, image), part in zip(codec.images, pixels, strict=True):
-                shape = [leaf.space.shape[axis] for axis in image.axes]
-                planes = part.view(image.layout.dtype).reshape(count, *shape)
-                as_given = planes.transpose(0, *np.argsort(image.axes) + 1)
-                self._images.append((leaf, leaf.space.shape, as_given))
+        columns = float_columns(rows, layout)
+        # For each image: its leaf, its usual shape, and where it goes.
+        images = zip(codec.images, _images_in(rows, codec), strict=True)
+        self._images = [(leaf, leaf.space.shape, pixels) for (leaf, _), pixels in images]
         end = layout.numbers + len(layout.categories)
         self._rounded = columns[:, : layout.numbers]
         self._indices = columns[:, layout.numbers : end]
         self._remainders = columns[:, end:] if layout.precise else None
 
     def put(self, index: int, obs: Any) -> None:
+        if self._has_sequences:
+            obs = self._codec.padding.member(obs)
         for leaf, path, shape, kinds, target, choices in self._vectors:
             value = obs
             try:
@@ -151,6 +175,7 @@ class ObservationWriter:
 
     def put_batch(self, obs: Any) -> None:
         """Put an observation for every row."""
+        obs = self._codec.padding.member(obs, self._count)
         for leaf, *_, target, choices in self._vectors:
             values = leaf.pick(obs, self._count)
             if choices and values.dtype.kind == "f":
@@ -188,15 +213,26 @@ def require_one_hot_fits(layout: ObservationLayout) -> None:
         )
 
 
-def _boards(numbers: list[Leaf]) -> tuple[BoardLayout, ...]:
-    starts = accumulate((math.prod(leaf.space.shape) for leaf in numbers), initial=0)
-    found = (as_board(leaf.space, start) for leaf, start in zip(numbers, starts, strict=False))
+def float_columns(rows: Array, layout: ObservationLayout) -> Array:
+    """A view [..., C] of the float32 columns of rows [..., W]."""
+    return rows[..., : 4 * layout.columns].view(np.float32) if layout.images else rows
+
+
+def _images_in(rows: Array, codec: ObservationCodec) -> list[Array]:
+    """A view [B, ...] of each image in rows [B, W], in the env's order of axes."""
+    sizes = [image.nbytes for image in codec.layout.images]
+    ends = pairwise(accumulate(sizes, initial=4 * codec.layout.columns))
+    views = []
+    for (leaf, image), (start, stop) in zip(codec.images, ends, strict=True):
+        shape = [leaf.space.shape[axis] for axis in image.axes]
+        planes = rows[:, start:stop].view(image.layout.dtype).reshape(len(rows), *shape)
+        views.append(planes.transpose(0, *np.argsort(image.axes) + 1))
+    return views
+
+
+def _boards(numbers: list[tuple[Leaf, Part]]) -> tuple[BoardLayout, ...]:
+    found = (as_board(leaf.space, part.start) for leaf, part in numbers if part.present is None)
     return tuple(board for board in found if board)
-
-
-def _seat_layout(space: SeatedSpace) -> SeatLayout:
-    roles = tuple(ObservationCodec(view).layout for view in space.views)
-    return SeatLayout(roles, space.role_of, space.state_size)
 
 
 def _split(joined: Array, parts: list[Leaf]) -> list[Array]:
@@ -229,9 +265,10 @@ def _exceeds_float32(space: spaces.Box | spaces.MultiBinary) -> bool:
     return max(-int(space.low.min(initial=0)), int(space.high.max(initial=0))) > LARGEST_EXACT
 
 
-def _origin(space: spaces.Box | spaces.MultiBinary) -> Array:
+def _origin(leaf: Leaf, part: Part) -> Array:
     """What to measure from: zero, or the lower bound of a narrow range that lies far out."""
-    if not isinstance(space, spaces.Box):
+    space = leaf.space
+    if not isinstance(space, spaces.Box) or part.present is not None:  # padding is 0, however far
         return np.zeros(math.prod(space.shape))
     low, high = space.low.ravel().astype(np.float64), space.high.ravel().astype(np.float64)
     return np.where((low < high) & (np.abs(low) / 1000 > high / 2 - low / 2), low, 0)

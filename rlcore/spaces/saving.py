@@ -7,11 +7,22 @@ from gymnasium import Space, spaces
 
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
+from rlcore.spaces.notes import noted, notes_of
 from rlcore.spaces.seated_space import SeatedSpace
 
 
 def space_to_data(space: Space) -> State:
     """Describe a supported space, or a subclass of one, in JSON values and arrays."""
+    notes = notes_of(space)
+    return _described(space) | ({"notes": notes} if notes else {})
+
+
+def space_from_data(data: State) -> Space:
+    """The inverse of `space_to_data`. It builds none of the user's own classes."""
+    return noted(_built(data), **data.get("notes", {}))
+
+
+def _described(space: Space) -> State:
     if isinstance(space, SeatedSpace):
         return {
             "kind": "Seated",
@@ -26,6 +37,12 @@ def space_to_data(space: Space) -> State:
         return {"kind": "Dict", "keys": [_plain(key) for key in space], "parts": parts}
     if isinstance(space, spaces.Tuple):
         return {"kind": "Tuple", "parts": [space_to_data(part) for part in space]}
+    if isinstance(space, spaces.Sequence):
+        return {
+            "kind": "Sequence",
+            "item": space_to_data(space.feature_space),
+            "stack": space.stack,
+        }
     if isinstance(space, spaces.MultiBinary):
         return {"kind": "MultiBinary", "n": _plain(space.n)}
     dtype = str(space.dtype)
@@ -45,8 +62,7 @@ def space_to_data(space: Space) -> State:
     raise RlcoreError(f"{type(space).__name__} spaces are not supported.")
 
 
-def space_from_data(data: State) -> Space:
-    """The inverse of `space_to_data`. It builds none of the user's own classes."""
+def _built(data: State) -> Space:
     match data["kind"]:
         case "Seated":
             views = list(map(space_from_data, data["views"]))
@@ -58,6 +74,8 @@ def space_from_data(data: State) -> Space:
             return spaces.Dict(list(zip(keys, parts, strict=True)))  # a list keeps its order
         case "Tuple":
             return spaces.Tuple(map(space_from_data, data["parts"]))
+        case "Sequence":
+            return spaces.Sequence(space_from_data(data["item"]), stack=data["stack"])
         case "MultiBinary":
             return spaces.MultiBinary(data["n"])
         case "Discrete":

@@ -14,7 +14,7 @@ from gymnasium import Space, spaces
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, ObservationLayout
 from rlcore.spaces.actions import ActionCodec
-from rlcore.spaces.observations import ObservationCodec
+from rlcore.spaces.observations import ObservationCodec, float_columns
 from rlcore.spaces.seated_space import SeatedSpace
 
 _FLOAT = 4  # bytes
@@ -100,15 +100,14 @@ class Seats:
 
     def columns(self, rows: Array) -> Array:
         """A view [..., C] of the float32 columns of joint rows [..., W]."""
-        size = _FLOAT * self.observations.layout.columns
-        return rows.view(np.uint8)[..., :size].view(np.float32)
+        return float_columns(rows, self.observations.layout)
 
     def with_every_role(self, rows: Array) -> Array:
         """Joint rows [B, W] in which each role's empty places repeat that role's real rows.
 
         Statistics of these are each role's own. Empty if some role has no row to repeat.
         """
-        role_of_row = self._role_of_rows(rows)
+        role_of_row = self.role_of_rows(rows)
         filled = rows.copy()
         for index, role in enumerate(self.roles):
             real = np.flatnonzero(role_of_row == index)
@@ -119,11 +118,11 @@ class Seats:
 
     def masked_roles(self, rows: Array, masks: Array) -> set[int]:
         """The roles to which masks [..., M] forbid any action of their own, in rows [..., W]."""
-        role_of_row = self._role_of_rows(rows)
+        role_of_row = self.role_of_rows(rows)
         own = (masks[role_of_row == n][:, role.mask_columns] for n, role in enumerate(self.roles))
         return {index for index, legal in enumerate(own) if not legal.all()}
 
-    def _role_of_rows(self, rows: Array) -> Array:
+    def role_of_rows(self, rows: Array) -> Array:
         return np.take((*self.role_of, 0), self.seat_column(rows).astype(np.int64))
 
     def _listed(self) -> str:
@@ -150,8 +149,10 @@ class Role:
             [first_head + np.arange(len(own.heads)), first_value + np.arange(own.continuous)]
         )
         self.mask_columns = slice(first_flag, first_flag + own.mask_width)
+        first_score = sum(joint.heads[:first_head])
+        self.score_columns = slice(first_score, first_score + sum(own.heads))
         self.idle_mask = np.zeros(joint.mask_width, bool)  # each head has only its first value
-        self.idle_mask[np.cumsum((0, *joint.heads))[:-1]] = True
+        self.idle_mask[np.cumsum((0, *joint.mask_sizes))[:-1]] = True
 
     def place(self, rows: Array, joint: Array, where: Any = ...) -> None:
         """Write the role's own rows [B, w] into the joint rows that `where` picks."""

@@ -1,15 +1,17 @@
 """The codecs in tensors, for exported policies and envs in PyTorch. They check nothing."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Space, spaces
 from torch import Tensor, nn
 
 from rlcore.interfaces import Array
 from rlcore.spaces.actions import ActionCodec, Range
-from rlcore.spaces.leaves import Choices, Leaf, assemble
+from rlcore.spaces.leaves import Choices, Leaf, assemble, children
 from rlcore.spaces.observations import ObservationCodec
 
 
@@ -72,6 +74,27 @@ class Decoder(nn.Module):
                 values = values + constants
             members.append(values.to(dtype_of(part.leaf)).reshape(-1, *part.leaf.space.shape))
         return assemble(self.codec.space, iter(members))
+
+
+def flat_mask(space: Space, mask: Any) -> Tensor:
+    """Flags [B, M] from a batch of masks, each joined or nested as the action `space` is."""
+    return torch.cat(
+        [
+            (piece.flatten(1) if piece.ndim > 1 else piece[:, None]) != 0
+            for piece in mask_pieces(space, mask)
+        ],
+        1,
+    )
+
+
+def mask_pieces(space: Space | None, mask: Any) -> list[Tensor]:
+    if isinstance(mask, Mapping):
+        own = children(space) if isinstance(space, spaces.Dict) else [(key, None) for key in mask]
+        return [piece for key, part in own for piece in mask_pieces(part, mask.get(key))]
+    if isinstance(mask, tuple | list):
+        parts = dict(children(space)) if isinstance(space, spaces.Tuple) else {}
+        return [piece for n, own in enumerate(mask) for piece in mask_pieces(parts.get(n), own)]
+    return [] if mask is None else [mask]
 
 
 def flat_part(leaf: Leaf, whole: Any) -> Tensor:

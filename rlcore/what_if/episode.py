@@ -7,11 +7,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import torch
 
 from rlcore.collect.collector import Collector
 from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import estimates_greedy_play
 from rlcore.evaluation.intervals import mean_interval
+from rlcore.functional.choices import legal_values, only
 from rlcore.interfaces import Array, Rollout
 from rlcore.native.random import derive_seed
 from rlcore.runs.loading import SavedRun
@@ -77,6 +79,8 @@ class Episode:
     ) -> WhatIf:
         """Go back to `step`, and play each legal choice of `head` forward `rollouts` times.
 
+        Any heads that it depends on keep the values that they had.
+
         The policy picks the other heads and every later action, and all chance is drawn afresh. A
         future stops when the episode does, or when the discount has fallen to `tail`. Unless it
         terminated, the agent's own value stands for the rest.
@@ -88,11 +92,11 @@ class Episode:
         if not 0 < tail < 1:
             raise RlcoreError(f"tail={tail} should be between 0 and 1.")
         agent, horizon = self.agent, self.horizon(tail)
-        obs, mask = self.rollout.obs[step], self.rollout.mask[step]
+        obs, mask = self.rollout.obs[step], self._mask_before(step, column)
         memory = self.rollout.memory[step]
         with contextlib.closing(self.make_env(len(legal) * rollouts)) as env:
             collector = Collector(env, agent, seed, self.greedy)
-            futures = play_futures(collector, self.moment(step), column, legal, horizon, seed)
+            futures = play_futures(collector, self.moment(step), column, legal, mask, horizon, seed)
 
         def of_head(joined: Array) -> Array:
             return agent.split(joined[0])[column]
@@ -134,9 +138,18 @@ class Episode:
         return horizon_for(self.agent.gamma, tail)
 
     def legal(self, step: int, head: str | int | None = None) -> Array:
-        """Which choices of a head were legal at a step, as booleans."""
+        """Which choices of a head were legal at a step, as booleans, given its parent's value."""
         _require_whole("step", step, 0, len(self) - 1)
-        return self.agent.split(self.rollout.mask[step, 0])[self._head(head)[0]]
+        rows = (torch.tensor(field[step]) for field in (self.rollout.mask, self.rollout.action))
+        legal = legal_values(self.agent.actions.layout, *rows)[0].numpy()
+        return self.agent.split(legal)[self._head(head)[0]]
+
+    def _mask_before(self, step: int, head: int) -> Array:
+        """The step's mask [1, M], in which the heads that `head` depends on have been chosen."""
+        layout, mask = self.agent.actions.layout, self.rollout.mask[step]
+        for ancestor in layout.ancestors(head):
+            mask = only(layout, mask, ancestor, self.rollout.action[step, :, ancestor])
+        return mask
 
     def _head(self, head: str | int | None) -> tuple[int, str, Sequence[str]]:
         """A head's place in the action, its name, and the names of its choices."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcore.collect.collector import Collector
+from rlcore.functional.choices import only
 from rlcore.interfaces import Array, Record
 from rlcore.native.random import derive_seed, streams
 
@@ -44,12 +45,18 @@ def horizon_for(gamma: float, tail: float) -> int:
 
 
 def play_futures(
-    collector: Collector, moment: Moment, head: int, choices: Array, horizon: int, seed: int
+    collector: Collector,
+    moment: Moment,
+    head: int,
+    choices: Array,
+    mask: Array,
+    horizon: int,
+    seed: int,
 ) -> Futures:
-    """Set `head` to each of `choices` [C] for one step, and leave all else to the policy.
+    """Set `head` to each of `choices` [C] for one step, within `mask` [1, M].
 
-    The collector's env has C * R copies. Future r of every choice draws the same random numbers,
-    so much of the luck cancels when choices are compared.
+    All else is left to the policy. The collector's env has C * R copies. Future r of every choice
+    draws the same random numbers, so much of the luck cancels when choices are compared.
     """
     env, agent = collector.env, collector.agent
     rollouts = env.num_envs // len(choices)
@@ -62,10 +69,10 @@ def play_futures(
         fresh = streams(derive_seed(seed, index), rng.size // len(choices))["rng"]
         rng[...] = np.tile(fresh, len(choices)).reshape(rng.shape)
 
-    actions = agent.choose(
-        env.obs, env.mask, collector.rng, collector.greedy, memory=collector.memory
-    )
-    actions[:, head] = np.repeat(choices, rollouts)
+    forced = np.repeat(choices, rollouts)
+    masks = only(agent.actions.layout, mask.repeat(env.num_envs, 0), head, forced)
+    actions = agent.choose(env.obs, masks, collector.rng, collector.greedy, memory=collector.memory)
+    actions[:, head] = forced  # a model of the user's own may pay no heed to masks
     first = env.step(actions)
     returns = first.reward.astype(np.float64)
     weights = agent.gamma * ~first.terminated

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rlcore.collect.buffer import ReplayBuffer
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import ActionLayout, ImageLayout, ObservationLayout
+from rlcore.layouts import ActionLayout, ImageLayout, ObservationLayout
 from rlcore.native.jit import Repeated
 from rlcore.storage.checkpoint import read_checkpoint, write_checkpoint
 from rlcore.storage.migrations.learning import checkpoint_from_2

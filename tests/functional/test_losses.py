@@ -5,8 +5,9 @@ import torch
 from torch.distributions import Categorical, Normal
 
 from rlcore.functional import losses
-from rlcore.functional.distributions import categorical, gaussian
 from rlcore.functional.heads import best_legal, sum_chosen
+from rlcore.interfaces import ActionLayout
+from rlcore.networks.distribution import ActionDistribution
 
 
 @pytest.mark.parametrize(
@@ -33,7 +34,8 @@ def test_masked_heads_match_pytorchs_own_distributions():
     mask = torch.rand(50, 7, generator=generator) < 0.5
     mask[:, 1] = mask[:, 5] = True
     action = torch.tensor([[1.0, 2.0]]).expand(50, 2)
-    log_prob, entropy = categorical(logits, mask, action, (3, 4))
+    ours = ActionDistribution(ActionLayout((3, 4)), logits, mask, None)
+    log_prob, entropy = ours.log_prob(action), ours.entropy()
 
     heads = [Categorical(logits=x) for x in logits.masked_fill(~mask, -math.inf).split([3, 4], 1)]
     torch.testing.assert_close(entropy, heads[0].entropy() + heads[1].entropy())
@@ -46,7 +48,8 @@ def test_the_gaussian_matches_pytorchs_own():
     log_std = torch.tensor([-1.0, 0.0, 0.5])
     theirs = Normal(mean, log_std.exp())
     expected = theirs.log_prob(action).sum(1), theirs.entropy().sum(1)
-    torch.testing.assert_close(gaussian(mean, log_std, action), expected)
+    ours = ActionDistribution(ActionLayout(continuous=3), mean, None, log_std)
+    torch.testing.assert_close((ours.log_prob(action), ours.entropy()), expected)
 
 
 def test_the_best_of_each_head_is_the_best_of_their_whole_product():

@@ -15,7 +15,7 @@ from gymnasium.spaces import (
 from gymnasium.vector.utils import batch_space, iterate
 
 from rlcore.errors import RlcoreError
-from rlcore.interfaces import ImageLayout
+from rlcore.layouts import ImageLayout
 from rlcore.spaces import (
     ActionCodec,
     ObservationCodec,

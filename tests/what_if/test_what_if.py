@@ -111,7 +111,9 @@ def test_nothing_follows_a_termination(trained):
 def test_every_stream_of_lane_is_fresh_in_each_future_and_shared_between_choices(lane):
     env = lane.make_env(2 * 8)
     collector = Collector(env, lane.agent, 0)
-    play_futures(collector, lane.moment(50), 0, np.array([0, 1]), horizon=1, seed=0)
+    play_futures(
+        collector, lane.moment(50), 0, np.array([0, 1]), lane.rollout.mask[50], horizon=1, seed=0
+    )
     assert (env.states["time"] == 51).all()
     found = [env.states["rng"], env.states["dice"]["rng"], env.states["choices"]["rng"]]
     first, second = np.column_stack([*found, collector.rng["rng"]]).reshape(2, -1)

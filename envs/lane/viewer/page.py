@@ -52,6 +52,9 @@ def match_data(episode: Episode) -> dict[str, Any]:
     advantage = gae(rollout, value, next_value, agent.gamma, GAE_LAMBDA)[:, 0]
     score = agent.action_values if agent.value_based else agent.action_probabilities
     scores = score(obs, mask, memory=memory)
+    parts = {}
+    if agent.reward_terms:
+        parts = agent.value_parts(value[:, 0], agent.term_values(obs, mask, memory))
     path = LaneEnv.saved_opponent(keys)
     names = ["agent", _short_name(Path(path)) if path else keys["opponent"]]
     moments = key_moments(episode, advantage, networks=1 if names[1] in LaneEnv.scripts else 2)
@@ -66,6 +69,7 @@ def match_data(episode: Episode) -> dict[str, Any]:
         "scoresAreQ": agent.value_based,
         "scores": _rounded(scores),
         "value": _rounded(value[:, 0]),
+        "valueTerms": {term: _rounded(part) for term, part in parts.items()},
         "realised": _rounded(reward_to_go(rollout, next_value, agent.gamma)[:, 0]),
         "advantage": _rounded(advantage),
         "terms": {term: _rounded(paid) for term, paid in frames.reward_terms().items()},

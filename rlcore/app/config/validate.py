@@ -19,6 +19,7 @@ from rlcore.app.config.shorthands import PlainOverrides
 from rlcore.errors import RlcoreError
 from rlcore.keys.constructors import inherited_defaults
 from rlcore.keys.defaults import constructor_keys
+from rlcore.keys.network import COMMON_KEYS, NetworkSettings
 from rlcore.keys.run import HOOKS, PARTS, RunSettings
 from rlcore.keys.tree import Tree, flattened, value_at
 from rlcore.keys.validation import key_names, validated
@@ -48,6 +49,7 @@ def validate(cfg: DictConfig, plain: PlainOverrides, runs: list[Path], job: Dict
         base = built_in(part, plain.choices[part])
         node = _fitted_to_class(part, config[part], given.get(part, {}), base)
         checked[part] = _validate_part(part, node, config["gamma"])
+    checked["env"] = _with_value_terms(checked["env"], checked["algo"].get("value_terms"))
     refuse_ignored_defaults(class_of("algo", checked["algo"]["_target_"]))
     checked |= {key: value for key, value in top_level.items() if key not in PARTS}
     _refuse_thousands(plain.keys, checked)
@@ -65,6 +67,8 @@ def may_be_secret(config: Tree, path: tuple[Any, ...], value: Any) -> bool:
         return False
     part, key = path[:2]
     if part in PARTS and owners(part, key) and key not in _FREE_FORM:
+        return False
+    if part == "network" and key in COMMON_KEYS:
         return False
     builds_agent = part in ("algo", "network")
     if isinstance(value, str):
@@ -101,6 +105,12 @@ def _validate_part(part: str, node: Tree, gamma: Any) -> Tree:
     keys = constructor_keys(_without_instantiate_keys(node))
     if part == "algo" and "gamma" in schema.keys:
         keys["gamma"] = gamma
+    neighbours, common = list(key_names(RunSettings)), {}
+    if part == "network":
+        neighbours += [f"network.{key}" for key in COMMON_KEYS]
+        given = {key: keys.pop(key) for key in COMMON_KEYS if key in keys}
+        settings = validated(NetworkSettings, given, "network.")
+        common = {key: settings[key] for key in given}
     unknown = [key for key in keys if key not in schema.keys]
     unchecked = {}
     for key in unknown:
@@ -114,9 +124,20 @@ def _validate_part(part: str, node: Tree, gamma: Any) -> Tree:
         elif found := owners(part, key):
             others = "gym" if "gym" in found and key != "extras" else " or ".join(found)
             raise RlcoreError(f"{part}.{key} is a key of {part}={others}, not of {part}={name}.")
-    checked = validated(schema.settings, keys, f"{part}.", key_names(RunSettings))
+    checked = validated(schema.settings, keys, f"{part}.", neighbours)
     identity = {"name": name, "_target_": node["_target_"]}
-    return identity | {key: checked[key] for key in keys} | unchecked
+    return identity | {key: checked[key] for key in keys} | unchecked | common
+
+
+def _with_value_terms(env: Tree, terms: Any) -> Tree:
+    """An env that gives its extras only when asked is asked for `algo.value_terms`."""
+    if not terms or "extras" not in schema_of("env", env["_target_"]).keys:
+        return env
+    extras = list(dict.fromkeys([*env.get("extras", ()), *terms]))
+    try:
+        return _validate_part("env", env | {"extras": extras}, gamma=None)
+    except RlcoreError as error:
+        raise RlcoreError(f"algo.value_terms are asked of env.extras, but {error}") from None
 
 
 def _is_undeclared_field(cls: type, key: str) -> bool:

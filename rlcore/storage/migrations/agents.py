@@ -29,6 +29,14 @@ def checkpoint_from_5(saved: State) -> None:
         agent |= {"masked_roles": [], "needs_player": False}
 
 
+def checkpoint_from_6(saved: State) -> None:
+    """Flags were standardised like any other number, and nothing was a list of units."""
+    for agent in _agents(saved):
+        if normalizer := agent.get("normalizer"):
+            normalizer["raw"] = np.zeros(len(normalizer["mean"]), bool)
+            normalizer["units_seen"] = np.zeros(0, np.int64)
+
+
 def _agents(state: Any) -> Iterator[State]:
     """Agents stand in several places: the run's own, its opponent, and a pool's versions."""
     if isinstance(state, dict) and (

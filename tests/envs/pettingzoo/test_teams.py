@@ -103,7 +103,7 @@ def test_the_known_values_are_learned_and_the_score_is_a_players_mean(tmp_path, 
     ],
 )
 def test_teams_are_found(game, teams):
-    assert make_env("pettingzoo", 8, id=game).found_keys() == {"teams": teams}
+    assert make_env("pettingzoo", 8, id=game).found_keys()["teams"] == teams
 
 
 def test_a_game_that_never_pays_says_so():

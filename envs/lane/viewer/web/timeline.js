@@ -54,6 +54,14 @@ function timelineView(seek) {
     ]);
   }
 
+  /** All on one scale, so that their sizes can be compared. */
+  function valueTermRow([term, part]) {
+    const shared = range(...Object.values(match.valueTerms));
+    return row("part", [`from ${words(term)}`], [chart(...shared, { critic: curve(part) })], (step) => [
+      figure("critic", part[step], signed),
+    ]);
+  }
+
   const tickSteps = game.STEPS_PER_SECOND * (STEPS > 90 * game.STEPS_PER_SECOND ? 30 : 10);
   const ticks = Array.from({ length: Math.floor(STEPS / tickSteps) + 1 }, (_, index) => index * tickSteps);
   const flags = match.moments
@@ -73,6 +81,7 @@ function timelineView(seek) {
       [chart(...range(value, realised), { realised: curve(realised), critic: curve(value) }), ...limits(value, realised)],
       (step) => [figure("critic", value[step], fixed), figure("realised", realised[step], fixed)],
     ),
+    ...Object.entries(match.valueTerms).map(valueTermRow),
     row("advantage", ["advantage"], [barChart(advantage), ...limits(advantage), ...flags], (step) => [
       figure(advantage[step] > 0 ? "good" : "bad", advantage[step], signed),
     ]),
