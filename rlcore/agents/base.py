@@ -125,7 +125,7 @@ class Agent(ABC):
     def has_met_masks(self, view: View) -> bool:
         """Whether training ever ruled out an action of that player's."""
         is_masked = isinstance(view, SeatView) and view.role_index in self._masked_roles
-        return self.met_masks or is_masked
+        return self.met_masks or is_masked or bool(view.actions.layout.parents)
 
     def save(self, path: str | Path) -> None:
         """Write the agent as it is now to a file, which `rlcore.load` and `init` take."""
