@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rlcore.agents.base import Agent
+from rlcore.agents.contract import lacks, require_fit
 from rlcore.agents.reading import parts_named, with_critic_only, with_pointers
 from rlcore.compiler.function import Compiled, Options
 from rlcore.compiler.invocation import on_host
@@ -20,7 +21,7 @@ from rlcore.networks.network import MakeTorso
 from rlcore.networks.normalizers import ObservationNormalizer
 from rlcore.networks.policy import Policy
 from rlcore.networks.reward_scaler import RewardScaler
-from rlcore.spaces import ActionCodec, require_one_hot_fits
+from rlcore.spaces import require_one_hot_fits
 
 BuildModel = Callable[[ObservationLayout, ActionLayout, MakeTorso], nn.Module]
 BYTES_WORTH_A_CALL = 1 << 18  # copying more would take longer than a second call does
@@ -38,12 +39,7 @@ class NeuralAgent(Agent):
         actions = with_pointers(self.actions.layout, roles, observations, setup.pointers)
         require_one_hot_fits(observations)
         model = build_model(observations, actions, setup.make_torso)
-        if not hasattr(model, "act"):
-            raise _lacks(model, "act(inputs, mask, memory, noise)")
-        if not hasattr(model, "value"):
-            raise _lacks(model, "value(inputs, mask, memory)")
-        if actions.parents and not getattr(model, "takes_dependent_masks", False):
-            raise _cannot_depend(model, self.actions)
+        require_fit(model, actions, self.actions.head_names)
         skipped = parts_named(observations, setup.unstandardized, "normalize.skip")
         normalizer = ObservationNormalizer(observations, setup.normalize_observations, skipped)
         self.policy = Policy(normalizer, model, actions).to(setup.device).eval()
@@ -137,7 +133,7 @@ class NeuralAgent(Agent):
         if greedy or (self.value_based and not has_own):
             return super().action_probabilities(obs, mask, greedy, memory)
         if not has_own:
-            raise _lacks(self.model, "probabilities(inputs, mask, memory)")
+            raise lacks(self.model, "probabilities(inputs, mask, memory)")
         heads = self.split(self._ask("probabilities", obs, mask, memory).astype(np.float64))
         return np.concatenate([head / head.sum(1, keepdims=True) for head in heads], axis=1)
 
@@ -232,19 +228,3 @@ class NeuralAgent(Agent):
         return SimpleNamespace(
             obs=obs, mask=mask, memory=self.new_memory(len(obs)) if memory is None else memory
         )
-
-
-def _cannot_depend(model: nn.Module, actions: ActionCodec) -> RlcoreError:
-    names, parents = actions.head_names, actions.layout.parents
-    head, parent = next((n, own) for n, own in enumerate(parents) if own is not None)
-    return RlcoreError(
-        f"The mask of the head {names[head]} depends on {names[parent]}, but this algorithm's "
-        f"{type(model).__name__} chooses each head by itself. Type algo=ppo, a2c or reinforce."
-    )
-
-
-def _lacks(model: nn.Module, method: str) -> RlcoreError:
-    return RlcoreError(
-        f"The model {type(model).__name__} has no method {method}. "
-        "docs/extending/model.md says what a model needs."
-    )

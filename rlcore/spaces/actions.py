@@ -1,5 +1,6 @@
 """Turns rows into members of any action space and back, and reads masks."""
 
+import math
 from collections.abc import Mapping
 from itertools import accumulate, pairwise
 from typing import Any
@@ -56,6 +57,11 @@ class ActionCodec:
             (part, slice(*places[part])) for part in parts
         ]
         self._head_starts = np.cumsum((0, *self.layout.mask_sizes))[:-1]
+        heads = self.layout.heads
+        self._entry_shapes = [  # of each head's part of a nested mask
+            (size,) if parent is None else (heads[parent], size)
+            for size, parent in zip(heads, parents, strict=True)
+        ]
         self._is_nested = isinstance(space, spaces.Dict | spaces.Tuple)
         plain = isinstance(space, spaces.Discrete) and space.dtype == np.int64
         self._plain_start = int(self.choices[0].start[0]) if plain else None
@@ -107,6 +113,8 @@ class ActionCodec:
     def mask_flags(self, mask: Any) -> Array:
         """A mask in any form as [M], its values unchecked."""
         pieces, layout = pieces_of(mask, self.space), self.layout
+        if pieces and [piece.shape for piece in pieces] == self._entry_shapes:
+            return np.concatenate(pieces, axis=None)
         total = sum(piece.size for piece in pieces)
         if total == self._mask_width and (len(pieces) == 1 or not layout.parents):
             return np.concatenate([np.zeros(0, bool), *(piece.ravel() for piece in pieces)])
@@ -158,22 +166,19 @@ class ActionCodec:
 
     def _own_flags(self, head: int, entry: Array) -> Array:
         """A head's part of the row. A vector in place of a table holds for all its rows."""
-        layout, name = self.layout, self.head_names[head]
-        parent = layout.parents[head] if layout.parents else None
-        if parent is None and entry.ndim == 2:
+        name, shape = self.head_names[head], self._entry_shapes[head]
+        if entry.ndim == 1:
+            return np.resize(entry, math.prod(shape))
+        if len(shape) == 1:
             raise RlcoreError(
                 f"The mask of the head {name} is a table of shape {list(entry.shape)}, though it "
                 f"was none at first. Name its parent, as in 'env.depends_on={{{name}:HEAD}}'."
             )
-        if parent is None:
-            return entry
-        shape = layout.heads[parent], layout.heads[head]
-        if entry.ndim == 1:
-            return np.tile(entry, shape[0])
         if entry.shape != shape:
+            parent = self.head_names[self.layout.ancestors(head)[0]]
             raise RlcoreError(
                 f"The mask of the head {name} has the shape {list(entry.shape)}. It depends on the "
-                f"head {self.head_names[parent]}, and so should have {list(shape)}."
+                f"head {parent}, and so should have {list(shape)}."
             )
         return entry.ravel()
 

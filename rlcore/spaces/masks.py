@@ -10,6 +10,8 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array
 from rlcore.spaces.leaves import Choices, as_array, leaves
 
+_PLAIN = (type(None), spaces.Discrete)
+
 
 def each_mask(masks: Any, count: int) -> list[Any]:
     """A list or an array has one mask for each env. A dict or a tuple has a batch in each part."""
@@ -29,6 +31,8 @@ def each_mask(masks: Any, count: int) -> list[Any]:
 
 def pieces_of(mask: Any, space: Space | None) -> list[Array]:
     """The arrays of a mask that may be nested as `space` is; None where that is not known."""
+    if type(mask) is np.ndarray and mask.dtype.kind in "biuf" and type(space) in _PLAIN:
+        return [mask]  # the usual case, which the checks below would slow several times
     if mask is None and space is not None:
         discrete = (x for x in leaves(space, "action") if not isinstance(x.space, spaces.Box))
         return [np.ones(Choices(leaf).sizes.sum(), bool) for leaf in discrete]

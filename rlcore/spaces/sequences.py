@@ -1,5 +1,6 @@
 """Turns each `Sequence` of an observation into padded arrays, with a flag for each slot."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -54,12 +55,17 @@ class Padded(spaces.Dict):
         if isinstance(given, Mapping) or len(given) != count:
             raise RlcoreError(f"{name} should hold a sequence for each of {count} envs.")
         members = [self.member(one, name) for one in given]
-        stacks = (np.stack([leaf.within(one) for one in members]) for leaf in leaves(self, name))
+        stacks = (np.array([leaf.within(one) for one in members]) for leaf in leaves(self, name))
         return assemble(self, stacks)
 
     def _rows(self, leaf: Leaf, given: Any, count: int) -> np.ndarray:
         if self.sequence.stack:
             return leaf.pick(given, count)
+        # Checking each item takes several times as long, so it is left to find what is wrong.
+        with contextlib.suppress(LookupError, TypeError, ValueError, RuntimeError):
+            rows = np.array([leaf.within(item) for item in given] if leaf.path else given)
+            if rows.shape[1:] == leaf.space.shape and rows.dtype.kind in "biuf":
+                return rows
         return np.array([leaf.pick(item) for item in given])
 
 

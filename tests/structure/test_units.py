@@ -146,3 +146,25 @@ def test_a_head_with_a_lists_size_by_chance_is_no_pointer(build):
 def test_a_wrong_key_is_refused(build, keys, message):
     with pytest.raises(RlcoreError, match=message):
         build(SMALL, keys, factory=lambda: Walker(True))
+
+
+class TwoLists(gymnasium.Env):
+    """Its head is "nobody", the foes, "home", and the friends."""
+
+    observation_space = Dict(foes=ROWS, foes_mask=FLAGS, friends=ROWS, friends_mask=FLAGS)
+    action_space = Discrete(10)
+
+    def reset(self, *, seed=None, options=None):
+        obs = self.observation_space.sample()
+        return obs, {"action_mask": np.r_[1, obs["foes_mask"], 1, obs["friends_mask"]]}
+
+    def step(self, action):
+        obs, info = self.reset()
+        return obs, 0.0, False, False, info
+
+
+def test_a_head_may_point_at_several_lists_among_other_values(build):
+    run = build(SMALL, factory=TwoLists)
+    assert run.config["network"]["pointers"] == {"action": [1, "foes", 1, "friends"]}
+    obs = TwoLists().reset()[0] | {"foes_mask": [1, 0, 0, 1], "friends_mask": [0, 1, 0, 0]}
+    assert np.flatnonzero(run.agent.probabilities(obs)).tolist() == [0, 1, 4, 5, 7]
