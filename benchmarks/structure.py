@@ -1,4 +1,4 @@
-"""The figures of docs/skirmish.md, observations.md and actions.md.
+"""The figures of docs/skirmish.md, observations.md, actions.md and value-terms.md.
 
 python -m benchmarks.structure
 """
@@ -11,11 +11,15 @@ from gymnasium.spaces import Dict
 
 import rlcore
 from benchmarks.commands import for_each_game, print_row, print_titles, trained
+from rlcore.collect.collector import Collector
 from rlcore.envs.builtin import make_env
 from rlcore.envs.pytorch.skirmish import MOVE, Skirmish, legal_actions
+from rlcore.functional.returns import reward_to_go
 from rlcore.games.play_out import play_out
+from rlcore.runs.loading import open_run
 
 EPISODES = 1000
+TERMS = ("kill", "tower", "last_hit")
 TOYS = "env=gym env.id=tests.structure.toys"
 VARIANTS = {
     "as it is": "",
@@ -68,9 +72,7 @@ def skirmish(seeds: list[int], folder: Path) -> None:
     print_titles("", "wins after 2M steps", "wins after 10M", "return", "seconds")
     for index, (name, typed) in enumerate(VARIANTS.items()):
         runs = [folder / f"skirmish-{index}_seed-{seed}" for seed in seeds]
-        command = (
-            f"env=skirmish eval.periodic_episodes={EPISODES} {typed}" if typed else "env=skirmish"
-        )
+        command = f"env=skirmish {typed}"
         seconds = [trained(command, seed, run) for seed, run in zip(seeds, runs, strict=True)]
         summaries = [rlcore.load(run).summary for run in runs]
         print_row(
@@ -104,10 +106,29 @@ def kings(seeds: list[int], folder: Path) -> None:
     print_row(listed(scores, ".3f"), listed(seconds, ".0f"))
 
 
+def value_terms(seeds: list[int], folder: Path) -> None:
+    """Each term's value beside its discounted return, over sampled play of the trained agent."""
+    print_titles("seed", "term", "mean value", "mean return", "explained variance")
+    for seed in seeds:
+        run = folder / f"value-terms_seed-{seed}"
+        trained(f"env=lane algo.value_terms=[{','.join(TERMS)}]", seed, run)
+        trained("env=lane", seed, plain := folder / f"lane_seed-{seed}")
+        saved = open_run(run)
+        agent, rollout = saved.agent, Collector(saved.make_env(128), saved.agent, 0).steps(2000)
+        values, after = agent.rollout_values(rollout, by_term=True)
+        for index, term in enumerate(TERMS):
+            alone = rollout._replace(reward=rollout.extras[term])
+            value, paid = values[..., index], reward_to_go(alone, after[..., index], agent.gamma)
+            explained = 1 - (paid - value).var() / paid.var()
+            print_row(seed, term, f"{value.mean():.3f}", f"{paid.mean():.3f}", f"{explained:.2f}")
+        for summary in (agent.summary, rlcore.load(plain).summary):
+            print(f"wins {summary['eval']['win_rate']:.1%} in {summary['train_seconds']:.1f} s")
+
+
 def listed(values: list[float], form: str) -> str:
     return ", ".join(format(value, form) for value in values)
 
 
 if __name__ == "__main__":
-    TABLES = {"skirmish": skirmish, "weakest": weakest, "kings": kings}
+    TABLES = {"skirmish": skirmish, "weakest": weakest, "kings": kings, "value_terms": value_terms}
     for_each_game(__doc__, TABLES, lambda name, seeds, folder: TABLES[name](seeds, folder))

@@ -4,7 +4,7 @@ total_steps: 10_000_000
 num_envs: 256
 eval:
   episodes: 1000
-  periodic_episodes: 100
+  periodic_episodes: 1000
   times: 5
 network:
   activation: relu

@@ -54,10 +54,8 @@ function timelineView(seek) {
     ]);
   }
 
-  /** All on one scale, so that their sizes can be compared. */
   function valueTermRow([term, part]) {
-    const shared = range(...Object.values(match.valueTerms));
-    return row("part", [`from ${words(term)}`], [chart(...shared, { critic: curve(part) })], (step) => [
+    return row("part", [`from ${words(term)}`], [chart(...range(part), { critic: curve(part) }), limits(part)[1]], (step) => [
       figure("critic", part[step], signed),
     ]);
   }
