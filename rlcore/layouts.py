@@ -248,9 +248,8 @@ def unused_key(key: Any, taken: Collection[Any]) -> Any:
 
 
 def _unit_lists(fields: Sequence[Part]) -> tuple[UnitList, ...]:
-    lists = []
-    for presence in fields:
-        members = [p for p in fields if (p.role, p.present) == (presence.role, presence.key)]
-        if members:
-            lists.append(UnitList(tuple(members), presence))
-    return tuple(lists)
+    members: dict[tuple[int | None, Any], list[Part]] = {}
+    for part in fields:
+        members.setdefault((part.role, part.present), []).append(part)
+    flags = [part for part in fields if (part.role, part.key) in members]
+    return tuple(UnitList(tuple(members[part.role, part.key]), part) for part in flags)

@@ -10,7 +10,9 @@ from torch import Tensor
 from rlcore.errors import RlcoreError
 from rlcore.functional.choices import best_action
 from rlcore.spaces import MASK_KEY, ActionCodec, ObservationCodec, Structure
+from rlcore.spaces.leaves import Leaf
 from rlcore.spaces.masks import each_mask
+from rlcore.spaces.sequences import ITEMS, PRESENT
 from rlcore.spaces.structure import Spaces
 from rlcore.spaces.tensors import Decoder, flat_mask, mask_pieces
 from rlcore.untrusted.targets import resolve
@@ -155,6 +157,8 @@ def _first_legal_action(rules: Any, state: Any, spaces: Spaces) -> Any:
     layout, rows = actions.layout, []
     for seat in _seats(rules):
         obs = rules.observe(state, *seat)
+        for leaf in observations.padding.sequences:
+            _require_padded(leaf, obs)
         for leaf in observations.leaves:
             require_tensor(leaf.find(obs), leaf.name, (ROWS, *leaf.space.shape))
         row = torch.zeros(ROWS, layout.width)
@@ -167,6 +171,15 @@ def _first_legal_action(rules: Any, state: Any, spaces: Spaces) -> Any:
             row[:, : len(layout.heads)] = best_action(layout, scores, legal)
         rows.append(row)
     return decode(Decoder(actions), torch.stack(rows, 1), isinstance(rules, TorchGame))
+
+
+def _require_padded(sequence: Leaf, obs: Any) -> None:
+    given = sequence.find(obs)
+    if not (isinstance(given, dict) and given.keys() == {ITEMS, PRESENT}):
+        raise RlcoreError(f"{sequence.name} should be a dict of {ITEMS!r} and {PRESENT!r} flags.")
+    shape = getattr(given[PRESENT], "shape", ())
+    if len(shape) == 2 and shape[1] != sequence.space.slots:
+        raise RlcoreError(f"{sequence.name} has {shape[1]} slots. Type env.max_items={shape[1]}.")
 
 
 def decode(decoder: Decoder, rows: Tensor, is_game: bool) -> Any:

@@ -42,6 +42,7 @@ class OnPolicy(Algorithm):
 
     distributable = True
     distribution: ClassVar[type[ActionDistribution]] = ActionDistribution
+    term_means = None  # of the last batch, for the charts
 
     def build_agent(self, setup: Setup) -> NeuralAgent:
         agent = NeuralAgent(setup, self.build_model)
@@ -70,6 +71,7 @@ class OnPolicy(Algorithm):
         return Estimates.of(rollout, advantage, value, target=value + advantage)
 
     def batch(self, rollout: Rollout, estimates: Estimates) -> PolicyBatch:
+        """It follows the keys `advantage_floor` and `gae_lambda`, if a subclass has them."""
         floor = getattr(self, "advantage_floor", 0)
         batch = policy_batch(self.agent, rollout, estimates, self.normalize_advantages, floor)
         if self.value_terms:
@@ -95,4 +97,4 @@ class OnPolicy(Algorithm):
         return loss + self.value_coef * error, metrics | {"loss/value_terms": error}
 
     def metrics(self) -> dict[str, float]:
-        return super().metrics() | getattr(self, "term_means", {})
+        return super().metrics() | (self.term_means or {})

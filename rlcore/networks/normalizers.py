@@ -228,4 +228,4 @@ def _extremes(rows: Array, layout: ObservationLayout) -> Array:
 def _as_floats(raw: Tensor) -> Tensor:
     if not raw.shape[1]:
         return raw.float()
-    return raw.flatten().clone().view(torch.float32).view(raw.shape[0], -1)
+    return raw.clone(memory_format=torch.contiguous_format).view(torch.float32)

@@ -67,6 +67,8 @@ def _found(env: BatchEnv, layout: ObservationLayout) -> dict[str, Any]:
         table = masks[role_of_row == role, joint.layout.mask_columns(head)]
         size = joint.layout.heads[head]
         legal: Any = table.reshape(len(table), table.shape[1] // size, size).any(1)
+        # Where a head has nothing to choose, envs allow all its values, or only its first.
+        legal[legal.all(1) | ~legal[:, 1:].any(1)] = False
         lists = lists_in_sight(layout, role)
         seen = [_Seen(units.name, np.asarray(units.present(columns))) for units in lists]
         if target := _by_mask(name, legal, seen) or _by_size(name, legal, seen):
@@ -99,12 +101,15 @@ def _starts_that_follow(legal: Array, present: Array) -> list[int]:
 
 
 def _by_size(head: str, legal: Array, lists: list[_Seen]) -> str | None:
+    """For a head whose mask, which is false where it says nothing, does not settle it."""
     size, is_named = legal.shape[1], bool(_POINTS.search(head))
     equal, roomy = [], []
     for name, present in lists:
-        if present.shape[1] == size and (legal.all() or not (legal & ~present).any()):
+        if present.shape[1] == size and not (legal & ~present).any():
             equal.append(name)
-        elif present.shape[1] > size > MOST_MOVES and legal.all() and not present[:, size:].any():
+        elif (
+            present.shape[1] > size > MOST_MOVES and not legal.any() and not present[:, size:].any()
+        ):
             roomy.append(name)  # as a Sequence may be, with more slots than it needs
     if len(equal) == 1 and (size > MOST_MOVES or is_named):
         return equal[0]

@@ -60,11 +60,12 @@ def lies_within_one(space: Space) -> bool:
 
 def keyed_leaves(space: Space) -> Iterator[tuple[Any, Leaf, Path | None]]:
     """Each leaf's key, the leaf, and the path of the presence flags if it is of a `Sequence`."""
-    taken: list[Any] = []
+    taken: set[Any] = set()
     root = () if children(space) and not isinstance(space, Padded) else (WHOLE,)
     for names, leaf, flags in _walk(space, root, (), None):
-        taken.append(unused_key(names[0] if len(names) == 1 else dotted(names), taken))
-        yield taken[-1], leaf, flags
+        key = unused_key(names[0] if len(names) == 1 else dotted(names), taken)
+        taken.add(key)
+        yield key, leaf, flags
 
 
 def _walk(
@@ -88,9 +89,8 @@ def _of_one_view(space: Space) -> dict[Path, Part]:
     for key, leaf, flags in keyed:
         is_mask = leaf.path[:1] == (MASK_KEY,) or str(key) in units.values()
         is_mask = is_mask or (str(key).endswith("mask") and lies_within_one(leaf.space))
-        part = Part(
-            key, "flags" if is_mask or are_flags(leaf.space) else "numbers", leaf.space.shape
-        )
+        kind: Any = "flags" if is_mask or are_flags(leaf.space) else "numbers"
+        part = Part(key, kind, leaf.space.shape)
         presence = units.get(str(key))
         if flags is not None:
             part = replace(part, present=key_at[flags])

@@ -90,3 +90,14 @@ def test_the_logarithm_of_a_power_of_its_base_is_whole(base, powers):
     logarithm = torch.log2 if base == 2 else torch.log10
     (ours, _), _ = both_ways(logarithm, np.array([base**n for n in powers], np.float32))
     assert ours.tolist() == list(powers)
+
+
+def test_bytes_are_read_as_floats_bit_for_bit_and_no_other_view_of_bits_is_compiled():
+    floats = np.resize(np.concatenate([EDGES, ANY_SCALE]), (40, 12))
+    batch = SimpleNamespace(raw=floats.view(np.uint8))
+    as_floats = Compiled(lambda b, _: (b.raw.view(torch.float32),), Options(True), "it")
+    assert as_floats(batch, SimpleNamespace())[0].tobytes() == floats.tobytes()
+
+    as_integers = Compiled(lambda b, _: (b.raw.view(torch.int32),), Options("auto"), "it")
+    assert as_integers(batch, SimpleNamespace())[0].tobytes() == floats.tobytes()
+    assert "view of uint8 as int32" in as_integers.fallback_reason

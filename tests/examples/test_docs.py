@@ -12,6 +12,7 @@ import rlcore
 from rlcore.algorithms.off_policy import OffPolicy
 from rlcore.algorithms.on_policy import OnPolicy
 from rlcore.app.evaluate import evaluate
+from rlcore.keys.spelling import spelled
 from rlcore.runs.start import resume_run
 from tests.examples.conftest import EXAMPLES
 from tests.helpers import assert_same, charts_of
@@ -93,7 +94,7 @@ def test_it_resumes_exactly(run_documented, tmp_path, cls, settings):
 @pytest.mark.parametrize("base", [OnPolicy, OffPolicy])
 def test_the_defaults_of_a_base_are_as_listed(base):
     (row,) = re.findall(rf"^\| `{base.__module__}\.{base.__name__}` \|(.*)", TEXT, re.MULTILINE)
-    defaults = {field.name: str(field.default).lower() for field in dataclasses.fields(base)}
+    defaults = {field.name: spelled(field.default) for field in dataclasses.fields(base)}
     assert dict(re.findall(r"`(\w+)=(.*?)`", row)) == defaults
 
 

@@ -36,6 +36,15 @@ def _bits(w: Writer, x: str, *steps: tuple[str, int]) -> str:
     return w.pure(f"bitcast {integers} {x} to {w.vector()}")
 
 
+def _from_halves(w: Writer, low: str, high: str) -> str:
+    """The float32 whose lower and upper 16 bits are these two whole numbers."""
+    integers = w.vector("i32")
+    low, high = (w.binary("fadd", half, ROUNDER) for half in (low, high))
+    halves = _bits(w, low, ("and", 2**16 - 1)), _bits(w, high, ("shl", 16))
+    low, high = (w.pure(f"bitcast {w.vector()} {half} to {integers}") for half in halves)
+    return w.pure(f"bitcast {integers} {w.pure(f'or {integers} {low}, {high}')} to {w.vector()}")
+
+
 def _exp_parts(w: Writer, x: str) -> tuple[str, str]:
     """exp(r) - 1 and n + ROUNDER, where x = n * log(2) + r and r is small."""
     shifted = w.intrinsic("fmuladd", x, 1 / math.log(2), ROUNDER)
@@ -148,6 +157,7 @@ INSTRUCTIONS: dict[str, Callable[..., str]] = {
     "min": _extreme("olt"),
     "where": _where,
     "copy": lambda w, x: x,
+    "from_halves": _from_halves,
     "exp": _exp,
     "expm1": _expm1,
     "log": _logarithm(math.e),

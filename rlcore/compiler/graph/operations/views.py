@@ -1,14 +1,13 @@
 """Operations that rearrange, cut up or join tensors, and changes that are made through a view."""
 
 import functools
+import sys
 from typing import Any
 
 from rlcore.compiler.capture.trace import Value
 from rlcore.compiler.fallback import Unsupported
 from rlcore.compiler.graph import primitives
-from rlcore.compiler.graph.nodes import (
-    Node,
-)
+from rlcore.compiler.graph.nodes import Node, apply
 from rlcore.compiler.graph.operations.table import Context, lowers
 from rlcore.compiler.graph.primitives import (
     concat,
@@ -23,7 +22,18 @@ from rlcore.compiler.graph.row_order import RESHAPES, SPLITS
 
 @lowers(*RESHAPES)
 def view(context: Context, x: Node) -> Node:
+    if context.call.name == "view" and context.recorded("self").dtype != context.out.dtype:
+        return _reinterpreted(context, x)
     return reshape_each_row(x, context.out.shape, context.out.axis)
+
+
+def _reinterpreted(context: Context, x: Node) -> Node:
+    """A node holds a value and not its bits, so each float32 is put together from its bytes."""
+    types = context.recorded("self").dtype, context.out.dtype
+    if types != ("uint8", "float32") or _is_the_batchs(-1, context.out) or sys.byteorder == "big":
+        raise Unsupported(f"this view of {types[0]} as {types[1]}")
+    parts = [narrow(x, -1, byte, context.out.shape[-1], step=4) for byte in range(4)]
+    return apply("from_halves", parts[0] + parts[1] * 256, parts[2] + parts[3] * 256)
 
 
 @lowers("expand")
@@ -114,7 +124,7 @@ def repeat(context: Context, x: Node) -> Node:
 def written_through(name: str, arguments: dict[str, Any], part: Node) -> Node:
     """What a tensor holds once `part` is written to the view that this operation made of it."""
     base = arguments["self"]
-    if name in ("alias", "detach", *RESHAPES):
+    if name in ("alias", "detach", *RESHAPES) and "dtype" not in arguments:
         return reshape_each_row(part, base.shape, base.axis)
     if name == "slice":
         return _with_slice(base, part, arguments["dim"], arguments["start"], arguments["step"])
