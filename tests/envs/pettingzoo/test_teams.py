@@ -149,9 +149,10 @@ def test_seats_that_see_the_same_play_apart_and_must_be_named(tmp_path):
 
 
 def test_unlike_seats_learn_a_code_and_export_each_by_itself(tmp_path):
-    # With about half of all seeds, two secrets come to share a word, which is a local optimum.
-    settings = "seed=1 total_steps=24000 algo.entropy_coef=0.05 eval.greedy=true eval.episodes=20"
-    assert train(tmp_path, keys("Signal"), BRISK, settings)["eval"]["return_mean"] == 1
+    # With less noise, two secrets often come to share a word, which is a local optimum.
+    noisy = "algo.entropy_coef=0.2 algo.lr=3e-2"
+    settings = "total_steps=24000 eval.greedy=true eval.episodes=20"
+    assert train(tmp_path, keys("Signal"), BRISK, noisy, settings)["eval"]["return_mean"] == 1
     agent = rlcore.load(tmp_path)
     secrets = np.array([[1000.0], [1001], [1002]])
     heard = {

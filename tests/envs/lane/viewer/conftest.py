@@ -32,7 +32,8 @@ def make_replay(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def policy(make_replay):
-    return make_replay("env.side=red algo.value_terms=[kill,hp]", name="<b>гонка & \"x'<!--<script>", reward={"hp": 0.5})
+    keys = "env.side=red algo.value_terms=[kill,hp]"
+    return make_replay(keys, name="<b>гонка & \"x'<!--<script>", reward={"hp": 0.5})
 
 
 @pytest.fixture(scope="package")

@@ -122,7 +122,11 @@ def test_it_shows_the_agents_own_figures_and_marks_illegal_choices(visit, reques
     assert shown(page, ".choice .score") == pytest.approx(
         np.where(mask[0], expected, np.nan), abs=rounding, nan_ok=True
     )
-    assert shown(page, ".readout .critic") == pytest.approx(agent.values(obs, mask), abs=6e-3)
+    value = shown(page, ".row.value .readout .critic")
+    assert value == pytest.approx(agent.values(obs, mask), abs=6e-3)
+    parts = agent.value_terms(obs[0], mask[0]) if agent.reward_terms else {}
+    assert page.locator(".row.part .label").all_text_contents() == [f"from {x}" for x in parts]
+    assert shown(page, ".row.part .readout .critic") == pytest.approx([*parts.values()], abs=6e-3)
 
     choices = page.locator(".choice")
     classes = choices.evaluate_all("all => all.map(choice => choice.className)")
