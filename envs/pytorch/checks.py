@@ -177,7 +177,7 @@ def _require_padded(sequence: Leaf, obs: Any) -> None:
     given = sequence.find(obs)
     if not (isinstance(given, dict) and given.keys() == {ITEMS, PRESENT}):
         raise RlcoreError(f"{sequence.name} should be a dict of {ITEMS!r} and {PRESENT!r} flags.")
-    shape = getattr(given[PRESENT], "shape", ())
+    shape: tuple[int, ...] = getattr(given[PRESENT], "shape", ())
     if len(shape) == 2 and shape[1] != sequence.space.slots:
         raise RlcoreError(f"{sequence.name} has {shape[1]} slots. Type env.max_items={shape[1]}.")
 
