@@ -47,6 +47,7 @@ class Agent(ABC):
         self.origin: Origin | None = None  # that run's config and place
         self._rng = streams(0, 1)
         self._memories: dict[Any, Array] = {}  # by player, of the episodes that the user is playing
+        self._critic_missed: set[Any] = set()  # players whose memory lacks what only a critic sees
         self._views: dict[int | None, View] = {}  # by seat
         self.seats: Seats | None = None  # of its game, if its rows are joint ones
         if isinstance(observation_space, SeatedSpace):
@@ -55,14 +56,24 @@ class Agent(ABC):
         self.needs_player = False  # whether it plays clearly worse when it is not told its seat
 
     def act(
-        self, obs: Any, mask: Any = None, greedy: bool | None = None, player: Any = None
+        self,
+        obs: Any,
+        mask: Any = None,
+        greedy: bool | None = None,
+        player: Any = None,
+        state: Any = None,
     ) -> Any:
         """The action, as the env takes it, for one observation as the env gives it.
 
         In a game, `player` names whose turn it is. It is needed only where the seats differ.
+        Its `state` goes only into the critic's memory, for `value`.
         """
         view = self.view(player)
-        return view.action(self._act(*self._rows(view, obs, mask), greedy, player))
+        rows, masks = self._rows(view, obs, mask)
+        if state is not None:
+            view.add_state(rows, state)
+        self._note_what_critic_misses(view, obs, state, player)
+        return view.action(self._act(rows, masks, greedy, player))
 
     def act_batch(
         self, obs: Any, mask: Any = None, greedy: bool | None = None, player: Any = None
@@ -71,12 +82,15 @@ class Agent(ABC):
         view = self.view(player)
         rows = view.batch_rows(view.for_policy(obs, self.memory_size > 0, is_batch=True))
         masks = view.batch_masks(self._given_mask(view, obs, mask, True), len(rows))
+        self._note_what_critic_misses(view, obs, None, player)
         return view.batch_actions(self._act(rows, masks, greedy, player))
 
     def reset(self, ended: Any = None) -> None:
         """Clear the memory before an episode: of all envs, or of those that `ended` [B] marks."""
         if ended is None:
             self._memories.clear()
+        if ended is None or np.all(ended):
+            self._critic_missed.clear()
         for memory in self._memories.values():
             memory[np.asarray(ended, bool)] = 0
 
@@ -245,6 +259,10 @@ class Agent(ABC):
         greedy = self.greedy if greedy is None else greedy
         return self.choose(obs, mask, self._rng, greedy, memory=self._remembered(len(obs), player))
 
+    def _note_what_critic_misses(self, view: View, obs: Any, state: Any, player: Any) -> None:
+        if self.memory_size and not self.value_based and not view.suits_critic(obs, state):
+            self._critic_missed.add(player)
+
     def _remembered(self, count: int, player: Any) -> Array:
         memory = self._memories.get(player)
         if memory is not None and self.memory_size and len(memory) != count:
@@ -273,6 +291,12 @@ class Agent(ABC):
         )
         if not self.value_based:
             view.add_state(rows, state)
+        if player in self._critic_missed:
+            raise RlcoreError(
+                "This agent's critic has a memory, and earlier steps left out what only it sees. "
+                "From agent.reset() on, give agent.act all that you give agent.value: the keys "
+                "in network.critic_only, and a game's state."
+            )
         return rows, masks, self._remembered(1, player)
 
     def _given_mask(self, view: View, obs: Any, mask: Any, matters: bool) -> Any:

@@ -44,6 +44,11 @@ class View:
                 obs = replaced(obs, sequence.path, ((),) * batch[0] if batch else ())
         return obs
 
+    def suits_critic(self, obs: Any, state: Any) -> bool:
+        """Whether these hold all that a critic sees."""
+        around = self.observations.padding.sequence_around
+        return all(_has(obs, around(leaf) or leaf) for leaf in self.hidden)
+
     def rows(self, obs: Any) -> Array:
         return self.observations.encode(obs)[None]
 
@@ -74,6 +79,10 @@ class SeatView(View):
         self.role_index, self.score_columns = seats.roles.index(self.role), self.role.score_columns
         own = [part for part in hidden if part.role == self.role_index]
         super().__init__(self.role.observations, self.role.actions, own)
+
+    def suits_critic(self, obs: Any, state: Any) -> bool:
+        lacks_state = state is None and self.seats.state_size > 0
+        return not lacks_state and super().suits_critic(obs, state)
 
     def rows(self, obs: Any) -> Array:
         return self._joint(super().rows(obs))

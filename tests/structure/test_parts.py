@@ -79,6 +79,19 @@ def test_only_a_critic_sees_critic_only(build, keys):
         agent.value(shown)
 
 
+def test_a_critic_whose_memory_missed_its_keys_gives_no_value(build):
+    agent = build(SMALL, "network=gru network.critic_only=[a_state]", factory=Mixed).agent
+    obs = Mixed.observation_space.sample()
+    at_start = agent.value(obs)
+    agent.act({key: part for key, part in obs.items() if key != "a_state"})
+    with pytest.raises(RlcoreError, match="earlier steps left out"):
+        agent.value(obs)
+
+    agent.reset()
+    agent.act(obs)
+    assert agent.value(obs) != at_start
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

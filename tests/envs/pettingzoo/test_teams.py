@@ -172,6 +172,20 @@ def test_unlike_seats_learn_a_code_and_export_each_by_itself(tmp_path):
     ]
 
 
+def test_a_critic_remembers_the_states_that_act_was_given(build):
+    agent = build("env=pettingzoo", f"env.id={TOYS}:Veiled network=gru compiled=false").agent
+    values = set()
+    for earlier in (0, 2):
+        agent.reset()
+        agent.act(0, player="a", state=[earlier])
+        values.add(agent.value(0, player="a", state=[1]))
+    assert len(values) == 2
+
+    agent.act(0, player="a")
+    with pytest.raises(RlcoreError, match="earlier steps left out"):
+        agent.value(0, player="a", state=[1])
+
+
 def test_only_the_critic_sees_the_state(tmp_path):
     summary = train(tmp_path, keys("Veiled"), BRISK, "total_steps=4000 eval.episodes=300")
     assert summary["eval"]["return_mean"] == pytest.approx(1 + 1 / 3, abs=0.2)
