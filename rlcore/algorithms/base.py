@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -40,6 +41,7 @@ class Algorithm(ABC):
 
     converged = False  # set it to end the run before `total_steps`
     charts_every_update = False  # or else `log_points` times a run
+    learns_from_experience = True  # if not, nothing in its rollouts can be a finding
     distributable = False  # true if every process of a run collects equally many steps
     # The attributes that are neither saved nor moved. A subclass lists only those that it adds.
     unsaved: ClassVar[tuple[str, ...]] = (
@@ -154,6 +156,18 @@ class Algorithm(ABC):
     def is_finite(self) -> bool:
         """False once learning has diverged."""
         return self._learners is None or self._learners.is_finite()
+
+    def cause_of_divergence(self) -> str:
+        """Where a NaN or an infinity first appeared, once `is_finite` is false."""
+        return self._learners.cause_of_divergence() if self._learners else ""
+
+    def untrained_norm(self) -> float:
+        """The norm of all the weights that its learners train, as they were at the start."""
+        return self._learners.untrained_norm() if self._learners else math.nan
+
+    def without_gradient(self, parameters: Collection[nn.Parameter]) -> list[nn.Parameter]:
+        """Those of `parameters` that a learner trains, but has had no gradient for."""
+        return self._learners.without_gradient(parameters) if self._learners else []
 
     def describe_backend(self) -> str:
         """Which code does the learning, and why, for the log."""

@@ -21,6 +21,7 @@ class Solver(Algorithm):
     """The envs take one step an iteration, which gives the charts their axis and nothing more."""
 
     charts_every_update = True
+    learns_from_experience = False
     unsaved = ("_solutions", "solution")  # `load_state_dict` works them out again
 
     @abstractmethod

@@ -9,6 +9,7 @@ from rlcore.collect.policy_calls import call_code, choose_all
 from rlcore.interfaces import Array, BatchKernel, Rollout
 from rlcore.native.jit import intrinsic, jit
 from rlcore.native.kernel import copy
+from rlcore.native.laps import ACTING, ENV, NEITHER, lap
 from rlcore.native.random import draw_noise
 
 
@@ -20,6 +21,7 @@ def play_batches(
     policy: tuple[Any, ...],
     env: tuple[Any, ...],
     fields: tuple[Any, ...],
+    laps: Array,
 ) -> int:
     """Fill the rollout's steps from `first` on. `policy` has the last arguments of `choose_all`.
 
@@ -33,8 +35,13 @@ def play_batches(
             copy(obs[n], out.obs[t, n])
             copy(mask[n], out.mask[t, n])
             copy(memory[n], out.memory[t, n])
-        if not (choose_all(t, obs, mask, *policy) and _step(kernel, out.action[t])):
+        lap(laps, NEITHER)
+        if not choose_all(t, obs, mask, *policy):
             return t
+        lap(laps, ACTING)
+        if not _step(kernel, out.action[t]):
+            return t
+        lap(laps, ENV)
         for n in range(len(obs)):
             out.reward[t, n] = kernel.reward[n]
             out.terminated[t, n], out.truncated[t, n] = kernel.terminated[n], kernel.truncated[n]

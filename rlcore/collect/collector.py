@@ -10,6 +10,7 @@ from rlcore.collect.compiled_steps import CompiledSteps
 from rlcore.collect.fillers import Backlog, is_filler
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Array, BatchEnv, Extras, Rollout, State
+from rlcore.native.laps import ACTING, ENV, NEITHER, Laps
 from rlcore.native.random import derive_seed, draw_noise, streams
 from rlcore.spaces.leaves import as_array
 
@@ -27,6 +28,7 @@ class Collector:
         self.memory = agent.new_memory(env.num_envs)
         self.noise = np.zeros((env.num_envs, agent.noise_size), np.float32)
         self.persistence = 0.0  # the correlation of a continuous action's noise with its last
+        self.laps = Laps()
         env.played_by(agent, greedy)
         self.restart(derive_seed(seed, 2))
         self._compiled = CompiledSteps.of(env, agent)
@@ -142,8 +144,11 @@ class Collector:
         choose_compiled = None
         if self._compiled:
             choose_compiled = self._compiled.chooser(self, out, epsilon, active, everyone)
+        timed = self.laps.is_on  # even an idle call would slow a quick env down
         t = 0
         while t < count:
+            if timed:
+                self.laps.lap(NEITHER)
             out.obs[t], out.mask[t] = env.obs, env.mask
             if agent.memory_size:
                 out.memory[t] = self.memory
@@ -154,7 +159,11 @@ class Collector:
                 break
             else:
                 t = waiting
+            if timed:
+                self.laps.lap(ACTING)
             step = env.step(out.action[t], None if everyone else active)
+            if timed:
+                self.laps.lap(ENV)
             out.reward[t], out.terminated[t], out.truncated[t] = step[:3]
             out.next_obs[t], out.next_mask[t], out.stats[t] = step[3:6]
             if step.extras or self._extra_shapes != {}:

@@ -25,6 +25,7 @@ from rlcore.compiler.variant import Variant
 from rlcore.interfaces import Array, BatchEnv, EnvKernel, Rollout
 from rlcore.native.jit import Repeated, jit
 from rlcore.native.kernel import advance, copy
+from rlcore.native.laps import ACTING, ENV, NEITHER, Laps, lap
 
 if TYPE_CHECKING:
     from rlcore.collect.collector import Collector
@@ -90,7 +91,7 @@ class CompiledSteps:
             self._planned, self._planned_noise = plan, noise_rule
             fields = self._fields_to_fill(env, out)
             arguments = noise_rule, env.kernel, now, fields, active, taken
-            self._share_among_threads(variant.program, out, arguments)
+            self._share_among_threads(variant.program, out, arguments, collector.laps)
         for own, _ in self._groups:
             own.set_scalars(self._scalars)
         together(self._calls, self._threads, pause_from)
@@ -110,7 +111,7 @@ class CompiledSteps:
         return *out._replace(stats=self._stats)[:-1], None
 
     def _share_among_threads(
-        self, program: Program, out: Rollout, arguments: tuple[Any, ...]
+        self, program: Program, out: Rollout, arguments: tuple[Any, ...], laps: Laps
     ) -> None:
         """Make a call of `_play` for each thread, with whole groups of envs and its own program."""
         if program is not self._program:
@@ -121,10 +122,11 @@ class CompiledSteps:
         spans = [(first, min(first + share, num_envs)) for first in range(0, num_envs, share)]
         while len(self._groups) < len(spans):
             self._groups.append(self._new_group(program))
-        self._calls = [
-            functools.partial(Repeated(_play).call, group, tuple(group), span, *arguments)
-            for span, (_, group) in zip(spans, self._groups, strict=False)
-        ]
+        self._calls = []
+        for span, (_, group) in zip(spans, self._groups, strict=False):
+            own_laps = Laps() if self._calls else laps  # only the first thread is timed
+            own = group, tuple(group), span, own_laps.record
+            self._calls.append(functools.partial(Repeated(_play).call, *own, *arguments))
 
     def chooser(
         self, collector: "Collector", out: Rollout, epsilon: float, active: Array, everyone: bool
@@ -153,7 +155,7 @@ class CompiledSteps:
             (out.action, out.log_prob),
         )
 
-        fields = (*out[:-1], None)
+        fields, laps = (*out[:-1], None), collector.laps
 
         def choose(t: int) -> int | None:
             if t:  # the env's own code has run since the last check, and may have changed anything
@@ -163,7 +165,8 @@ class CompiledSteps:
             if not (variant.by_row or _all_at_once(active)):
                 return None
             if everyone and (kernel := env.batch_kernel()):
-                t = play_batches(t, env.obs, env.mask, rest, tuple(kernel), fields)
+                t = play_batches(t, env.obs, env.mask, rest, tuple(kernel), fields, laps.record)
+                laps.lap(NEITHER)  # it has timed itself
             else:
                 choose_all(t, env.obs, env.mask, *rest)
             self._raise_any_failure()
@@ -230,6 +233,7 @@ def _all_at_once(active: Array) -> bool:
 def _play(
     arrays: tuple[Any, ...],
     span: tuple[int, int],
+    laps: Array,
     noise_rule: NoiseRule,
     kernel: EnvKernel,
     now: tuple[Array, ...],
@@ -243,11 +247,13 @@ def _play(
     obs, mask, memory = now[:3]
     for n in range(first, last):
         taken[n] = 0
+    lap(laps, NEITHER)
     for start in range(first, last, ENVS_PER_GROUP):
         stop = min(start + ENVS_PER_GROUP, last)
         for t in range(len(out.reward)):
             if not act(group, start, stop, noise_rule, now, active):
                 break
+            lap(laps, ACTING)
             row = 0
             for n in range(start, stop):
                 if not active[n]:
@@ -270,3 +276,4 @@ def _play(
                     active[n] = False
                 taken[n] += 1
                 row += 1
+            lap(laps, ENV)

@@ -10,6 +10,7 @@ from rlcore.games.matches import Round
 from rlcore.games.moves import Moves
 from rlcore.games.table import Table, by_seat, forget
 from rlcore.interfaces import Array, Rollout, State
+from rlcore.native.laps import ACTING, ENV, NEITHER, Laps
 from rlcore.native.random import derive_seed, draw_noise_at, streams
 
 MOST_ROUNDS_WITHOUT_A_STEP = 5000
@@ -33,6 +34,7 @@ class SeatCollector(Collector):
         self.memory = agent.new_memory(count)
         self.noise = np.zeros((count, agent.noise_size), np.float32)
         self.persistence = 0.0
+        self.laps = Laps()
         self._drawn = self.noise.copy()  # that of the seats which are choosing, in their order
         self._moves = Moves(self.table.matches, len(env.stat_names), agent.memory_size)
         self._ahead: Rollout | None = None  # collected, and not yet handed out
@@ -111,10 +113,13 @@ class SeatCollector(Collector):
     def _round(self, epsilon: float, active: Array | None) -> Round:
         table, moves = self.table, self._moves
         everyone = table.everyone if active is None else active
+        self.laps.lap(NEITHER)
         rows = moves.begin(table.matches, table.seating.learned, everyone)
         if count := rows.stop - rows.start:
             self._choose_moves(rows, epsilon)
+        self.laps.lap(ACTING)
         played = table.play(self.env.opponent, active, count)
+        self.laps.lap(ENV)
         moves.settle(table.matches, played)
         forget(self.memory, played)
         return played

@@ -12,6 +12,8 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import State
 from rlcore.learners.flat import FlatParameters
 
+LEAST_SQUARE = 1e-34
+
 
 class Adam:
     BETAS = (0.9, 0.999)
@@ -47,9 +49,13 @@ class Adam:
         self.square.lerp_(gradient.square(), 1 - beta2)
         # An idle unit's moments would decay into denormals, which take some processors 100 cycles.
         self.mean.add_(1e-20).sub_(1e-20)
-        self.square.clamp_(min=1e-34)
+        self.square.clamp_(min=LEAST_SQUARE)
         denominator = self.square.sqrt().add_(self.eps * correction)
         self.flat.weights.addcdiv_(self.mean * (self.lr * correction / first), denominator)
+
+    def has_been_pulled(self) -> Tensor:
+        """Which weights [W] it remembers a gradient of."""
+        return self.square > 2 * LEAST_SQUARE
 
     def state_dict(self) -> State:
         """Each moment is a list, with a tensor for each parameter."""

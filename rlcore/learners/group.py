@@ -1,13 +1,16 @@
 """All the learners of one algorithm."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection, Iterable
 
 from torch import nn
 
 from rlcore.agents.neural import NeuralAgent
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import Setup, State
-from rlcore.learners.learner import Learner
+from rlcore.learners.divergence import cause_of_divergence
+from rlcore.learners.learner import Journal, Learner
+from rlcore.learners.reports import GRADIENT_NORM, WEIGHTS_NORM
 
 START_ANEW = "If its class has changed, start a new run from the agent, with init."
 
@@ -25,6 +28,7 @@ class LearnerGroup:
     ) -> None:
         self.parameters = set(parameters)
         self._learners, self._agent = learners, agent
+        self._journal: Journal = []  # since the weights were last found finite
 
         claimed = {one for learner in learners.values() for one in trainable(learner.modules)}
         rest = [parameter for parameter in parameters if parameter not in claimed]
@@ -35,19 +39,35 @@ class LearnerGroup:
                     f"The algorithm's {name} has nothing to train: its modules are frozen, or it "
                     "names none and the other learners train them all."
                 )
-            learner.attach(own, agent, setup, base_lr)
+            learner.attach(own, agent, setup, base_lr, self._journal)
 
     def is_finite(self) -> bool:
-        for learner in self._learners.values():  # noqa: SIM110 (`all` takes twice as long)
+        for learner in self._learners.values():
             if not learner.is_finite():
                 return False
+        self._journal.clear()
         return True
+
+    def cause_of_divergence(self) -> str:
+        return cause_of_divergence(self._journal, self._learners)
+
+    def untrained_norm(self) -> float:
+        return math.hypot(*(float(learner.first_norm) for learner in self._learners.values()))
+
+    def without_gradient(self, parameters: Collection[nn.Parameter]) -> list[nn.Parameter]:
+        learners = self._learners.values()
+        return [one for learner in learners for one in learner.without_gradient(parameters)]
 
     def metrics(self) -> dict[str, float]:
         """Those of every loss, with `loss/value` in the env's units of reward."""
         metrics: dict[str, float] = {}
-        for learner in self._learners.values():
-            metrics |= learner.metrics()
+        by_learner = {name: learner.metrics() for name, learner in self._learners.items()}
+        for own in by_learner.values():
+            metrics |= own
+        for tag in (GRADIENT_NORM, WEIGHTS_NORM):
+            norms = {f"{tag}_of_{name}": own[tag] for name, own in by_learner.items() if own}
+            if norms and len(by_learner) > 1:
+                metrics |= norms | {tag: math.hypot(*norms.values())}
         if "loss/value" in metrics:
             metrics["loss/value"] *= self._agent.scaler.scale**2
         return metrics

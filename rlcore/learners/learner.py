@@ -1,7 +1,7 @@
 """The gradient step: one loss, the parameters that it trains, and their optimiser."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from rlcore.interfaces import Array, Rollout, Setup, State
 from rlcore.learners.adam import Adam
 from rlcore.learners.batches import Batch, Rows, Terms, as_sequences, prepare
 from rlcore.learners.flat import FlatParameters
-from rlcore.learners.reports import Reports, StepReport
+from rlcore.learners.reports import Reports, StepReport, norm
 from rlcore.networks.modes import in_mode
 
 RowValues = dict[str, Array]  # by name, each with a row for each row of the minibatches
@@ -68,13 +68,16 @@ class Learner:
         agent: NeuralAgent,
         setup: Setup,
         base_lr: float | None,
+        journal: "Journal",
     ) -> None:
         """The algorithm calls it after `start`. `base_lr` is the algorithm's key `lr`."""
         self._agent, self._setup, self._base_lr = agent, setup, base_lr
+        self._journal = journal
         self._is_attached = True
         self._has_peers = setup.ranks > 1
         self.flat = FlatParameters(parameters)
         self._reclaim()
+        self.first_norm = norm(self.flat.weights)  # of the untrained weights, on their device
         self.optimizer = self._optimizer or Adam(self.flat, self.adam_eps)
         weights = self.flat.parameters
         self.step = Compiled(self._step, agent.options, "the loss", training=True, weights=weights)
@@ -164,6 +167,18 @@ class Learner:
             return math.isfinite(self.flat.weights.dot(self.flat.weights))
         return self._reports.weights_are_finite()
 
+    def without_gradient(self, parameters: Collection[nn.Parameter]) -> list[nn.Parameter]:
+        """Those of `parameters` that it trains, and whose gradient has been zero throughout.
+
+        Adam remembers thousands of steps. With another optimiser only the last one counts.
+        """
+        flat = self.flat
+        if not any(one in parameters for one in flat.parameters):
+            return []
+        pulled = self._optimizer.has_been_pulled() if self.uses_adam else flat.gradient != 0
+        pieces = zip(flat.parameters, flat.pieces(pulled), strict=True)
+        return [one for one, piece in pieces if one in parameters and not piece.any()]
+
     def state_dict(self) -> State:
         state = self._optimizer.state_dict()
         if "state" in state:  # `torch.optim` numbers its parameters, and stored keys are text
@@ -188,6 +203,7 @@ class Learner:
             results = self.step.each(batch, terms, minibatches)
             for result in results:
                 self._reports.add(result[_NUMBERS], result[_TAGS])
+            self._journal.append((self, results))
             return results
         if self.uses_adam:
             return [self._step_with_peers(batch, terms, lr, rows) for rows in minibatches]
@@ -214,18 +230,22 @@ class Learner:
             flat.set_gradient(gradients)
             # Read before the step, so that compiled code can change the weights in place.
             scalars = StepReport.scalars(result.loss, result.metrics)
+            length = norm(flat.gradient)
+            norms = torch.stack([norm(flat.weights), length])
             if self._is_fused:
-                self._optimizer.apply(self._clipped_gradient())
-            numbers = StepReport.stack(flat.weights, scalars)
+                self._optimizer.apply(self._clipped_gradient(length))
+            numbers = StepReport.stack(flat.weights, norms, scalars)
             row_values = result.row_values or {}
             columns = [values.detach() for values in row_values.values()]
             return numbers, *columns, tuple(result.metrics), tuple(row_values)
 
-    def _clipped_gradient(self) -> Tensor:
+    def _clipped_gradient(self, length: Tensor | None = None) -> Tensor:
+        """`length` is its norm, if that is known."""
         gradient = self.flat.gradient
         if self.max_grad_norm == math.inf:
             return gradient
-        length = gradient.dot(gradient).sqrt()  # `norm` rounds badly on long vectors
+        if length is None:
+            length = norm(gradient)
         return gradient * (self.max_grad_norm / length).clamp(max=1)
 
     def _step_with_peers(self, batch: Batch, terms: Terms, lr: float, rows: Rows) -> Results:
@@ -263,9 +283,20 @@ class Learner:
         """Leaves the mean of all processes' gradients in `flat.gradient`."""
         result = self.step(batch, terms, rows)
         self._reports.add(result[_NUMBERS], result[_TAGS])
+        self._journal.append((self, [result]))
         if self._has_peers and self._setup.all_reduce:
             self._setup.all_reduce(self.flat.gradient.div_(self._setup.ranks))
         return result
+
+
+# The results of the steps that an algorithm's learners took, in order.
+Journal = list[tuple[Learner, list[Results]]]
+
+
+def reports_in(journal: Journal) -> Iterator[tuple[Learner, StepReport]]:
+    for learner, results in journal:
+        for result in results:
+            yield learner, StepReport(result[_NUMBERS], result[_TAGS])
 
 
 def _checked(returned: tuple[Any, ...]) -> LossResult:

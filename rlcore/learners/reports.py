@@ -11,6 +11,11 @@ from torch import Tensor
 
 Tags = tuple[str, ...]
 SUMMED_AT_ONCE = 256  # steps
+GRADIENT_NORM, WEIGHTS_NORM = "gradient/norm", "weights/norm"
+
+
+def norm(vector: Tensor) -> Tensor:
+    return vector.dot(vector).sqrt()  # `Tensor.norm` rounds badly on long vectors
 
 
 @dataclass(slots=True)
@@ -25,17 +30,27 @@ class StepReport:
         return torch.stack([_scalar(value, loss) for value in (loss, *metrics.values())])
 
     @staticmethod
-    def stack(weights: Tensor, scalars: Tensor) -> Tensor:
-        return torch.cat([weights.dot(weights)[None], scalars])
+    def stack(weights: Tensor, norms: Tensor, scalars: Tensor) -> Tensor:
+        """`weights` are from after the step. `norms` [2] are theirs and the gradient's before."""
+        return torch.cat([weights.dot(weights)[None], norms, scalars])
+
+    @property
+    def weights_norm(self) -> float:
+        """Before the step."""
+        return float(self.numbers[1])
+
+    @property
+    def gradient_norm(self) -> float:
+        """Before clipping."""
+        return float(self.numbers[2])
 
     @property
     def loss(self) -> Tensor:
-        return torch.as_tensor(self.numbers[1])
+        return torch.as_tensor(self.numbers[3])
 
     @property
     def metrics(self) -> dict[str, float]:
-        _squared_weights, _loss, *values = self.numbers.tolist()
-        return dict(zip(self.tags, values, strict=True))
+        return dict(zip(self.tags, self.numbers[4:].tolist(), strict=True))
 
 
 class Reports:
@@ -72,7 +87,9 @@ class Reports:
         totals: dict[str, float] = {}
         counts: dict[str, int] = {}
         for tags, numbers in self._sums.items():
-            for tag, total in StepReport(numbers, tags).metrics.items():
+            sums = StepReport(numbers, tags)
+            norms = {GRADIENT_NORM: sums.gradient_norm, WEIGHTS_NORM: sums.weights_norm}
+            for tag, total in (norms | sums.metrics).items():
                 totals[tag] = totals.get(tag, 0.0) + total
                 counts[tag] = counts.get(tag, 0) + self._steps[tags]
         self._sums.clear()

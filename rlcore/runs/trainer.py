@@ -9,6 +9,7 @@ from rlcore.compiler import notices
 from rlcore.errors import RlcoreError
 from rlcore.functional.schedules import crosses
 from rlcore.interfaces import Estimates, Rollout, State
+from rlcore.runs.divergence import diverged, require_no_nan_weights
 from rlcore.runs.hooks import HookCaller
 from rlcore.runs.monitor import messages
 from rlcore.runs.monitor.monitor import Monitor
@@ -135,7 +136,9 @@ class Trainer:
     def iterate(self) -> None:
         """Collect one rollout, and learn from it."""
         before = self.steps
+        self.monitor.time.begin_collecting()
         rollout = self.algorithm.collect(self.parts.collector, before)
+        self.monitor.time.end_collecting()
         after = before + rollout.reward.size * self.ranks.count
         is_last = after >= self.total_steps or self.algorithm.converged
         is_charted = (
@@ -146,6 +149,7 @@ class Trainer:
         )
 
         self.parts.episodes.update(rollout)
+        self.monitor.witness.see_rollout(rollout, after)
         rollout = self.algorithm.absorb(rollout)
         self.agent.before_update(rollout)
         if is_charted:
@@ -154,10 +158,7 @@ class Trainer:
             self.algorithm.update(rollout, before)
         self.agent.after_update(rollout)
         if not self.algorithm.is_finite():
-            raise RlcoreError(
-                f"Training diverged to NaN or infinity in the update at step {after:,}. "
-                "The last good checkpoint is kept. Try a lower algo.lr."
-            )
+            raise diverged(f"in the update at step {after:,}", self.algorithm.cause_of_divergence())
 
         self._set_steps(after)
         self.evaluation_due = crosses(before, after, self.steps_per_evaluation) and not is_last
@@ -166,6 +167,8 @@ class Trainer:
             self.monitor.say_backends(*backends)
         if is_charted:
             self.monitor.chart_update(after, self.algorithm.metrics())
+            if self.folder and not is_last:
+                self.monitor.diagnosis.review_if_due(after, self.scorer)
 
     def _update_and_chart(self, rollout: Rollout, after: int, is_last: bool) -> None:
         """The update's own estimates serve the charts, unless those need the agent as it was."""
@@ -190,10 +193,12 @@ class Trainer:
 
     def evaluate(self) -> None:
         """A periodic evaluation, after which a hook or `stop_at` may end the run."""
+        require_no_nan_weights(self.agent, self.steps)
         scores = None
         if self.folder:
             try:
-                scores = self.scorer.periodic(self.steps, self.monitor.recent_return)
+                with self.monitor.time.evaluating.running():
+                    scores = self.scorer.periodic(self.steps, self.monitor.recent_return)
             except Stopped:
                 return
         self.evaluation_due = False
@@ -208,7 +213,9 @@ class Trainer:
 
     def _finish(self, folder: RunFolder) -> Summary:
         """The final evaluation, and the run's last words."""
-        results = final_results(self.parts, self.scorer.final(self.steps), self.scorer.trial)
+        with self.monitor.time.evaluating.running():
+            scores = self.scorer.final(self.steps)
+        results = final_results(self.parts, scores, self.scorer.trial)
         self._save_if_best()
         results = {"stopped_by": self.stopped_by} | results
         self.stopped_by = None  # resuming it would go further
@@ -221,6 +228,7 @@ class Trainer:
         if report := self.algorithm.report(folder.path):
             self.monitor.terminal.say(report)
         summary = self._write_summary("finished", results)
+        self.monitor.chart_conclusions(self.steps, summary)
         messages.say_finished(self.monitor.terminal, folder.path, self.parts.origin, summary)
         return summary
 
@@ -236,6 +244,7 @@ class Trainer:
 
     def save(self) -> None:
         """Write last.pt. Every rank takes part."""
+        require_no_nan_weights(self.agent, self.steps)
         own = None if self.folder else self._rank_state(self.agent.state_dict())
         self._other_ranks = [state for state in self.ranks.from_others(own) if state]
         self._write_last()
@@ -307,7 +316,12 @@ class Trainer:
 
     def _write_summary(self, status: str, results: Summary) -> Summary:
         summary = summary_of(self.parts, status, self.monitor.stopwatch.seconds)
-        summary |= results | {"curve": self.scorer.curve}
+        findings = self.monitor.diagnosis.findings(self.scorer, results.get("eval"))
+        summary |= results | {
+            "findings": list(map(str, findings)),
+            "time": self.monitor.time.summary(),
+            "curve": self.scorer.curve,
+        }
         self.agent.summary = summary
         if self.folder:
             self.folder.write_summary(summary)

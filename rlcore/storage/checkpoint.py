@@ -20,7 +20,7 @@ from rlcore.storage.folder import replacing
 from rlcore.storage.migrations import migrate_checkpoint
 from rlcore.untrusted.imports import add_data
 
-FORMAT = 7
+FORMAT = 8
 _DIGEST_BYTES = 32
 _CHUNK_BYTES = 1 << 20
 _SMALL_ARRAY_BYTES = 1024

@@ -24,7 +24,7 @@ class TrainingState(TypedDict):
     algorithm: State  # its modules, learners, random stream and any replay
     attributes: State  # all its other attributes
     collector: State  # the envs, and the agent's memory and random streams in them
-    monitor: State  # the episodes in progress, and the training time
+    monitor: State  # the episodes in progress, the times, and the evidence for findings
     evaluation_due: bool
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from rlcore.errors import RlcoreError, writing
 from rlcore.secrets import without_secrets
-from rlcore.storage.migrations import migrate_config
+from rlcore.storage.migrations import migrate_config, migrate_summary
 from rlcore.untrusted.imports import add_data
 from rlcore.untrusted.places import run_around
 
@@ -48,7 +48,9 @@ class RunFolder:
         return config
 
     def summary(self) -> dict[str, Any] | None:
-        return _read_mapping(self.summary_file, json.loads) if self.summary_file.exists() else None
+        if not self.summary_file.exists():
+            return None
+        return migrate_summary(_read_mapping(self.summary_file, json.loads))
 
     def write_config(self, config: dict[str, Any]) -> None:
         config = without_secrets(config)

@@ -15,7 +15,7 @@ from rlcore.storage.migrations.sweeps import migrate_manifest
 from rlcore.untrusted.imports import add_data
 from rlcore.untrusted.places import SWEEP_MANIFEST, holds_sweep
 
-FORMAT = 7
+FORMAT = 8
 BATCH_PREFIX = ".jobs-"  # of a folder from which Hydra reads the configs of a batch of jobs
 _STORED = ("name", "swept", "config", "inputs", "rerun_of")  # the fields of a job
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -198,4 +198,4 @@ def test_on_windows_commands_are_quoted_its_way_and_a_held_file_is_waited_for(ru
         with replacing(run.summary_file) as stream:
             stream.write(b"{}")
     assert typed == r'python run=runs\a "run=my runs\b" "seed=0,1"'
-    assert run.summary() == {}
+    assert run.summary_file.read_bytes() == b"{}"

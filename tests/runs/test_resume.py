@@ -43,7 +43,8 @@ def at_steps(monkeypatch):
 def learned(folder):
     """All of the last checkpoint but its clock."""
     state = read_checkpoint(RunFolder(folder).last)
-    del state["training"]["monitor"]["seconds"], state["training"]["monitor"]["charted"]
+    for clock in ("seconds", "charted", "time"):
+        del state["training"]["monitor"][clock]
     return state
 
 

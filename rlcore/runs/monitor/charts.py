@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
+from tensorboard.plugins.text.summary_v2 import text_pb
 
 from rlcore.errors import writing
 from rlcore.interfaces import Array
@@ -82,6 +84,12 @@ class Charts:
         )
         self._write(step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
+    def text(self, step: int, tag: str, paragraphs: list[str]) -> None:
+        """For the Text tab, which would read any punctuation as Markdown or HTML."""
+        escaped = [re.sub(r"[^a-zA-Z0-9 ,]", _entity, paragraph) for paragraph in paragraphs]
+        summary = text_pb(tag, "\n\n".join(escaped))
+        self._write(step, summary=summary)
+
     def close(self) -> None:
         self._stream.close()
 
@@ -111,6 +119,10 @@ def _count(values: Array, counts: Array) -> tuple[int, float, float, float, floa
             # TensorBoard's first bucket lies below the least value.
             counts[1 + int(place) if place < BUCKETS else BUCKETS] += 1
     return count, low, high, width, total, squares
+
+
+def _entity(character: re.Match[str]) -> str:
+    return f"&#{ord(character[0])};"
 
 
 def _checked(data: bytes) -> bytes:

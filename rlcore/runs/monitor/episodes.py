@@ -27,6 +27,11 @@ class EpisodeTracker:
         own = self._running, self._part_way, self._totals
         self._accumulate.call(rollout, rollout.reward, *ends, rollout.stats, *own)
 
+    @property
+    def uncharted(self) -> Array:
+        """How many episodes have ended since the last `means`, and the sum of their returns."""
+        return self._totals[:2].copy()
+
     def means(self, ranks: Ranks) -> dict[str, float]:
         """By tag, over the episodes that ended since the last call; empty if none did."""
         if ranks.count > 1:

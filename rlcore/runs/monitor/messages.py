@@ -38,6 +38,8 @@ def say_starting(terminal: Terminal, folder: Path, parts: Parts, resumed_at: int
 def say_finished(terminal: Terminal, folder: Path, origin: Origin, summary: dict[str, Any]) -> None:
     config = origin.config
     terminal.say(f"\nTrained for {summary['steps']:,} steps in {summary['train_seconds']:.1f} s.")
+    if summary["time"]:
+        terminal.say(time_sentence(summary["time"]))
     if summary["stopped_by"] == "stop_at":
         terminal.say(f"An evaluation reached stop_at={number(config['stop_at'])}.")
     elif summary["stopped_by"]:
@@ -59,12 +61,20 @@ def say_finished(terminal: Terminal, folder: Path, origin: Origin, summary: dict
             for key in ("v_start", "v_star_start")
         )
         terminal.say(f"\nThe greedy policy's exact value is {found}; the optimum is {best}.")
+    if summary["findings"]:
+        terminal.say("\nFindings:\n" + "\n".join(f"- {one}" for one in summary["findings"]))
     if origin.env_from_factory:
         use = f"rlcore.load({str(folder)!r})"
     else:
         use = _command("evaluate", f"run={folder}", *_secrets_again({"env": config["env"]}))
     charts = command_line([_program("tensorboard"), "--logdir", folder])
     terminal.say(f"\nThe run is in {folder}. Next:\n  {use}\n  {charts}")
+
+
+def time_sentence(time: dict[str, Any]) -> str:
+    """From the field `time` of a summary."""
+    shares = ", ".join(f"{part} {share:.0%}" for part, share in time.items() if part != "advice")
+    return f"Time: {shares}. {time['advice']}"
 
 
 def say_interrupted(terminal: Terminal, folder: Path, origin: Origin) -> None:

@@ -1,7 +1,7 @@
 """Gathers a run's metrics, and passes them to the charts and the terminal."""
 
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,8 +9,12 @@ from rlcore.evaluation.table import format_metric
 from rlcore.interfaces import Array, Estimates, Rollout, State
 from rlcore.native.jit import jit
 from rlcore.runs.monitor.charts import Charts
+from rlcore.runs.monitor.diagnosis import Diagnosis
+from rlcore.runs.monitor.messages import time_sentence
 from rlcore.runs.monitor.stopwatch import Stopwatch
 from rlcore.runs.monitor.terminal import Terminal
+from rlcore.runs.monitor.time_shares import TimeShares
+from rlcore.runs.monitor.witness import Witness
 from rlcore.runs.parts import Parts
 from rlcore.secrets import without_secrets
 from rlcore.storage.folder import RunFolder
@@ -35,24 +39,29 @@ class Monitor:
         if not resumed_at:
             self.charts.hyperparameters(without_secrets(parts.config))
         self.stopwatch = Stopwatch()
+        self.time = TimeShares(parts, self.stopwatch)
+        self.witness = Witness(parts)
+        self.diagnosis = Diagnosis(parts, self.witness, self.terminal, self.charts)
         self.recent_return: float | None = None  # of the training episodes last charted
         self.backends: dict[str, str | None] = {}  # as they were last said
         self._episodes, self._ranks = parts.episodes, parts.ranks
         self._total_steps = parts.config["total_steps"]
         self._score = ""
+        self._estimated: dict[str, float] = {}  # the scalars of the last estimates
         self._charted = (0, 0.0)  # the steps and training seconds at the last chart point
         self._refreshed = 0.0
 
     def chart_estimates(
         self, steps: int, rollout: Rollout, estimates: Estimates, is_last: bool
     ) -> None:
-        scalars = _estimate_scalars(estimates)
+        scalars = self._estimated = _estimate_scalars(estimates)
         if self.truth is not None:
             scalars |= self.truth.scalars(rollout, estimates, force=is_last)
         self.charts.scalars(steps, scalars)
         self.charts.histogram(steps, "advantage/estimate", estimates.advantage)
 
     def chart_update(self, steps: int, metrics: dict[str, float]) -> None:
+        ended = self._episodes.uncharted
         episodes = self._episodes.means(self._ranks)
         if episodes:
             self.recent_return = episodes["episode/return"]
@@ -62,6 +71,12 @@ class Monitor:
         self._charted = steps, seconds
         speed = (steps - steps_before) / (seconds - seconds_before)
         self.charts.scalars(steps, metrics | episodes | {"speed/steps_per_second": speed})
+        self.witness.see_charts(steps, self._estimated | metrics | episodes, ended)
+
+    def chart_conclusions(self, steps: int, summary: dict[str, Any]) -> None:
+        self.diagnosis.chart(steps, summary["findings"])
+        if summary["time"]:
+            self.charts.text(steps, "time", [time_sentence(summary["time"])])
 
     def say_backends(self, learner: str, env: str | None) -> None:
         """What compiles is known only once it has run, and can change later."""
@@ -83,6 +98,8 @@ class Monitor:
             "seconds": self.stopwatch.seconds,
             "charted": self._charted,
             "recent_return": self.recent_return,
+            "time": self.time.state_dict(),
+            "witness": self.witness.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
@@ -90,6 +107,9 @@ class Monitor:
         self.stopwatch.seconds = state["seconds"]
         self._charted = state["charted"]
         self.recent_return = state["recent_return"]
+        self.time.load_state_dict(state["time"])
+        if state["witness"]:
+            self.witness.load_state_dict(state["witness"])
 
     def close(self) -> None:
         self.charts.close()

@@ -26,6 +26,11 @@ def migrate_config(config: dict[str, Any]) -> None:
                 migrate(config)
 
 
+def migrate_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    """Before format 8, a run looked for no findings and did not divide its time."""
+    return summary if "findings" in summary else summary | {"findings": [], "time": None}
+
+
 def migrate_checkpoint(saved: dict[str, Any], version: int) -> None:
     """Change a checkpoint of that format to the next, in place. Only a `last.pt` has `training`."""
     migrate_config(saved["config"])

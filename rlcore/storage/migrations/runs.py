@@ -19,3 +19,14 @@ def checkpoint_from_1(saved: State) -> None:
 def checkpoint_from_3(saved: State) -> None:
     if "training" in saved:
         saved["env_attributes"] = {}
+
+
+def checkpoint_from_7(saved: State) -> None:
+    """The findings and the shares of the time will rest on the steps that follow."""
+    if "scorer" in saved:
+        saved["scorer"]["realised_error"] = 0.0
+    for rank in (saved, *saved.get("other_ranks", ())):
+        if "training" in rank:
+            monitor = rank["training"]["monitor"]
+            time = {"collecting": 0.0, "sampled": [0.0, 0.0], "evaluating": 0.0}
+            monitor |= {"time": time | {"unaccounted": monitor["seconds"]}, "witness": None}

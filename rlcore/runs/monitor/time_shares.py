@@ -1,0 +1,73 @@
+"""Divides a run's time among the env, acting, learning and evaluating."""
+
+from typing import Any
+
+from rlcore.interfaces import State
+from rlcore.runs.build import is_large, usable_cores
+from rlcore.runs.monitor.stopwatch import Stopwatch
+from rlcore.runs.monitor.time_advice import Workload, time_advice
+from rlcore.runs.parts import Parts
+
+ROLLOUTS_PER_TIMED = 61  # a prime, so as not to fall in step with an env's time limit
+
+
+class TimeShares:
+    """All of collecting is timed. A few rollouts tell how that divides into acting and the env."""
+
+    def __init__(self, parts: Parts, training: Stopwatch) -> None:
+        self.evaluating = Stopwatch()
+        self._parts, self._laps, self._training = parts, parts.collector.laps, training
+        self._collecting = 0.0
+        self._sampled = [0.0, 0.0]  # the seconds of acting and of the env
+        self._unaccounted = 0.0  # of training, under a release that did not divide it
+        self._began = 0.0
+        self._rollouts = 0
+        self._next_timed = 2  # the first has much to compile
+
+    def begin_collecting(self) -> None:
+        self._rollouts += 1
+        if self._rollouts == self._next_timed:
+            self._next_timed += min(self._rollouts, ROLLOUTS_PER_TIMED)
+            self._laps.switch(True)
+        self._began = self._training.seconds
+
+    def end_collecting(self) -> None:
+        self._collecting += self._training.seconds - self._began
+        if self._laps.is_on:
+            self._laps.switch(False)
+            acting, env = self._laps.take()
+            self._sampled = [self._sampled[0] + acting, self._sampled[1] + env]
+
+    def summary(self) -> dict[str, Any] | None:
+        """The field `time` of summary.json. None until a rollout has been timed."""
+        acting, env = self._sampled
+        if not acting + env:
+            return None
+        seconds = {
+            "env": self._collecting * env / (acting + env),
+            "acting": self._collecting * acting / (acting + env),
+            "learning": self._training.seconds - self._unaccounted - self._collecting,
+            "evaluating": self.evaluating.seconds,
+        }
+        shares = {part: own / sum(seconds.values()) for part, own in seconds.items()}
+        parts, config = self._parts, self._parts.config
+        work = Workload(
+            shares,
+            env_step_seconds=seconds["env"] * config["num_envs"] / max(parts.origin.steps, 1),
+            cores=usable_cores() // parts.ranks.local_count,
+            is_large=parts.setup.device == "cpu"
+            and is_large(config, parts.agent.observations.layout),
+        )
+        return shares | {"advice": time_advice(config, work)}
+
+    def state_dict(self) -> State:
+        return {
+            "collecting": self._collecting,
+            "sampled": list(self._sampled),
+            "evaluating": self.evaluating.seconds,
+            "unaccounted": self._unaccounted,
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        self._collecting, self._sampled = state["collecting"], state["sampled"]
+        self.evaluating.seconds, self._unaccounted = state["evaluating"], state["unaccounted"]
