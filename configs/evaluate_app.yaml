@@ -1,4 +1,4 @@
-# What evaluate.py composes. It writes only the files that it is asked for.
+# What evaluate.py composes. Hydra itself writes no file.
 defaults:
   - evaluate
   - _self_

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from rlcore.app.command import Arguments, exit_with, parse_arguments, program, starting_up
-from rlcore.app.help import evaluate_help
+from rlcore.app.help import compare_argument, evaluate_help
 from rlcore.errors import RlcoreError
+from rlcore.runs.shell import command_line
 from rlcore.untrusted.imports import as_data, saved_runs_in
 
 
@@ -19,9 +20,11 @@ def evaluate(arguments: list[str]) -> int:
     if options.help:
         print(evaluate_help(program("evaluate")), end="")
         return 0
-    for word in options.overrides:
-        if "=" not in word and Path(word).exists():
-            raise RlcoreError(f"To evaluate it, type run={word}.")
+    paths = [word for word in options.overrides if "=" not in word and Path(word).exists()]
+    if len(paths) > 1:
+        raise RlcoreError(f"To compare them, type {command_line([compare_argument(paths)])}.")
+    if paths:
+        raise RlcoreError(f"To evaluate it, type run={paths[0]}.")
     with as_data(*saved_runs_in(arguments)):
         _evaluate_with_hydra(options)
     return 0

@@ -1,4 +1,4 @@
-"""Checks what was typed for `evaluate.py`, and scores a run, a sweep or a tournament."""
+"""Checks what was typed for `evaluate.py`, and does it: a score, a report or a tournament."""
 
 import contextlib
 import json
@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 
 from rlcore.app.command import starting_up
+from rlcore.app.compare import compare_runs
 from rlcore.app.scoring import Scoring, checked_settings
 from rlcore.app.working_directory import allow_working_directory
 from rlcore.errors import RlcoreError
@@ -28,6 +29,12 @@ def carry_out(typed: Tree) -> None:
     """`typed` holds the keys that the user gave."""
     settings, env_changes = checked_settings(typed)
     allow_working_directory()
+    if settings.compare is not None:
+        _refuse_others(
+            typed, {"compare", "output"}, "a comparison, which reads the runs' own scores"
+        )
+        compare_runs(settings.compare, settings.output)
+        return
     if settings.players:
         _refuse_others(typed, _TOURNAMENT_KEYS, "a tournament")
         for path in saved_runs_in(settings.players):
@@ -69,7 +76,10 @@ def _chosen_run(typed: str | None) -> Path:
         print(f"The newest run is {newest}", flush=True)
         return newest
     if not typed or not (path := Path(typed).expanduser()).exists():
-        raise RlcoreError(f"There is no run folder or checkpoint at {typed!r}.")
+        advice = (
+            " To compare several, type compare=[RUN_A,RUN_B]." if set(typed) & set("[*,") else ""
+        )
+        raise RlcoreError(f"There is no run folder or checkpoint at {typed!r}.{advice}")
     return path
 
 

@@ -1,8 +1,10 @@
-"""The text of `--help`."""
+"""The text of `--help`, and of other advice on what to type."""
 
+import re
 import textwrap
 
 from rlcore.keys.defaults import CONFIG_DIR, DEFAULT_CHOICES
+from rlcore.keys.spelling import quoted
 
 _TRAIN = """\
 Train an agent.
@@ -51,6 +53,7 @@ Evaluate a trained agent.
   {evaluate} run=RUN_DIR episodes=500 seed=7 output=result.json
   {evaluate} run=RUN_DIR env.opponent=hard video=match.gif
   {evaluate} run=SWEEP_DIR
+  {evaluate} 'compare=[RUN_A,RUN_B,runs/*_lane]'
   {evaluate} 'players=[RUN_A,RUN_B,hard]'
 
 Keys, with their defaults. env.KEY=VALUE changes the run's env.
@@ -69,3 +72,11 @@ def train_help(train: str) -> str:
 def evaluate_help(evaluate: str) -> str:
     lines = (CONFIG_DIR / "evaluate.yaml").read_text("utf-8").splitlines()
     return _EVALUATE.format(evaluate=evaluate, keys="".join(f"  {line}\n" for line in lines))
+
+
+def compare_argument(paths: list[str]) -> str:
+    """With quotes only where Hydra needs them, since the shell's own go around it."""
+    words = [
+        path if re.fullmatch(r"[\w./*?-]+", path, re.ASCII) else quoted(path) for path in paths
+    ]
+    return f"compare=[{','.join(words)}]"

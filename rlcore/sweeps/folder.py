@@ -17,6 +17,8 @@ from rlcore.untrusted.places import SWEEP_MANIFEST, holds_sweep
 
 FORMAT = 8
 BATCH_PREFIX = ".jobs-"  # of a folder from which Hydra reads the configs of a batch of jobs
+_ERROR_FILE = "error.txt"
+_LARGEST_NUMBER = 1e100  # whose square is still a float
 _STORED = ("name", "swept", "config", "inputs", "rerun_of")  # the fields of a job
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -102,7 +104,7 @@ class SweepFolder:
 
     def error_file(self, job: Job) -> Path:
         """Also holds the faults that a run cannot record itself, such as its process dying."""
-        return self.run(job).path / "error.txt"
+        return self.run(job).path / _ERROR_FILE
 
     def has_ended(self, job: Job) -> bool:
         """Whether its latest attempt has. The error of an earlier one is removed beforehand."""
@@ -112,20 +114,45 @@ class SweepFolder:
         return self.outcome(job).status == "finished"
 
     def outcome(self, job: Job) -> Outcome:
-        run = self.run(job)
-        try:
-            require_inside(run.path)
-            summary = run.summary() or {}
-        except RlcoreError as error:
-            return Outcome(job, "failed", {}, str(error))
-        if summary.get("status") == "finished":
-            return Outcome(job, "finished", summary)
-        if self.error_file(job).is_file():
-            error_text = self.error_file(job).read_text("utf-8", "replace")
-            return Outcome(job, "failed", summary, error_text.partition("\n\n")[0].strip())
-        if summary.get("status") == "failed":
-            return Outcome(job, "failed", summary, str(summary.get("error")))
-        return Outcome(job, "interrupted" if run.holds_run() else "not started", summary)
+        return outcome_of(job, self.run(job))
+
+
+def outcome_of(job: Job, run: RunFolder) -> Outcome:
+    try:
+        require_inside(run.path)
+        summary = run.summary() or {}
+    except RlcoreError as error:
+        return Outcome(job, "failed", {}, str(error))
+    if not _is_well_formed(summary):
+        return Outcome(job, "failed", {}, f"{run.summary_file} is damaged.")
+    if summary.get("status") == "finished":
+        return Outcome(job, "finished", summary)
+    if (run.path / _ERROR_FILE).is_file():
+        error_text = (run.path / _ERROR_FILE).read_text("utf-8", "replace")
+        return Outcome(job, "failed", summary, error_text.partition("\n\n")[0].strip())
+    if summary.get("status") == "failed":
+        return Outcome(job, "failed", summary, str(summary.get("error")))
+    return Outcome(job, "interrupted" if run.holds_run() else "not started", summary)
+
+
+def is_number(value: Any) -> bool:
+    """False for NaN and the infinities too."""
+    is_real = isinstance(value, int | float) and not isinstance(value, bool)
+    return is_real and abs(value) < _LARGEST_NUMBER
+
+
+def _is_well_formed(summary: dict[str, Any]) -> bool:
+    """Whether the fields that a report reads have their types."""
+    curve, findings = summary.get("curve") or [], summary.get("findings", [])
+    has_steps = "steps" in summary or summary.get("status") == "finished"
+    return (
+        (not has_steps or is_number(summary.get("steps")))
+        and isinstance(summary.get("eval") or {}, dict)
+        and isinstance(curve, list)
+        and all(isinstance(point, dict) and is_number(point.get("steps")) for point in curve)
+        and isinstance(findings, list)
+        and all(isinstance(sentence, str) for sentence in findings)
+    )
 
 
 def _stored(job: Job) -> Tree:
@@ -135,4 +162,4 @@ def _stored(job: Job) -> Tree:
 
 def write_whole(file: Path, text: str) -> None:
     with replacing(file) as stream:
-        stream.write(text.encode())
+        stream.write(text.encode(errors="replace"))

@@ -1,7 +1,6 @@
-"""Gathers a sweep's jobs over seeds. Only undiscounted metrics from evaluation are read."""
+"""Gathers jobs over seeds."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,8 @@ from rlcore.evaluation.intervals import mean_interval
 from rlcore.interfaces import Array
 from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Outcome
-
-RETURN = "return_mean"
-_NOT_METRICS = ("episodes", "episodes_cut")
+from rlcore.sweeps.limits import NO_LIMITS, Limits, limits_by_metric
+from rlcore.sweeps.metrics import history, metrics
 
 
 class Estimate(NamedTuple):
@@ -33,6 +31,7 @@ class Group:
 
     swept: dict[str, Any]
     outcomes: list[Outcome]
+    limits: dict[str, Limits] = field(default_factory=dict)  # by metric
 
     @property
     def label(self) -> str:
@@ -40,7 +39,7 @@ class Group:
 
     @property
     def finished(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.status == "finished"]
+        return only_finished(self.outcomes)
 
     @property
     def seed_count(self) -> str:
@@ -55,15 +54,16 @@ class Group:
         seeds = np.array([row[metric] for row in map(metrics, self.finished) if metric in row])
         if not len(seeds):
             return None
-        return Estimate(seeds, float(seeds.mean()), _interval(metric, seeds))
+        interval = mean_interval(seeds) if np.ptp(seeds) else None
+        if interval:
+            low, high = self.limits.get(metric, NO_LIMITS)
+            interval = max(interval[0], low), min(interval[1], high)
+        return Estimate(seeds, float(seeds.mean()), interval)
 
     def curve(self, metric: str) -> Curve | None:
         """The periodic evaluations, over the steps that every finished seed reached."""
-        curves = []
-        for outcome in self.finished:
-            points = outcome.summary.get("curve") or []
-            if points := [(p["steps"], p[metric]) for p in points if _is_number(p.get(metric))]:
-                curves.append(np.array(points, float).T)
+        histories = [history(outcome, metric) for outcome in self.finished]
+        curves = [np.array(points, float).T for points in histories if points]
         if not curves:
             return None
         steps = min(curves, key=lambda curve: curve[0, -1])[0]
@@ -72,25 +72,19 @@ class Group:
         return Curve(steps, values.mean(0), band if len(values) > 1 else None)
 
 
-def metrics(outcome: Outcome) -> dict[str, float]:
-    """A job's final evaluation: its return, episode length and the env's own statistics."""
-    final = outcome.summary.get("eval") or {}
-    return {k: float(v) for k, v in final.items() if k not in _NOT_METRICS and _is_number(v)}
+def only_finished(outcomes: list[Outcome]) -> list[Outcome]:
+    return [outcome for outcome in outcomes if outcome.status == "finished"]
 
 
 def group_over_seeds(outcomes: list[Outcome]) -> list[Group]:
+    limits = limits_by_metric(only_finished(outcomes))
     groups: dict[str, Group] = {}
     for outcome in outcomes:
         swept = {key: value for key, value in outcome.job.swept.items() if key != "seed"}
-        groups.setdefault(repr(swept), Group(swept, [])).outcomes.append(outcome)
+        groups.setdefault(repr(swept), Group(swept, [], limits)).outcomes.append(outcome)
     return list(groups.values())
 
 
-def _interval(metric: str, seeds: Array) -> tuple[float, float] | None:
-    interval = mean_interval(seeds) if np.ptp(seeds) else None
-    is_share = metric.endswith("_rate") and seeds.min() >= 0 and seeds.max() <= 1
-    return (max(interval[0], 0.0), min(interval[1], 1.0)) if interval and is_share else interval
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+def keys_of(groups: list[Group]) -> list[str]:
+    """Those that name the groups. A key of one algorithm may be absent from another's."""
+    return list(dict.fromkeys(key for group in groups for key in group.swept))

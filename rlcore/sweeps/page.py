@@ -9,14 +9,15 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from rlcore.evaluation.table import format_metric, number
 from rlcore.interfaces import Array
-from rlcore.keys.naming import pair_name
 from rlcore.keys.spelling import describe, shown
-from rlcore.runs.shell import command_line
-from rlcore.sweeps.comparison import title
-from rlcore.sweeps.folder import Manifest, Outcome
-from rlcore.sweeps.groups import Curve, Estimate, Group, metrics
+from rlcore.sweeps.columns import SCORE_DIGITS, Column
+from rlcore.sweeps.contents import Contents
+from rlcore.sweeps.decimals import even_format
+from rlcore.sweeps.folder import Outcome, is_number
+from rlcore.sweeps.groups import Curve, Group, keys_of
+from rlcore.sweeps.metrics import title
+from rlcore.sweeps.wording import counted
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes extend them.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f7f7f")
@@ -49,29 +50,10 @@ class Axis:
         return round(100 * float(1 - share if self.upward else share), 2)
 
 
-def render_page(kind: str, manifest: Manifest, outcomes: list[Outcome], findings: Any) -> str:
-    """`findings` are the comparisons of a `grid`, or the ranking of a `search`."""
-    return (
-        _templates()
-        .get_template(f"{kind}.html")
-        .render(
-            command=command_line(manifest.command),
-            search=manifest.search,
-            pair=pair_name([outcome.job.config for outcome in outcomes]),
-            swept=[key for key in outcomes[0].job.swept if key != "seed"],
-            findings=findings,
-            outcomes=outcomes,
-            final_metrics=metrics,
-        )
-    )
-
-
-def interval_text(found: Estimate | None, name: str) -> str:
-    if not found:
-        return ""
-    if not found.interval:
-        return "no interval" if len(found.seeds) == 1 else "seeds all alike"
-    return " to ".join(format_metric(name, bound) for bound in found.interval)
+def render_page(kind: str, contents: Contents, results: Any) -> str:
+    """`results` are the comparisons of a `grid`, or the ranking of a `search`."""
+    template = _templates().get_template(f"{kind}.html")
+    return template.render(contents=contents, results=results)
 
 
 @functools.cache
@@ -84,9 +66,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {
-        "number": number,
-        "format_metric": lambda value, name: format_metric(name, value),
-        "interval": interval_text,
+        "counted": counted,
         "name": title,
         "tick": _tick,
         "describe": describe,
@@ -99,21 +79,43 @@ def _templates() -> jinja2.Environment:
         "seed_axis": _seed_axis,
         "curve_axes": _curve_axes,
         "key_axis": _key_axis,
+        "keys_of": keys_of,
+        "job_numbers": _job_numbers,
         "points": _points,
         "varies": _varies,
     }
     return templates
 
 
-def _seed_axis(estimates: list[Estimate | None]) -> Axis:
-    return Axis(x for found in estimates if found for x in (*found.seeds, *(found.interval or ())))
+def _seed_axis(column: Column) -> Axis:
+    seeds = [seed for found in column.estimates if found for seed in found.seeds]
+    bounds = [bound for interval in column.intervals if interval for bound in interval]
+    return Axis(seeds + bounds)
+
+
+def _job_numbers(outcomes: list[Outcome]) -> dict[str, list[str]]:
+    """The columns of the table of all jobs."""
+    summaries = [outcome.summary for outcome in outcomes]
+    finals = [summary.get("eval") or {} for summary in summaries]
+    columns = {
+        "return": [final.get("return_mean") for final in finals],
+        "steps": [summary.get("steps") for summary in summaries],
+        "training seconds": [summary.get("train_seconds") for summary in summaries],
+        "episodes": [final.get("episodes") for final in finals],
+    }
+    return {name: _even(values) for name, values in columns.items()}
+
+
+def _even(values: list[Any]) -> list[str]:
+    number = even_format("", list(filter(is_number, values)), [], SCORE_DIGITS)
+    return [number(value) if is_number(value) else "" for value in values]
 
 
 def _curve_axes(curves: list[Curve | None]) -> tuple[Axis, Axis]:
     drawn = [curve for curve in curves if curve]
     values = np.concatenate([line for curve in drawn for line in curve.band or [curve.mean]])
     last = max(curve.steps[-1] for curve in drawn)
-    return Axis([0, last], ticks=5, tight=True), Axis(values, upward=True)
+    return Axis([0, last], ticks=5, tight=True), Axis(values, upward=True, ticks=5)
 
 
 def _key_axis(values: list[Any], searched: str) -> tuple[list[float], list[tuple[float, str]]]:

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rlcore.evaluation.table import number
 from rlcore.keys.spelling import describe
 from rlcore.sweeps.folder import Job, Outcome, SweepFolder
-from rlcore.sweeps.groups import RETURN, metrics
+from rlcore.sweeps.metrics import RETURN, metrics
 
 
 class SweepProgress:
@@ -36,6 +36,14 @@ class SweepProgress:
     def watch(self, jobs: list[Job]) -> None:
         with self._lock:
             self._waiting += jobs
+
+    def expect(self, left: int, reason: str) -> None:
+        """Correct the total, once it is known how many jobs are left."""
+        with self._lock:
+            if self.total != self.done + left:
+                self.total = self.done + left
+                self._bar.update(self._task, total=self.total)
+                self._say(f"{reason}, so there are {self.total} jobs in all.")
 
     @contextlib.contextmanager
     def showing(self) -> Iterator["SweepProgress"]:

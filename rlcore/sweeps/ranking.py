@@ -1,29 +1,66 @@
 """Ranks the trials of a search, and says what its best setting really scores."""
 
+import importlib.util
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from rlcore.evaluation.table import format_metric
 from rlcore.keys.spelling import describe, spelled
 from rlcore.runs.shell import command_line
 from rlcore.secrets import WITHHELD
-from rlcore.sweeps.comparison import cautions_on, scores_to_rank, title
+from rlcore.sweeps.columns import Column
+from rlcore.sweeps.comparison import cautions_on, scores_to_rank
+from rlcore.sweeps.findings import Finding, gather_findings
 from rlcore.sweeps.folder import Manifest, Outcome, SweepFolder
-from rlcore.sweeps.groups import RETURN, Group, metrics
+from rlcore.sweeps.groups import Group, only_finished
+from rlcore.sweeps.influence import what_mattered
+from rlcore.sweeps.limits import limits_by_metric
+from rlcore.sweeps.metrics import RETURN, history, metrics, title
+from rlcore.sweeps.wording import counted
 
 _ONLY_FOR_SWEEPS = re.compile(r"-m$|--multirun$|\+*hydra[./](sweep|launcher|mode|run\.dir)")
 
 
 @dataclass
 class Ranking:
-    metric: str
+    column: Column  # the score of the `reruns`, in the same format as the trials'
     trials: list[Outcome]  # in the order in which they were tried
     ranked: list[Outcome]  # those that finished, best first
-    reruns: Group | None  # the best on fresh seeds
-    verdict: str
-    command: str  # trains the best again
-    cautions: list[str]
+    reruns: Group  # the best on fresh seeds
+    origins: dict[str, str]  # `TPE` or `chance`, by the name of each trial that the study records
+    verdict: str = "No trial has finished."
+    influences: list[str] = field(default_factory=list)  # which keys mattered
+    command: str = ""  # trains the best again
+    cautions: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def metric(self) -> str:
+        return self.column.metric
+
+    @property
+    def sampling(self) -> str:
+        """Says how the trials were chosen."""
+        origins = list(self.origins.values())
+        random, guided = origins.count("chance"), origins.count("TPE")
+        if random == len(self.trials):
+            return (
+                "Every trial was drawn at random: Optuna's TPE sampler takes over only once "
+                "hydra.sweeper.sampler.n_startup_trials have ended."
+            )
+        sentences = []
+        if random:
+            sentences.append(f"Optuna drew {counted(random, 'trial')} at random.")
+        if guided:
+            sentences.append(f"The TPE sampler chose {counted(guided, 'trial')} from the scores.")
+        if unknown := len(self.trials) - len(origins):
+            sentences.append(f"There is no record of what chose {counted(unknown, 'trial')}.")
+        return " ".join(sentences)
+
+    @property
+    def fresh_seeds(self) -> list[Group]:
+        """Each by itself, for a curve of its own."""
+        return [Group({"seed": o.job.swept.get("seed")}, [o]) for o in self.reruns.finished]
 
     def score(self, trial: Outcome) -> float:
         return score_of(trial, self.metric)
@@ -45,7 +82,7 @@ def ranked(trials: list[Outcome]) -> list[Outcome]:
     name = score_name(trials)
 
     def merit(trial: Outcome) -> tuple[float, float]:
-        curve = [point.get(name) or 0 for point in trial.summary.get("curve") or []]
+        curve = [value for _, value in history(trial, name)]
         return score_of(trial, name), sum(curve) / max(len(curve), 1)
 
     return sorted((t for t in trials if math.isfinite(score_of(t, name))), key=merit, reverse=True)
@@ -54,24 +91,54 @@ def ranked(trials: list[Outcome]) -> list[Outcome]:
 def rank(folder: SweepFolder, manifest: Manifest, outcomes: list[Outcome]) -> Ranking:
     trials = [outcome for outcome in outcomes if not outcome.job.rerun_of]
     name, order = score_name(trials), ranked(trials)
-    if not order:
-        return Ranking(name, trials, [], None, "No trial has finished.", "", [])
-    best = order[0]
-    reruns = Group(best.job.swept, [o for o in outcomes if o.job.rerun_of == best.job.name])
-    own = format_metric(name, score_of(best, name))
-    verdict = f"The best of {len(trials)} trials is {best.job.name}: {describe(best.job.swept)}. "
-    if found := reruns.estimate(name):
-        bounds = " to ".join(format_metric(name, bound) for bound in found.interval or ())
-        seeds = "1 fresh seed" if len(found.seeds) == 1 else f"{len(found.seeds)} fresh seeds"
-        verdict += f"On {seeds} its {title(name)} is {format_metric(name, found.mean)}"
-        if bounds:
-            verdict += f" (95% interval {bounds})"
-        verdict += f". Expect that: luck helps a trial to win, and this one won with {own}."
-    else:
-        verdict += f"Its {title(name)}, {own}, owes something to luck: no fresh seed has tested it."
-    cautions = cautions_on(list(best.job.swept), name, order)
-    command = _repeating(folder, manifest, best)
-    return Ranking(name, trials, order, reruns if found else None, verdict, command, cautions)
+    best_name = order[0].job.name if order else ""
+    again = [outcome for outcome in outcomes if outcome.job.rerun_of == best_name]
+    reruns = Group({}, again, limits_by_metric(only_finished(outcomes)))
+    scores = [score_of(trial, name) for trial in order]
+    column = Column(name, [reruns], is_score=True, beside=scores)
+    ranking = Ranking(column, trials, order, reruns, _origins(folder, trials))
+    ranking.findings = gather_findings(
+        [
+            ("the best on fresh seeds", "seed", again),
+            (f"the best, {best_name}", "trial", order[:1]),
+            ("the others", "trial", [trial for trial in trials if trial.job.name != best_name]),
+        ]
+    )
+    if order:
+        ranking.verdict = _verdict(ranking)
+        ranking.influences = what_mattered(trials, ranking.score, title(name), column.number)
+        ranking.cautions = cautions_on(list(order[0].job.swept), name, order)
+        ranking.command = _repeating(folder, manifest, order[0])
+    return ranking
+
+
+def _verdict(ranking: Ranking) -> str:
+    best, column = ranking.ranked[0], ranking.column
+    name, own = title(column.metric), column.number(ranking.score(best))
+    trials = counted(len(ranking.trials), "trial")
+    winner = f"The best of {trials} is {best.job.name}: {describe(best.job.swept)}."
+    (found,), (split,), (interval,) = column.estimates, column.splits, column.intervals
+    if not found:
+        return f"{winner} Its {name}, {own}, owes something to luck: no fresh seed has tested it."
+    if split:
+        won = f"It won with a {name} of {own}, but on fresh seeds it is not reliable."
+        return f"{winner} {won} {split.sentence(column.number)}"
+    bounds = f" (95% interval {column.interval_text(0)})" if interval else ""
+    fresh = f"On {counted(len(found.seeds), 'fresh seed')} its {name} is {column.mean_text(0)}"
+    luck = f"Expect that: luck helps a trial to win, and this one won with {own}."
+    if ranking.reruns.seed_count != str(len(found.seeds)):
+        luck = f"It won with {own}. Only {ranking.reruns.seed_count} fresh seeds finished."
+    return f"{winner} {fresh}{bounds}. {luck}"
+
+
+def _origins(folder: SweepFolder, trials: list[Outcome]) -> dict[str, str]:
+    if not folder.study_file.is_file() or not importlib.util.find_spec("optuna"):
+        return {}
+    from rlcore.sweeps.study import chosen_by_tpe
+
+    by_tpe = chosen_by_tpe(folder.study_file)
+    names = [trial.job.name for trial in trials if trial.job.name in by_tpe]
+    return {name: "TPE" if by_tpe[name] else "chance" for name in names}
 
 
 def _repeating(folder: SweepFolder, manifest: Manifest, best: Outcome) -> str:

@@ -16,6 +16,7 @@ from rlcore.sweeps.progress import SweepProgress
 from rlcore.sweeps.ranking import ranked, score_name, score_of
 from rlcore.sweeps.study import Range, Study, Values
 from rlcore.sweeps.sweep import Sweep
+from rlcore.sweeps.wording import counted
 from rlcore.untrusted.arguments import passed_on
 
 Plan = Callable[[Values, int, str], Job]  # from a job's values, number and name
@@ -117,7 +118,8 @@ class Search:
                 job = self._as_sweep_began(job)
                 self.jobs.append(self.launcher.fitted(replace(job, name=name, rerun_of=best.name)))
         reruns = [job for job in self.jobs if job.rerun_of and not self.folder.is_finished(job)]
-        self.progress.done = self.progress.total - len(reruns)
+        # An earlier command may have run some of these, or left those of an earlier best.
+        self.progress.expect(len(reruns), f"Fresh seeds need {counted(len(reruns), 'more job')}")
         return reruns
 
     def _earlier_jobs(self) -> list[Job]:

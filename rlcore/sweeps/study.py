@@ -23,6 +23,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
 Values = dict[str, Any]  # of the searched keys
+_DAMAGE = (AssertionError, AttributeError, LookupError, TypeError, ValueError)  # of a study's file
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Study:
                 direction="maximize",
                 load_if_exists=True,
             )
-        except (AssertionError, LookupError, TypeError, ValueError):
+        except _DAMAGE:
             raise RlcoreError(
                 f"{self._file} is damaged. Remove it, and the search makes it again from its jobs."
             ) from None
@@ -113,6 +114,31 @@ class Study:
                 params=params, distributions=self._space, value=score, user_attrs={"job": job}
             )
             self._study.add_trial(trial)
+
+
+def chosen_by_tpe(file: Path) -> dict[str, bool]:
+    """For each job that the study suggested, whether TPE chose it. If not, chance did.
+
+    The sampler leaves a mark on a trial only once it has enough scores to go by.
+    """
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        storage = JournalStorage(JournalFileBackend(str(file)))
+        names = optuna.get_all_study_names(storage)
+        studies = [optuna.load_study(study_name=name, storage=storage) for name in names]
+        return {
+            trial.user_attrs["job"]: any(key.startswith("tpe:") for key in trial.system_attrs)
+            for study in studies
+            for trial in study.get_trials(deepcopy=False)
+            if "job" in trial.user_attrs and not _was_added(trial)
+        }
+    except _DAMAGE:
+        return {}
+
+
+def _was_added(trial: optuna.trial.FrozenTrial) -> bool:
+    """Whether it was copied in after it had run, which took no time."""
+    return trial.datetime_start == trial.datetime_complete
 
 
 class _RoundingSampler(optuna.samplers.TPESampler):

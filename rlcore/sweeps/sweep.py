@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
 from rlcore.errors import RlcoreError
-from rlcore.keys.run import PARTS
-from rlcore.keys.tree import Tree, differing_keys, flattened
+from rlcore.keys.tree import Tree
 from rlcore.storage.folder import RunFolder, require_inside
+from rlcore.sweeps.differences import differences
 from rlcore.sweeps.folder import BATCH_PREFIX, Job, Manifest, SweepFolder
 from rlcore.sweeps.job import JobTask
 from rlcore.sweeps.report import write_report
@@ -110,12 +110,5 @@ def _jobs_found(path: Path) -> list[Job]:
     """The runs that another's sweeper made, each with the keys in which it differs."""
     runs = [RunFolder(file.parent) for file in sorted(path.rglob("summary.json"))]
     configs = {run.path.relative_to(path).as_posix(): run.config() for run in runs}
-    leaves = {name: flattened(config) for name, config in configs.items()}
-    differing = differing_keys(leaves.values())
-    chosen = [part for part in PARTS if f"{part}.name" in differing]
-    others = [key for key in differing if key.partition(".")[0] not in chosen]
-    jobs = []
-    for name, config in configs.items():
-        swept = {part: config[part]["name"] for part in chosen}
-        jobs.append(Job(name, swept | {key: leaves[name].get(key) for key in others}, config))
-    return jobs
+    swept = differences(list(configs.values()))
+    return [Job(name, keys, configs[name]) for name, keys in zip(configs, swept, strict=True)]

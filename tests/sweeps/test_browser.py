@@ -1,70 +1,151 @@
-"""The reports in a real browser, as wide as a phone."""
+"""The reports in a real browser, as wide as a phone and as a desktop."""
 
+import re
 import shutil
 
+import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
-from rlcore.sweeps.folder import Job, Manifest, SweepFolder
-from rlcore.sweeps.report import write_report
+from tests.sweeps.made_up import FAILED, RISING, UNTRAINED, finished, write_sweep
 
 CHROMIUM = shutil.which("chromium")
 FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-WIDTH = 390
+PHONE, DESKTOP = 390, 1280
+HOSTILE = 'The <b>key</b> "<img src=x>" never varies: <script>alert(1)</script>. Drop it.'
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 
 
+def write_grid(folder):
+    """Three settings of three seeds. One seed of the last never learns, and another fails."""
+    results = []
+    for number in range(9):
+        setting, seed = divmod(number, 3)
+        swept = {"algo.lr": 10.0**-setting, "network.hidden": [64] * 7, "seed": seed}
+        statistics = {"win_rate": number / 9, "kills": [0.0, 0.02, 0.9][seed] / (setting + 1)}
+        statistics |= {f"a_long_statistic_{n}": number * 1234.5 / 7**n for n in range(4)}
+        findings = {0: [RISING], 1: [RISING, HOSTILE], 7: [UNTRAINED]}.get(number, [])
+        score = -500 if number == 7 else -90.5 + number**2 / 3
+        results.append((swept, finished(-500, -500, score, findings=findings, **statistics)))
+    results.append((swept | {"seed": 3}, FAILED))
+    return write_sweep(folder, results)
+
+
+def write_search(folder):
+    """Only `algo.lr` matters, and the best trial is not reliable."""
+    rng, results = np.random.default_rng(0), []
+    for number in range(16):
+        swept = {"algo.lr": float(f"{10 ** (-number / 4):.3g}"), "algo.epochs": number * 7 % 5}
+        score = -150 - 20 * number + rng.normal(0, 10) if number else -78
+        results.append((swept, finished(score, findings=[RISING] * (number > 12))))
+    reruns = [finished(-500, -500, score) for score in (-105, -500, -82, -85, -79)]
+    ranges = {"algo.lr": "tag(log,interval(1e-4,1))", "algo.epochs": "range(5)"}
+    return write_sweep(folder, results, ranges, reruns)
+
+
 @pytest.fixture(scope="module")
-def browser():
+def pages(tmp_path_factory):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        context = browser.new_context(offline=True, is_mobile=True, has_touch=True)
+        pages = {"grid": context.new_page(), "search": context.new_page()}
+        pages["grid"].goto(write_grid(tmp_path_factory.mktemp("grid")).as_uri())
+        pages["search"].goto(write_search(tmp_path_factory.mktemp("search")).as_uri())
+        yield pages
 
 
-@pytest.fixture(scope="module", params=["grid", "search"])
-def page(request, browser, tmp_path_factory):
-    folder, jobs = SweepFolder(tmp_path_factory.mktemp(request.param)), []
-    for number in range(6):
-        swept = {"algo.lr": 10.0 ** -(number % 3), "network.hidden": [64] * 7, "seed": number // 3}
-        if request.param == "search":
-            del swept["seed"]
-        config = {"algo": {"name": "ppo"}, "env": {"name": "lane"}, "seed": 0, "threads": 1}
-        jobs.append(Job(f"job-{number}", swept, config))
-        final = {"return_mean": number**2, "win_rate": number / 9}
-        final |= {f"a_long_statistic_{n}": number * 1234.5 for n in range(4)}
-        curve = [{"steps": steps, **final} for steps in (1e6, 5e6)]
-        summary = {"status": "finished", "steps": 5e6, "eval": final, "curve": curve}
-        folder.run(jobs[-1]).write_summary(summary)
-    search = {"algo.lr": "tag(log,interval(0.01,1))", "network.hidden": "[64],[8]"}
-    folder.write(Manifest(["train"], jobs, search if request.param == "search" else None))
-    write_report(folder, quiet=True)
-    size = {"width": WIDTH, "height": 700}
-    page = browser.new_page(offline=True, viewport=size, is_mobile=True, has_touch=True)
-    page.goto((folder.path / "report.html").as_uri())
-    return page
+@pytest.fixture(scope="module", params=[PHONE, DESKTOP])
+def width(request, pages):
+    for page in pages.values():
+        page.set_viewport_size({"width": request.param, "height": 700})
+    return request.param
 
 
-def test_chart_text_is_at_least_11_pixels_and_the_page_fits(page):
+@pytest.fixture
+def grid(pages, width):
+    return pages["grid"]
+
+
+@pytest.fixture
+def search(pages, width):
+    return pages["search"]
+
+
+def columns_of(table):
+    rows = table.evaluate("t => [...t.rows].map(row => [...row.cells].map(c => c.innerText))")
+    return {name: cells for name, *cells in zip(*rows, strict=True)}
+
+
+@pytest.mark.parametrize("kind", ["grid", "search"])
+def test_chart_text_is_at_least_11_pixels_and_the_page_fits(pages, width, kind):
+    page = pages[kind]
     sizes = page.locator("svg text").evaluate_all(
         "all => all.map(t => parseFloat(getComputedStyle(t).fontSize) * t.getScreenCTM().d)"
     )
     assert sizes and min(sizes) >= 11
-    assert page.evaluate("document.documentElement.scrollWidth") <= WIDTH
-    edges = page.locator(".plot text").evaluate_all(
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    edges = page.locator(".plot text, .scores td").evaluate_all(
         "all => all.flatMap(t => [t.getBoundingClientRect().left, t.getBoundingClientRect().right])"
     )
-    assert min(edges) >= 0 and max(edges) <= WIDTH
+    assert min(edges) >= 0 and max(edges) <= width
 
 
-def test_a_swiped_table_keeps_its_first_column(page):
-    table = page.locator(".scroll").first
-    setting, last = table.locator("td").first, table.locator("tr").nth(1).locator("td").last
-    before = setting.bounding_box()["x"]
-    assert table.evaluate("box => { box.scrollLeft = 9999; return box.scrollLeft }") > 0
-    box = setting.bounding_box()
+def test_a_table_says_when_it_hides_columns_and_keeps_its_first(grid, width):
+    scores, behaviour = grid.locator(".scroll").all()[:2]
+    expect(behaviour.get_by_text("Scroll sideways")).to_be_visible(visible=width == PHONE)
+    expect(scores.get_by_text("Scroll sideways")).to_be_hidden()
+
+    first, last = behaviour.locator("td").first, behaviour.locator("td").last
+    before = first.bounding_box()["x"]
+    moved = behaviour.evaluate("box => { box.scrollLeft = 9999; return box.scrollLeft }")
+    assert (moved > 0) == (width == PHONE)
+    box = first.bounding_box()
     assert box["x"] == before
     assert box["x"] + box["width"] <= last.bounding_box()["x"]
+    behaviour.evaluate("box => { box.scrollLeft = 0 }")
 
 
-def test_each_chart_of_several_settings_has_its_legend(page):
-    for figure in page.locator("figure:has(.series)").all():
-        assert figure.locator(".legend .key").count() == figure.locator(".series").count() == 3
+def test_a_column_has_even_decimals_and_a_count_has_no_negative_bound(grid):
+    columns = columns_of(grid.locator(".behaviour").first)
+    assert columns["kills"][0].split("\n") == ["0.307", "0.000 to 1.583"]
+    scores = columns_of(grid.locator(".scores"))
+    _, *numbers = [*columns.values(), scores["mean"] + scores["95% interval"]]
+    for cells in numbers:
+        decimals = re.findall(r"\d[\d,]*\.?(\d*)", " ".join(cells))
+        assert len(set(map(len, decimals))) == 1, cells
+
+
+def test_each_chart_of_several_settings_has_its_legend(grid):
+    counts = grid.locator("figure").evaluate_all(
+        "all => all.flatMap(f => ['.key', '.series'].map(s => f.querySelectorAll(s).length))"
+    )
+    assert set(counts) == {3}
+
+
+def test_a_seed_that_never_learned_is_named_and_its_mean_is_not_promised(grid, search):
+    expect(grid.get_by_text("One seed of three never learned: seed 1")).to_be_visible()
+    verdict = search.locator(".verdict").first
+    expect(verdict).to_be_in_viewport()
+    expect(verdict).to_contain_text("One seed of five never learned: seed 2 ended at -500.0")
+    assert "Expect" not in verdict.inner_text()
+    assert columns_of(search.locator(".scores"))["95% interval"] == ["seeds split"]
+
+
+def test_a_search_says_which_key_mattered_and_credits_tpe_with_nothing_unrecorded(search):
+    lr, epochs = search.locator("#what-matters p").all_inner_texts()
+    assert lr.startswith("algo.lr mattered. Trials did best at 0.1 to 1.0 ")
+    assert epochs == "The 16 trials cannot tell whether algo.epochs also matters."
+    assert "TPE" not in search.locator("body").inner_text()
+
+
+def test_findings_are_counted_by_setting_and_open_to_each_sentence_as_text(grid, search):
+    rising, hostile, untrained = grid.locator(".finding").all()
+    assert re.fullmatch(
+        r"The score is still rising\s+algo.lr=1.0 \S+: 2 of 3 seeds\s*", rising.inner_text()
+    )
+    assert "1 of 4 seeds" in untrained.inner_text()
+    hostile.locator("summary").dispatch_event("click")
+    assert f"job-1 {HOSTILE}" in hostile.inner_text()
+    hostile.locator("summary").dispatch_event("click")
+    assert not grid.locator("script, img").count()
+    assert "the others: 3 of 15 trials" in search.locator(".finding").inner_text()

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 import shlex
 
 import pytest
@@ -52,7 +53,10 @@ def test_it_ranks_the_trials_and_scores_the_best_on_fresh_seeds(search, tmp_path
     ]
 
     printed = capsys.readouterr().out
-    assert f"On 2 fresh seeds its return is {scores[0] - 1:.4g}" in " ".join(printed.split())
+    expected = re.search(r"On 2 fresh seeds its return is (\S+)\. ", " ".join(printed.split()))
+    assert float(expected[1]) == pytest.approx(scores[0] - 1, abs=1e-3)
+    page = (tmp_path / "search" / "report.html").read_text()
+    assert "Optuna drew 4 trials at random. The TPE sampler chose 6 trials" in page
     _, *words = shlex.split(printed.splitlines()[-2])
     assert compose_config(words) == RunFolder(tmp_path / "search" / rows[0]["job"]).config()
 
@@ -72,6 +76,17 @@ def test_an_interrupted_search_goes_on_as_if_it_had_not_been(search, tmp_path):
         search("algo.lr=interval(0.05,0.06) hydra.sweeper.n_trials=6 hydra.sweeper.reruns=0") == 0
     )
     assert len(SweepFolder(tmp_path / "search").read().jobs) == 6
+
+
+def test_the_count_of_jobs_ends_at_its_total_when_a_search_goes_further(search, tmp_path, capsys):
+    typed = "algo.lr=0.001,0.1 hydra.sweeper.n_trials=2 hydra.sweeper.reruns="
+    assert search(typed + "2") == 0
+    assert re.findall(r"Finished (\d) of 4", capsys.readouterr().out) == list("1234")
+    assert "Every trial was drawn at random" in (tmp_path / "search/report.html").read_text()
+    assert search(typed + "3") == 0
+    printed = capsys.readouterr().out
+    assert "Fresh seeds need 1 more job, so there are 3 jobs in all" in printed
+    assert re.findall(r"Finished (\d of \d)", printed) == ["3 of 3"]
 
 
 def test_optunas_own_tools_read_the_study_and_a_damaged_one_is_made_again(search, tmp_path):
