@@ -33,6 +33,6 @@ def _new_folder(compared: list[Path]) -> Path:
     folder = Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S_comparison"))
     for run in compared:
         if folder.resolve().is_relative_to(run.resolve()):
-            raise RlcoreError(f"The report would lie within {run}. Type output=FILE.html.")
+            raise RlcoreError(f"The report would lie in {run.resolve()}. Type output=FILE.html.")
     with writing(folder):
         return _make_unique(folder)

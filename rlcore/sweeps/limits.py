@@ -5,8 +5,8 @@ An env declares none, so they are read from all the evaluations of all the jobs.
 
 import math
 
-from rlcore.sweeps.folder import Outcome
-from rlcore.sweeps.metrics import RETURN, history, metrics
+from rlcore.sweeps.folder import Outcome, is_number
+from rlcore.sweeps.metrics import LENGTH, RETURN, episode_interval, history, metrics
 
 Limits = tuple[float, float]
 NO_LIMITS = (-math.inf, math.inf)
@@ -34,9 +34,19 @@ def _limits(metric: str, finals: list[float], finished: list[Outcome]) -> Limits
     if metric.endswith("_rate") and lowest >= 0 and highest <= 1:
         return 0.0, 1.0
 
-    # Means over episodes seldom agree on a whole number, unless no episode can pass it.
-    if lowest.is_integer() and finals.count(lowest) > 1:
-        low = lowest
-    if highest.is_integer() and finals.count(highest) > 1:
-        high = highest
+    if metric == LENGTH:
+        caps = [outcome.job.config.get("env", {}).get("max_episode_steps") for outcome in finished]
+        if all(map(is_number, caps)) and max(caps) >= highest:
+            return low, float(max(caps))
+
+    intervals = [episode_interval(o, metric) for o in finished if metric in metrics(o)]
+    low = lowest if _is_wall(lowest, finals, intervals) else low
+    high = highest if _is_wall(highest, finals, intervals) else high
     return low, high
+
+
+def _is_wall(extreme: float, finals: list[float], intervals: list[Limits]) -> bool:
+    """Whether two runs end at this whole number, or all of one's episodes do while others vary."""
+    others_vary = any(low < high for low, high in intervals)
+    is_always_reached = others_vary and (extreme, extreme) in intervals
+    return extreme.is_integer() and (finals.count(extreme) > 1 or is_always_reached)

@@ -5,9 +5,10 @@ from typing import Any
 from rlcore.sweeps.folder import Outcome, is_number
 
 RETURN = "return_mean"
+LENGTH = "length_mean"
 WIN_RATE = "win_rate"
 _NOT_METRICS = ("episodes", "episodes_cut")
-_TITLES = {RETURN: "return", "length_mean": "episode length"}
+_TITLES = {RETURN: "return", LENGTH: "episode length"}
 
 
 def title(metric: str) -> str:

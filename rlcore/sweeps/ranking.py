@@ -119,7 +119,8 @@ def _verdict(ranking: Ranking) -> str:
     winner = f"The best of {trials} is {best.job.name}: {describe(best.job.swept)}."
     (found,), (split,), (interval,) = column.estimates, column.splits, column.intervals
     if not found:
-        return f"{winner} Its {name}, {own}, owes something to luck: no fresh seed has tested it."
+        fate = "has finished" if ranking.reruns.outcomes else "has tested it"
+        return f"{winner} Its {name}, {own}, owes something to luck: no fresh seed {fate}."
     if split:
         won = f"It won with a {name} of {own}, but on fresh seeds it is not reliable."
         return f"{winner} {won} {split.sentence(column.number)}"

@@ -84,6 +84,8 @@ def _is_far_below(seed: Seed, other: Seed, metric: str) -> bool:
 def _never_learned(seed: Seed, seeds: Sequence[Seed]) -> bool:
     """A flat curve alone does not show it, since much is learned before the first evaluation."""
     best = seeds[-1]
+    if best.is_untrained:  # so none learned, which the findings say
+        return False
     if seed.is_untrained:
         return not _fell_back(seed, best)
     if not _is_flat(seed, best):

@@ -11,10 +11,14 @@ from tests.sweeps.made_up import FAILED, UNTRAINED, finished, write_sweep
 
 LEARNED = [(-500, -200, score) for score in (-105, -82, -85, -79)]
 LEARNED_AT_ONCE = [(-110, -90, score) for score in (-105, -82, -85, -79)]
+PERFECT = finished(500, return_ci95=[500, 500])
 
 
 def column(summaries, metric="return_mean"):
-    jobs = [Job("job", {"seed": seed}, {}) for seed in range(len(summaries))]
+    jobs = [
+        Job("job", {"seed": seed}, {"env": {"max_episode_steps": 500}})
+        for seed in range(len(summaries))
+    ]
     outcomes = [Outcome(job, "finished", s) for job, s in zip(jobs, summaries, strict=True)]
     return Column(metric, group_over_seeds(outcomes), is_score=metric == "return_mean")
 
@@ -51,6 +55,8 @@ def test_seeds_that_scatter_or_differ_by_little_are_no_split():
         ("kills", [finished(0, kills=k) for k in (0.0, 0.1, 0.5)], "0.000 to 0.857"),
         ("lead", [finished(0, lead=k) for k in (-0.1, 0.1, 0.6)], "-0.696 to 1.096"),
         ("return_mean", [finished(s) for s in (500, 500, 470)], "447.0 to 500.0"),
+        ("length_mean", [finished(0, length_mean=n) for n in (130, 338)], "0 to 500"),
+        ("return_mean", [PERFECT, finished(497.5, return_ci95=[492, 503])], "482.9 to 500.0"),
         ("return_mean", [finished(9, 20, s) for s in (30, 100, 290)], "0.0 to 474.2"),
         ("return_mean", [finished(-9, 20, s) for s in (30, 100, 290)], "-194.2 to 474.2"),
         ("return_mean", [finished(-45, -30, s) for s in (-20, -10, -3)], "-32.22 to 10.22"),
