@@ -14,13 +14,16 @@ from rlcore.errors import RlcoreError
 from rlcore.evaluation.calibration import estimates_greedy_play
 from rlcore.evaluation.intervals import mean_interval
 from rlcore.functional.choices import legal_values, only
+from rlcore.functional.returns import reward_to_go
 from rlcore.interfaces import Array, Rollout
 from rlcore.native.random import derive_seed
 from rlcore.runs.loading import SavedRun
 from rlcore.what_if.futures import Moment, horizon_for, play_futures
 from rlcore.what_if.result import Choice, Interval, WhatIf
+from rlcore.what_if.verdict import TAKEN, compare
 
 MOST_FUTURES = 1_000_000  # of all choices together, each of which is an env in memory
+NEGLIGIBLE = 0.005  # of the episode's largest return, so that it follows the env's own scale
 
 
 class Episode:
@@ -87,6 +90,8 @@ class Episode:
         """
         column, head_name, names = self._head(head)
         legal = np.flatnonzero(self.legal(step, column))
+        taken = int(self.rollout.action[step, 0, column])
+        legal = np.union1d(legal, [taken])  # a model of the user's own may have ignored the mask
         _require_whole("rollouts", rollouts, 2, MOST_FUTURES // len(legal))
         _require_whole("seed", seed, 0)
         if not 0 < tail < 1:
@@ -106,28 +111,37 @@ class Episode:
         if agent.value_based:
             agent_q = of_head(agent.action_values(obs, mask, memory=memory))
         values = chances[legal] @ futures.returns
-        choices = tuple(
-            Choice(
+        taken_returns = futures.returns[legal.tolist().index(taken)]
+        negligible = NEGLIGIBLE * self._largest_return()
+
+        def choice(index: int, returns: Array) -> Choice:
+            comparison = TAKEN
+            if index != taken:
+                comparison = compare(returns - taken_returns, len(legal) - 1, negligible)
+            return Choice(
                 names[index],
                 index,
-                bool(index == self.rollout.action[step, 0, column]),
+                index == taken,
                 float(chances[index]),
                 *_mean_and_interval(returns),
                 *_mean_and_interval(returns - values),
                 None if agent_q is None else float(agent_q[index]),
+                comparison.gain,
+                comparison.interval,
+                comparison.standing,
             )
-            for index, returns in zip(legal.tolist(), futures.returns, strict=True)
-        )
+
         return WhatIf(
             int(step),
             head_name,
-            choices,
+            tuple(map(choice, legal.tolist(), futures.returns)),
             *_mean_and_interval(values),
             agent_value=float(agent.values(obs, mask, memory=memory)[0]),
             other_policy=self.greedy and not estimates_greedy_play(agent),
             rollouts=rollouts,
             horizon=horizon,
             critic_weight=float(futures.critic_weights.mean(1).max()),
+            negligible=negligible,
         )
 
     def moment(self, step: int) -> Moment:
@@ -143,6 +157,11 @@ class Episode:
         rows = (torch.tensor(field[step]) for field in (self.rollout.mask, self.rollout.action))
         legal = legal_values(self.agent.actions.layout, *rows)[0].numpy()
         return self.agent.split(legal)[self._head(head)[0]]
+
+    def _largest_return(self) -> float:
+        """The size of the largest discounted return from any step, of real rewards alone."""
+        nothing_after = np.zeros_like(self.rollout.reward)
+        return float(np.abs(reward_to_go(self.rollout, nothing_after, self.agent.gamma)).max())
 
     def _mask_before(self, step: int, head: int) -> Array:
         """The step's mask [1, M], in which the heads that `head` depends on have been chosen."""

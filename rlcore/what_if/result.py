@@ -1,6 +1,6 @@
-"""What-if values as figures with intervals, and as a table."""
+"""What-if values as figures with intervals, as a table and in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rich.console import Console
@@ -8,6 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rlcore.errors import RlcoreError
+from rlcore.what_if.verdict import Standing, verdict
 
 Interval = tuple[float, float]
 
@@ -25,6 +26,9 @@ class Choice:
     advantage: float  # q minus the moment's value
     advantage_interval: Interval
     agent_q: float | None  # the agent's own Q-value, if it has them
+    gain: float  # q minus that of the choice taken
+    gain_interval: Interval  # those of all the choices hold together
+    standing: Standing  # beside the choice taken
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class WhatIf:
     rollouts: int  # futures of each choice
     horizon: int  # the most steps that one was played for
     critic_weight: float  # how much of a figure is the agent's value where futures were cut, 0 to 1
+    negligible: float  # a gain of this size or less counts as no difference
 
     def __getitem__(self, key: str | int) -> Choice:
         for choice in self.choices:
@@ -51,6 +56,14 @@ class WhatIf:
 
     def __iter__(self) -> Iterator[Choice]:
         return iter(self.choices)
+
+    @property
+    def taken(self) -> Choice:
+        return next(choice for choice in self.choices if choice.taken)
+
+    def verdict(self, phrase: Callable[[str], str] = repr) -> str:
+        """How the choice taken compares with the others. `phrase` words a choice's name."""
+        return verdict(self, phrase)
 
     def table(self) -> Table:
         has_q = self.choices[0].agent_q is not None
@@ -76,7 +89,8 @@ class WhatIf:
             f"Step {self.step}: {self.rollouts:,} futures of each choice, 95% intervals\n"
             f"{table.get()}"
             f"V = {_with_margin(self.value, self.value_interval)}; "
-            f"the agent's {estimate} is {self.agent_value:.3f}"
+            f"the agent's {estimate} is {self.agent_value:.3f}\n"
+            f"{self.verdict()}"
         )
 
     __repr__ = __str__

@@ -59,11 +59,14 @@ def test_the_optimal_q_of_last_hit_is_within_the_intervals(trained, gamma, exact
     for state in (SAFE, DANGER):
         result = episode.what_if(episode.states["state"].tolist().index(state), rollouts=2000)
         assert [choice.name for choice in result] == ["last-hit", "retreat"]
+        assert 0.003 < result.negligible < np.ptp(exact[state])  # noise is below, the gap above
         for choice, q in zip(result, exact[state], strict=True):
             assert within(choice.q_interval, q, 5e-5)
             assert within(choice.advantage_interval, q - max(exact[state]), 1e-4)
             assert choice.q_interval[1] - choice.q < 0.2 * q
             assert choice.agent_q == pytest.approx(q, abs=1e-4)
+            assert within(choice.gain_interval, q - max(exact[state]), 1e-4)
+            assert choice.standing != "better"
 
 
 def test_intervals_hold_the_exact_values_of_a_sampled_policy_19_times_in_20(untrained_last_hit):
@@ -131,8 +134,22 @@ def test_lane_gives_each_legal_skill_reproducibly(lane):
     assert result == lane.what_if(step, "skill", rollouts=20)
     assert result != lane.what_if(step, "skill", rollouts=20, seed=1)
     assert f"{result['none'].q:.3f} ±" in str(result)
+    assert str(result).endswith(result.verdict())
+    assert [choice.gain for choice in result] == pytest.approx(
+        [choice.q - result.taken.q for choice in result]
+    )
     with pytest.raises(RlcoreError, match="'ultimate' is no legal skill"):
         result["ultimate"]
+
+
+def test_an_illegal_choice_that_was_taken_is_still_compared(lane, monkeypatch):
+    step = lane.steps_with("ultimate", "skill")[0]
+    again = lane.rollout.action.copy()
+    again[step + 1] = again[step]
+    monkeypatch.setattr(lane, "rollout", lane.rollout._replace(action=again))
+    result = lane.what_if(step + 1, "skill", rollouts=2, tail=0.5)
+    assert result.taken.name == "ultimate"
+    assert result["none"].gain == pytest.approx(result["none"].q - result.taken.q)
 
 
 @pytest.mark.parametrize(
