@@ -15,8 +15,8 @@ from .. import constants as c
 if TYPE_CHECKING:
     from rlcore.what_if import Episode, WhatIf
 
-DECISIONS = 3  # how many of the best, and of the worst
-APART = 3 * c.STEPS_PER_SECOND  # neighbouring steps share their advantage, and are one story
+SURPRISES = 3  # how many of the best, and of the worst
+APART = 3 * c.STEPS_PER_SECOND  # neighbouring steps share their surprise, and are one story
 TAIL = 0.01
 # Env steps for all the futures of a page. Counting work, not time, keeps a page reproducible.
 STEP_BUDGET = 1_500_000
@@ -30,16 +30,16 @@ class KeyMoment(NamedTuple):
     what_if: WhatIf
 
 
-def key_moments(episode: Episode, advantage: Array, networks: int) -> list[KeyMoment]:
-    """Each cast of the ultimate in turn, then the best and the worst decisions by rank.
+def key_moments(episode: Episode, surprise: Array, networks: int) -> list[KeyMoment]:
+    """Each cast of the ultimate in turn, then the best and the worst surprises [T] by rank.
 
     `networks` is how many act in each step: 2 against a saved agent, and 1 against a script.
     """
     had_choice = episode.rollout.mask[:, 0].sum(1) > len(c.HEADS)
     steps = {
         "ultimate": episode.steps_with(c.ULTIMATE, c.SKILL),
-        "best": peaks(np.where(had_choice, advantage, -np.inf)),
-        "worst": peaks(np.where(had_choice, -advantage, -np.inf)),
+        "best": peaks(np.where(had_choice & (surprise > 0), surprise, -np.inf)),
+        "worst": peaks(np.where(had_choice & (surprise < 0), -surprise, -np.inf)),
     }
     heads = {
         step: c.SKILL if episode.legal(step, c.SKILL).sum() > 1 else c.MOVE
@@ -58,7 +58,7 @@ def peaks(scores: Array) -> list[int]:
     """The steps of the highest finite scores [T], highest first, and no two of them close."""
     found: list[int] = []
     for step in np.argsort(-scores, kind="stable").tolist():
-        if len(found) == DECISIONS or scores[step] == -np.inf:
+        if len(found) == SURPRISES or scores[step] == -np.inf:
             break
         if all(abs(step - other) >= APART for other in found):
             found.append(step)

@@ -15,12 +15,14 @@ from rlcore.interfaces import Array
 from .. import constants as c
 from ..env import LaneEnv
 from .frames import Frames
-from .moments import key_moments
+from .moments import KeyMoment, key_moments
+from .wording import cause_of, phrase
 
 if TYPE_CHECKING:
     from rlcore.what_if import Episode
 
-# The same for every algorithm. DQN's own advantage, Q minus its maximum, is 0 at each greedy step.
+# GAE, for every algorithm. The page calls it "surprise": it holds luck and the errors of the
+# agent's value too, so it is no measure of a choice.
 GAE_LAMBDA = 0.9
 
 
@@ -36,6 +38,8 @@ def replay_page(episode: Episode) -> str:
         run_name=_short_name(episode.run.path),
         episode=episode,
         gae_lambda=GAE_LAMBDA,
+        munchausen=episode.agent.value_based
+        and bool(episode.run.config["algo"].get("temperature")),
         call=_python_call(episode),
         match=match_data(episode),
     )
@@ -49,7 +53,8 @@ def match_data(episode: Episode) -> dict[str, Any]:
     value = agent.values(obs, mask, memory=memory)[:, None]
     after = rollout.next_obs[:, 0], rollout.next_mask[:, 0]
     next_value = agent.values(*after, memory=rollout.next_memory[:, 0])[:, None]
-    advantage = gae(rollout, value, next_value, agent.gamma, GAE_LAMBDA)[:, 0]
+    surprise = gae(rollout, value, next_value, agent.gamma, GAE_LAMBDA)[:, 0]
+    realised = reward_to_go(rollout, next_value, agent.gamma)[:, 0]
     score = agent.action_values if agent.value_based else agent.action_probabilities
     scores = score(obs, mask, memory=memory)
     parts = {}
@@ -57,7 +62,7 @@ def match_data(episode: Episode) -> dict[str, Any]:
         parts = agent.value_parts(value[:, 0], agent.term_values(obs, mask, memory))
     path = LaneEnv.saved_opponent(keys)
     names = ["agent", _short_name(Path(path)) if path else keys["opponent"]]
-    moments = key_moments(episode, advantage, networks=1 if names[1] in LaneEnv.scripts else 2)
+    moments = key_moments(episode, surprise, networks=1 if names[1] in LaneEnv.scripts else 2)
     return {
         "game": {name: number for name, number in vars(c).items() if name.isupper()},
         "side": frames.side,
@@ -70,13 +75,25 @@ def match_data(episode: Episode) -> dict[str, Any]:
         "scores": _rounded(scores),
         "value": _rounded(value[:, 0]),
         "valueTerms": {term: _rounded(part) for term, part in parts.items()},
-        "realised": _rounded(reward_to_go(rollout, next_value, agent.gamma)[:, 0]),
-        "advantage": _rounded(advantage),
+        "realised": _rounded(realised),
+        "surprise": _rounded(surprise),
         "terms": {term: _rounded(paid) for term, paid in frames.reward_terms().items()},
-        "moments": [
-            {"kind": kind, "step": step, "whatIf": dataclasses.asdict(what_if)}
-            for kind, step, what_if in moments
-        ],
+        "moments": [_moment_data(moment, surprise, realised) for moment in moments],
+    }
+
+
+def _moment_data(moment: KeyMoment, surprise: Array, realised: Array) -> dict[str, Any]:
+    """A key moment with its words. `surprise` and `realised` are the whole match's, [T]."""
+    kind, step, what_if = moment
+    cause = None
+    if kind != "ultimate":
+        cause = cause_of(float(surprise[step]), float(realised[step]), what_if)._asdict()
+    return {
+        "kind": kind,
+        "step": step,
+        "whatIf": dataclasses.asdict(what_if),
+        "verdict": what_if.verdict(phrase),
+        "cause": cause,
     }
 
 

@@ -8,6 +8,7 @@ const STEPS = match.value.length;
 const find = (selector) => document.querySelector(selector);
 const words = (name) => name.replaceAll("_", " ");
 const percent = (share) => `${100 * share}%`;
+const at = (step) => ({ left: percent(step / STEPS) });
 const fixed = (number, digits = 2) => (+number.toFixed(digits)).toFixed(digits).replace("-", "−");
 const signed = (number, digits = 2) => (+number.toFixed(digits) > 0 ? "+" : "") + fixed(number, digits);
 

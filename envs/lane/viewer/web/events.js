@@ -1,4 +1,4 @@
-// What each side did, in order. The list is also the key to the timeline's markers, which may overlap.
+// What each side did, in order. The list is also the key to the timeline's markers.
 
 const EVENTS = {
   ultimate: { letter: "U", deed: "casts the ultimate" },
@@ -15,13 +15,9 @@ function eventsView(seek) {
   const events = [...match.events].sort((one, other) => one.step - other.step);
   const buttons = events.map((event) => {
     const { kind, step, side } = event;
-    const onclick = () => {
-      seek(step);
-      find("#match").scrollIntoView({ block: "nearest" });
-    };
     return make(
       `button.${game.SIDES[side]}`,
-      { title: `Step ${step}: ${describe(event)}`, onclick },
+      { title: `Step ${step}: ${describe(event)}`, onclick: () => seek(step) },
       make(`span.event.${kind}`, {}, EVENTS[kind].letter),
       make("time", {}, clock(step)),
       make("span.name", {}, match.names[side]),

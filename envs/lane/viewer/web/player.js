@@ -3,7 +3,9 @@
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
 const player = { time: 0, playing: false, speed: SPEEDS.indexOf(1), frame: null, tick: null };
 const drawArena = arenaView();
-const panels = [showScoreboard, showDecision, timelineView(seek), momentsView(seek), eventsView(seek), showPosition];
+const showWhatIf = whatIfView();
+const scrubWith = scrubbing({ player, show, pause, play, seek });
+const panels = [showScoreboard, showDecision, timelineView(seek, pick, scrubWith), momentsView(pick), eventsView(seek), showPosition];
 
 function showPosition(frame) {
   find("#scrubber").value = frame;
@@ -19,19 +21,34 @@ function show(time) {
   panels.forEach((panel) => panel(player.frame));
 }
 
-/** Pause at a frame. The address then names it, so that a link can point to one moment. */
-function seek(frame) {
+function pause() {
   player.playing = false;
   cancelAnimationFrame(player.tick);
   find("#play").textContent = "Play";
+}
+
+/** Come to rest at a frame. The address then names it, so that a link can point to one moment. */
+function seek(frame) {
+  pause();
   show(frame);
+  showWhatIf(player.frame); // only at rest: its height changes, which would shake a moving page
   clearTimeout(player.naming); // browsers refuse a flood of address changes
   player.naming = setTimeout(() => history.replaceState(null, "", `#${player.frame}`), 200);
 }
 
-function togglePlay() {
-  if (player.playing) return seek(player.frame);
+/** Go to a key moment, and bring its verdict into view. */
+function pick(step) {
+  seek(step);
+  const answer = find("#answer");
+  answer.style.scrollMarginTop = `${find("#stage").offsetHeight}px`;
+  answer.scrollIntoView({ block: "nearest" });
+}
+
+const togglePlay = () => (player.playing ? seek(player.frame) : play());
+
+function play() {
   if (player.frame === STEPS) show(0);
+  showWhatIf(null);
   player.playing = true;
   find("#play").textContent = "Pause";
   let before;
@@ -49,11 +66,11 @@ function setSpeed(index) {
   find("#speed").textContent = `${SPEEDS[player.speed]}×`;
 }
 
-/** Ultimates follow each other in time. The best and the worst decisions go by rank. */
+/** Ultimates follow each other in time. The best and the worst surprises go by rank. */
 function nextMoment(kind) {
   const steps = match.moments.filter((moment) => moment.kind === kind).map(({ step }) => step);
   const next = kind === "ultimate" ? steps.find((step) => step > player.frame) : steps[steps.indexOf(player.frame) + 1];
-  if (steps.length) seek(next ?? steps[0]);
+  if (steps.length) pick(next ?? steps[0]);
 }
 
 const stride = (event) => (event.shiftKey ? game.STEPS_PER_SECOND : 1);
@@ -86,12 +103,11 @@ find("#forward").onclick = KEYS.arrowright;
 find("#speed").onclick = () => setSpeed((player.speed + 1) % SPEEDS.length);
 find("#scrubber").max = STEPS;
 find("#scrubber").oninput = (event) => seek(event.target.valueAsNumber);
-// The slider jumps to a finger at once, so it goes back if the browser takes the touch for a scroll.
-find("#scrubber").onpointerdown = () => (player.beforeTouch = player.frame);
-find("#scrubber").onpointercancel = () => seek(player.beforeTouch);
+scrubWith(find("#slider"));
 find("#result").textContent = `${outcome()} at ${clock(STEPS)}`;
 setSpeed(player.speed);
 
 const linkedFrame = () => parseInt(location.hash.slice(1)) || 0;
 addEventListener("hashchange", () => seek(linkedFrame()));
 show(linkedFrame());
+showWhatIf(player.frame);

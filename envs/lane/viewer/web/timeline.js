@@ -1,9 +1,6 @@
-// The whole match at a glance: events, value, advantage and each reward term, over one time axis.
+// The whole match at a glance: events, value, surprise and each reward term, over one time axis.
 
-const SLOP = 8; // how far, in pixels, a finger may slip and still tap
-
-function timelineView(seek) {
-  const at = (step) => ({ left: percent(step / STEPS) });
+function timelineView(seek, pick, scrubWith) {
   const readouts = [];
 
   /** An SVG of `{class: path}`, whose x is the step and whose y spans `low` to `high`. */
@@ -38,18 +35,17 @@ function timelineView(seek) {
   const figure = (kind, value, format) => make(`span.${kind}`, {}, value === undefined ? "" : format(value));
 
   function eventRow(side) {
-    const marks = match.events.filter((event) => event.side === side).map((event) => {
-      const { kind, step } = event, title = `${clock(step)} ${describe(event)}`;
-      return make(`button.event.${kind}`, { title, ariaLabel: title, tabIndex: -1, style: at(step), onclick: () => seek(step) }, EVENTS[kind].letter);
-    });
-    return row(`events.${game.SIDES[side]}`, [make("span.name", {}, match.names[side])], marks);
+    const marks = match.events
+      .filter((event) => event.side === side)
+      .map((event) => marker(event, EVENTS[event.kind].letter, describe(event), seek));
+    return row(`markers.${game.SIDES[side]}`, [make("span.name", {}, match.names[side])], marks);
   }
 
   function termRow([term, paid]) {
     let sum = 0;
     const soFar = paid.map((reward) => (sum += reward));
     return row("term", [words(term)], [barChart(paid)], (step) => [
-      figure(paid[step] > 0 ? "good" : "bad", paid[step] || undefined, (reward) => signed(reward, 3)),
+      figure(paid[step] > 0 ? "good" : "bad", +paid[step]?.toFixed(3) || undefined, (reward) => signed(reward, 3)),
       figure("total", soFar[Math.min(step, STEPS - 1)], signed),
     ]);
   }
@@ -63,11 +59,11 @@ function timelineView(seek) {
   const tickSteps = game.STEPS_PER_SECOND * (STEPS > 90 * game.STEPS_PER_SECOND ? 30 : 10);
   const ticks = Array.from({ length: Math.floor(STEPS / tickSteps) + 1 }, (_, index) => index * tickSteps);
   const flags = match.moments
-    .filter(({ kind }) => kind !== "ultimate")
-    .map(({ kind, step }) => make(`button.flag.${kind}`, { title: `One of the ${kind} decisions`, style: at(step), onclick: () => seek(step) }));
+    .filter(({ cause }) => cause)
+    .map((moment) => marker(moment, moment.kind === "best" ? "▲" : "▼", `${moment.kind} surprise: ${moment.cause.name}`, pick));
   const playhead = make("i", { id: "playhead" });
   const surface = make("div", { id: "surface" }, playhead);
-  const { value, realised, advantage } = match;
+  const { value, realised, surprise } = match;
 
   find("#timeline").append(
     surface,
@@ -80,9 +76,10 @@ function timelineView(seek) {
       (step) => [figure("critic", value[step], fixed), figure("realised", realised[step], fixed)],
     ),
     ...Object.entries(match.valueTerms).map(valueTermRow),
-    row("advantage", ["advantage"], [barChart(advantage), ...limits(advantage), ...flags], (step) => [
-      figure(advantage[step] > 0 ? "good" : "bad", advantage[step], signed),
+    row("surprise", ["surprise"], [barChart(surprise), ...limits(surprise)], (step) => [
+      figure(surprise[step] > 0 ? "good" : "bad", surprise[step], signed),
     ]),
+    row("markers", ["best and worst"], flags),
     row("axis", ["reward"], ticks.map((step) => make("small", { style: at(step) }, clock(step))), () => [
       make("span", {}, "now"),
       make("span", {}, "so far"),
@@ -90,20 +87,10 @@ function timelineView(seek) {
     ...Object.entries(match.terms).map(termRow),
   );
 
-  // A finger may be about to scroll the page, so it seeks only once it taps or moves sideways.
-  let start = null, scrubbing = false;
-  const scrub = (event) => seek(Math.round((STEPS * event.offsetX) / surface.clientWidth));
-  surface.onpointerdown = (event) => {
-    surface.setPointerCapture(event.pointerId);
-    [start, scrubbing] = [event, event.pointerType === "mouse"];
-    if (scrubbing) scrub(event);
-  };
-  surface.onpointermove = (event) => {
-    if (!surface.hasPointerCapture(event.pointerId)) return;
-    scrubbing ||= Math.abs(event.clientX - start.clientX) > Math.max(SLOP, Math.abs(event.clientY - start.clientY));
-    if (scrubbing) scrub(event);
-  };
-  surface.onpointerup = (event) => start && Math.abs(event.clientY - start.clientY) < SLOP && scrub(event);
+  scrubWith(surface);
+  const arrange = () => document.querySelectorAll(".markers .track").forEach(stackMarkers);
+  addEventListener("resize", arrange);
+  arrange();
 
   return (frame) => {
     Object.assign(playhead.style, at(frame));

@@ -38,5 +38,6 @@ def policy(make_replay):
 
 @pytest.fixture(scope="package")
 def dqn(make_replay, policy):
-    """Against a saved agent."""
-    return make_replay("algo=dqn algo.learning_starts=0", "env.side=blue", opponent=str(policy.run))
+    """With Munchausen targets, as in lane's preset, against a saved agent."""
+    keys = "algo=dqn algo.learning_starts=0 algo.temperature=0.08"
+    return make_replay(keys, "env.side=blue", opponent=str(policy.run))
