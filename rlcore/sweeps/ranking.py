@@ -129,6 +129,8 @@ def _verdict(ranking: Ranking) -> str:
     luck = f"Expect that: luck helps a trial to win, and this one won with {own}."
     if ranking.reruns.seed_count != str(len(found.seeds)):
         luck = f"It won with {own}. Only {ranking.reruns.seed_count} fresh seeds finished."
+    elif found.mean >= ranking.score(best):
+        luck = f"That bears out the {own} with which it won."
     return f"{winner} {fresh}{bounds}. {luck}"
 
 
