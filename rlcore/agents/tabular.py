@@ -92,7 +92,8 @@ class ExploringTabularAgent(TabularAgent):
         return (1 - epsilon) * super().action_probabilities(obs, mask) + epsilon * uniform
 
     def values(self, obs: Array, mask: Array, memory: Array | None = None) -> Array:
-        mean = np.where(mask, self.q[self.states(obs)], 0.0).sum(axis=-1) / mask.sum(axis=-1)
+        legal = np.maximum(mask.sum(axis=-1), 1)  # a terminal state may have none
+        mean = np.where(mask, self.q[self.states(obs)], 0.0).sum(axis=-1) / legal
         return (1 - self.epsilon) * super().values(obs, mask) + self.epsilon * mean
 
     def state_dict(self) -> State:

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from rlcore.app.command import program
-from rlcore.app.folders import _make_unique
+from rlcore.app.folders import make_unique
 from rlcore.app.help import compare_argument
 from rlcore.errors import RlcoreError, writing
 from rlcore.runs.shell import command_line
@@ -35,4 +35,4 @@ def _new_folder(compared: list[Path]) -> Path:
         if folder.resolve().is_relative_to(run.resolve()):
             raise RlcoreError(f"The report would lie in {run.resolve()}. Type output=FILE.html.")
     with writing(folder):
-        return _make_unique(folder)
+        return make_unique(folder)

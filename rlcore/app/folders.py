@@ -62,7 +62,7 @@ def output_folder(composed: Composed, kind: str, config: Tree) -> Iterator[Path]
     new_parents = list(itertools.takewhile(lambda path: not path.exists(), folder.parents))
     is_new = timed or not folder.exists()
     try:
-        folder = _make_unique(folder) if timed else folder
+        folder = make_unique(folder) if timed else folder
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RlcoreError(f"Cannot create the folder {folder}: {error.strerror}.") from None
@@ -105,7 +105,7 @@ def _folders_like(composed: Composed, config: Tree) -> Iterator[Path]:
     if not _is_timed(composed, "run"):
         yield folder
         return
-    pattern = re.sub(r"\d+", "*", glob.escape(str(folder)) + "0")  # `_make_unique` adds a number
+    pattern = re.sub(r"\d+", "*", glob.escape(str(folder)) + "0")  # `make_unique` adds a number
     yield from map(Path, glob.glob(pattern))  # noqa: PTH207  (Path's takes no absolute pattern)
 
 
@@ -113,7 +113,7 @@ def _is_timed(composed: Composed, kind: str) -> bool:
     return "${now:" in str(template_of(composed.cfg.hydra[kind]))
 
 
-def _make_unique(folder: Path) -> Path:
+def make_unique(folder: Path) -> Path:
     candidate, numbers = folder, itertools.count(2)
     while True:
         try:

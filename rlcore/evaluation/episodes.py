@@ -44,11 +44,17 @@ class Evaluation:
         for name, values in zip(self.stat_names, self.stats.T, strict=True):
             if "/" not in name:
                 summary[name] = float(values.mean())
-                is_rate = name.endswith("_rate") and np.isin(values, (0, 1)).all()
-                intervals[name] = (
-                    proportion_interval(values.sum(), count) if is_rate else mean_interval(values)
-                )
+                intervals[name] = _interval_of_statistic(name, values)
         return summary | {"ci95": intervals}
+
+
+def _interval_of_statistic(name: str, values: Array) -> tuple[float, float] | None:
+    if name.endswith("_rate") and np.isin(values, (0, 1)).all():
+        return proportion_interval(values.sum(), len(values))
+    interval = mean_interval(values)
+    if interval and values.min() >= 0:  # a count, such as of kills
+        return max(interval[0], 0.0), interval[1]
+    return interval
 
 
 def evaluate(

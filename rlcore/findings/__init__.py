@@ -21,6 +21,7 @@ RULES: dict[Rule, tuple[Rule, ...]] = {
     ),
     task.constant_observation: (),
     task.short_horizon: (),
+    learning.loss_not_finite: (),
     learning.no_gradient: (),
     learning.large_updates: (learning.useless_critic,),
     learning.runaway_values: (learning.useless_critic,),

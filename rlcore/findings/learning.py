@@ -1,5 +1,7 @@
 """Findings from the gradient steps, the policy and the critic."""
 
+import math
+
 import numpy as np
 
 from rlcore.evaluation.table import number
@@ -15,6 +17,18 @@ LARGE_KL, LARGE_KL_SHARE = 0.2, 0.1  # healthy updates stay near 0.01
 SWOLLEN, SUSPECT_SWOLLEN, SWELLING_STEPS = 6, 2.5, 50_000
 LEAST_EXPLAINED = 0.15
 RUNAWAY = 5  # times the largest return so far
+
+
+def loss_not_finite(run: Evidence) -> Finding | None:
+    """The log of a negative number is NaN, and yet has a gradient, so training may go on."""
+    steps = [step for step, loss in run.charts.get("loss/total", []) if not math.isfinite(loss)]
+    if not steps:
+        return None
+    return Finding(
+        "The loss is not finite",
+        f"it first was NaN or infinite by step {steps[0]:,}, though the weights stayed finite",
+        "Look in the loss for a log of a negative number, or for a term of 0 / 0",
+    )
 
 
 def no_gradient(run: Evidence) -> Finding | None:

@@ -10,7 +10,7 @@ from rlcore.errors import RlcoreError
 from rlcore.interfaces import Setup, State
 from rlcore.learners.divergence import cause_of_divergence
 from rlcore.learners.learner import Journal, Learner
-from rlcore.learners.reports import GRADIENT_NORM, WEIGHTS_NORM
+from rlcore.learners.reports import GRADIENT_NORM, TOTAL_LOSS, WEIGHTS_NORM
 
 START_ANEW = "If its class has changed, start a new run from the agent, with init."
 
@@ -64,10 +64,13 @@ class LearnerGroup:
         by_learner = {name: learner.metrics() for name, learner in self._learners.items()}
         for own in by_learner.values():
             metrics |= own
-        for tag in (GRADIENT_NORM, WEIGHTS_NORM):
-            norms = {f"{tag}_of_{name}": own[tag] for name, own in by_learner.items() if own}
-            if norms and len(by_learner) > 1:
-                metrics |= norms | {tag: math.hypot(*norms.values())}
+        stepped = {name: own for name, own in by_learner.items() if own}
+        if stepped and len(by_learner) > 1:
+            metrics[TOTAL_LOSS] = sum(own[TOTAL_LOSS] for own in stepped.values())
+            for tag in (GRADIENT_NORM, WEIGHTS_NORM):
+                metrics[tag] = math.hypot(*(own[tag] for own in stepped.values()))
+            for name, own in stepped.items():
+                metrics[f"{GRADIENT_NORM}_of_{name}"] = own[GRADIENT_NORM]
         if "loss/value" in metrics:
             metrics["loss/value"] *= self._agent.scaler.scale**2
         return metrics

@@ -11,7 +11,8 @@ from torch import Tensor
 
 Tags = tuple[str, ...]
 SUMMED_AT_ONCE = 256  # steps
-GRADIENT_NORM, WEIGHTS_NORM = "gradient/norm", "weights/norm"
+# The tags of what every step reports, beside the metrics of its loss.
+GRADIENT_NORM, WEIGHTS_NORM, TOTAL_LOSS = "gradient/norm", "weights/norm", "loss/total"
 
 
 def norm(vector: Tensor) -> Tensor:
@@ -88,8 +89,12 @@ class Reports:
         counts: dict[str, int] = {}
         for tags, numbers in self._sums.items():
             sums = StepReport(numbers, tags)
-            norms = {GRADIENT_NORM: sums.gradient_norm, WEIGHTS_NORM: sums.weights_norm}
-            for tag, total in (norms | sums.metrics).items():
+            own = {
+                GRADIENT_NORM: sums.gradient_norm,
+                WEIGHTS_NORM: sums.weights_norm,
+                TOTAL_LOSS: float(sums.loss),
+            }
+            for tag, total in (own | sums.metrics).items():
                 totals[tag] = totals.get(tag, 0.0) + total
                 counts[tag] = counts.get(tag, 0) + self._steps[tags]
         self._sums.clear()

@@ -18,6 +18,7 @@ KEPT_TAGS = (
     "advantage/std",
     "episode/return",
     "episode/length",
+    "loss/total",
     "weights/norm",
     "policy/approx_kl",
     "policy/entropy",
