@@ -7,11 +7,12 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from rlcore.interfaces import Array, Rollout, State
-from rlcore.layouts import NUMBERS, Part
+from rlcore.layouts import NUMBERS, ObservationLayout, Part
 from rlcore.native.jit import Repeated, jit
+from rlcore.spaces.leaves import Leaf
 from rlcore.spaces.observations import ObservationCodec, float_columns
 
-# Each number of a short vector is there for a reason. Long ones often have padding.
+# Each number of a short vector is there for a reason. Long ones, and a game's, often have padding.
 MOST_NAMED_ENTRIES = 32
 _FLOAT = 4  # bytes
 
@@ -32,8 +33,9 @@ class Piece(NamedTuple):
 class ObservationWatch:
     """A piece that has changed is not compared again, so a healthy run soon compares nothing."""
 
-    def __init__(self, codec: ObservationCodec) -> None:
-        self._layout, self._pieces = codec.layout, _pieces(codec)
+    def __init__(self, codec: ObservationCodec, is_game: bool = False) -> None:
+        self._layout = codec.layout
+        self._pieces = _pieces(codec, most_entries=0 if is_game else MOST_NAMED_ENTRIES)
         self._first: Array | None = None  # the bytes of the first row
         self._all_finite = Repeated(_all_finite)
         self._watch(list(range(len(self._pieces))))
@@ -77,7 +79,7 @@ class ObservationWatch:
             self._watch([index for index, keep in zip(self._unchanged, kept, strict=True) if keep])
 
 
-def _pieces(codec: ObservationCodec) -> list[Piece]:
+def _pieces(codec: ObservationCodec, most_entries: int) -> list[Piece]:
     layout = codec.layout
     presence = {units.presence for units in layout.units}
     category, pixel = layout.numbers, _FLOAT * layout.columns
@@ -86,7 +88,7 @@ def _pieces(codec: ObservationCodec) -> list[Piece]:
         # The agent may never take some seats, and a list may well be always full.
         matters = part.role is None and not part.critic_only and part not in presence
         if part.kind in NUMBERS:
-            own = _number_pieces(codec, part, leaf.name, leaf.space)
+            own = _number_pieces(layout, part, leaf, most_entries)
         elif part.kind == "one_hot":
             columns = category + np.arange(len(part.categories))
             category += len(columns)
@@ -99,14 +101,16 @@ def _pieces(codec: ObservationCodec) -> list[Piece]:
     return pieces
 
 
-def _number_pieces(codec: ObservationCodec, part: Part, name: str, space: object) -> list[Piece]:
-    layout = codec.layout
+def _number_pieces(
+    layout: ObservationLayout, part: Part, leaf: Leaf, most_entries: int
+) -> list[Piece]:
+    name, space = leaf.name, leaf.space
     columns = np.arange(part.start, part.stop)[:, None]
     if layout.precise:  # a change may show only in what float32 rounded away
         columns = np.hstack([columns, columns + layout.numbers + len(layout.categories)])
     has_range = (space.low < space.high).ravel() if isinstance(space, Box) else np.ones(1, bool)
     is_vector = part.kind == "numbers" and len(part.shape) == 1 and part.present is None
-    if not (is_vector and isinstance(space, Box) and 1 < len(columns) <= MOST_NAMED_ENTRIES):
+    if not (is_vector and isinstance(space, Box) and 1 < len(columns) <= most_entries):
         return [Piece(name, columns.ravel(), should_vary=bool(has_range.any()))]
     entries = enumerate(zip(columns, has_range.tolist(), strict=True))
     return [Piece(f"{name}[{index}]", own, should_vary=varies) for index, (own, varies) in entries]

@@ -5,6 +5,7 @@ from scipy.special import stdtrit
 
 from rlcore.findings.evidence import Evidence, Sample
 from rlcore.functional.schedules import crosses
+from rlcore.games import Game
 from rlcore.interfaces import Array, Rollout, State
 from rlcore.keys.defaults import constructor_keys
 from rlcore.runs.divergence import not_finite
@@ -37,7 +38,7 @@ class Witness:
         self._parts = parts
         self._total_steps = parts.config["total_steps"]
         self._rewards = RewardTally(parts.env.num_envs, parts.config["gamma"])
-        self._observations = ObservationWatch(parts.agent.observations)
+        self._observations = ObservationWatch(parts.agent.observations, isinstance(parts.env, Game))
         self._gradients = GradientWatch(parts.algorithm)
         self._charts: dict[str, list[tuple[int, float]]] = {}
         self._last_point = 0
