@@ -1,6 +1,6 @@
 """Findings from what the env gives: its rewards and its observations."""
 
-import numpy as np
+import math
 
 from rlcore.evaluation.table import number
 from rlcore.findings.evidence import Evidence, Finding, listed
@@ -53,23 +53,21 @@ def constant_observation(run: Evidence) -> Finding | None:
 
 
 def short_horizon(run: Evidence) -> Finding | None:
-    """The wait is the mean number of steps between changes of the reward, late in the run."""
+    """The wait is the number of steps that lead up to a large change of the reward."""
     if run.final is None:
         return None
     has_failed = has_not_learned(run)
-    news = np.mean(run.values("rate/news", 0.5) or [0.0])
+    wait = run.median("wait/news", 0.5)
     # A long wait for the end of an episode may be the very thing that the agent has learned.
-    endings = np.mean(run.values("rate/termination", 0.5) or [0.0]) if has_failed else 0.0
-    if not max(news, endings):
+    if math.isnan(wait) and has_failed:
+        wait = min(run.median("wait/termination", 0.5), run.median("episode/length", 0.5))
+    if not wait >= run.horizon * (SUSPECT_WAIT if has_failed else LONG_WAIT):
         return None
-    wait = min(1 / max(news, endings), run.median("episode/length", 0.5))
-    if wait < run.horizon * (SUSPECT_WAIT if has_failed else LONG_WAIT):
-        return None
-    nines = max(int(np.ceil(np.log10(wait))), 1)
+    nines = math.ceil(math.log10(wait))
     return Finding(
         "The discount's horizon is too short",
         f"gamma={run.gamma:g} looks about {number(round(run.horizon, 1))} steps ahead, "
-        f"but a reward that matters comes about every {wait:,.0f}",
+        f"but the agent waits about {wait:,.0f} for a reward that matters",
         f"Try gamma=0.{'9' * nines}",
     )
 

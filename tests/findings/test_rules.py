@@ -39,8 +39,8 @@ def run_with(changes=()):
         "value/mean": 60 * RISE,
         "value/explained_variance": 0.9 * RISE,
         "weights/norm": 12 + 4 * RISE,
-        "rate/news": 0.1,
-        "rate/termination": 0.01,
+        "wait/news": 10,
+        "wait/termination": 100,
         **scoring(200 * RISE),
         **dict(changes),
     }
@@ -82,7 +82,7 @@ FAULTS = {
     "swollen": ({"weights/norm": 12 + 400 * RISE}, ["The updates are too large"]),
     "critic": ({"value/explained_variance": 0.0}, ["The critic explains nothing"]),
     "runaway": ({"value/mean": -STEPS / 10}, ["The values run away"]),
-    "myopic": ({"gamma": 0.5, "rate/news": 0.02}, ["The discount's horizon is too short"]),
+    "myopic": ({"gamma": 0.5, "wait/news": 50}, ["The discount's horizon is too short"]),
     "flat": (FLAT, [NO_BETTER]),
     "fell": (
         scoring(np.where(STEPS < 70_000, 200 * RISE, 60)),
@@ -96,7 +96,7 @@ HARMLESS = {
     "a constant reward, with endings": {"rewards": replace(CONSTANT_COST, terminations=9)},
     "every state is worth the same": {"value/explained_variance": -2.0, "advantage/std": 0.5},
     "one decision and a throw of dice": {"value/explained_variance": 0.0, "episode/length": 1},
-    "it has learned to last long": {"gamma": 0.5, "rate/news": 0.0},
+    "it has learned to last long": {"gamma": 0.5, "wait/news": np.nan},
     "one large update": {"policy/approx_kl": np.where(STEPS == 1000, 3.0, 0.01)},
     "tiny rewards": {"rewards": Rewards(100_000, 0, 1e-6, 9, 1e-5), "value/mean": 0.3},
     "self-play, whose first episodes were against another": FLAT | {"untrained": None},

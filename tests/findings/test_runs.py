@@ -15,6 +15,7 @@ from rlcore.algorithms.a2c import A2C
 from rlcore.errors import RlcoreError
 from rlcore.interfaces import BatchEnv, Step
 from rlcore.runs.monitor.observations import ObservationWatch
+from rlcore.runs.monitor.rewards import RewardTally
 from rlcore.runs.monitor.time_advice import Workload, time_advice
 from rlcore.runs.start import train_run
 from rlcore.spaces import ObservationCodec
@@ -97,6 +98,21 @@ def test_every_kind_of_part_is_watched_on_its_own():
         watch.update(rollout_of([0], obs=rows, next_obs=rows))
     expected = {"observation['fine'][0]", "observation['still']", "observation['turn']"}
     assert set(watch.constant_parts()) == expected
+
+
+@pytest.mark.parametrize(
+    ("episode", "waits"),
+    [
+        ([0] * 19 + [1], {"wait/news": 20}),
+        ([-0.01] * 9 + [5] + [-0.01] * 10, {"wait/news": 10}),
+        ([1] + [0] * 19, {"wait/news": 2}),  # and nothing is waited for after it
+        ([1] * 20, {}),
+    ],
+)
+def test_the_wait_is_that_which_leads_up_to_a_reward(episode, waits):
+    tally = RewardTally(num_envs=1, gamma=0.9)
+    tally.update(rollout_of(episode * 3, terminated=([0] * 19 + [1]) * 3))
+    assert tally.take_waits() == waits | {"wait/termination": 20}
 
 
 class Faulty(A2C):

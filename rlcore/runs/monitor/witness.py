@@ -63,7 +63,7 @@ class Witness:
             return
         self._last_point = steps
         kept = {tag: float(scalars[tag]) for tag in KEPT_TAGS if tag in scalars}
-        for tag, value in (kept | self._rewards.take_rates()).items():
+        for tag, value in (kept | self._rewards.take_waits()).items():
             self._charts.setdefault(tag, []).append((steps, value))
 
     def evidence(self, scorer: Scorer, final: Scores | None) -> Evidence:
