@@ -246,6 +246,8 @@ class BatchEnv(ABC):
     # If true, the step after an ending may only reset that copy. It is reported as truncated, with
     # a reward of NaN, and the collector leaves it out.
     has_filler_steps = False
+    # If true, it cannot show a NaN or an infinity, or else refuses one, so a run need not look.
+    has_finite_observations = False
     critic_only: Sequence[str] = ()  # keys of the observation that a policy must not see
     kernel: EnvKernel | None = None  # set if stepping it is all that `step` does
     kernel_extras: Sequence[str] = ()  # what the kernel writes after the statistics, at each step

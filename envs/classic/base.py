@@ -41,6 +41,7 @@ class Canvas:
 class ClassicEnv(CompiledEnv):
     """A subclass gives its spaces, the names of its state's `fields`, and its three `functions`."""
 
+    has_finite_observations = True
     fields: tuple[str, ...]
     functions: tuple[Dispatcher, Dispatcher, Dispatcher]
     clock = "steps"

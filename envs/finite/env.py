@@ -24,6 +24,7 @@ _STATE = np.dtype([("rng", np.uint64), ("state", np.int64), ("steps", np.int64)]
 class FiniteEnv(CompiledEnv):
     """`max_steps` truncates episodes. `rates` names sets of states [S] that episodes may end in."""
 
+    has_finite_observations = True
     frames_per_second = 4
     clock = "steps"
     mdp: FiniteMDP

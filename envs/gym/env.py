@@ -58,6 +58,7 @@ class GymEnv(BatchEnv):
     silently loses the state of Box2D and MuJoCo.
     """
 
+    has_finite_observations = True
     _vector = False
     _value_based = False  # of the agent
 

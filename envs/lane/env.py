@@ -50,6 +50,7 @@ class LaneEnv(CompiledEnv, Game):
     stat_names = STAT_NAMES
     head_names = c.HEADS
     max_evaluation_envs = 1000
+    has_finite_observations = True
     frames_per_second = 2 * c.STEPS_PER_SECOND
 
     def __init__(

@@ -31,6 +31,7 @@ class PettingZooGame(SeatedGame):
     """Takes the keys of `configs/env/pettingzoo.yaml`."""
 
     matches: ZooMatches | WorkerMatches
+    has_finite_observations = True
     restores_episodes = False  # only pickle could save a game that we know nothing of
 
     def __init__(

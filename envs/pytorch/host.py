@@ -30,6 +30,7 @@ def short_name(rules_id: str) -> str:
 class Host(BatchEnv):
     matches: TorchMatches
     max_evaluation_envs = 250
+    has_finite_observations = True
 
     def describe_as(self, rules: Rules) -> None:
         self.frames_per_second, self.head_names = rules.frames_per_second, rules.head_names

@@ -53,7 +53,7 @@ def build_setup(
     torso = resolve(config["network"]["_target_"], torch.nn.Module)
     make_torso = functools.partial(torso, **unmarked(torso_keys(config["network"])))
     layout = ObservationCodec(observations).layout
-    large = is_large(config, layout)
+    large = _is_large(config, layout)
     return Setup(
         observation_space=observations,
         action_space=actions,
@@ -91,7 +91,7 @@ def require_memory_is_used(config: Config, agent: Agent) -> None:
 
 def torch_thread_count(config: Config, layout: ObservationLayout, ranks: Ranks = ALONE) -> int:
     """On small layers, handing work to more threads costs more than it saves."""
-    if config["threads"] == "auto" and not is_large(config, layout):
+    if config["threads"] == "auto" and not _is_large(config, layout):
         return 1
     return _threads(config["threads"], True, ranks)
 
@@ -104,7 +104,7 @@ def _standardises(asked: bool | str, observations: Space) -> bool:
     return any((p.low < -1).any() or (p.high > 1).any() for p in parts if isinstance(p, Box))
 
 
-def is_large(config: Config, layout: ObservationLayout) -> bool:
+def _is_large(config: Config, layout: ObservationLayout) -> bool:
     """Whether arithmetic outweighs the cost of handing work to a GPU or to many threads."""
     hidden = config["network"].get("hidden")
     widest = max(hidden, default=0) if isinstance(hidden, list) else 0

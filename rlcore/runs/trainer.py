@@ -158,6 +158,7 @@ class Trainer:
             self.algorithm.update(rollout, before)
         self.agent.after_update(rollout)
         if not self.algorithm.is_finite():
+            self.monitor.witness.require_finite(rollout, after)
             raise diverged(f"in the update at step {after:,}", self.algorithm.cause_of_divergence())
 
         self._set_steps(after)

@@ -258,11 +258,11 @@ def test_compiled_loops_time_acting_and_the_env_apart(build, env):
         ("env=lane num_envs=8", "acting", 0, "num_envs=16 "),
         ("env=lane algo.epochs=4", "learning", 0, "algo.epochs=2 "),
         ("env=lane compiled=false", "learning", 0, "compiled=auto "),
-        ("env=lane eval.times=10", "evaluating", 0, "eval.times=2 "),
+        ("env=lane eval.times=10 eval.episodes=20", "evaluating", 0, "eval.times=2 "),
         ("env=lane eval.episodes=100", "evaluating", 0, "eval.episodes=20 "),
     ],
 )
 def test_the_advice_follows_the_largest_share(keys, largest, step_seconds, advice):
     shares = dict.fromkeys(("env", "acting", "learning", "evaluating"), 0.02) | {largest: 0.94}
-    work = Workload(shares, step_seconds, cores=4, is_large=False)
+    work = Workload(shares, step_seconds, cores=4, has_fast_bfloat16=False)
     assert time_advice(config_of(keys), work).startswith(advice)

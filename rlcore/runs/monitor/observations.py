@@ -40,10 +40,12 @@ class ObservationWatch:
         self._all_finite = Repeated(_all_finite)
         self._watch(list(range(len(self._pieces))))
 
-    def update(self, rollout: Rollout) -> str | None:
-        """Returns the name of a piece that is not finite, if there is one."""
+    def update(self, rollout: Rollout) -> None:
         if self._unchanged:
             self._drop_changed(rollout.obs)
+
+    def not_finite_in(self, rollout: Rollout) -> str | None:
+        """The name of a piece that holds a NaN or an infinity, if any does."""
         obs = float_columns(rollout.obs, self._layout)
         next_obs = float_columns(rollout.next_obs, self._layout)
         if self._all_finite.call(rollout, obs, next_obs, rollout.terminated, rollout.truncated):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlcore.compiler.machine import HAS_BFLOAT16
 from rlcore.runs.build import Config
 
 SECONDS_WORTH_WORKERS = 300e-6  # for a step of all the envs; a message to a worker takes less
@@ -21,7 +20,7 @@ class Workload(NamedTuple):
     shares: dict[str, float]  # of env, acting, learning and evaluating
     env_step_seconds: float  # of one step of all the envs
     cores: int
-    is_large: bool  # whether the network's arithmetic outweighs all overhead
+    has_fast_bfloat16: bool
 
 
 def time_advice(config: Config, work: Workload) -> str:
@@ -50,8 +49,10 @@ def _for_learning(config: Config, work: Workload) -> Iterator[Remedy]:
     if config["compiled"] is False:
         saving = 0.8 * (share + work.shares["acting"])
         yield Remedy(saving, "compiled=auto", "it turns the networks into machine code")
-    if work.is_large and HAS_BFLOAT16 and config["precision"] == "float32":
-        yield Remedy(0.3 * share, "precision=bfloat16", "it speeds up the large products")
+    if work.has_fast_bfloat16 and config["precision"] == "float32":
+        yield Remedy(
+            0.3 * share, "precision=bfloat16", "it takes the networks' products in 16 bits"
+        )
     for key in ("epochs", "gradient_steps"):
         if isinstance(count := algo.get(key), int) and count > 1:
             # It saves half, but some of that goes on the further steps that learning then needs.
@@ -65,6 +66,6 @@ def _for_evaluating(config: Config, share: float) -> Iterator[Remedy]:
     if times > FEW_EVALUATIONS and config["stop_at"] is None:
         saving = per_episode * each * (times - FEW_EVALUATIONS)
         yield Remedy(saving, f"eval.times={FEW_EVALUATIONS}", "it evaluates less often")
-    elif final > FEW_EPISODES:
+    if final > FEW_EPISODES:
         saving = per_episode * (final - FEW_EPISODES)
         yield Remedy(saving, f"eval.episodes={FEW_EPISODES}", "the score is then less certain")

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from rlcore.compiler.machine import HAS_BFLOAT16
 from rlcore.interfaces import State
-from rlcore.runs.build import is_large, usable_cores
+from rlcore.runs.build import usable_cores
 from rlcore.runs.monitor.stopwatch import Stopwatch
 from rlcore.runs.monitor.time_advice import Workload, time_advice
 from rlcore.runs.parts import Parts
@@ -55,8 +56,7 @@ class TimeShares:
             shares,
             env_step_seconds=seconds["env"] * config["num_envs"] / max(parts.origin.steps, 1),
             cores=usable_cores() // parts.ranks.local_count,
-            is_large=parts.setup.device == "cpu"
-            and is_large(config, parts.agent.observations.layout),
+            has_fast_bfloat16=HAS_BFLOAT16 and parts.algorithm.describe_backend() == "compiled",
         )
         return shares | {"advice": time_advice(config, work)}
 

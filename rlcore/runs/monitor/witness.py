@@ -47,10 +47,10 @@ class Witness:
 
     def see_rollout(self, rollout: Rollout, steps: int) -> None:
         """`steps` includes it. A number that is not finite stops the run before it can spread."""
-        if piece := self._observations.update(rollout):
-            raise not_finite(f"the observation of {self._parts.env.name}, at {piece}", steps)
-        if not self._rewards.update(rollout):
-            raise not_finite(f"the reward of {self._parts.env.name}", steps)
+        self._observations.update(rollout)
+        has_finite_rewards = self._rewards.update(rollout)
+        if not (has_finite_rewards and self._parts.env.has_finite_observations):
+            self.require_finite(rollout, steps, has_finite_rewards)
         if self._untrained is None and steps - rollout.reward.size <= 2 * EARLY * self._total_steps:
             self._look_at_first_episodes(steps)
 
@@ -111,6 +111,11 @@ class Witness:
         self._charts = {tag: [(step, value) for step, value in points] for tag, points in charts}
         self._last_point, self._first_episodes = state["last_point"], state["first_episodes"]
         self._untrained = state["untrained"] and Sample(*state["untrained"])
+
+    def require_finite(self, rollout: Rollout, steps: int, has_finite_rewards: bool = True) -> None:
+        piece = self._observations.not_finite_in(rollout)
+        if piece or not has_finite_rewards:
+            raise not_finite(rollout, self._parts.env.name, piece, steps)
 
     def _look_at_first_episodes(self, steps: int) -> None:
         count, total = (self._first_episodes + self._parts.episodes.uncharted).tolist()
