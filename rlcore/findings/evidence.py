@@ -1,11 +1,10 @@
 """What a run has measured, as the plain values that the rules read."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
-
-import numpy as np
 
 
 class Sample(NamedTuple):
@@ -76,7 +75,7 @@ class Evidence:
     def median(self, tag: str, start: float = 0.0, stop: float = 1.0) -> float:
         """NaN if there are no such values, so that every comparison with it is false."""
         values = self.values(tag, start, stop)
-        return float(np.median(values)) if values else math.nan
+        return statistics.median(values) if values else math.nan
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:

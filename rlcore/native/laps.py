@@ -16,12 +16,14 @@ from rlcore.interfaces import Array
 from rlcore.native.jit import intrinsic, jit, jit_inlined
 
 ACTING, ENV, NEITHER = range(3)
+MOST_READINGS = 127  # by compiled code, in one rollout
 # Python's own clock, since the systems' clocks have no C function in common.
 _CLOCK = ctypes.CFUNCTYPE(ctypes.c_double)(time.perf_counter)
 _LAPS = np.dtype(
     [
         ("seconds", np.float64, 3),  # by ACTING, ENV and NEITHER
-        ("clock", np.int64),  # its address, or 0 while nothing is timed
+        ("clock", np.int64),  # its address
+        ("readings", np.int64),  # how many more to take
         ("last", np.float64),  # its last reading
         ("delay", np.float64),  # how long a reading takes
     ]
@@ -34,13 +36,14 @@ class Laps:
     def __init__(self) -> None:
         self.record = np.zeros(1, _LAPS)  # for `lap`
         self.is_on = False
-        self._seconds = self.record["seconds"][0]
+        self._seconds, self._readings = self.record["seconds"][0], self.record["readings"]
         self._last = 0.0
 
     def switch(self, on: bool) -> None:
         self.is_on = on
-        self.record["clock"] = _address() if on else 0
-        self.record["delay"] = _delay() if on else 0
+        self._readings[0] = MOST_READINGS if on else 0
+        if on:
+            self.record["clock"], self.record["delay"] = _address(), _delay()
 
     def lap(self, part: int) -> None:
         if self.is_on:
@@ -59,12 +62,14 @@ class Laps:
 def lap(laps: Array, part: int) -> None:
     """`Laps.lap` for compiled code, which is given `Laps.record`."""
     own = laps[0]
-    if own.clock:
+    if own.readings:
+        own.readings -= 1
         now = _read(own.clock)
         own.seconds[part] += now - own.last - own.delay
         own.last = now
 
 
+@functools.cache
 def _address() -> int:
     return ctypes.cast(_CLOCK, ctypes.c_void_p).value or 0
 

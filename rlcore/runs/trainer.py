@@ -136,9 +136,9 @@ class Trainer:
     def iterate(self) -> None:
         """Collect one rollout, and learn from it."""
         before = self.steps
-        self.monitor.time.begin_collecting()
+        began = self.monitor.stopwatch.seconds
         rollout = self.algorithm.collect(self.parts.collector, before)
-        self.monitor.time.end_collecting()
+        self.monitor.time.collected(self.monitor.stopwatch.seconds - began)
         after = before + rollout.reward.size * self.ranks.count
         is_last = after >= self.total_steps or self.algorithm.converged
         is_charted = (

@@ -9,7 +9,7 @@ from rlcore.runs.monitor.stopwatch import Stopwatch
 from rlcore.runs.monitor.time_advice import Workload, time_advice
 from rlcore.runs.parts import Parts
 
-ROLLOUTS_PER_TIMED = 61  # a prime, so as not to fall in step with an env's time limit
+ROLLOUTS_PER_TIMED = 127  # a prime, so as not to fall in step with an env's time limit
 
 
 class TimeShares:
@@ -21,23 +21,20 @@ class TimeShares:
         self._collecting = 0.0
         self._sampled = [0.0, 0.0]  # the seconds of acting and of the env
         self._unaccounted = 0.0  # of training, under a release that did not divide it
-        self._began = 0.0
         self._rollouts = 0
-        self._next_timed = 2  # the first has much to compile
+        self._next_timed = 1  # after how many the next is timed
 
-    def begin_collecting(self) -> None:
+    def collected(self, seconds: float) -> None:
+        """A rollout took that long. The first is never timed in parts: it has much to compile."""
+        self._collecting += seconds
         self._rollouts += 1
-        if self._rollouts == self._next_timed:
-            self._next_timed += min(self._rollouts, ROLLOUTS_PER_TIMED)
-            self._laps.switch(True)
-        self._began = self._training.seconds
-
-    def end_collecting(self) -> None:
-        self._collecting += self._training.seconds - self._began
         if self._laps.is_on:
             self._laps.switch(False)
             acting, env = self._laps.take()
             self._sampled = [self._sampled[0] + acting, self._sampled[1] + env]
+        if self._rollouts == self._next_timed:
+            self._next_timed += min(self._rollouts, ROLLOUTS_PER_TIMED)
+            self._laps.switch(True)
 
     def summary(self) -> dict[str, Any] | None:
         """The field `time` of summary.json. None until a rollout has been timed."""
