@@ -9,6 +9,7 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 from rlcore.algorithms.a2c import A2C
 from rlcore.algorithms.dqn import DQN
 from rlcore.algorithms.ppo import PPO
+from rlcore.algorithms.sac import SAC
 from rlcore.functional import losses
 
 
@@ -110,10 +111,40 @@ class LateSignError(PPO):
         return super().update(rollout, steps)
 
 
-class EntropyPenalty(A2C):
-    """Its loss adds the entropy, where it should subtract it."""
+# The faults below were written after the rules had been fixed.
 
-    def terms(self, steps):
-        terms = super().terms(steps)
-        terms.entropy_coef = -2.0
-        return terms
+
+def walled_in(**_):
+    return gymnasium.make("FrozenLake-v1", desc=["SFFF", "FFFF", "FFHH", "FFHG"])
+
+
+def one_dead_sensor(**_):
+    env = gymnasium.make("Acrobot-v1")
+    alive = np.array([1, 1, 1, 1, 1, 0], np.float32)
+    return TransformObservation(env, lambda obs: obs * alive, env.observation_space)
+
+
+gymnasium.register("WalledIn-v0", walled_in)
+gymnasium.register("DeadSensor-v0", one_dead_sensor)
+
+
+class ForgottenLayer(torch.nn.Module):
+    """A torso that works its second layer out, and returns the first one's output."""
+
+    def __init__(self, layout):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(layout.features, 64), torch.nn.Linear(64, 64)
+
+    def forward(self, features):
+        hidden = self.first(features).tanh()
+        self.second(hidden).tanh()
+        return hidden
+
+
+class GrowingDiscount(SAC):
+    """It divides by the discount where it should multiply."""
+
+    def batch(self, slots, rng):
+        batch = super().batch(slots, rng)
+        batch.discount = np.where(batch.discount > 0, 1 / self.gamma, 0).astype(np.float32)
+        return batch

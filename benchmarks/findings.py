@@ -35,7 +35,14 @@ PLANTED = {
     "algo=sac env=pendulum algo.lr=1e-9": "The agent is no better than when untrained",
     "algo=ppo env=lane total_steps=2e6": "The score is still rising",
 }
-FURTHER: dict[str, str] = {}
+FURTHER = {
+    f"algo=q_learning env={F}:WalledIn-v0 total_steps=5e4": "The env gave no reward",
+    f"algo=dqn env={F}:DeadSensor-v0 total_steps=5e4": "A part of the observation never changed",
+    f"algo=ppo env=acrobot network={F}.ForgottenLayer": "Some parameters get no gradient",
+    "algo=pqn env=acrobot algo.lr=0.3": "The updates are too large",
+    f"algo={F}.GrowingDiscount env=pendulum": "The values run away",
+    "algo=a2c env=mountain_car gamma=0.8": "The discount's horizon is too short",
+}
 LANE_SEEDS = {"ppo": 3, "a2c": 3, "reinforce": 5, "dqn": 10, "self": 3}
 
 
