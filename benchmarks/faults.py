@@ -9,7 +9,7 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 from rlcore.algorithms.a2c import A2C
 from rlcore.algorithms.dqn import DQN
 from rlcore.algorithms.ppo import PPO
-from rlcore.algorithms.sac import SAC
+from rlcore.algorithms.pqn import PQN
 from rlcore.functional import losses
 
 
@@ -105,13 +105,13 @@ class SummedTarget(DQN):
 class LateSignError(PPO):
     """Half-way through, a new stage of training takes its rewards for costs."""
 
+    def learning_rate(self, steps):
+        return self.lr
+
     def update(self, rollout, steps):
         if steps > self.total_steps / 2:
             rollout = rollout._replace(reward=-rollout.reward)
         return super().update(rollout, steps)
-
-
-# The faults below were written after the rules had been fixed.
 
 
 def walled_in(**_):
@@ -139,12 +139,3 @@ class ForgottenLayer(torch.nn.Module):
         hidden = self.first(features).tanh()
         self.second(hidden).tanh()
         return hidden
-
-
-class GrowingDiscount(SAC):
-    """It divides by the discount where it should multiply."""
-
-    def batch(self, slots, rng):
-        batch = super().batch(slots, rng)
-        batch.discount = np.where(batch.discount > 0, 1 / self.gamma, 0).astype(np.float32)
-        return batch

@@ -78,6 +78,11 @@ class Calibration:
         rms = np.sqrt(np.mean(error**2))
         return {"value/realised_error": float(rms), "value/realised_bias": float(error.mean())}
 
+    def explained_variance(self) -> float:
+        """The share of the returns' variance that the predictions explain, or 1 if it has none."""
+        variance = self.realised.var()
+        return float(1 - (self.predicted - self.realised).var() / variance) if variance else 1.0
+
     def plot(self) -> Array:
         """A picture [height, width, 3] uint8."""
         return scatter_plot(self.predicted, self.realised)

@@ -20,15 +20,15 @@ RULES: dict[Rule, tuple[Rule, ...]] = {
         scores.no_better_than_untrained,
     ),
     task.constant_observation: (),
-    task.short_horizon: (),
     learning.loss_not_finite: (),
-    learning.no_gradient: (),
-    learning.large_updates: (learning.useless_critic,),
-    learning.runaway_values: (learning.useless_critic,),
+    learning.no_gradient: (task.short_horizon,),  # an agent that cannot learn has long to wait
+    learning.runaway_values: (task.short_horizon, learning.useless_critic),
+    learning.large_updates: (task.short_horizon, learning.useless_critic),
+    task.short_horizon: (),
     learning.collapsed_entropy: (),
     learning.useless_critic: (),
     scores.below_its_best: (scores.still_rising,),
-    scores.no_better_than_untrained: (),
+    scores.no_better_than_untrained: (scores.still_rising,),
     scores.still_rising: (),
 }
 

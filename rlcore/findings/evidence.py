@@ -54,7 +54,9 @@ class Evidence:
     untrained: Sample | None = None  # the first training episodes, if scores compare with them
     curve: tuple[tuple[int, float], ...] = ()  # each evaluation's step and mean return
     periodic_episodes: int = 10
-    realised_error: float = 0.0  # of the critic, in the last evaluation
+    # The critic against the returns of the last evaluation: its error, and its explained variance.
+    realised_error: float = 0.0
+    realised_explained: float = 1.0
     final: Sample | None = None  # the final evaluation, once there is one
     spread: float = 0.0  # the standard deviation of its returns
 

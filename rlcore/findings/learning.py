@@ -12,10 +12,11 @@ FEWEST_POINTS = 5  # of a chart, for a rule to rest on it
 # The entropy of a choice that is 99.5% sure, and of a Gaussian whose deviation is 0.03.
 LEAST_DISCRETE_ENTROPY, LEAST_CONTINUOUS_ENTROPY = 0.03, -2.0
 SUDDEN_EPISODES = 200  # too few to be sure of what to do
-LARGE_KL, LARGE_KL_SHARE = 0.2, 0.1  # healthy updates stay near 0.01
+LARGE_KL, LARGE_KL_SHARE = 0.2, 0.05  # healthy updates stay near 0.01
 # How many times their first norm the weights grow to: in any run, and in one that did not learn.
 SWOLLEN, SUSPECT_SWOLLEN, SWELLING_STEPS = 6, 2.5, 50_000
-LEAST_EXPLAINED = 0.15
+LEAST_EXPLAINED, FLATTERED = 0.15, 0.5
+LARGE_ERROR = 0.15  # of the mean value
 RUNAWAY = 5  # times the largest return so far
 
 
@@ -95,17 +96,18 @@ def useless_critic(run: Evidence) -> Finding | None:
         return None
     if len(run.values("value/explained_variance", 0.5)) < FEWEST_POINTS:
         return None
-    explained = run.median("value/explained_variance", 0.5)
-    error = run.median("advantage/std", 0.5)
-    # Targets that bootstrap after a few steps stay close to any critic. Real returns do not.
-    is_large = max(error, run.realised_error / 2) > 0.1 * abs(run.median("value/mean", 0.5))
-    has_fallen = error < 0.25 * run.median("advantage/std", 0, 0.2)
+    explained, of_what = run.median("value/explained_variance", 0.5), "its targets"
+    # Targets that bootstrap hold some of the critic's own noise, which flatters it.
+    if LEAST_EXPLAINED <= explained < FLATTERED:
+        explained, of_what = run.realised_explained, "the returns that followed"
+    is_large = run.realised_error > LARGE_ERROR * abs(run.median("value/mean", 0.5))
+    has_fallen = run.median("advantage/std", 0.5) < run.median("advantage/std", 0, 0.2) / 4
     is_one_decision = run.median("episode/length", 0.5) < 5  # whose luck no critic can foresee
     if explained >= LEAST_EXPLAINED or not is_large or has_fallen or is_one_decision:
         return None
     return Finding(
         "The critic explains nothing",
-        f"value/explained_variance was {explained:.2f} in the second half of the run, "
+        f"late in the run its explained variance of {of_what} is {explained:.2f}, "
         "where 1 is perfect",
         "Check the shapes and targets of the value loss, and that the observation shows what "
         "the return depends on",

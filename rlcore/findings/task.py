@@ -60,7 +60,7 @@ def short_horizon(run: Evidence) -> Finding | None:
     wait = run.median("wait/news", 0.5)
     # A long wait for the end of an episode may be the very thing that the agent has learned.
     if math.isnan(wait) and has_failed:
-        wait = min(run.median("wait/termination", 0.5), run.median("episode/length", 0.5))
+        wait = min(run.median("wait/termination"), run.median("episode/length", 0.5))
     if not wait >= run.horizon * (SUSPECT_WAIT if has_failed else LONG_WAIT):
         return None
     nines = math.ceil(math.log10(wait))

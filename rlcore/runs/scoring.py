@@ -36,7 +36,7 @@ class Scorer:
         self.seed, self.settings = parts.config["seed"], parts.config["eval"]
         self.curve: list[dict[str, float]] = []  # the means of each evaluation so far
         self.trial: dict[str, float] = {}  # what the last choice of greedy or sampled rests on
-        self.realised_error = 0.0  # of the critic, in the last evaluation
+        self.realised = {"error": 0.0, "explained": 1.0}  # of the critic, in the last evaluation
         self._steps_in_cut_episodes = 0
         if self.settings["greedy"] != "auto":
             self.agent.greedy = self.settings["greedy"]
@@ -75,12 +75,12 @@ class Scorer:
         return {
             "curve": list(self.curve),
             "cut_steps": self._steps_in_cut_episodes,
-            "realised_error": self.realised_error,
+            "realised": self.realised,
         }
 
     def load_state_dict(self, state: State) -> None:
         self.curve, self._steps_in_cut_episodes = state["curve"], state["cut_steps"]
-        self.realised_error = state["realised_error"]
+        self.realised = state["realised"]
 
     def close(self) -> None:
         self.envs.close()
@@ -167,7 +167,10 @@ class Scorer:
             calibration = self._calibration(steps, _first(results), final)
             self.curve = [*(old for old in self.curve if old["steps"] < steps), point]
             scalars = _tags("eval", main) | calibration.scalars()
-            self.realised_error = scalars["value/realised_error"]
+            self.realised = {
+                "error": scalars["value/realised_error"],
+                "explained": calibration.explained_variance(),
+            }
             for label in filter(None, scores):
                 scalars |= _tags(f"eval_{label}", scores[label])
             self.charts.scalars(steps, scalars)

@@ -53,6 +53,8 @@ def run_with(changes=()):
         untrained_norm=12,
         discrete_heads=1,
         samples_its_policy=True,
+        realised_error=15,
+        realised_explained=0.6,
         spread=20,
     )
     return replace(healthy, **{key: value for key, value in keys.items() if "/" not in key})
@@ -81,6 +83,10 @@ FAULTS = {
     "kl": ({"policy/approx_kl": 0.5}, ["The updates are too large"]),
     "swollen": ({"weights/norm": 12 + 400 * RISE}, ["The updates are too large"]),
     "critic": ({"value/explained_variance": 0.0}, ["The critic explains nothing"]),
+    "flattered critic": (
+        {"value/explained_variance": 0.3, "realised_explained": 0.0},
+        ["The critic explains nothing"],
+    ),
     "runaway": ({"value/mean": -STEPS / 10}, ["The values run away"]),
     "myopic": ({"gamma": 0.5, "wait/news": 50}, ["The discount's horizon is too short"]),
     "flat": (FLAT, [NO_BETTER]),
@@ -94,7 +100,8 @@ HARMLESS = {
     "nothing": {},
     "sure of a task that it has mastered": SURE,
     "a constant reward, with endings": {"rewards": replace(CONSTANT_COST, terminations=9)},
-    "every state is worth the same": {"value/explained_variance": -2.0, "advantage/std": 0.5},
+    "every state is worth the same": {"value/explained_variance": -2.0, "realised_error": 2},
+    "returns that are mostly luck": {"realised_explained": 0.0},
     "one decision and a throw of dice": {"value/explained_variance": 0.0, "episode/length": 1},
     "it has learned to last long": {"gamma": 0.5, "wait/news": np.nan},
     "one large update": {"policy/approx_kl": np.where(STEPS == 1000, 3.0, 0.01)},

@@ -87,9 +87,9 @@ def test_every_kind_of_part_is_watched_on_its_own():
             "turn": Discrete(2),
         }
     )
-    codec, first = ObservationCodec(space), space.sample() | {"fine": np.ones(2)}
+    codec, first = ObservationCodec(space), space.sample() | {"fine": np.array([0.0, 1.0])}
     second = {key: np.copy(value) for key, value in first.items()}
-    second["fine"][1] += 1e-12
+    second["fine"] = np.array([-0.0, 1 + 1e-12])
     second["long"][39] = 1 - second["long"][39]
     second["moving"][35, 35] ^= 1
     watch = ObservationWatch(codec)

@@ -21,13 +21,9 @@ class Piece(NamedTuple):
     """A key of the observation, or one number of a short vector."""
 
     name: str
-    columns: Array  # its float32 columns in a row
-    pixels: range = range(0)  # or, for an image, its bytes
+    columns: Array  # its float32 columns in a row or, for an image, its bytes
+    is_image: bool = False
     should_vary: bool = True
-
-    def bytes(self) -> Array:
-        of_columns = _FLOAT * self.columns[:, None] + np.arange(_FLOAT)
-        return np.concatenate([of_columns.ravel(), np.array(self.pixels, np.int64)])
 
 
 class ObservationWatch:
@@ -36,9 +32,9 @@ class ObservationWatch:
     def __init__(self, codec: ObservationCodec, is_game: bool = False) -> None:
         self._layout = codec.layout
         self._pieces = _pieces(codec, most_entries=0 if is_game else MOST_NAMED_ENTRIES)
-        self._first: Array | None = None  # the bytes of the first row
+        self._first: Array | None = None  # the first row, [1, W]
         self._all_finite = Repeated(_all_finite)
-        self._watch(list(range(len(self._pieces))))
+        self._unchanged = list(range(len(self._pieces)))
 
     def update(self, rollout: Rollout) -> None:
         if self._unchanged:
@@ -52,7 +48,8 @@ class ObservationWatch:
             return None
         rows = np.concatenate([obs.reshape(-1, obs.shape[-1]), next_obs[~rollout.terminated]])
         is_finite = np.isfinite(rows).all(0)
-        return next(piece.name for piece in self._pieces if not is_finite[piece.columns].all())
+        numbers = [piece for piece in self._pieces if not piece.is_image]
+        return next(piece.name for piece in numbers if not is_finite[piece.columns].all())
 
     def constant_parts(self) -> tuple[str, ...]:
         unchanged = [self._pieces[index] for index in self._unchanged]
@@ -65,20 +62,21 @@ class ObservationWatch:
         return {"first": self._first, "unchanged": list(self._unchanged)}
 
     def load_state_dict(self, state: State) -> None:
-        self._first = state["first"]
-        self._watch(state["unchanged"])
-
-    def _watch(self, unchanged: list[int]) -> None:
-        self._unchanged = unchanged
-        self._watched = [self._pieces[index].bytes() for index in unchanged]
+        self._first, self._unchanged = state["first"], state["unchanged"]
 
     def _drop_changed(self, obs: Array) -> None:
-        rows = obs.reshape(-1, obs.shape[-1]).view(np.uint8)
+        rows = obs.reshape(-1, obs.shape[-1])
         if self._first is None:
-            self._first = rows[0].copy()
-        kept = [not _differs(rows, self._first, watched) for watched in self._watched]
-        if not all(kept):
-            self._watch([index for index, keep in zip(self._unchanged, kept, strict=True) if keep])
+            self._first = rows[:1].copy()
+        pixels = rows, self._first
+        # As numbers and not as bytes, since 0 times a negative number is -0.
+        numbers = float_columns(rows, self._layout), float_columns(self._first, self._layout)
+        pieces = [(index, self._pieces[index]) for index in self._unchanged]
+        self._unchanged = [
+            index
+            for index, piece in pieces
+            if not _differs(*(pixels if piece.is_image else numbers), piece.columns)
+        ]
 
 
 def _pieces(codec: ObservationCodec, most_entries: int) -> list[Piece]:
@@ -96,9 +94,9 @@ def _pieces(codec: ObservationCodec, most_entries: int) -> list[Piece]:
             category += len(columns)
             own = [Piece(leaf.name, columns, should_vary=max(part.categories) > 1)]
         else:
-            pixels = range(pixel, pixel + layout.images[part.start].nbytes)
-            pixel = pixels.stop
-            own = [Piece(leaf.name, np.zeros(0, np.int64), pixels)]
+            columns = pixel + np.arange(layout.images[part.start].nbytes)
+            pixel += len(columns)
+            own = [Piece(leaf.name, columns, is_image=True)]
         pieces += [piece._replace(should_vary=piece.should_vary and matters) for piece in own]
     return pieces
 
@@ -120,10 +118,10 @@ def _number_pieces(
 
 @jit
 def _differs(rows: Array, first: Array, watched: Array) -> bool:
-    """Whether any of the `watched` bytes of rows [B, bytes] is not that of the first row."""
+    """Whether any of the `watched` columns of rows [B, W] is not that of `first` [1, W]."""
     for row in range(len(rows)):
         for index in watched:
-            if rows[row, index] != first[index]:
+            if rows[row, index] != first[0, index]:
                 return True
     return False
 

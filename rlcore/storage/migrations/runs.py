@@ -24,7 +24,7 @@ def checkpoint_from_3(saved: State) -> None:
 def checkpoint_from_7(saved: State) -> None:
     """The findings and the shares of the time will rest on the steps that follow."""
     if "scorer" in saved:
-        saved["scorer"]["realised_error"] = 0.0
+        saved["scorer"]["realised"] = {"error": 0.0, "explained": 1.0}
     for rank in (saved, *saved.get("other_ranks", ())):
         if "training" in rank:
             monitor = rank["training"]["monitor"]
