@@ -139,3 +139,46 @@ class ForgottenLayer(torch.nn.Module):
         hidden = self.first(features).tanh()
         self.second(hidden).tanh()
         return hidden
+
+
+# The faults below were written after the rules had been fixed.
+
+
+def rounded_away(**_):
+    return TransformReward(gymnasium.make("Taxi-v4"), lambda reward: int(reward / 100))
+
+
+def frozen_camera(**_):
+    env = gymnasium.make("CartPole-v1")
+    camera = Box(0, 255, (12, 12, 1), np.uint8, seed=0)
+    frame, space = camera.sample(), Dict(camera=camera, joints=env.observation_space)
+    return TransformObservation(env, lambda obs: {"camera": frame, "joints": obs}, space)
+
+
+gymnasium.register("RoundedAway-v0", rounded_away)
+gymnasium.register("FrozenCamera-v0", frozen_camera)
+
+
+class EntropyPenalty(PPO):
+    """Its loss adds the entropy, where it should subtract it."""
+
+    def terms(self, steps):
+        terms = super().terms(steps)
+        terms.entropy_coef = -1.0
+        return terms
+
+
+class InflatedTargets(PQN):
+    """Its targets are a tenth too large."""
+
+    def targets(self, rollout):
+        return 1.1 * super().targets(rollout)
+
+
+class ShuffledAdvantages(A2C):
+    """Its advantages are in another order than its steps."""
+
+    def batch(self, rollout, estimates):
+        batch = super().batch(rollout, estimates)
+        batch.advantage = self.rng.permutation(batch.advantage)
+        return batch

@@ -1,8 +1,8 @@
 """The tables of docs/not-learning.md: `python -m benchmarks.findings [SET ...]`.
 
-`planted` and `further` are runs with a fault. `healthy` are the rows of docs/scores.md that have a
-target, and `lane` those of docs/lane.md and docs/self-play.md, each on the seeds shown there.
-Finished runs in `--folder` are not trained again.
+`planted` and `further` have faults, and only the first shaped the rules. `healthy` are the rows
+of docs/scores.md that have a target, and `lane` those of docs/lane.md and docs/self-play.md,
+each on the seeds shown there. Finished runs in `--folder` are not trained again.
 """
 
 import argparse
@@ -34,14 +34,19 @@ PLANTED = {
     f"algo={F}.LateSignError env=pendulum": "The final agent is well below the run's best",
     "algo=sac env=pendulum algo.lr=1e-9": "The agent is no better than when untrained",
     "algo=ppo env=lane total_steps=2e6": "The score is still rising",
-}
-FURTHER = {
     f"algo=q_learning env={F}:WalledIn-v0 total_steps=5e4": "The env gave no reward",
     f"algo=dqn env={F}:DeadSensor-v0 total_steps=5e4": "A part of the observation never changed",
     f"algo=ppo env=acrobot network={F}.ForgottenLayer": "Some parameters get no gradient",
     "algo=pqn env=acrobot algo.lr=0.3": "The updates are too large",
-    f"algo={F}.GrowingDiscount env=pendulum": "The values run away",
     "algo=a2c env=mountain_car gamma=0.8": "The discount's horizon is too short",
+}
+FURTHER = {
+    f"algo=sarsa env={F}:RoundedAway-v0 total_steps=5e4": "The env gave no reward",
+    f"algo=ppo env={F}:FrozenCamera-v0 total_steps=2e4": "A part of the observation never changed",
+    "algo=reinforce env=pendulum algo.value_coef=0": "Some parameters get no gradient",
+    f"algo={F}.EntropyPenalty env=acrobot": "The entropy collapsed",
+    f"algo={F}.InflatedTargets env=cartpole": "The values run away",
+    f"algo={F}.ShuffledAdvantages env=cartpole": "The agent is no better than when untrained",
 }
 LANE_SEEDS = {"ppo": 3, "a2c": 3, "reinforce": 5, "dqn": 10, "self": 3}
 
