@@ -91,24 +91,31 @@ def _recent_return(run: Evidence) -> float:
 
 def _leads_untrained(run: Evidence) -> bool:
     assert run.final is not None and run.untrained is not None
-    luck = _margin(run, run.final.episodes, run.untrained.episodes)
+    # If nothing was learned, the two are alike. Otherwise a changing policy may inflate either.
+    in_training = min(_training_spread(run, 0, 0.25), _training_spread(run, 0.75, 1))
+    luck = _luck(max(run.spread, in_training), run.final.episodes, run.untrained.episodes)
     return run.final.mean - run.untrained.mean > luck
 
 
 def _margin(run: Evidence, *counts: int) -> float:
-    """What luck may put between the means of so many episodes."""
-    spread = max(run.spread, _training_spread(run))
+    """`_luck` for episodes that vary as those at the end of the run do."""
+    return _luck(max(run.spread, _training_spread(run, 0.75, 1)), *counts)
+
+
+def _luck(spread: float, *counts: int) -> float:
+    """What chance may put between the means of so many episodes."""
     return STANDARD_ERRORS * spread * math.sqrt(sum(1 / count for count in counts))
 
 
-def _training_spread(run: Evidence) -> float:
-    """The standard deviation of late training returns, which greedy ones may fall far short of.
+def _training_spread(run: Evidence, start: float, stop: float) -> float:
+    """The standard deviation of training returns, which greedy ones may fall far short of.
 
     A chart's point is a mean of several. Steps between neighbours leave most of any trend out.
     """
-    returns = run.values("episode/return", 0.75)
+    returns = run.values("episode/return", start, stop)
     if len(returns) < 3:
         return 0.0
-    episodes_per_point = 0.25 * run.steps / len(returns) / run.median("episode/length", 0.75)
+    steps_per_point = (stop - start) * run.steps / len(returns)
+    episodes_per_point = steps_per_point / run.median("episode/length", start, stop)
     # For normal noise, the median size of such a step is about its standard deviation.
     return float(np.median(np.abs(np.diff(returns)))) * math.sqrt(max(episodes_per_point, 1))
