@@ -50,7 +50,8 @@ def still_rising(run: Evidence) -> Finding | None:
     """Training returns have the many episodes. Evaluations tell a better agent from less noise."""
     returns = run.values("episode/return")
     before, after = run.values("episode/return", 0.5, 0.75), run.values("episode/return", 0.75)
-    if run.final is None or min(len(before), len(after)) < 3:
+    was_ended_early = run.progress < 1  # so it has come as far as its user wanted
+    if run.final is None or was_ended_early or min(len(before), len(after)) < 3:
         return None
     start = run.untrained.mean if run.untrained else returns[0]
     early, late = float(np.mean(before)), float(np.mean(after))

@@ -107,6 +107,7 @@ HARMLESS = {
     "one large update": {"policy/approx_kl": np.where(STEPS == 1000, 3.0, 0.01)},
     "tiny rewards": {"rewards": Rewards(100_000, 0, 1e-6, 9, 1e-5), "value/mean": 0.3},
     "self-play, whose first episodes were against another": FLAT | {"untrained": None},
+    "it reached stop_at": scoring(STEPS / 500) | {"total_steps": 500_000},
     "a reward may yet come": {"rewards": Rewards(10_000), "steps": 10_000, "final": None},
 }
 

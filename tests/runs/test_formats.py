@@ -64,3 +64,14 @@ def test_a_stored_sweep_is_reported(stored, tmp_path):
     assert evaluate([f"run={sweep}"]) == 0
     rows = (sweep / "report.csv").read_text("utf-8-sig").splitlines()[1:]
     assert sorted(row.split(",")[0] for row in rows) == ["a2c", "dqn", "ppo", "reinforce"]
+
+
+def test_stored_evidence_counts_on_resume(tmp_path):
+    folder = shutil.copytree(HERE / "format_8" / "findings", tmp_path / "run")
+    summary = resume_run(folder, {"total_steps": 768}, quiet=True)
+    assert "stayed the same in all 768 steps" in summary["findings"][0]
+    assert "that of critic has been zero" in summary["findings"][1]
+
+
+def test_a_run_from_before_findings_has_none():
+    assert open_run(HERE / "format_1" / "sweep" / "algo-ppo").agent.summary["findings"] == []

@@ -43,7 +43,7 @@ def test_a_sweep_of_the_first_release_grows_with_the_defaults_that_it_had(stored
         train([word for word in typed if word != "num_envs=2"])
 
 
-@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6, 7])
 def test_a_sweep_goes_on_though_a_default_has_changed(stored, version):
     folder = stored(f"runs/format_{version}/sweep")
     manifest = yaml.safe_load(folder.manifest.read_bytes())
@@ -77,7 +77,7 @@ def test_an_interrupted_search_with_no_study_file_is_reported_and_carried_on(sto
     assert all(f'"trial-{number}"' in folder.study_file.read_text() for number in range(4))
 
 
-@pytest.mark.parametrize("version", [4, 5, 6, 7])
+@pytest.mark.parametrize("version", [4, 5, 6, 7, 8])
 def test_a_stored_study_goes_further(stored, version):
     pytest.importorskip("optuna")
     folder = stored(f"sweeps/format_{version}/search")

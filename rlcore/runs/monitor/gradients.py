@@ -23,15 +23,14 @@ class GradientWatch:
 
     def idle_modules(self) -> tuple[str, ...]:
         """The outermost modules in which every parameter is idle, and lone parameters."""
-        idle = [
-            name for one, name in self._names.items() if one in self._idle and one.requires_grad
-        ]
-        busy = {
-            module for name in self._names.values() if name not in idle for module in _around(name)
-        }
-        outermost = (
-            next(module for module in _around(name) if module not in busy) for name in idle
-        )
+        idle: list[str] = []
+        busy: set[str] = set()  # the other parameters, and all the modules around them
+        for parameter, name in self._names.items():
+            if parameter in self._idle and parameter.requires_grad:
+                idle.append(name)
+            else:
+                busy.update(_around(name))
+        outermost = (next(one for one in _around(name) if one not in busy) for name in idle)
         return tuple(dict.fromkeys(outermost))
 
     def state_dict(self) -> State:

@@ -120,12 +120,12 @@ class Witness:
 
     def _look_at_first_episodes(self, steps: int) -> None:
         count, total = (self._first_episodes + self._parts.episodes.uncharted).tolist()
-        # The first to end are the shortest, so every env should have ended one.
-        enough = max(UNTRAINED_EPISODES, self._parts.env.num_envs)
-        is_late = steps >= EARLY * self._total_steps
-        if count >= (FEWEST_EPISODES if is_late else enough) and (
-            is_late or steps >= UNTRAINED_STEPS
-        ):
+        if steps >= EARLY * self._total_steps:
+            are_enough = count >= FEWEST_EPISODES
+        else:  # the first to end are the shortest, so wait for about one from each env
+            wanted = max(UNTRAINED_EPISODES, self._parts.env.num_envs)
+            are_enough = count >= wanted and steps >= UNTRAINED_STEPS
+        if are_enough:
             self._untrained = Sample(total / count, int(count))
 
     def _scores_compare(self) -> bool:
