@@ -37,7 +37,7 @@ def no_gradient(run: Evidence) -> Finding | None:
         return None
     return Finding(
         "Some parameters get no gradient",
-        f"that of {listed(run.idle_modules)} has been zero at every step",
+        f"for {listed(run.idle_modules)} it has been zero at every step",
         "Look in the loss for a detach, a no_grad, a coefficient of 0 or an output that it does "
         "not use. If they should not learn, freeze them with requires_grad_(False)",
     )

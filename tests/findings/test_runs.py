@@ -155,7 +155,7 @@ class OwnOptimizer(Faulty):
 def test_a_module_without_a_gradient_is_named(tmp_path, monkeypatch, algo):
     monkeypatch.setattr(Faulty, "fault", "no actor")
     summary = train(tmp_path, f"algo={__name__}.{algo} env=cartpole total_steps=512 {SMALL}")
-    assert summary["findings"][0].startswith("Some parameters get no gradient: that of actor has")
+    assert summary["findings"][0].startswith("Some parameters get no gradient: for actor it")
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_stored_evidence_counts_on_resume(tmp_path):
     folder = shutil.copytree(HERE / "format_8" / "findings", tmp_path / "run")
     summary = resume_run(folder, {"total_steps": 768}, quiet=True)
     assert "stayed the same in all 768 steps" in summary["findings"][0]
-    assert "that of critic has been zero" in summary["findings"][1]
+    assert "for critic it has been zero" in summary["findings"][1]
 
 
 def test_a_run_from_before_findings_has_none():
