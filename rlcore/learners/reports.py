@@ -88,7 +88,7 @@ class Reports:
         totals: dict[str, float] = {}
         counts: dict[str, int] = {}
         for tags, numbers in self._sums.items():
-            sums = StepReport(numbers, tags)
+            sums = StepReport(np.array(numbers.tolist()), tags)  # one read from a GPU
             own = {
                 GRADIENT_NORM: sums.gradient_norm,
                 WEIGHTS_NORM: sums.weights_norm,

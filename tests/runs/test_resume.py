@@ -41,10 +41,13 @@ def at_steps(monkeypatch):
 
 
 def learned(folder):
-    """All of the last checkpoint but its clock."""
+    """All of the last checkpoint but its clock, and its copy of the charts of the loss."""
     state = read_checkpoint(RunFolder(folder).last)
     for clock in ("seconds", "charted", "time"):
         del state["training"]["monitor"][clock]
+    # A point of these is a mean over the gradient steps since the last, or since a resume.
+    for tag in ("loss/total", "weights/norm", "policy/approx_kl", "policy/entropy"):
+        state["training"]["monitor"]["witness"]["charts"].pop(tag, None)
     return state
 
 
@@ -72,6 +75,7 @@ def test_stopped_and_resumed_twice_is_one_run(tmp_path, at_steps, settings):
     assert [summary["status"] for summary in summaries] == ["interrupted"] * 2 + ["finished"]
     assert_same(learned(tmp_path / "whole"), learned(tmp_path / "parts"))
     assert summaries[-1]["eval"] == whole["eval"]
+    assert summaries[-1]["findings"] == whole["findings"]
 
 
 def test_after_a_crash_the_charts_are_one_unbroken_curve(tmp_path, at_steps):
