@@ -52,9 +52,11 @@ def _interval_of_statistic(name: str, values: Array) -> tuple[float, float] | No
     if name.endswith("_rate") and np.isin(values, (0, 1)).all():
         return proportion_interval(values.sum(), len(values))
     interval = mean_interval(values)
-    if interval and values.min() >= 0:  # a count, such as of kills
-        return max(interval[0], 0.0), interval[1]
-    return interval
+    if not interval or values.min() < 0:
+        return interval
+    # It counts something, such as kills, and may be what happens at most once.
+    most = 1.0 if np.isin(values, (0, 1)).all() and values.mean() > 0.5 else math.inf
+    return max(interval[0], 0.0), min(interval[1], most)
 
 
 def evaluate(

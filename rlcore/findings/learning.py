@@ -16,6 +16,7 @@ LARGE_KL, LARGE_KL_SHARE = 0.2, 0.05  # healthy updates stay near 0.01
 # How many times their first norm the weights grow to: in any run, and in one that did not learn.
 SWOLLEN, SUSPECT_SWOLLEN, SWELLING_STEPS = 6, 2.5, 50_000
 LEAST_EXPLAINED, FLATTERED = 0.15, 0.5
+LUCKY_SPREAD = 1 / 3  # of the mean return
 LARGE_ERROR = 0.15  # of the mean value
 RUNAWAY = 5  # times the largest return so far
 
@@ -97,6 +98,9 @@ def useless_critic(run: Evidence) -> Finding | None:
     if len(run.values("value/explained_variance", 0.5)) < FEWEST_POINTS:
         return None
     explained, of_what = run.median("value/explained_variance", 0.5), "its targets"
+    # Where luck decides, an exact critic explains little too, but it is no worse than a constant.
+    if run.spread > LUCKY_SPREAD * abs(run.final.mean) and explained > -LEAST_EXPLAINED:
+        return None
     # Targets that bootstrap hold some of the critic's own noise, which flatters it.
     if LEAST_EXPLAINED <= explained < FLATTERED:
         explained, of_what = run.realised_explained, "the returns that followed"

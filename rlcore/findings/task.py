@@ -63,12 +63,12 @@ def short_horizon(run: Evidence) -> Finding | None:
         wait = min(run.median("wait/termination"), run.median("episode/length", 0.5))
     if not wait >= run.horizon * (SUSPECT_WAIT if has_failed else LONG_WAIT):
         return None
-    nines = math.ceil(math.log10(wait))
+    enough = 1 - float(f"{1 / wait:.1g}")
     return Finding(
         "The discount's horizon is too short",
         f"gamma={run.gamma:g} looks about {number(round(run.horizon, 1))} steps ahead, "
         f"but the agent waits about {wait:,.0f} for a reward that matters",
-        f"Try gamma=0.{'9' * nines}",
+        f"Try gamma={enough:g}",
     )
 
 

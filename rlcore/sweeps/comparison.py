@@ -133,18 +133,19 @@ def _verdict(groups: list[Group], column: Column) -> Verdict:
         return verdict
     verb = "has" if len(highest) == 1 else "tie for"
     sentences = [f"{listed(highest)} {verb} the highest {name}, {top}."]
+    it = "it" if len(highest) == 1 else "them"
     verdict.decisive = len(lower) == len(scored) - 1
     if verdict.decisive:
         sentences.append("It is distinguishable from every other setting.")
     elif lower:
         sentences.append(f"That is distinguishably above {_settings(lower)}.")
     if close := standing("not distinguishable"):
-        sentences.append(f"These seeds cannot distinguish it from {_settings(close)}.")
+        sentences.append(f"These seeds cannot distinguish {it} from {_settings(close)}.")
     if apart := [label for label in close if scored[label].seeds.max() < scored[best].seeds.min()]:
         beaten = _settings(apart, "of those")
         sentences.append(f"Yet each of its seeds beat every seed of {beaten}: add seeds.")
     if untested := standing("too few seeds"):
-        sentences.append(f"There are too few seeds to tell it from {_settings(untested)}.")
+        sentences.append(f"There are too few seeds to tell {it} from {_settings(untested)}.")
     verdict.text = " ".join(sentences)
     return verdict
 

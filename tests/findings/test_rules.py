@@ -102,6 +102,7 @@ HARMLESS = {
     "a constant reward, with endings": {"rewards": replace(CONSTANT_COST, terminations=9)},
     "every state is worth the same": {"value/explained_variance": -2.0, "realised_error": 2},
     "returns that are mostly luck": {"realised_explained": 0.0},
+    "a slippery floor": {"value/explained_variance": 0.08, "spread": 120},
     "one decision and a throw of dice": {"value/explained_variance": 0.0, "episode/length": 1},
     "it has learned to last long": {"gamma": 0.5, "wait/news": np.nan},
     "one large update": {"policy/approx_kl": np.where(STEPS == 1000, 3.0, 0.01)},

@@ -264,5 +264,5 @@ def test_compiled_loops_time_acting_and_the_env_apart(build, env):
 )
 def test_the_advice_follows_the_largest_share(keys, largest, step_seconds, advice):
     shares = dict.fromkeys(("env", "acting", "learning", "evaluating"), 0.02) | {largest: 0.94}
-    work = Workload(shares, step_seconds, cores=4, has_fast_bfloat16=False)
+    work = Workload(shares, 60, step_seconds, cores=4, has_fast_bfloat16=False)
     assert time_advice(config_of(keys), work).startswith(advice)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rlcore.runs.build import Config
 
 SECONDS_WORTH_WORKERS = 300e-6  # for a step of all the envs; a message to a worker takes less
+SECONDS_WORTH_SAVING = 0.05
 FEW_EVALUATIONS, FEW_EPISODES = 2, 20
 MANY_ENVS = 64  # beyond which a larger batch acts no faster
 
@@ -18,6 +19,7 @@ class Remedy(NamedTuple):
 
 class Workload(NamedTuple):
     shares: dict[str, float]  # of env, acting, learning and evaluating
+    seconds: float  # of those four together
     env_step_seconds: float  # of one step of all the envs
     cores: int
     has_fast_bfloat16: bool
@@ -27,7 +29,7 @@ def time_advice(config: Config, work: Workload) -> str:
     remedies = [*_for_collecting(config, work), *_for_learning(config, work)]
     remedies += _for_evaluating(config, work.shares["evaluating"])
     best = max(remedies, default=None)
-    if best is None or best.saving < 0.05:
+    if best is None or best.saving < 0.05 or best.saving * work.seconds < SECONDS_WORTH_SAVING:
         return "No key would save much."
     return f"{best.override} would save the most: {best.effect}."
 
@@ -68,4 +70,6 @@ def _for_evaluating(config: Config, share: float) -> Iterator[Remedy]:
         yield Remedy(saving, f"eval.times={FEW_EVALUATIONS}", "it evaluates less often")
     if final > FEW_EPISODES:
         saving = per_episode * (final - FEW_EPISODES)
-        yield Remedy(saving, f"eval.episodes={FEW_EPISODES}", "the score is then less certain")
+        yield Remedy(
+            saving, f"eval.episodes={FEW_EPISODES}", "it scores fewer episodes, and so less surely"
+        )

@@ -51,6 +51,7 @@ class TimeShares:
         parts, config = self._parts, self._parts.config
         work = Workload(
             shares,
+            seconds=sum(seconds.values()),
             env_step_seconds=seconds["env"] * config["num_envs"] / max(parts.origin.steps, 1),
             cores=usable_cores() // parts.ranks.local_count,
             has_fast_bfloat16=HAS_BFLOAT16 and parts.algorithm.describe_backend() == "compiled",
