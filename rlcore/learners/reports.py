@@ -88,13 +88,9 @@ class Reports:
         totals: dict[str, float] = {}
         counts: dict[str, int] = {}
         for tags, numbers in self._sums.items():
-            sums = StepReport(np.array(numbers.tolist()), tags)  # one read from a GPU
-            own = {
-                GRADIENT_NORM: sums.gradient_norm,
-                WEIGHTS_NORM: sums.weights_norm,
-                TOTAL_LOSS: float(sums.loss),
-            }
-            for tag, total in (own | sums.metrics).items():
+            _, *sums = numbers.tolist()  # in the order of `StepReport.stack`
+            names = WEIGHTS_NORM, GRADIENT_NORM, TOTAL_LOSS, *tags
+            for tag, total in zip(names, sums, strict=True):
                 totals[tag] = totals.get(tag, 0.0) + total
                 counts[tag] = counts.get(tag, 0) + self._steps[tags]
         self._sums.clear()
