@@ -16,6 +16,14 @@ def mean_interval(values: ArrayLike) -> tuple[float, float] | None:
     return float(samples.mean() - half), float(samples.mean() + half)
 
 
+def spread_of_interval(interval: tuple[float, float] | None, count: int) -> float:
+    """The standard deviation of the values to which `mean_interval` gave that, or 0 for none."""
+    if not interval:
+        return 0.0
+    low, high = interval
+    return float((high - low) / 2 * count**0.5 / stdtrit(count - 1, 0.975))
+
+
 def proportion_interval(successes: float, count: int) -> tuple[float, float]:
     """Wilson's interval, which keeps some width when every trial went the same way."""
     z = ndtri(0.975)

@@ -1,8 +1,8 @@
 """Gathers the evidence for a run's findings from what the run does anyway."""
 
 import numpy as np
-from scipy.special import stdtrit
 
+from rlcore.evaluation.intervals import spread_of_interval
 from rlcore.findings.evidence import Evidence, Sample
 from rlcore.functional.schedules import crosses
 from rlcore.games import Game
@@ -90,7 +90,7 @@ class Witness:
             realised_explained=scorer.realised["explained"],
             periodic_episodes=config["eval"]["periodic_episodes"],
             final=Sample(final["return_mean"], final["episodes"]) if final else None,
-            spread=_spread(final) if final else 0.0,
+            spread=spread_of_interval(final["return_ci95"], final["episodes"]) if final else 0.0,
         )
 
     def state_dict(self) -> State:
@@ -137,11 +137,3 @@ class Witness:
         is_whole = self._rewards.so_far().steps * parts.ranks.count == parts.origin.steps
         is_same_task = is_same_opponent and not parts.envs.state_dict()  # no hook has changed it
         return is_whole and is_same_task and not parts.setup.pretrained
-
-
-def _spread(scores: Scores) -> float:
-    """The standard deviation of an evaluation's returns, from the interval of their mean."""
-    if not scores["return_ci95"]:
-        return 0.0
-    (low, high), count = scores["return_ci95"], scores["episodes"]
-    return float((high - low) / 2 * count**0.5 / stdtrit(count - 1, 0.975))
